@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// pipePatience is how long `ingest -` waits, after its input has ended, for a log that takes nothing.
+const pipePatience = 5 * time.Second
+
+type ingestOptions struct {
+	record   record.Options
+	keepOpen bool
+	quiet    bool
+	asJSON   bool
+}
+
+func (a *app) ingestCommand() *cobra.Command {
+	var o ingestOptions
+	cmd := &cobra.Command{
+		Use:   "ingest [FILE|DIR|-]...",
+		Short: "Record saved or piped output of an agent",
+		Long: "Record saved or piped output of an agent. The format is known by its content.\n" +
+			"The same input twice adds nothing, and a file that has grown adds only its tail.",
+		Example: `  tasklog ingest examples/release-workflow.jsonl
+  tasklog ingest --label ci=nightly logs/
+  claude -p "Release it" --output-format stream-json --verbose | tasklog ingest -`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if file, ok := a.stdin.(*os.File); len(paths) == 0 && ok && term.IsTerminal(int(file.Fd())) {
+				return exitf(exitUsage, "name a file or a folder, or pipe an agent's output in")
+			}
+			if len(paths) == 0 {
+				paths = []string{"-"}
+			}
+			return a.ingest(cmd.Context(), paths, o)
+		},
+	}
+	cmd.Flags().Var(labelsFlag{&o.record.Opened.Labels}, "label", "tag the runs; repeat for several")
+	cmd.Flags().BoolVar(&o.keepOpen, "keep-open", false, "leave the runs open at the end of the input, because more is to come")
+	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print only warnings and errors")
+	addJSONFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (a *app) ingest(ctx context.Context, paths []string, o ingestOptions) error {
+	files, err := record.ListFiles(slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "-" }))
+	if err != nil {
+		return err
+	}
+	piped := slices.Contains(paths, "-")
+	if !piped && len(files) == 0 {
+		return fmt.Errorf("there are no files in %s", strings.Join(paths, ", "))
+	}
+	var inputs []*record.File
+	if piped {
+		stdin, err := a.ingestPipe(ctx, o)
+		if err != nil {
+			return err
+		}
+		inputs = append(inputs, stdin)
+	}
+	if len(files) > 0 {
+		if err := a.ingestFiles(ctx, files, o); err != nil {
+			return err
+		}
+	}
+	return a.reportIngest(ctx, append(inputs, files...), o)
+}
+
+// byteCount counts what is written to it, for a progress bar.
+type byteCount struct{ atomic.Uint64 }
+
+func (c *byteCount) Write(data []byte) (int, error) {
+	c.Add(uint64(len(data)))
+	return len(data), nil
+}
+
+func (a *app) ingestFiles(ctx context.Context, files []*record.File, o ingestOptions) error {
+	a.link.Insist()
+	if !a.link.IsOpen() {
+		if _, err := a.connect(ctx); err != nil {
+			return err
+		}
+	}
+	var read byteCount
+	var total uint64
+	for _, file := range files {
+		total += uint64(file.Size)
+	}
+	if !o.quiet {
+		defer a.messages.ShowProgress(func() terminal.Progress {
+			return terminal.Progress{Label: "Recording", Done: read.Load(), Total: total, Bytes: true}
+		})()
+	}
+	importer := record.NewImporter(ctx, a.link.JS)
+	err := record.ImportFiles(importer, files, o.record, o.keepOpen, &read)
+	return cmp.Or(importer.Close(), err)
+}
+
+// ingestPipe records standard input, which may be an agent that is running and must not be held up.
+func (a *app) ingestPipe(ctx context.Context, o ingestOptions) (*record.File, error) {
+	if err := a.configure(); err != nil {
+		return nil, err
+	}
+	outbox := a.outbox(ctx, record.OutboxConfig{Patient: true}, nil)
+
+	// An interrupt reaches the agent too, so its last words are waited for, and then the run is closed.
+	interrupted, stop := untilInterrupted(ctx)
+	defer stop()
+	reader, writer := io.Pipe()
+	pipe := &record.Pipe{Reader: a.stdin}
+	go func() {
+		_, err := io.Copy(writer, pipe)
+		writer.CloseWithError(err)
+	}()
+	context.AfterFunc(interrupted, func() { time.AfterFunc(time.Second, func() { writer.Close() }) })
+
+	o.record.Live, o.record.Opened.Input, o.record.Opened.Heartbeat = pipe.Live, "stdin", !o.keepOpen
+	stdin := &record.File{Path: "standard input"}
+	stdin.Tally, stdin.Err = record.Input(outbox, reader, o.record, record.CloseUnless(o.keepOpen))
+	a.link.Insist()
+	err := outbox.Close(pipePatience)
+	if errors.Is(err, record.ErrSpooled) {
+		// Nothing is lost, so a pipeline has no reason to fail.
+		return nil, exitf(0, "%w", err)
+	}
+	return stdin, err
+}

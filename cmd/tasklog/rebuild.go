@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+func (a *app) rebuildCommand() *cobra.Command {
+	var request query.RebuildRequest
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "rebuild",
+		Short: "Fold the whole log into a new generation of views",
+		Long: "Fold the whole log into a new generation of views, while the old one goes on serving, then switch.\n" +
+			"This happens by itself when views are missing or damaged, or when an upgrade changes the fold.",
+		Example: `  tasklog rebuild
+  tasklog rebuild --verify`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			job, err := a.rebuild(cmd.Context(), request)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				err = terminal.JSON(a.out, job)
+			case !job.Verify:
+				a.messages.Printf("Rebuilt the views from the log up to event %d; generation %d is serving.", job.Folded, job.Generation)
+			case job.Differences == 0:
+				a.messages.Printf("The views are identical to a rebuild from the log up to event %d.", job.Folded)
+			}
+			if job.Differences > 0 {
+				return exitf(exitCheck, "the views differed from a rebuild in %s:\n  %s",
+					terminal.Count(job.Differences, "record"), strings.Join(job.Examples, "\n  "))
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&request.Verify, "verify", false, "only compare, byte for byte, and exit 3 on a difference")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+// rebuild asks the active projector for a rebuild, and returns its result.
+func (a *app) rebuild(ctx context.Context, request query.RebuildRequest) (query.RebuildState, error) {
+	if _, err := a.connect(ctx); err != nil {
+		return query.RebuildState{}, err
+	}
+	var latest atomic.Pointer[query.RebuildState]
+	latest.Store(&query.RebuildState{})
+	defer a.messages.ShowProgress(func() terminal.Progress {
+		return terminal.Progress{Label: "Rebuilding", Done: latest.Load().Folded, Total: latest.Load().Total}
+	})()
+
+	nc := a.link.JS.Conn()
+	var id string
+	for attempts, pause := 0, time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		state, err := query.Projector.Call(ctx, nc, struct{}{})
+		if err != nil {
+			return query.RebuildState{}, fmt.Errorf("no projector is running: %w", err)
+		}
+		job := cmp.Or(state.Rebuild, &query.RebuildState{Done: true})
+		latest.Store(job)
+		const maxAttempts = 3
+		switch {
+		case !job.Done: // this one, or one that must end first
+			time.Sleep(pause)
+		case id != "" && job.ID == id && job.Error == "":
+			return *job, nil
+		case attempts == maxAttempts:
+			return *job, errors.New("the rebuild failed: " + cmp.Or(job.Error, "the projector kept changing"))
+		default:
+			started, err := query.Rebuild.Call(ctx, nc, request)
+			if err != nil {
+				return started, err
+			}
+			id, attempts = started.ID, attempts+1
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/wrap"
+)
+
+// runPatience is how long `run` waits for the log after its child has ended.
+const runPatience = 3 * time.Second
+
+func (a *app) runCommand() *cobra.Command {
+	var options record.Options
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run an agent and record its tasks",
+		Long: "Run an agent and record its tasks as they happen. Its input, output, signals and exit status pass\n" +
+			"through unchanged. If the log is away, frames wait in a spool, and tasklog still ends within\n" +
+			"5 seconds of the agent.",
+		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
+  tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options) },
+	}
+	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().Var(labelsFlag{&options.Opened.Labels}, "label", "tag the run; repeat for several")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, argv []string, options record.Options) error {
+	child, err := wrap.Start(argv, a.stdin, a.stdout, a.stderr)
+	if err != nil {
+		return cannotStart(err)
+	}
+	// From here on, nothing that goes wrong may change how the command ends.
+	if err := a.record(ctx, child, argv, options); err != nil {
+		a.warn("%v", err)
+	}
+	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
+	return &exit{Exit: child.Wait()}
+}
+
+// cannotStart gives the exit codes that a shell does.
+func cannotStart(err error) error {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return exitf(127, "%w", err)
+	}
+	return exitf(126, "%w", err)
+}
+
+func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, options record.Options) error {
+	if err := a.configure(); err != nil {
+		return fmt.Errorf("nothing is recorded: %w", err)
+	}
+	outbox := a.outbox(ctx, record.OutboxConfig{}, nil)
+	describeProcess(ctx, &options.Opened, argv)
+	options.Live = func() bool { return true }
+	closed := func() *stored.Closed {
+		end := child.Wait()
+		return &stored.Closed{ExitCode: &end.Code, Signal: end.SignalName()}
+	}
+	silent := record.NewSilent(options.Opened)
+
+	tally, err := record.Input(outbox, child, options, closed)
+	if noFrames := tally.NoFrames(); noFrames != nil {
+		// That the process ran and said nothing is worth knowing too.
+		err = errors.Join(err, noFrames, silent.Close(outbox, *closed()))
+	}
+	for _, note := range tally.Notes {
+		a.warn("%s", note)
+	}
+	a.link.Insist()
+	if undelivered := outbox.Close(runPatience); undelivered != nil {
+		return errors.Join(err, undelivered)
+	}
+	for _, recording := range tally.Recordings {
+		err = errors.Join(err, recording.Result.Err)
+	}
+	return err
+}
+
+// describeProcess notes where a command runs. Of the command itself it keeps only the program,
+// because the arguments hold the prompt.
+func describeProcess(ctx context.Context, opened *stored.Opened, argv []string) {
+	opened.Input, opened.Heartbeat = filepath.Base(argv[0]), true
+	// Whatever cannot be found out is left out.
+	opened.Host, _ = os.Hostname()
+	opened.Folder, _ = os.Getwd()
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	commit, _ := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD").Output()
+	opened.Commit = strings.TrimSpace(string(commit))
+}

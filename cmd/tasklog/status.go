@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// status is what `status --json` prints.
+type status struct {
+	// PID is the daemon's or, on an external server, the active projector's.
+	PID    int    `json:"pid,omitzero"`
+	Server string `json:"server"`
+	Home   string `json:"home,omitempty"`
+	query.Health
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the health of the log and its views",
+		Example: "  tasklog status\n  tasklog status --json | jq .lag",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := a.status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return terminal.JSON(a.out, s)
+			}
+			a.printStatus(s)
+			return nil
+		},
+	}
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) status(ctx context.Context) (*status, error) {
+	if _, err := a.connect(ctx); err != nil {
+		return nil, err
+	}
+	health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
+	if err != nil {
+		return nil, err
+	}
+	s := &status{Server: a.link.Name(), Health: health}
+	if endpoint := a.link.Endpoint(); endpoint != nil {
+		s.PID, s.Server, s.Home = endpoint.PID, endpoint.NATS(), string(a.link.Home)
+	} else if health.Projector != nil {
+		s.PID = health.Projector.PID
+	}
+	for _, path := range a.link.Spools().Waiting() {
+		s.Warnings = append(s.Warnings, "frames that the log does not have yet are waiting in "+path)
+	}
+	return s, nil
+}
+
+func (a *app) printStatus(s *status) {
+	server := s.Server
+	if s.Home != "" {
+		server = fmt.Sprintf("private daemon on %s, pid %d", s.Server, s.PID)
+	}
+	projector, rebuild := terminal.Field{Name: "Projector", Value: "none is running", Style: terminal.Red}, ""
+	if p := s.Projector; p != nil {
+		projector = terminal.Field{Name: "Projector", Value: fmt.Sprintf("pid %d on %s", p.PID, p.Host)}
+		if job := p.Rebuild; job != nil && !job.Done {
+			rebuild = fmt.Sprintf("at event %d of %d %s", job.Folded, job.Total, job.Reason)
+		}
+	}
+	unreadable := ""
+	if s.Unreadable > 0 {
+		unreadable = terminal.Count(s.Unreadable, "frame")
+	}
+	fields := []terminal.Field{
+		{Name: "Server", Value: server},
+		{Name: "Home", Value: s.Home},
+		projector,
+		{Name: "Log", Value: fmt.Sprintf("%s of %s in %s; %s, %s", terminal.Count(s.Events, "event"), terminal.Count(s.Runs, "run"),
+			terminal.Count(s.Sessions, "session"), humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
+		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
+		{Name: "Lag", Value: terminal.Count(s.Lag, "event")},
+		{Name: "Rebuilding", Value: rebuild},
+		{Name: "Tasks", Value: cmp.Or(terminal.ByStatus(s.Tasks), "none")},
+		{Name: "Unreadable", Value: unreadable, Style: terminal.Yellow},
+	}
+	for _, warning := range s.Warnings {
+		fields = append(fields, terminal.Field{Name: "WARNING", Value: warning, Style: terminal.Red})
+	}
+	a.out.Fields(fields...)
+}

@@ -1,0 +1,73 @@
+// Package control keeps the few values that services agree on and that no rebuild may lose, such as
+// which generation is serving. Every write is a compare-and-swap.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// Stream is the name of the stream that holds the values.
+const Stream = "TASKLOG_CONTROL"
+
+const prefix = "tasklog.control."
+
+// Store is the set of values. It is safe for concurrent use.
+type Store struct{ handle *stream.Handle }
+
+// Open returns the values of a JetStream account. It makes no request.
+func Open(js jetstream.JetStream) Store { return Store{&stream.Handle{JS: js, Name: Stream}} }
+
+// Ensure creates the stream if it is missing.
+func (s Store) Ensure(ctx context.Context, replicas int) error {
+	_, err := stream.Ensure(ctx, s.handle.JS, jetstream.StreamConfig{
+		Name:              Stream,
+		Description:       "tasklog: the serving generation, the projector's lease, positions of notices",
+		Subjects:          []string{prefix + ">"},
+		MaxMsgsPerSubject: 1,
+		Replicas:          replicas,
+		Duplicates:        100 * time.Millisecond,
+	})
+	return err
+}
+
+// Key names a value of type T.
+type Key[T any] string
+
+// Get returns the value and its revision. A value that was never set is zero, at revision 0.
+// One that cannot be decoded is zero too, so that it gets replaced.
+func (k Key[T]) Get(ctx context.Context, s Store) (value T, revision uint64, err error) {
+	msg, err := s.handle.Last(ctx, prefix+string(k))
+	if errors.Is(err, stream.ErrNotFound) {
+		return value, 0, nil
+	} else if err != nil {
+		return value, 0, err
+	}
+	var decoded T
+	if codec.Unmarshal(msg.Data, &decoded) == nil {
+		value = decoded
+	}
+	return value, msg.Seq, nil
+}
+
+// Swap sets the value if it is still at a revision, and returns the new one.
+// Otherwise it fails with [stream.ErrConflict].
+func (k Key[T]) Swap(ctx context.Context, s Store, value T, revision uint64) (uint64, error) {
+	msg := nats.NewMsg(prefix + string(k))
+	msg.Data = codec.MustMarshal(value)
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
+	revision, err := stream.Commit(ctx, s.handle.JS, []*nats.Msg{msg})
+	if err != nil {
+		return 0, fmt.Errorf("set %s: %w", string(k), err)
+	}
+	return revision, nil
+}

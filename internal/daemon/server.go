@@ -1,0 +1,172 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+// Daemon is this process's hold on a home, and the server that runs on its store.
+type Daemon struct {
+	Endpoint
+	// Conn reaches the server within the process.
+	Conn *nats.Conn
+	// Listener is for the HTTP API.
+	Listener net.Listener
+
+	home   Home
+	lock   *flock.Flock
+	server *server.Server
+}
+
+// Start takes the home and starts its server. Commands find the daemon only after Announce.
+func Start(ctx context.Context, home Home, logger *slog.Logger) (_ *Daemon, err error) {
+	if err := home.Prepare(); err != nil {
+		return nil, err
+	}
+	d := &Daemon{home: home, lock: flock.New(home.Path(lockFile))}
+	// Commands hold the lock for an instant to see whether it is free.
+	attempt, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if _, err := d.lock.TryLockContext(attempt, time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another tasklog is serving %s; `tasklog down` stops it", home)
+	} else if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			d.Close()
+		}
+	}()
+	_ = os.Remove(home.Path(endpointFile)) // it is there only after a crash
+
+	if err := d.listen(); err != nil {
+		return nil, err
+	}
+	if err := d.startServer(logger); err != nil {
+		return nil, err
+	}
+	d.Conn, err = nats.Connect("", nats.InProcessServer(d.server), nats.Token(d.Token), nats.Name("tasklog daemon"), nats.MaxReconnects(-1))
+	return d, err
+}
+
+// listen settles the address. It is the last daemon's if it can be, so that clients reconnect.
+func (d *Daemon) listen() (err error) {
+	d.Address, _ = readJSON[Address](d.home.Path(addressFile)) // there is none at first
+	if probe, err := net.Listen("tcp", d.NATS()); err != nil {
+		// Whoever has the port now may have been sent the token.
+		d.NATSPort, d.Token = 0, ""
+	} else {
+		probe.Close()
+	}
+	if d.Listener, err = net.Listen("tcp", hostPort(d.HTTPPort)); err != nil {
+		d.Token = ""
+		if d.Listener, err = net.Listen("tcp", hostPort(0)); err != nil {
+			return err
+		}
+	}
+	d.HTTPPort = d.Listener.Addr().(*net.TCPAddr).Port
+	if d.Token == "" {
+		d.Token = rand.Text()
+	}
+	return nil
+}
+
+func (d *Daemon) startServer(logger *slog.Logger) (err error) {
+	d.server, err = server.NewServer(&server.Options{
+		ServerName: "tasklog", Host: loopback, Port: cmp.Or(d.NATSPort, server.RANDOM_PORT), Authorization: d.Token,
+		JetStream: true, StoreDir: d.home.Path(storeDir), SyncAlways: true,
+		DisableJetStreamBanner: true, NoSigs: true,
+	})
+	if err != nil {
+		return fmt.Errorf("configure the NATS server: %w", err)
+	}
+	log := &serverLog{logger: logger}
+	d.server.SetLogger(log, false, false)
+	d.server.Start() // it returns once the store has been recovered
+	if log.fatal != nil || !d.server.ReadyForConnections(10*time.Second) {
+		return fmt.Errorf("start the NATS server: %w", cmp.Or(log.fatal, errors.New("it did not begin to listen")))
+	}
+	d.NATSPort = d.server.Addr().(*net.TCPAddr).Port
+	return nil
+}
+
+// Announce lets commands find the daemon. It calls stop when one asks it to stop, or when the home
+// has been deleted.
+func (d *Daemon) Announce(ctx context.Context, onDemand bool, stop func()) error {
+	d.PID, d.Build, d.OnDemand = os.Getpid(), thisBuild, onDemand
+	_, err := d.Conn.Subscribe(stopSubject, func(msg *nats.Msg) {
+		_ = msg.Respond(nil) // the asker also watches the lock
+		stop()
+	})
+	if err = cmp.Or(err, d.Conn.Flush()); err != nil {
+		return err
+	}
+	go func() {
+		held, _ := d.lock.Stat() // if it fails, so does the comparison
+		for tick := time.Tick(5 * time.Second); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+			if now, err := os.Stat(d.home.Path(lockFile)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
+				stop()
+			}
+		}
+	}()
+	return errors.Join(writeJSON(d.home.Path(addressFile), d.Address), writeJSON(d.home.Path(endpointFile), d.Endpoint))
+}
+
+// Withdraw stops commands from finding the daemon. They wait for it to end, and start the next.
+func (d *Daemon) Withdraw() {
+	if endpoint, err := readJSON[Endpoint](d.home.Path(endpointFile)); err == nil && endpoint.PID == os.Getpid() {
+		_ = os.Remove(d.home.Path(endpointFile)) // failing that, it looks like a crash
+	}
+}
+
+// Close stops the server cleanly, and lets go of the home.
+func (d *Daemon) Close() {
+	d.Withdraw()
+	if d.Conn != nil {
+		d.Conn.Close()
+	}
+	if d.Listener != nil {
+		d.Listener.Close()
+	}
+	if d.server != nil {
+		d.server.Shutdown()
+		d.server.WaitForShutdown()
+	}
+	d.lock.Close()
+}
+
+// serverLog passes on the server's warnings and errors, and keeps the one that stopped its start.
+type serverLog struct {
+	logger *slog.Logger
+	fatal  error
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.logger.Warn("NATS: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.logger.Error("NATS: " + fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) { l.fatal = fmt.Errorf(format, args...) }

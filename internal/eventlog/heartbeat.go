@@ -1,0 +1,26 @@
+package eventlog
+
+import (
+	"strings"
+	"time"
+)
+
+// Heartbeats are plain NATS messages with no payload, outside the log.
+const (
+	// HeartbeatEvery is how often a live recorder says that a run is still open.
+	HeartbeatEvery = 5 * time.Second
+	// Heartbeats matches the subjects of all heartbeats.
+	Heartbeats = heartbeatPrefix + "*.*"
+
+	heartbeatPrefix = "tasklog.heartbeat."
+)
+
+// Heartbeat is the subject of the run's heartbeat.
+func (r Run) Heartbeat() string { return heartbeatPrefix + Escape(r.Session) + "." + Escape(r.ID) }
+
+// HeartbeatOf returns the run whose heartbeat has this subject.
+func HeartbeatOf(subject string) (Run, bool) {
+	token, id, _ := strings.Cut(strings.TrimPrefix(subject, heartbeatPrefix), ".")
+	session, err := Unescape(token)
+	return Run{session, id}, err == nil && isRunID(id)
+}

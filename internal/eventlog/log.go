@@ -1,0 +1,167 @@
+// Package eventlog is the layout of the log on NATS: its stream, its subjects and the envelope of
+// an event. All of it is promised for good; docs/formats.md describes it.
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// Stream is the name of the log's stream.
+const Stream = "TASKLOG"
+
+const metadataFormat = "tasklog.format"
+
+// ErrNewerFormat means that a later release has changed the log in ways that this one cannot read.
+var ErrNewerFormat = errors.New("the log is in a newer format than this tasklog reads; upgrade tasklog")
+
+// Log reads the log, and appends the service's events to it. It is safe for concurrent use.
+type Log struct{ *stream.Handle }
+
+// Open returns the log of a JetStream account. It makes no request.
+func Open(js jetstream.JetStream) Log { return Log{&stream.Handle{JS: js, Name: Stream}} }
+
+// Config returns the settings of the log's stream.
+func Config(replicas int) jetstream.StreamConfig {
+	const appended, stored = "tasklog." + appendToken + ".>", "tasklog." + framesToken + ".>"
+	return jetstream.StreamConfig{
+		Name:        Stream,
+		Description: "tasklog: every event, in order",
+		Subjects:    []string{appended, "tasklog." + serviceToken + ".>"},
+		// Subscribers would hear refused appends too, so they listen on what the stream republishes.
+		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: appended, Destination: stored},
+		RePublish:          &jetstream.RePublish{Source: stored, Destination: stored},
+		Replicas:           replicas,
+		Compression:        jetstream.S2Compression,
+		AllowAtomicPublish: true,
+		// DenyPurge stays off: it can never be cleared, and pruning needs to purge.
+		DenyDelete: true,
+		// A server rereads this window at start. Appends use no message ids, so it is the least allowed.
+		Duplicates: 100 * time.Millisecond,
+		Metadata:   map[string]string{metadataFormat: Format},
+	}
+}
+
+// Ensure creates the log's stream if it is missing, and returns how many replicas it has.
+func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
+	config, err := stream.Ensure(ctx, l.JS, Config(replicas))
+	if err != nil {
+		return 0, err
+	}
+	if format := config.Metadata[metadataFormat]; format != Format {
+		return 0, fmt.Errorf("stream %s has format %q: %w", Stream, format, ErrNewerFormat)
+	}
+	return config.Replicas, nil
+}
+
+// Judge appends an event of the service about a run that had reached an ordinal.
+func (l Log) Judge(ctx context.Context, run Run, kind tasklog.EventType, ordinal uint64, data []byte) (seq uint64, err error) {
+	e := NewEvent(run, kind, data)
+	e.Ordinal = ordinal
+	e.Chain = Chain("", &e)
+	if seq, err = stream.Commit(ctx, l.JS, Encode(&e, stream.Room(l.JS.Conn()))); err != nil {
+		return 0, fmt.Errorf("append %s to run %s: %w", kind, run.ID, err)
+	}
+	return seq, nil
+}
+
+// Range says which events to read.
+type Range struct {
+	// Filter is a subject filter. If empty, the whole log is read.
+	Filter string
+	// After and Until bound the sequences. If Until is 0, the range ends where the log does now.
+	After, Until uint64
+	// Follow goes on into events that are yet to come, and waits out any outage.
+	Follow bool
+}
+
+// patience is how many failures in a row a read that does not follow rides out.
+const patience = 20
+
+// Events yields the events in a range, in order, leaving none out. An error is the last item.
+func (l Log) Events(ctx context.Context, r Range) iter.Seq2[*tasklog.Event, error] {
+	return func(yield func(*tasklog.Event, error) bool) {
+		var backoff stream.Backoff
+		for failures := 1; ; failures++ {
+			from := r.After
+			err := l.read(ctx, &r, yield)
+			if err == nil {
+				return
+			}
+			if r.After > from {
+				failures, backoff = 0, stream.Backoff{}
+			}
+			hopeless := !r.Follow && (failures >= patience || errors.Is(err, jetstream.ErrStreamNotFound))
+			if hopeless || l.JS.Conn().IsClosed() {
+				yield(nil, fmt.Errorf("read the log after event %d: %w", r.After, err))
+				return
+			}
+			if err := backoff.Wait(ctx); err != nil {
+				yield(nil, err)
+				return
+			}
+		}
+	}
+}
+
+// read yields events and moves r.After along, until the range ends or the reader breaks.
+func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, error) bool) error {
+	if !r.Follow {
+		// The leader says where the end is. A consumer may sit on a replica that is behind.
+		last, err := l.lastSeq(ctx, r.Filter)
+		if err != nil {
+			return err
+		}
+		if r.Until == 0 || last < r.Until {
+			r.Until = last
+		}
+		if r.After >= r.Until {
+			return nil
+		}
+	}
+	reader, err := stream.Read(ctx, l.JS, Stream, r.Filter, r.After+1)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	var assembler Assembler
+	for r.Follow || r.After < r.Until {
+		msg, err := reader.Next()
+		switch {
+		case errors.Is(err, stream.ErrIdle) && r.Follow:
+			continue
+		case err != nil:
+			return err
+		case !r.Follow && msg.Seq > r.Until:
+			return nil
+		}
+		e, err := assembler.Add(&msg)
+		if e == nil && err == nil {
+			continue
+		}
+		r.After = msg.Seq
+		if e != nil && !yield(e, nil) {
+			return nil
+		}
+	}
+	return nil
+}
+
+func (l Log) lastSeq(ctx context.Context, filter string) (uint64, error) {
+	if filter == "" {
+		filter = ">"
+	}
+	msg, err := l.Last(ctx, filter)
+	if errors.Is(err, stream.ErrNotFound) {
+		return 0, nil
+	}
+	return msg.Seq, err
+}

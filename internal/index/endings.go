@@ -1,0 +1,71 @@
+package index
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/tasklog-dev/tasklog/internal/query"
+)
+
+func compareEndings(a, b query.EndingKey) int {
+	// A key without a task stands after every ending of its sequence.
+	const last = "~"
+	return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(cmp.Or(a.Task, last), cmp.Or(b.Task, last)), cmp.Compare(a.Life, b.Life))
+}
+
+// Endings returns the endings after a position, in order.
+func (x *Index) Endings(ctx context.Context, request query.EndingsRequest) (page query.EndingPage[json.RawMessage], err error) {
+	limit, err := limitOf(request.Limit)
+	if err != nil {
+		return page, err
+	}
+	f, err := compile(&request.Filter)
+	if err != nil {
+		return page, err
+	}
+	wanted := f.statuses
+	f.statuses = 1<<16 - 1
+
+	type found struct {
+		key    query.EndingKey
+		ending int
+		row    *row
+	}
+	var all []found
+	x.mu.RLock()
+	// Past the checkpoint, the index may hold only some of an event's endings.
+	page.Next = query.EndingKey{Seq: x.checkpoint.Seq}
+	x.scan(f, nil, func(r *row) bool {
+		if n := len(r.endings); n == 0 || r.endings[n-1].seq < request.After.Seq || !f.passes(r) {
+			return true
+		}
+		for i, e := range r.endings {
+			key := query.EndingKey{Seq: e.seq, Task: formatID(r.id), Life: int(e.life)}
+			if wanted&(1<<e.status) != 0 && e.seq <= page.Next.Seq && compareEndings(key, request.After) > 0 {
+				all = append(all, found{key, i, r})
+			}
+		}
+		return true
+	})
+	slices.SortFunc(all, func(a, b found) int { return compareEndings(a.key, b.key) })
+	picks := make([]*pick, min(limit, len(all)))
+	for i := range picks {
+		picks[i] = x.pick(all[i].row)
+	}
+	x.mu.RUnlock()
+
+	n, err := x.fetch(ctx, picks)
+	for i, p := range picks[:n] {
+		if p.record != nil && all[i].ending < len(p.record.Meta.Endings) {
+			page.Endings = append(page.Endings, query.Ending[json.RawMessage]{Ending: p.record.Meta.Endings[all[i].ending], Task: p.record.View})
+		}
+	}
+	if page.More = n < len(all); page.More && n > 0 {
+		page.Next = all[n-1].key
+	} else if compareEndings(page.Next, request.After) < 0 {
+		page.Next = request.After
+	}
+	return page, err
+}

@@ -1,0 +1,163 @@
+package index
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+)
+
+// filter is a [tasklog.Filter] made ready to run over many rows.
+type filter struct {
+	*tasklog.Filter
+	// Each has the bit of every code that passes.
+	statuses, kinds, sources uint16
+	held                     stored.Held
+	ids                      map[uint64]bool
+	text                     string
+}
+
+func compile(f *tasklog.Filter) (*filter, error) {
+	c := &filter{Filter: f, text: strings.ToLower(f.Text)}
+	var errs [3]error
+	c.statuses, errs[0] = bits("status", statuses, f.Status)
+	c.kinds, errs[1] = bits("kind", kinds, f.Kind)
+	c.sources, errs[2] = bits("source", sources, f.Source)
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, status := range statuses {
+		if c.statuses&(1<<code(statuses, status)) != 0 {
+			c.held |= stored.HeldStatus(status)
+		}
+	}
+	if !f.SilentSince.IsZero() {
+		c.statuses &= 1 << code(statuses, tasklog.StatusRunning)
+		if len(f.Kind) == 0 {
+			c.kinds = 1<<code(kinds, tasklog.KindAgent) | 1<<code(kinds, tasklog.KindWorkflow)
+		}
+	}
+	if len(f.IDs) > 0 {
+		c.ids = map[uint64]bool{}
+	}
+	for _, text := range f.IDs {
+		id, ok := parseID(text)
+		if !ok {
+			return nil, rpc.ErrInvalid.Withf("%.40q is not a whole task id of 16 hex digits", text)
+		}
+		c.ids[id] = true
+	}
+	return c, nil
+}
+
+func bits[T ~string](name string, known, wanted []T) (uint16, error) {
+	if len(wanted) == 0 {
+		return 1<<16 - 1, nil
+	}
+	var set uint16
+	for _, value := range wanted {
+		if !slices.Contains(known, value) {
+			return 0, rpc.ErrInvalid.Withf("%.40q is not a %s; use one of %s", value, name, strings.Trim(fmt.Sprint(known), "[]"))
+		}
+		set |= 1 << code(known, value)
+	}
+	return set, nil
+}
+
+// byClassAlone reports whether the counts of classes are enough to count what passes.
+func (f *filter) byClassAlone() bool {
+	return f.ids == nil && f.Session == "" && f.Run == "" && f.Parent == "" && len(f.Labels) == 0 && f.text == "" &&
+		f.Since.IsZero() && f.Until.IsZero() && f.SilentSince.IsZero() && !f.Current
+}
+
+func (f *filter) admitsClass(c class) bool {
+	return f.statuses&(1<<c.status) != 0 && f.kinds&(1<<c.kind) != 0 && f.sources&(1<<c.source) != 0
+}
+
+// shows reports whether a class that is otherwise admitted is not hidden.
+func (f *filter) shows(c class) bool { return !c.hidden || f.All || f.ids != nil }
+
+// admits reports whether a row passes, hidden or not.
+func (f *filter) admits(r *row) bool {
+	return f.admitsClass(r.class) && f.admitsForGood(r) && f.admitsText(r) &&
+		(f.SilentSince.IsZero() || r.lastEvent <= f.SilentSince.UnixMilli()) &&
+		(!f.Current || slices.Contains(r.session.current, r.id))
+}
+
+func (f *filter) passes(r *row) bool { return !r.gone && f.admits(r) && f.shows(r.counted()) }
+
+// admitsForGood covers the fields that a task does not cease to pass.
+func (f *filter) admitsForGood(r *row) bool {
+	return (f.ids == nil || f.ids[r.id]) && within(r.since, f.Since, f.Until) &&
+		(f.Session == "" || strings.HasPrefix(r.session.id, f.Session)) && (f.Parent == "" || r.parent == f.Parent) &&
+		(f.Run == "" || slices.ContainsFunc(r.runs, func(run *run) bool { return strings.HasPrefix(run.id, f.Run) })) &&
+		(len(f.Labels) == 0 || slices.ContainsFunc(r.runs, func(run *run) bool { return run.has(f.Labels) }))
+}
+
+func (f *filter) admitsText(r *row) bool {
+	return f.text == "" || strings.Contains(r.text, f.text) || len(f.text) >= 8 && hasIDPrefix(r.id, f.text)
+}
+
+// mayHavePassed reports whether a watcher could be holding a row that does not pass now.
+func (f *filter) mayHavePassed(r *row) bool {
+	if r.gone {
+		return (f.ids == nil || f.ids[r.id]) && strings.HasPrefix(r.session.id, f.Session)
+	}
+	wasOther := r.class.kind != code(kinds, tasklog.KindOther) && f.kinds&(1<<code(kinds, tasklog.KindOther)) != 0
+	return r.held&f.held != 0 && (f.All || f.ids != nil || r.held&stored.HeldShown != 0) &&
+		(f.kinds&(1<<r.class.kind) != 0 || wasOther) && f.sources&(1<<r.class.source) != 0 &&
+		f.admitsForGood(r) && (r.relived || f.admitsText(r))
+}
+
+func within(at int64, since, until time.Time) bool {
+	return (since.IsZero() || at >= since.UnixMilli()) && (until.IsZero() || at < until.UnixMilli())
+}
+
+func (r *run) has(labels map[string]string) bool {
+	for key, want := range labels {
+		if value, ok := r.labels[key]; !ok || value != want {
+			return false
+		}
+	}
+	return true
+}
+
+func hasIDPrefix(id uint64, prefix string) bool {
+	const digits = "0123456789abcdef"
+	if len(prefix) > 16 {
+		return false
+	}
+	for i := range len(prefix) {
+		if prefix[i] != digits[id>>(60-4*i)&15] {
+			return false
+		}
+	}
+	return true
+}
+
+// Select returns those of some views that pass a filter, for views that are in no index.
+// It goes by the views alone, so the filter's Run, Labels and Current are ignored.
+func Select(views []tasklog.Task, by tasklog.Filter) (passed []tasklog.Task, hidden int, err error) {
+	by.Run, by.Labels, by.Current = "", nil, false
+	f, err := compile(&by)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, view := range views {
+		r := row{session: &session{id: view.Session}}
+		r.id, _ = parseID(view.ID) // the fold made it
+		r.fill(&stored.Task{View: view, Meta: stored.TaskMeta{Since: view.StartedAt}})
+		if f.passes(&r) {
+			passed = append(passed, view)
+		} else if f.admits(&r) {
+			hidden++
+		}
+	}
+	return passed, hidden, nil
+}

@@ -1,0 +1,256 @@
+package record
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/dialects"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/frames"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/wire"
+)
+
+// Options is how to record an input.
+type Options struct {
+	// Opened describes each run of the input. Its Source is filled in.
+	Opened stored.Opened
+	// Dialect is the input's dialect. If nil, the input's content tells.
+	Dialect *dialect.Dialect
+	// Live reports whether frames are arriving as they are emitted. If nil, they are not.
+	Live func() bool
+}
+
+// maxDoubted bounds the steps that wait for proof that their input holds tasks.
+const maxDoubted = 10_000
+
+var errLongID = fmt.Errorf("it has an id of more than %d bytes", stored.MaxID)
+
+// Decoder cuts one input into steps. It is not safe for concurrent use.
+type Decoder struct {
+	options  Options
+	sink     Sink
+	selector dialect.Selector
+	// runs holds the input's runs by session, and latest the one that the last frame was of.
+	runs   map[string]*progress
+	latest *progress
+	// doubted holds the steps that wait, and unplaced the refusals from before any run was known.
+	doubted  []Step
+	unplaced []error
+	scratch  []byte
+
+	Tally Tally
+}
+
+// progress is how far a run's input has been read.
+type progress struct {
+	*Recording
+	input eventlog.Input
+}
+
+// NewDecoder returns a decoder that gives its steps to sink.
+func NewDecoder(sink Sink, options Options) *Decoder {
+	d := &Decoder{options: options, sink: sink, runs: map[string]*progress{}}
+	if options.Dialect != nil {
+		d.selector = options.Dialect.NewSelector()
+	}
+	return d
+}
+
+// ReadAll takes text that has been through [frames.Decode], up to its end.
+// It may be called again with more of the same input, starting on a new line.
+func (d *Decoder) ReadAll(text io.Reader) error {
+	reader := frames.NewReader(text)
+	for {
+		piece, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := d.Add(piece); err != nil {
+			return err
+		}
+	}
+}
+
+// Add takes the next piece of the input. Only the sink can make it fail.
+func (d *Decoder) Add(piece frames.Piece) error {
+	text := frames.Find(piece.Text)
+	switch {
+	case text == nil:
+		d.Tally.addText(piece)
+		return nil
+	case piece.TooLong && (d.selector == nil || d.selector.Skim(text)):
+		return d.refuse(piece.Line, frames.ErrTooLong)
+	case piece.TooLong, d.selector != nil && bytes.HasSuffix(text, []byte("}")) && !d.selector.Skim(text):
+		d.Tally.Other++
+		return nil
+	}
+	// The line has been skimmed if it is one frame, which only parsing can tell.
+	skimmed := d.selector != nil && bytes.HasSuffix(text, []byte("}"))
+	for text != nil {
+		frame, rest, err := frames.Take(text)
+		switch {
+		case errors.Is(err, frames.ErrBroken):
+			d.Tally.addBroken(piece, text)
+			err = nil
+		case err != nil:
+			err = d.refuse(piece.Line, err)
+		default:
+			err = d.addFrame(piece, frame, skimmed && len(rest) == 0)
+		}
+		if err != nil {
+			return err
+		}
+		text, skimmed = frames.Find(rest), false
+	}
+	return nil
+}
+
+func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error {
+	object := wire.Split(frame)
+	if d.selector == nil {
+		found, advice := dialects.Recognize(object)
+		if d.Tally.advice = cmp.Or(d.Tally.advice, advice); found == nil {
+			d.Tally.addOther(object)
+			return nil
+		}
+		d.options.Dialect, d.selector = found, found.NewSelector()
+	}
+	var selection dialect.Selection
+	if skimmed || d.selector.Skim(frame) {
+		selection = d.selector.Select(object)
+	}
+	if len(selection.Keep) == 0 || selection.Session == "" {
+		d.Tally.addOther(object)
+	}
+	if selection.Session == "" {
+		return nil
+	}
+	if len(selection.Session) > stored.MaxID {
+		return d.refuse(piece.Line, errLongID)
+	}
+
+	known := d.runs[selection.Session] != nil
+	if !known {
+		d.open(selection.Session, cmp.Or(selection.Origin, d.digest("", frame)))
+	}
+	d.latest = d.runs[selection.Session]
+	for _, kept := range selection.Keep {
+		if len(kept.Task) > stored.MaxID {
+			return d.refuse(piece.Line, errLongID)
+		}
+	}
+	if known && len(selection.Keep) == 0 {
+		return nil
+	}
+	step := Step{Of: d.latest.Recording}
+	for _, kept := range selection.Keep {
+		step.Events = append(step.Events, d.frameEvent(kept, frame))
+	}
+	if step.Events != nil {
+		step.Input = d.advance(frame)
+	}
+	if piece.InArray && selection.Doubt != "" && len(d.doubted) < maxDoubted {
+		d.doubted, d.Tally.advice = append(d.doubted, step), selection.Doubt
+		return nil
+	}
+	return d.put(step)
+}
+
+// open starts a run.
+func (d *Decoder) open(session, origin string) {
+	opened := d.options.Opened
+	opened.Source = d.options.Dialect.Source
+	run := eventlog.Run{Session: session, ID: stored.RunID(d.options.Dialect.Name, session, origin)}
+	d.runs[session] = &progress{Recording: NewRecording(run, opened, d.live())}
+}
+
+func (d *Decoder) live() bool { return d.options.Live != nil && d.options.Live() }
+
+func (d *Decoder) event(run *progress, kind tasklog.EventType, data []byte) tasklog.Event {
+	e := eventlog.NewEvent(run.Run, kind, data)
+	e.Live = d.live()
+	return e
+}
+
+func (d *Decoder) frameEvent(kept dialect.Kept, frame []byte) tasklog.Event {
+	if kept.Cut != nil {
+		// A frame that was held back still has the spacing of its input.
+		frame, _, _ = frames.Take([]byte(kept.Cut.JSON()))
+	}
+	if frame == nil {
+		frame = []byte("{}")
+	}
+	e := d.event(d.latest, tasklog.EventFrame, frame)
+	e.Task, e.Dialect, e.Cut = kept.Task, d.options.Dialect.Name, kept.Cut != nil
+	return e
+}
+
+// digest returns the input digest after one more frame.
+func (d *Decoder) digest(previous string, frame []byte) string {
+	d.scratch = frames.AppendCanonical(append(d.scratch[:0], previous...), frame)
+	sum := sha256.Sum256(d.scratch)
+	return hex.EncodeToString(sum[:])
+}
+
+// advance moves the latest run past a task-bearing frame.
+func (d *Decoder) advance(frame []byte) eventlog.Input {
+	input := &d.latest.input
+	*input = eventlog.Input{Position: input.Position + 1, Digest: d.digest(input.Digest, frame)}
+	return *input
+}
+
+// refuse logs that a frame is past a limit. In the input digest, it stands as null.
+func (d *Decoder) refuse(line int, reason error) error {
+	d.Tally.addRefused(line, reason)
+	if d.unplaced = append(d.unplaced, reason); d.latest == nil {
+		return nil
+	}
+	return d.put(Step{Of: d.latest.Recording})
+}
+
+// put passes on a step, after those that waited for it, and then any refusals.
+func (d *Decoder) put(step Step) error {
+	steps := append(d.doubted, step)
+	for _, reason := range d.unplaced {
+		refusal := d.event(d.latest, tasklog.EventRefused, codec.MustMarshal(stored.Refused{Reason: reason.Error()}))
+		steps = append(steps, Step{Of: d.latest.Recording, Events: []tasklog.Event{refusal}, Input: d.advance([]byte("null"))})
+	}
+	d.doubted, d.unplaced = nil, nil
+	for _, step := range steps {
+		d.Tally.addRecording(step.Of)
+		if err := d.sink.Put(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// End says that the input is over. It closes the input's runs, unless closed is nil.
+func (d *Decoder) End(closed *stored.Closed) error {
+	for i, recording := range d.Tally.Recordings {
+		run := d.runs[recording.Session]
+		step := Step{Of: recording, Input: run.input, Last: true}
+		if closed != nil {
+			data := *closed
+			if i == len(d.Tally.Recordings)-1 {
+				data.Broken = d.Tally.Broken
+			}
+			step.Events = []tasklog.Event{d.event(run, tasklog.EventRunClosed, codec.MustMarshal(data))}
+		}
+		if err := d.sink.Put(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,320 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+const (
+	// maxInMemory bounds the steps that wait in memory while there is no spool to write.
+	maxInMemory = 16 << 20
+	// lateAfter is how long a delivery may take before the user is told that frames are waiting.
+	lateAfter = 2 * time.Second
+)
+
+// OutboxConfig is the settings of an [Outbox].
+type OutboxConfig struct {
+	// Connect is called in the background until it succeeds.
+	Connect func(context.Context) (jetstream.JetStream, error)
+	// Spools says where steps wait. If its Dir is empty, they wait in memory.
+	Spools Spools
+	// Patient makes Put wait for a log that is taking steps, rather than give any up.
+	Patient bool
+	// Warn is told when frames begin to wait and when they stop, and when any are given up.
+	Warn func(message string)
+}
+
+// Outbox is a [Sink] for input that cannot wait. Each step goes to a spool first, so that it
+// survives the process, and from there to the log whenever that is to be had. The outbox also sends
+// the heartbeats of its runs. It is safe for concurrent use.
+//
+// Steps that do not fit are given up. The log then shows a gap, because the next step's place in
+// the input is past where the log stands.
+type Outbox struct {
+	config OutboxConfig
+	stop   context.CancelFunc
+	// queued and sent are signalled when a step is put, and when some are delivered.
+	queued, sent chan struct{}
+
+	mu    sync.Mutex
+	spool *spool
+	// memory holds steps that come after all of the spool's.
+	memory     []Step
+	memorySize int
+	open       map[eventlog.Run]bool
+	// since is when the log last took something, or when the oldest waiting step was put.
+	since   time.Time
+	trouble error
+	warned  bool
+	givenUp int
+	closed  bool
+}
+
+// NewOutbox starts an outbox, which must be closed.
+func NewOutbox(ctx context.Context, config OutboxConfig) *Outbox {
+	ctx, stop := context.WithCancel(ctx)
+	o := &Outbox{config: config, stop: stop, queued: make(chan struct{}, 1), sent: make(chan struct{}, 1), open: map[eventlog.Run]bool{}}
+	if config.Warn == nil {
+		o.config.Warn = func(string) {}
+	}
+	connected := make(chan jetstream.JetStream, 1)
+	go o.send(ctx, connected)
+	go o.keepTime(ctx, connected)
+	return o
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Put queues a step. It never fails.
+func (o *Outbox) Put(step Step) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.config.Patient && !o.closed && o.crowded() && time.Since(o.since) < lateAfter {
+		o.await(lateAfter)
+	}
+	if o.closed {
+		return nil
+	}
+	if o.empty() {
+		o.since = time.Now()
+	}
+	if step.Last {
+		delete(o.open, step.Of.Run)
+	} else if step.Of.Heartbeat {
+		o.open[step.Of.Run] = true
+	}
+	if !o.store(step) {
+		if o.givenUp++; o.givenUp == 1 {
+			o.config.Warn("there is no more room for frames to wait in, so some are given up; the run will show a gap")
+		}
+	}
+	signal(o.queued)
+	return nil
+}
+
+// await lets go of the lock until something is delivered, or for a while.
+func (o *Outbox) await(limit time.Duration) {
+	o.mu.Unlock()
+	defer o.mu.Lock()
+	select {
+	case <-o.sent:
+	case <-time.After(limit):
+	}
+}
+
+func (o *Outbox) empty() bool {
+	return len(o.memory) == 0 && (o.spool == nil || o.spool.backlog() == 0)
+}
+
+func (o *Outbox) crowded() bool {
+	return o.memorySize > maxInMemory/2 || o.spool != nil && o.spool.size > min(o.config.Spools.Limit/2, maxInMemory)
+}
+
+// store reports whether there was room for the step. There always is for a last one, which is what
+// brings a gap at the end to light, and for one alone.
+func (o *Outbox) store(step Step) bool {
+	always := step.Last || o.empty()
+	if len(o.memory) == 0 && o.openSpool() {
+		if !always && o.spool.size+int64(step.size()) > o.config.Spools.Limit {
+			return false
+		}
+		if o.spool.write(step) == nil {
+			return true
+		}
+	}
+	if !always && o.memorySize+step.size() > maxInMemory {
+		return false
+	}
+	o.memory, o.memorySize = append(o.memory, step), o.memorySize+step.size()
+	return true
+}
+
+func (o *Outbox) openSpool() bool {
+	if o.spool == nil && o.config.Spools.Dir != "" {
+		o.spool, _ = createSpool(o.config.Spools.Dir, o.config.Spools.Log) // memory serves meanwhile
+	}
+	return o.spool != nil
+}
+
+// next returns the oldest steps, and a function to call with the lock held once they are delivered.
+func (o *Outbox) next() (steps []Step, delivered func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	s := o.spool
+	if s == nil || s.backlog() == 0 {
+		steps = slices.Clone(o.memory[:min(len(o.memory), stream.MaxBatch)])
+		n := len(steps)
+		return steps, func() {
+			for i := range o.memory[:n] {
+				o.memorySize -= o.memory[i].size()
+			}
+			o.memory = slices.Delete(o.memory, 0, n)
+		}
+	}
+	from, to := s.delivered, s.size
+	o.mu.Unlock()
+	lines, end, err := s.read(from, to, stream.BatchBytes)
+	o.mu.Lock()
+	if err != nil && !o.closed {
+		o.config.Warn(fmt.Sprintf("frames are given up, and the run will show a gap: %v", err))
+	}
+	for _, line := range lines {
+		if line.Step.Of = s.recordings[line.Run]; line.Step.Of != nil {
+			steps = append(steps, *line.Step)
+		}
+	}
+	return steps, func() { s.deliveredUpTo(end) }
+}
+
+// send delivers steps until ctx ends.
+func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream) {
+	a := &appender{}
+	if !o.retry(ctx, func() (err error) { a.js, err = o.config.Connect(ctx); return err }) {
+		return
+	}
+	connected <- a.js
+	for {
+		steps, delivered := o.next()
+		for len(steps) > 0 {
+			var done int
+			if !o.retry(ctx, func() (err error) { done, err = a.append(ctx, steps); return err }) {
+				return
+			}
+			steps = steps[done:]
+		}
+		o.mu.Lock()
+		if !o.closed {
+			delivered()
+		}
+		idle := o.empty()
+		if idle && o.warned {
+			o.config.Warn("the log is back, and has the frames that were waiting")
+			o.warned = false
+		}
+		o.mu.Unlock()
+		signal(o.sent)
+		if idle {
+			select {
+			case <-o.queued:
+			case <-ctx.Done():
+			}
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// retry repeats an attempt until it succeeds, and reports false if ctx ends first.
+func (o *Outbox) retry(ctx context.Context, attempt func() error) bool {
+	var backoff stream.Backoff
+	for {
+		err := attempt()
+		o.mu.Lock()
+		if o.trouble = err; err == nil {
+			o.since = time.Now()
+		}
+		o.mu.Unlock()
+		if err == nil {
+			return true
+		}
+		if backoff.Wait(ctx) != nil {
+			return false
+		}
+	}
+}
+
+// keepTime sends heartbeats, and tells the user when a delivery is late.
+func (o *Outbox) keepTime(ctx context.Context, connected <-chan jetstream.JetStream) {
+	var js jetstream.JetStream
+	heartbeat, check := time.Tick(eventlog.HeartbeatEvery), time.Tick(lateAfter/2)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case js = <-connected:
+		case <-heartbeat:
+			o.mu.Lock()
+			open := slices.Collect(maps.Keys(o.open))
+			o.mu.Unlock()
+			for i := 0; js != nil && i < len(open); i++ {
+				_ = js.Conn().Publish(open[i].Heartbeat(), nil) // a missed heartbeat is what tells
+			}
+		case <-check:
+			o.mu.Lock()
+			if !o.closed && !o.empty() && !o.warned && time.Since(o.since) > lateAfter {
+				o.warned = true
+				o.config.Warn(fmt.Sprintf("frames are waiting in %s: %v", o.where(), o.why()))
+			}
+			o.mu.Unlock()
+		}
+	}
+}
+
+func (o *Outbox) where() string {
+	if len(o.memory) > 0 {
+		return "memory"
+	}
+	return o.spool.path
+}
+
+func (o *Outbox) why() error {
+	return cmp.Or(o.trouble, errors.New("the log is slow to answer"))
+}
+
+// The ways in which an outbox is closed before the log has taken everything.
+var (
+	ErrSpooled     = errors.New("some frames have not reached the log yet")
+	ErrUndelivered = errors.New("some frames reached neither the log nor a spool, and are lost")
+)
+
+// Close waits for the log to take what is left: for patience at most or, if the outbox is Patient,
+// until it has taken nothing for that long. The rest stays in the spool for the next process.
+// Only if Close returns nil may the results of the recordings be read.
+func (o *Outbox) Close(patience time.Duration) error {
+	defer o.stop()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for start := time.Now(); !o.empty(); {
+		if o.config.Patient && o.since.After(start) {
+			start = o.since
+		}
+		left := patience - time.Since(start)
+		if left <= 0 {
+			break
+		}
+		o.await(left)
+	}
+	o.closed = true
+	for len(o.memory) > 0 && o.openSpool() && o.spool.write(o.memory[0]) == nil {
+		o.memory = o.memory[1:]
+	}
+	var err error
+	switch {
+	case len(o.memory) > 0:
+		err = fmt.Errorf("%w (%w)", ErrUndelivered, o.why())
+	case !o.empty():
+		err = fmt.Errorf("%w (%w). They wait in %s, which the next tasklog command delivers; "+
+			"or give that file to `tasklog ingest` anywhere", ErrSpooled, o.why(), o.spool.path)
+	}
+	if o.spool != nil {
+		err = errors.Join(err, o.spool.close())
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+// Package record turns an agent's output into events, and appends them to the log once and in order.
+//
+// A [Decoder] cuts one input into steps. An [Importer] appends steps as fast as the log takes them.
+// An [Outbox] does so for an input that cannot wait, by way of a spool on disk.
+package record
+
+import (
+	"errors"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+)
+
+// Recording is one input's share of a run.
+type Recording struct {
+	eventlog.Run
+	// Opening is the event that opens the run, if the log does not have it yet.
+	Opening tasklog.Event `json:"opening"`
+	// Heartbeat repeats what Opening says. Announce is true if Opening has news even for a run
+	// that the log holds.
+	Heartbeat bool `json:"heartbeat,omitzero"`
+	Announce  bool `json:"-"`
+
+	// Result may be read once the recording's steps have been appended.
+	Result Result `json:"-"`
+
+	// base is where the run's input stood in the log when this recording first looked.
+	base      uint64
+	looked    bool
+	announced bool
+	// tallied belongs to the decoder, and the fields above it to the appender.
+	tallied bool
+}
+
+// Result is what became of a recording's steps.
+type Result struct {
+	// Stored and Known count the frames that were new to the log, and those that it had.
+	Stored, Known int
+	// Err is nil, ErrRewritten or ErrErased.
+	Err error
+}
+
+// The reasons why the log takes no more of a recording.
+var (
+	ErrRewritten = errors.New("the input differs from what the log holds of it, so it was rewritten")
+	ErrErased    = errors.New("the run was pruned")
+)
+
+// Step is the events that are stored together on account of one task-bearing frame.
+// The first step of a recording may have none, and the last has at most the close.
+//
+// A step knows its place in the input, not in the log. That is what makes it safe to repeat.
+type Step struct {
+	Of     *Recording      `json:"-"`
+	Input  eventlog.Input  `json:"input,omitzero"`
+	Events []tasklog.Event `json:"events,omitempty"`
+	// Last marks the end of the input.
+	Last bool `json:"last,omitzero"`
+}
+
+// Sink takes the steps of any number of recordings, each in order.
+type Sink interface{ Put(Step) error }
+
+// size is about how many bytes the step takes in memory or on the wire.
+func (s *Step) size() int {
+	const envelope = 512
+	size := envelope
+	for i := range s.Events {
+		size += envelope + len(s.Events[i].Data)
+	}
+	return size
+}
+
+// NewRecording returns a recording that opens now.
+func NewRecording(run eventlog.Run, opened stored.Opened, live bool) *Recording {
+	opening := eventlog.NewEvent(run, tasklog.EventRunOpened, codec.MustMarshal(opened))
+	opening.Live = live
+	return &Recording{Run: run, Opening: opening, Heartbeat: opened.Heartbeat, Announce: opened.Heartbeat || len(opened.Labels) > 0}
+}
+
+// Silent is the run of a process that may turn out to emit no frames, and so to name no session.
+type Silent struct{ recording *Recording }
+
+// NewSilent returns a run that opens now, in a session of its own. Nothing is stored before Close.
+func NewSilent(opened stored.Opened) Silent {
+	session := ulid.Make().String()
+	opened.Source = tasklog.SourceExec
+	return Silent{NewRecording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, opened, true)}
+}
+
+// Close stores the run's opening and its close.
+func (s Silent) Close(sink Sink, closed stored.Closed) error {
+	e := eventlog.NewEvent(s.recording.Run, tasklog.EventRunClosed, codec.MustMarshal(closed))
+	e.Live = true
+	return sink.Put(Step{Of: s.recording, Events: []tasklog.Event{e}, Last: true})
+}

@@ -1,0 +1,145 @@
+// Package rpc is typed request and reply over NATS, served as a micro service.
+//
+// Requests and replies are JSON. A reply that exceeds the server's payload limit comes in parts.
+// A failure is marked with micro's headers, and its body is an [Error].
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// Error is a failure that a service reported, or the lack of one to ask.
+type Error struct {
+	// Code is the HTTP status that fits.
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is reports whether target is an Error with the same code.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Code == e.Code
+}
+
+// Withf returns an error of the same kind as e, with a message of its own.
+func (e *Error) Withf(format string, args ...any) error {
+	return &Error{e.Code, fmt.Sprintf(format, args...)}
+}
+
+// The kinds of failure.
+var (
+	ErrInvalid     = &Error{400, "the request is not valid"}
+	ErrNotFound    = &Error{404, "not found"}
+	ErrAmbiguous   = &Error{409, "more than one matches"}
+	ErrRefused     = &Error{422, "that cannot be done"}
+	ErrInternal    = &Error{500, "the service failed"}
+	ErrUnavailable = &Error{503, "no service answered"}
+)
+
+const (
+	// attemptTimeout covers the longest that any handler waits before it answers.
+	attemptTimeout = 12 * time.Second
+	// patience is how long Call rides out a restart or a failover.
+	patience = 15 * time.Second
+)
+
+// Method is a subject on which requests of one type get replies of another.
+type Method[Request, Reply any] string
+
+// Call asks until a service answers, so it is for requests that are safe to repeat.
+func (m Method[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+	var backoff stream.Backoff
+	for start := time.Now(); ; {
+		reply, err := m.Once(ctx, nc, request)
+		if !errors.Is(err, ErrUnavailable) || time.Since(start) > patience || nc.IsClosed() {
+			return reply, err
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return reply, err
+		}
+	}
+}
+
+// Once asks one time. If nobody is listening, the error matches both [ErrUnavailable] and
+// [nats.ErrNoResponders].
+func (m Method[Request, Reply]) Once(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+	var reply Reply
+	payload, err := codec.Marshal(request)
+	if err != nil {
+		return reply, ErrInvalid.Withf("encode the request: %v", err)
+	}
+	header, data, err := exchange(ctx, nc, string(m), payload)
+	switch {
+	case ctx.Err() != nil:
+		return reply, context.Cause(ctx)
+	case errors.Is(err, nats.ErrMaxPayload):
+		return reply, ErrInvalid.Withf("the request is larger than the server's payload limit")
+	case errors.Is(err, nats.ErrNoResponders):
+		return reply, fmt.Errorf("%w on %s; is `tasklog serve` running? (%w)", ErrUnavailable, string(m), err)
+	case err != nil:
+		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), err)
+	case header.Get(micro.ErrorCodeHeader) != "":
+		failure := *ErrInternal
+		_ = codec.Unmarshal(data, &failure) // a body that cannot be read leaves the general error
+		return reply, &failure
+	}
+	if err := codec.Unmarshal(data, &reply); err != nil {
+		return reply, fmt.Errorf("decode the reply on %s: %w", string(m), err)
+	}
+	return reply, nil
+}
+
+func exchange(ctx context.Context, nc *nats.Conn, subject string, payload []byte) (nats.Header, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	ctx, release := stream.WhileConnected(ctx, nc)
+	defer release()
+
+	inbox := nc.NewInbox()
+	replies := make(chan *nats.Msg)
+	sub, err := nc.Subscribe(inbox, func(msg *nats.Msg) {
+		select {
+		case replies <- msg:
+		case <-ctx.Done():
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // it fails only if the connection is gone
+	if err := nc.PublishRequest(subject, inbox, payload); err != nil {
+		return nil, nil, err
+	}
+	var data []byte
+	for want := 1; ; want++ {
+		select {
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		case msg := <-replies:
+			i, n := eventlog.Part(msg.Header)
+			switch {
+			case len(msg.Data) == 0 && msg.Header.Get("Status") == "503":
+				return nil, nil, nats.ErrNoResponders
+			case i != want:
+				return nil, nil, fmt.Errorf("got part %d of the reply in place of part %d", i, want)
+			case n == 1:
+				return msg.Header, msg.Data, nil
+			}
+			if data = append(data, msg.Data...); i == n {
+				return msg.Header, data, nil
+			}
+		}
+	}
+}

@@ -1,0 +1,216 @@
+// Package service answers queries over NATS from an index of the serving generation.
+// It only reads, so any number may run on one log.
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/internal/control"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/index"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/views"
+)
+
+// waitBound is the longest that a read waits for the views to catch up, and a watch for a change.
+const waitBound = 5 * time.Second
+
+// Config is the settings of a service.
+type Config struct {
+	Logger *slog.Logger
+	// Warnings may add to those of a status.
+	Warnings func() []string
+}
+
+type service struct {
+	Config
+	js      jetstream.JetStream
+	log     eventlog.Log
+	control control.Store
+	// look asks for the serving generation to be looked up.
+	look chan struct{}
+
+	mu    sync.Mutex
+	index *index.Index
+	// swapped is closed and replaced when index is.
+	swapped chan struct{}
+}
+
+// Run answers queries until ctx ends.
+func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
+	s := &service{
+		Config: config, js: js, log: eventlog.Open(js), control: control.Open(js),
+		look: make(chan struct{}, 1), swapped: make(chan struct{}),
+	}
+	type raw = json.RawMessage
+	stop, err := rpc.Serve(ctx, js.Conn(), "tasklog",
+		rpc.Method[query.ListRequest, query.TaskPage[raw]](query.List).Handle(s.list),
+		rpc.Method[query.RunsRequest, query.RunPage[raw]](query.Runs).Handle(s.runs),
+		rpc.Method[query.ChangesRequest, query.ChangePage[raw]](query.Changes).Handle(s.changes),
+		rpc.Method[query.EndingsRequest, query.EndingPage[raw]](query.Endings).Handle(s.endings),
+		rpc.Method[query.Ref, raw](query.Get).Handle(s.getter((*index.Index).Task)),
+		rpc.Method[query.Ref, raw](query.Run).Handle(s.getter((*index.Index).Run)),
+		rpc.Method[query.Ref, raw](query.Session).Handle(s.getter((*index.Index).Session)),
+		query.Tally.Handle(s.tally),
+		query.Status.Handle(s.status),
+	)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return s.keepIndex(ctx)
+}
+
+func (s *service) current() (*index.Index, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index, s.swapped
+}
+
+var errNoViews = rpc.ErrUnavailable.Withf("there are no views to read yet; `tasklog status` shows whether a projector is building them")
+
+// await returns the index once ready holds for it, or as it is when the wait has run out.
+func (s *service) await(ctx context.Context, ready func(*index.Index, views.Checkpoint) (bool, error)) (*index.Index, error) {
+	bound := time.NewTimer(waitBound)
+	defer bound.Stop()
+	for {
+		x, swapped := s.current()
+		var moved <-chan struct{}
+		if x != nil {
+			var checkpoint views.Checkpoint
+			checkpoint, moved = x.Checkpoint()
+			if ok, err := ready(x, checkpoint); ok || err != nil {
+				return x, err
+			}
+		}
+		select {
+		case <-moved:
+		case <-swapped:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-bound.C:
+			if x == nil {
+				return nil, errNoViews
+			}
+			return x, nil
+		}
+	}
+}
+
+// caughtUp returns the index once it holds all that the log holds now, so that reads see earlier
+// writes. Past the bound it says how far behind that is.
+func (s *service) caughtUp(ctx context.Context) (x *index.Index, behind uint64, err error) {
+	info, err := s.log.Info(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, 0, errNoViews
+	} else if err != nil {
+		return nil, 0, err
+	}
+	serving, _, err := views.Serving.Get(ctx, s.control)
+	if err != nil {
+		return nil, 0, err
+	}
+	if x, _ := s.current(); x == nil || x.Generation.Name != serving.Name {
+		s.lookAgain()
+	}
+	last := info.State.LastSeq
+	x, err = s.await(ctx, func(x *index.Index, checkpoint views.Checkpoint) (bool, error) {
+		behind = last - min(last, checkpoint.Seq)
+		return behind == 0 && (x.Generation.Name == serving.Name || x.Generation.BuiltAt.After(serving.BuiltAt)), nil
+	})
+	return x, behind, err
+}
+
+func (s *service) list(ctx context.Context, request query.ListRequest) (page query.TaskPage[json.RawMessage], err error) {
+	x, behind, err := s.caughtUp(ctx)
+	if err == nil {
+		page, err = x.List(ctx, request)
+	}
+	page.Behind = behind
+	return page, err
+}
+
+func (s *service) runs(ctx context.Context, request query.RunsRequest) (page query.RunPage[json.RawMessage], err error) {
+	x, behind, err := s.caughtUp(ctx)
+	if err == nil {
+		page, err = x.Runs(ctx, request)
+	}
+	page.Behind = behind
+	return page, err
+}
+
+func (s *service) tally(ctx context.Context, request query.TallyRequest) (reply query.TallyReply, err error) {
+	x, behind, err := s.caughtUp(ctx)
+	if err == nil {
+		reply = x.Tally(request.Runs)
+	}
+	reply.Behind = behind
+	return reply, err
+}
+
+func (s *service) getter(get func(*index.Index, context.Context, string) (json.RawMessage, error)) func(context.Context, query.Ref) (json.RawMessage, error) {
+	return func(ctx context.Context, ref query.Ref) (json.RawMessage, error) {
+		x, behind, err := s.caughtUp(ctx)
+		if err != nil {
+			return nil, err
+		}
+		view, err := get(x, ctx, ref.ID)
+		if behind > 0 && errors.Is(err, rpc.ErrNotFound) {
+			err = rpc.ErrNotFound.Withf("%v, but the views are %d events behind the log", err, behind)
+		}
+		return view, err
+	}
+}
+
+func (s *service) changes(ctx context.Context, request query.ChangesRequest) (page query.ChangePage[json.RawMessage], err error) {
+	// A cursor of another generation may come from a service that has switched before this one.
+	x, _ := s.current()
+	if x == nil || !request.Wait || !x.Honours(request.Cursor) {
+		if _, _, err := s.caughtUp(ctx); err != nil {
+			return page, err
+		}
+		request.Wait = false
+	}
+	page.Cursor = request.Cursor
+	_, err = s.await(ctx, func(x *index.Index, _ views.Checkpoint) (done bool, err error) {
+		page, err = x.Changes(ctx, &request.Filter, page.Cursor)
+		return !request.Wait || len(page.Changes) > 0, err
+	})
+	return page, err
+}
+
+func (s *service) endings(ctx context.Context, request query.EndingsRequest) (page query.EndingPage[json.RawMessage], err error) {
+	if _, _, err := s.caughtUp(ctx); err != nil {
+		return page, err
+	}
+	_, err = s.await(ctx, func(x *index.Index, _ views.Checkpoint) (done bool, err error) {
+		page, err = x.Endings(ctx, request)
+		return !request.Wait || len(page.Endings) > 0, err
+	})
+	return page, err
+}
+
+// pause waits before a retry, unless it is asked to look again first.
+func (s *service) pause(ctx context.Context) {
+	select {
+	case <-s.look:
+	case <-ctx.Done():
+	case <-time.After(stream.IdleAfter):
+	}
+}
+
+func (s *service) lookAgain() {
+	select {
+	case s.look <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,78 @@
+package stored
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+)
+
+// The kinds of record in a session. A record's key is its kind, a dot and a name.
+// Each record also holds the fold's working state, which only the fold reads.
+const (
+	KindTask    = "task"
+	KindRun     = "run"
+	KindSession = "session"
+	KindSeen    = "seen"
+)
+
+// SessionKey is the key of the one record of KindSession.
+const SessionKey = KindSession + "._"
+
+// Task is the record of a task.
+type Task struct {
+	View tasklog.Task `json:"view"`
+	Meta TaskMeta     `json:"meta"`
+}
+
+// TaskMeta is what queries need to know of a task besides its view.
+type TaskMeta struct {
+	// Since is when the task first started or, if that is unknown, was recorded.
+	Since time.Time `json:"since"`
+	// Born orders tasks with the same Since: the log sequence of the first mention.
+	Born uint64 `json:"born"`
+	// Runs lists every run that spoke of the task.
+	Runs []string `json:"runs"`
+	// Held tells a watch which filters the task may have passed before.
+	Held Held `json:"held"`
+	// Hearsay is true if nothing but an ending was ever heard of the task.
+	Hearsay bool     `json:"hearsay,omitzero"`
+	Endings []Ending `json:"endings,omitempty"`
+}
+
+// Held is the set of statuses that a task has had, and whether it was ever listed by default.
+type Held uint16
+
+// HeldShown is in the set if the task was ever in the background and not ambient.
+const HeldShown Held = 1 << 15
+
+var statuses = tasklog.Statuses()
+
+// HeldStatus returns the set of one status.
+func HeldStatus(status tasklog.Status) Held {
+	if i := slices.Index(statuses, status); i >= 0 {
+		return 1 << i
+	}
+	return 0
+}
+
+// Ending records that a life settled. It is keyed by the log sequence of the event that settled
+// it, so a reader's position among endings means the same in every generation.
+type Ending struct {
+	Seq    uint64           `json:"seq"`
+	Life   int              `json:"life"`
+	Status tasklog.Status   `json:"status"`
+	Cause  tasklog.EndCause `json:"cause"`
+	// Corrects is the status of the life's earlier ending, if this one replaces it.
+	Corrects tasklog.Status `json:"corrects,omitempty"`
+}
+
+// Run is the record of a run.
+type Run struct {
+	View tasklog.Run `json:"view"`
+}
+
+// Session is the record of a session.
+type Session struct {
+	View tasklog.Session `json:"view"`
+}

@@ -1,0 +1,158 @@
+// Package terminal writes views for people: aligned, coloured and fitted on a terminal, and plain
+// in a pipe. Text from agents is cleaned on the way, so none of it can act as a control sequence.
+package terminal
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+)
+
+// Printer writes to one stream. It keeps the first error, so callers need check only [Printer.Err].
+type Printer struct {
+	out io.Writer
+	// Interactive is true for a terminal that can redraw.
+	Interactive bool
+	Color       bool
+	// Width and Height are those of the terminal, or 0.
+	Width, Height int
+	// Now is the clock that elapsed times go by.
+	Now func() time.Time
+	err error
+}
+
+// New returns a printer that suits out.
+func New(out io.Writer) *Printer {
+	p := &Printer{out: out, Now: time.Now}
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		p.Interactive = os.Getenv("TERM") != "dumb"
+		p.Color = p.Interactive && os.Getenv("NO_COLOR") == ""
+		p.measure()
+	}
+	return p
+}
+
+func (p *Printer) measure() {
+	if file, ok := p.out.(*os.File); ok {
+		p.Width, p.Height, _ = term.GetSize(int(file.Fd())) // 0 if it is no terminal
+	}
+}
+
+// Err returns the first error of a write.
+func (p *Printer) Err() error { return p.err }
+
+// Write writes bytes as they are.
+func (p *Printer) Write(data []byte) (n int, err error) {
+	if p.err == nil {
+		n, p.err = p.out.Write(data)
+	}
+	return n, p.err
+}
+
+func (p *Printer) write(text string) { _, _ = p.Write([]byte(text)) } // see Err
+
+// Printf writes a message and a line end. Line breaks in it are kept, and other controls are not.
+func (p *Printer) Printf(format string, args ...any) {
+	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
+	for i, line := range lines {
+		lines[i] = escapeControls(line)
+	}
+	p.write(strings.Join(lines, "\n") + "\n")
+}
+
+// line writes text that is already clean, cut to the width.
+func (p *Printer) line(text string) {
+	if text = strings.TrimRight(text, " "); p.Width > 0 {
+		text = ansi.Truncate(text, p.Width, "…")
+	}
+	p.write(text + "\n")
+}
+
+// Blank writes an empty line.
+func (p *Printer) Blank() { p.write("\n") }
+
+// isControl covers the marks that reorder text too, which could make one title look like another.
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+func escapeControls(text string) string {
+	var out strings.Builder
+	for _, r := range text { // invalid UTF-8 comes out as U+FFFD
+		switch {
+		case r == '\t':
+			out.WriteString("    ")
+		case isControl(r):
+			quoted := fmt.Sprintf("%+q", r)
+			out.WriteString(quoted[1 : len(quoted)-1])
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Clean returns text as one line that is safe to show.
+func Clean(text string) string { return escapeControls(strings.Join(strings.Fields(text), " ")) }
+
+// JSON writes a value indented, and JSONLine on one line.
+func JSON[T any](p *Printer, value T) error { return encode(p, value, "  ") }
+
+// JSONLine is [JSON] for feeds.
+func JSONLine[T any](p *Printer, value T) error { return encode(p, value, "") }
+
+func encode[T any](p *Printer, value T, indent string) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	// JSON escapes only the controls below U+0020. The others can occur only inside strings.
+	data := text.Bytes()
+	for {
+		i := bytes.IndexFunc(data, func(r rune) bool { return r >= 0x7f && isControl(r) })
+		if i < 0 {
+			_, err := p.Write(data)
+			return err
+		}
+		r, size := utf8.DecodeRune(data[i:])
+		p.write(fmt.Sprintf(`%s\u%04x`, data[:i], r))
+		data = data[i+size:]
+	}
+}
+
+// Style is how text looks where there is colour.
+type Style string
+
+// The styles, as SGR parameters. They are among the 16 colours that follow the user's theme.
+const (
+	Plain  Style = ""
+	Bold   Style = "1"
+	Faint  Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+// paint styles text that is already clean.
+func (p *Printer) paint(style Style, text string) string {
+	if !p.Color || style == Plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(style) + "m" + text + ansi.ResetStyle
+}
+
+// Styled cleans text and styles it.
+func (p *Printer) Styled(style Style, text string) string { return p.paint(style, Clean(text)) }

@@ -1,0 +1,106 @@
+package terminal
+
+import (
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Column is one column of a table.
+type Column struct {
+	Title string
+	Right bool
+	// Spare marks a column that is left out if the terminal is too narrow.
+	Spare bool
+}
+
+const (
+	gutter = "  "
+	// maxPadding keeps one long cell from pushing every other row apart.
+	maxPadding = 48
+	// minLast is the room that the last column should have before spare ones are kept.
+	minLast = 28
+)
+
+// Table writes rows whose cells came from [Printer.Styled] or [Clean].
+// Columns that are empty throughout are left out, and so is the heading if no column has a title.
+func (p *Printer) Table(columns []Column, rows [][]string) {
+	for _, line := range p.align(columns, rows) {
+		p.line(line)
+	}
+}
+
+func (p *Printer) align(columns []Column, rows [][]string) []string {
+	widths := make([]int, len(columns))
+	heading := make([]string, len(columns))
+	total := 0
+	for i, column := range columns {
+		for _, row := range rows {
+			widths[i] = max(widths[i], min(ansi.StringWidth(row[i]), maxPadding))
+		}
+		if widths[i] > 0 {
+			widths[i], heading[i] = max(widths[i], len(column.Title)), p.paint(Faint, column.Title)
+			total += widths[i] + len(gutter)
+		}
+	}
+	last := len(columns) - 1
+	total -= max(widths[last]-minLast, 0) + len(gutter)
+	for i := last; i >= 0 && p.Width > 0 && total > p.Width; i-- {
+		if columns[i].Spare && widths[i] > 0 {
+			total, widths[i] = total-widths[i]-len(gutter), 0
+		}
+	}
+	if strings.Join(heading, "") != "" {
+		rows = append([][]string{heading}, rows...)
+	}
+
+	lines := make([]string, len(rows))
+	for n, row := range rows {
+		var cells []string
+		for i, cell := range row {
+			if widths[i] == 0 {
+				continue
+			}
+			if p.Width > 0 && i < last {
+				cell = ansi.Truncate(cell, widths[i], "…")
+			}
+			padding := strings.Repeat(" ", max(widths[i]-ansi.StringWidth(cell), 0))
+			if columns[i].Right {
+				cells = append(cells, padding+cell)
+			} else {
+				cells = append(cells, cell+padding)
+			}
+		}
+		lines[n] = strings.Join(cells, gutter)
+	}
+	return lines
+}
+
+// Field is a named value of any length.
+type Field struct {
+	Name, Value string
+	Style       Style
+}
+
+// Fields writes names and values side by side, and leaves out those with no value.
+// Values keep their line breaks, and are wrapped to the width.
+func (p *Printer) Fields(fields ...Field) {
+	width := 0
+	for _, field := range fields {
+		if field.Value != "" {
+			width = max(width, len(field.Name)+len(gutter))
+		}
+	}
+	for _, field := range fields {
+		name := field.Name
+		for line := range strings.Lines(strings.TrimSpace(field.Value)) {
+			if line = escapeControls(strings.TrimRight(line, "\r\n")); p.Width > width+minLast/2 {
+				line = ansi.Wrap(line, p.Width-width, "")
+			}
+			for part := range strings.SplitSeq(line, "\n") {
+				p.line(p.paint(Faint, name) + strings.Repeat(" ", width-len(name)) + p.paint(field.Style, part))
+				name = ""
+			}
+		}
+	}
+}

@@ -1,0 +1,183 @@
+// Package wrap runs a child process as if nothing stood between it and its caller, and gives out a
+// copy of its standard output.
+package wrap
+
+import (
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// linger is how long output is still copied after the child has exited, if others hold its pipe.
+const linger = time.Second
+
+// Child is a running process. Reading it gives a copy of its output, which must be read to the end.
+type Child struct {
+	cmd     *exec.Cmd
+	signals chan os.Signal
+	exited  chan struct{}
+
+	// Chunks go round from free to full. The reader may fall behind by all of them.
+	free, full chan []byte
+	current    []byte
+	unread     []byte
+}
+
+const chunks, chunkSize = 64, 128 << 10
+
+// Start runs a command with this process's environment, folder and signals.
+// Its output goes to stdout at once, whether or not the copy has been read.
+func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, error) {
+	output, input, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	c := &Child{
+		cmd: exec.Command(argv[0], argv[1:]...), signals: make(chan os.Signal, 16), exited: make(chan struct{}),
+		free: make(chan []byte, chunks), full: make(chan []byte, chunks),
+	}
+	if errors.Is(c.cmd.Err, exec.ErrDot) {
+		c.cmd.Err = nil // the user's PATH says so, and a shell would obey it
+	}
+	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = stdin, input, stderr
+	c.cmd.WaitDelay = linger
+	// A signal that was ignored stays so for the child. SIGPIPE is caught so that a write fails instead.
+	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE} {
+		if !signal.Ignored(sig) {
+			signal.Notify(c.signals, sig)
+		}
+	}
+	if err := c.cmd.Start(); err != nil {
+		signal.Stop(c.signals)
+		output.Close()
+		return nil, err
+	}
+	go c.forwardSignals()
+	go c.copyOutput(output, stdout)
+	go func() {
+		_ = c.cmd.Wait() // the process state tells
+		close(c.exited)
+		_ = output.SetReadDeadline(time.Now().Add(linger)) // it fails if the output has ended
+	}()
+	return c, nil
+}
+
+func (c *Child) forwardSignals() {
+	for sig := range c.signals {
+		// The terminal sends these to its whole foreground group, and the child must not get two.
+		if sig != unix.SIGPIPE && (sig != unix.SIGINT && sig != unix.SIGQUIT || !inForeground()) {
+			_ = c.cmd.Process.Signal(sig) // it fails if the child has exited
+		}
+	}
+}
+
+func inForeground() bool {
+	terminal, err := os.Open("/dev/tty")
+	if err != nil {
+		return false
+	}
+	defer terminal.Close()
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// copyOutput passes the output on. If stdout is closed, so is the child's pipe, as it would be without us.
+func (c *Child) copyOutput(output *os.File, stdout io.Writer) {
+	defer close(c.full)
+	defer output.Close()
+	for made, lastRead := 0, false; ; {
+		var chunk []byte
+		if len(c.free) == 0 && made < chunks {
+			chunk, made = make([]byte, chunkSize), made+1
+		} else {
+			chunk = <-c.free
+		}
+		n, err := output.Read(chunk[:chunkSize])
+		if n > 0 {
+			_, err = stdout.Write(chunk[:n])
+		}
+		c.full <- chunk[:n]
+		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
+		case timedOut && !lastRead:
+			// A slow stdout may have left the child's last words in the pipe. One read takes them all.
+			lastRead = true
+			_ = output.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
+		case timedOut || err == nil && lastRead:
+			c.handOver(output, stdout)
+			return
+		case err != nil:
+			return
+		}
+	}
+}
+
+// handOver leaves a cat behind for what the child's own children may still write.
+func (c *Child) handOver(output *os.File, stdout io.Writer) {
+	if file, ok := stdout.(*os.File); ok && unix.SetNonblock(int(output.Fd()), false) == nil {
+		cat := exec.Command("cat")
+		cat.Stdin, cat.Stdout = output, file
+		_ = cat.Start() // without it, they find their pipe closed
+	}
+}
+
+// Read returns the copy of the output.
+func (c *Child) Read(buffer []byte) (int, error) {
+	for len(c.unread) == 0 {
+		if c.current != nil {
+			c.free <- c.current
+		}
+		var open bool
+		if c.current, open = <-c.full; !open {
+			return 0, io.EOF
+		}
+		c.unread = c.current
+	}
+	n := copy(buffer, c.unread)
+	c.unread = c.unread[n:]
+	return n, nil
+}
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code is the exit status as a shell gives it: 128 plus the number of a fatal signal.
+	Code int
+	// Signal is the fatal signal, or 0.
+	Signal syscall.Signal
+}
+
+// ExitOf returns how a process ended.
+func ExitOf(state *os.ProcessState) Exit {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return Exit{128 + int(status.Signal()), status.Signal()}
+	}
+	return Exit{Code: state.ExitCode()}
+}
+
+// SignalName returns a name like "SIGTERM", or "" if the process exited by itself.
+func (e Exit) SignalName() string { return unix.SignalName(e.Signal) }
+
+// Wait returns once the child has exited. Signals to this process are ignored from then on, so that
+// the end of the run can still be logged.
+func (c *Child) Wait() Exit {
+	<-c.exited
+	return ExitOf(c.cmd.ProcessState)
+}
+
+// Mimic ends this process as the child ended. Where the Go runtime would answer the signal with a
+// stack trace, it exits with the code that a shell gives instead.
+func (e Exit) Mimic() {
+	switch e.Signal {
+	case unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGKILL:
+		signal.Reset(e.Signal)
+		_ = unix.Kill(os.Getpid(), e.Signal) // failing that, the code follows
+		time.Sleep(time.Second)              // delivery takes a moment
+	}
+	os.Exit(e.Code)
+}

@@ -1,0 +1,75 @@
+package tasklog
+
+import "time"
+
+// Filter selects tasks. A task must pass every field that is set, and any one value of a list.
+// The zero Filter selects background tasks that are neither ambient nor copies.
+type Filter struct {
+	// All adds foreground tasks, ambient tasks and copies.
+	All    bool     `json:"all,omitzero"`
+	Status []Status `json:"status,omitempty"`
+	Kind   []Kind   `json:"kind,omitempty"`
+	Source []Source `json:"source,omitempty"`
+	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
+	IDs []string `json:"ids,omitempty"`
+	// Session and Run are ids, or prefixes of ids. Run selects every task that the run spoke of.
+	Session string `json:"session,omitempty"`
+	Run     string `json:"run,omitempty"`
+	// Parent is the [Task.TaskID] of the launching task.
+	Parent string `json:"parent,omitempty"`
+	// Labels must all be on one run that spoke of the task.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Since and Until bound when the task started or, if that is unknown, was recorded.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+	// Text is looked for, ignoring case, in the task's ids and in the first 512 bytes each of its
+	// title, command, summary, error and workflow name.
+	Text string `json:"text,omitempty"`
+	// Current keeps the tasks in their session's [Session.Current].
+	Current bool `json:"current,omitzero"`
+	// SilentSince keeps running agents and workflows that have sent nothing since then.
+	// Shells and tool calls send no progress, so they count as silent only if Kind names them.
+	SilentSince time.Time `json:"silent_since,omitzero"`
+}
+
+// Cursor is an opaque position from which a watch resumes.
+type Cursor string
+
+// Change is one step of a watch.
+type Change struct {
+	Type ChangeType `json:"type"`
+	// Cursor resumes the watch after this change.
+	Cursor Cursor `json:"cursor"`
+	// ID is the [Task.ID] of the task that changed or was removed.
+	ID   string `json:"id,omitempty"`
+	Task *Task  `json:"task,omitempty"`
+}
+
+// ChangeType says what a watcher should do with a [Change].
+type ChangeType string
+
+// The types of change.
+const (
+	// ChangeTask carries a task's whole view, which replaces any earlier one.
+	ChangeTask ChangeType = "task"
+	// ChangeRemoved says that a task no longer passes the filter, or was pruned.
+	// It may name a task that the watcher does not hold.
+	ChangeRemoved ChangeType = "removed"
+	// ChangeReset says to forget every task. A snapshot follows, as changes of type ChangeTask.
+	ChangeReset ChangeType = "reset"
+	// ChangeSynced says that the watcher has caught up. It comes once after the start of a
+	// watch and once after each reset.
+	ChangeSynced ChangeType = "synced"
+)
+
+// RunFilter selects runs. A run must pass every field that is set.
+type RunFilter struct {
+	Status []RunStatus `json:"status,omitempty"`
+	Source []Source    `json:"source,omitempty"`
+	// Session is an id, or a prefix of one.
+	Session string            `json:"session,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	// Since and Until bound when the run started or, if that is unknown, was recorded.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
