@@ -24,6 +24,8 @@ var (
 	ErrNotFound error = rpc.ErrNotFound
 	// ErrAmbiguous means that a name fits more than one. The message lists some.
 	ErrAmbiguous error = rpc.ErrAmbiguous
+	// ErrRefused means that a task cannot be stopped or moved. The message says why.
+	ErrRefused error = rpc.ErrRefused
 	// ErrUnavailable means that no service could answer for 15 seconds.
 	ErrUnavailable error = rpc.ErrUnavailable
 )

@@ -11,7 +11,7 @@ import (
 )
 
 // Serve answers the queries of clients until ctx ends, as `tasklog serve` does. It is for a host
-// program that embeds the projector too. It only reads, so any number may run on one log.
+// program that embeds the projector too. Any number may run on one log.
 // The logger may be nil.
 func Serve(ctx context.Context, js jetstream.JetStream, logger *slog.Logger) error {
 	return service.Run(ctx, js, service.Config{Logger: cmp.Or(logger, slog.New(slog.DiscardHandler))})

@@ -49,7 +49,7 @@ func (a *app) ingestCommand() *cobra.Command {
 			return a.ingest(cmd.Context(), paths, o)
 		},
 	}
-	cmd.Flags().Var(labelsFlag{&o.record.Opened.Labels}, "label", "tag the runs; repeat for several")
+	a.addRecordFlags(cmd, &o.record)
 	cmd.Flags().BoolVar(&o.keepOpen, "keep-open", false, "leave the runs open at the end of the input, because more is to come")
 	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print only warnings and errors")
 	addJSONFlag(cmd, &o.asJSON)
@@ -57,6 +57,10 @@ func (a *app) ingestCommand() *cobra.Command {
 }
 
 func (a *app) ingest(ctx context.Context, paths []string, o ingestOptions) error {
+	paths, err := a.ingestBundles(ctx, paths, o)
+	if err != nil || len(paths) == 0 {
+		return err
+	}
 	files, err := record.ListFiles(slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "-" }))
 	if err != nil {
 		return err

@@ -107,16 +107,31 @@ func (a *app) root() *cobra.Command {
 		{"Record", []*cobra.Command{
 			a.runCommand(),
 			a.ingestCommand(),
+			a.followCommand(),
+			a.execCommand(),
 		}},
 		{"Read", []*cobra.Command{
 			a.lsCommand(),
 			a.showCommand(),
 			a.runsCommand(),
 			a.replayCommand(),
+			a.logsCommand(),
+			a.uiCommand(),
+			a.demoCommand(),
 		}},
 		{"Follow and act", []*cobra.Command{
 			a.watchCommand(),
 			a.waitCommand(),
+			a.noticesCommand(),
+			a.stopCommand(),
+			a.backgroundCommand(),
+		}},
+		{"Audit", []*cobra.Command{
+			a.checkCommand(),
+			a.statsCommand(),
+			a.exportCommand(),
+			a.verifyCommand(),
+			a.pruneCommand(),
 		}},
 		{"Operate", []*cobra.Command{
 			a.statusCommand(),

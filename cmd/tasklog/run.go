@@ -24,6 +24,7 @@ const runPatience = 3 * time.Second
 
 func (a *app) runCommand() *cobra.Command {
 	var options record.Options
+	var check runCheck
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run an agent and record its tasks",
@@ -33,24 +34,25 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options) },
+		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &check) },
 	}
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().Var(labelsFlag{&options.Opened.Labels}, "label", "tag the run; repeat for several")
+	a.addRecordFlags(cmd, &options)
+	check.addFlags(cmd)
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, argv []string, options record.Options) error {
+func (a *app) run(ctx context.Context, argv []string, options record.Options, check *runCheck) error {
 	child, err := wrap.Start(argv, a.stdin, a.stdout, a.stderr)
 	if err != nil {
 		return cannotStart(err)
 	}
 	// From here on, nothing that goes wrong may change how the command ends.
-	if err := a.record(ctx, child, argv, options); err != nil {
+	if err := a.record(ctx, child, argv, options, check); err != nil {
 		a.warn("%v", err)
 	}
 	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
-	return &exit{Exit: child.Wait()}
+	return &exit{Exit: check.verdict(a, child.Wait())}
 }
 
 // cannotStart gives the exit codes that a shell does.
@@ -61,7 +63,7 @@ func cannotStart(err error) error {
 	return exitf(126, "%w", err)
 }
 
-func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, options record.Options) error {
+func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, options record.Options, check *runCheck) error {
 	if err := a.configure(); err != nil {
 		return fmt.Errorf("nothing is recorded: %w", err)
 	}
@@ -74,10 +76,11 @@ func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, opti
 	}
 	silent := record.NewSilent(options.Opened)
 
-	tally, err := record.Input(outbox, child, options, closed)
+	sink := check.observe(outbox)
+	tally, err := record.Input(sink, child, options, closed)
 	if noFrames := tally.NoFrames(); noFrames != nil {
 		// That the process ran and said nothing is worth knowing too.
-		err = errors.Join(err, noFrames, silent.Close(outbox, *closed()))
+		err = errors.Join(err, noFrames, silent.Close(sink, *closed()))
 	}
 	for _, note := range tally.Notes {
 		a.warn("%s", note)

@@ -26,6 +26,7 @@ type serveOptions struct {
 	role      role
 	projector projector.Config
 	onDemand  bool
+	home      string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -81,6 +82,7 @@ func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
 		return err
 	}
 	o.projector.Logger.Info("serving", "home", a.link.Home, "nats", d.NATS(), "pid", d.PID)
+	o.home = string(a.link.Home)
 	return serve(ctx, js, o)
 }
 
@@ -100,7 +102,7 @@ func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
 	}
 	if o.role != roleProjector {
-		group.Go(func() error { return service.Run(ctx, js, service.Config{Logger: o.projector.Logger}) })
+		group.Go(func() error { return service.Run(ctx, js, service.Config{Logger: o.projector.Logger, Home: o.home}) })
 	}
 	return group.Wait()
 }

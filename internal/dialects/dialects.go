@@ -2,14 +2,16 @@
 package dialects
 
 import (
+	"slices"
+
 	"github.com/tasklog-dev/tasklog/internal/dialect"
 	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/dialect/exec"
+	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
-var all = []*dialect.Dialect{
-	claude.Stream,
-}
+var all = slices.Concat(claude.Dialects, opencode.Dialects, exec.Dialects)
 
 // Named returns the dialect that an event names, or nil.
 func Named(name string) *dialect.Dialect {

@@ -27,6 +27,9 @@ type Options struct {
 	Dialect *dialect.Dialect
 	// Live reports whether frames are arriving as they are emitted. If nil, they are not.
 	Live func() bool
+	// Redact returns a compact frame as it may be stored, and whether that differs. If nil, frames
+	// are stored as they are.
+	Redact func(frame []byte) (_ []byte, changed bool)
 }
 
 // maxDoubted bounds the steps that wait for proof that their input holds tasks.
@@ -193,6 +196,9 @@ func (d *Decoder) frameEvent(kept dialect.Kept, frame []byte) tasklog.Event {
 	}
 	e := d.event(d.latest, tasklog.EventFrame, frame)
 	e.Task, e.Dialect, e.Cut = kept.Task, d.options.Dialect.Name, kept.Cut != nil
+	if d.options.Redact != nil {
+		e.Data, e.Redacted = d.options.Redact(frame)
+	}
 	return e
 }
 

@@ -43,52 +43,17 @@ func (m Method[Request, Reply]) Handle(handler func(context.Context, Request) (R
 	}}
 }
 
-// Serve answers on the endpoints until ctx ends or stop is called, which also waits for the handlers.
-// Services with the same endpoints share the requests.
+// Serve answers on the endpoints as a micro service, until ctx ends or stop is called, which also
+// waits for the handlers. Services with the same endpoints share the requests.
 func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoint) (stop func(), err error) {
 	service, err := micro.AddService(nc, micro.Config{Name: name, Version: "1.0.0"})
 	if err != nil {
 		return nil, fmt.Errorf("start service %s: %w", name, err)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var handlers sync.RWMutex // read-locked by each handler, so that stop can wait for them all
-	stop = sync.OnceFunc(func() {
-		_ = service.Stop() // it fails only if the connection is gone
-		cancel()
-		handlers.Lock()
-		defer handlers.Unlock()
-	})
-	context.AfterFunc(ctx, stop)
-	slots := make(chan struct{}, maxInFlight)
+	d := newDispatcher(ctx, nc)
+	stop = d.stopWith(service.Stop)
 	for _, endpoint := range endpoints {
-		handler := micro.HandlerFunc(func(request micro.Request) {
-			// The service may publish where a requester may not, so it must not be made to
-			// write to a stream or to call the server's API by way of a reply.
-			inbox := request.Reply()
-			if inbox == "" || strings.HasPrefix(inbox, "$") || strings.HasPrefix(inbox, "tasklog.") {
-				return
-			}
-			select {
-			case slots <- struct{}{}:
-			default:
-				reply(nc, inbox, nil, ErrUnavailable.Withf("the service is at its limit of %d requests at once", maxInFlight))
-				return
-			}
-			go func() {
-				handlers.RLock()
-				defer handlers.RUnlock()
-				defer func() { <-slots }()
-				var data []byte
-				err := ctx.Err()
-				if err == nil {
-					data, err = endpoint.handle(ctx, request.Data())
-				}
-				if err != nil && ctx.Err() != nil {
-					err = ErrUnavailable.Withf("the service is stopping")
-				}
-				reply(nc, inbox, data, err)
-			}()
-		})
+		handler := micro.HandlerFunc(func(request micro.Request) { d.dispatch(endpoint, request.Reply(), request.Data()) })
 		short := endpoint.subject[strings.LastIndex(endpoint.subject, ".")+1:]
 		if err := service.AddEndpoint(short, handler, micro.WithEndpointSubject(endpoint.subject)); err != nil {
 			stop()
@@ -96,6 +61,71 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 		}
 	}
 	return stop, nil
+}
+
+// Answer is like [Serve] for one endpoint, without micro's discovery and the permissions that it takes.
+func Answer(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
+	d := newDispatcher(ctx, nc)
+	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg.Reply, msg.Data) })
+	if err != nil {
+		d.cancel()
+		return nil, fmt.Errorf("serve %s: %w", endpoint.subject, err)
+	}
+	return d.stopWith(sub.Unsubscribe), nil
+}
+
+// dispatcher gives each request a goroutine, because a handler may wait.
+type dispatcher struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	nc     *nats.Conn
+	slots  chan struct{}
+	// handlers is read-locked by each handler, so that a stop can wait for them all.
+	handlers sync.RWMutex
+}
+
+func newDispatcher(ctx context.Context, nc *nats.Conn) *dispatcher {
+	ctx, cancel := context.WithCancel(ctx)
+	return &dispatcher{ctx: ctx, cancel: cancel, nc: nc, slots: make(chan struct{}, maxInFlight)}
+}
+
+func (d *dispatcher) stopWith(unsubscribe func() error) (stop func()) {
+	stop = sync.OnceFunc(func() {
+		_ = unsubscribe() // it fails only if the connection is gone
+		d.cancel()
+		d.handlers.Lock()
+		defer d.handlers.Unlock()
+	})
+	context.AfterFunc(d.ctx, stop)
+	return stop
+}
+
+func (d *dispatcher) dispatch(endpoint Endpoint, inbox string, request []byte) {
+	// The service may publish where a requester may not, so it must not be made to write to a
+	// stream or to call the server's API by way of a reply.
+	if inbox == "" || strings.HasPrefix(inbox, "$") || strings.HasPrefix(inbox, "tasklog.") {
+		return
+	}
+	select {
+	case d.slots <- struct{}{}:
+	default:
+		reply(d.nc, inbox, nil, ErrUnavailable.Withf("the service is at its limit of %d requests at once", maxInFlight))
+		return
+	}
+	go func() {
+		d.handlers.RLock()
+		defer d.handlers.RUnlock()
+		defer func() { <-d.slots }()
+		var data []byte
+		err := d.ctx.Err()
+		if err == nil {
+			data, err = endpoint.handle(d.ctx, request)
+		}
+		if err != nil && d.ctx.Err() != nil {
+			err = ErrUnavailable.Withf("the service is stopping")
+		}
+		reply(d.nc, inbox, data, err)
+	}()
 }
 
 func reply(nc *nats.Conn, inbox string, data []byte, err error) {

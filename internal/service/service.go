@@ -1,5 +1,5 @@
 // Package service answers queries over NATS from an index of the serving generation.
-// It only reads, so any number may run on one log.
+// It changes no view, so any number may run on one log.
 package service
 
 import (
@@ -17,6 +17,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/steer"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
@@ -27,8 +28,8 @@ const waitBound = 5 * time.Second
 // Config is the settings of a service.
 type Config struct {
 	Logger *slog.Logger
-	// Warnings may add to those of a status.
-	Warnings func() []string
+	// Home is the folder of the daemon's store, or empty on an external server.
+	Home string
 }
 
 type service struct {
@@ -61,6 +62,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		rpc.Method[query.Ref, raw](query.Run).Handle(s.getter((*index.Index).Run)),
 		rpc.Method[query.Ref, raw](query.Session).Handle(s.getter((*index.Index).Session)),
 		query.Tally.Handle(s.tally),
+		steer.Ask.Handle(s.steer),
 		query.Status.Handle(s.status),
 	)
 	if err != nil {

@@ -59,9 +59,7 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 		health.Lag = health.LastSeq - min(health.LastSeq, checkpoint.Seq)
 		health.Warnings = append(health.Warnings, weaknesses(info)...)
 	}
-	if s.Warnings != nil {
-		health.Warnings = append(health.Warnings, s.Warnings()...)
-	}
+	s.addDiskUse(ctx, &health)
 	health.Now = time.Now().UTC()
 	return health, nil
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
 )
 
@@ -43,9 +42,9 @@ func (r *region) draw(drawings ...func(*Printer)) {
 	// Lines are overwritten rather than cleared first, which would flicker.
 	frame := r.top()
 	for _, line := range lines {
-		frame += ansi.EraseEntireLine + line
+		frame += eraseLine + line
 	}
-	r.p.write(frame + ansi.EraseScreenBelow)
+	r.p.write(frame + eraseBelow)
 	r.lines = lines
 }
 
@@ -53,12 +52,12 @@ func (r *region) top() string {
 	if len(r.lines) == 0 {
 		return "\r"
 	}
-	return "\r" + ansi.CursorUp(len(r.lines))
+	return fmt.Sprintf("\r\x1b[%dA", len(r.lines))
 }
 
 func (r *region) clear() {
 	if len(r.lines) > 0 {
-		r.p.write(r.top() + ansi.EraseScreenBelow)
+		r.p.write(r.top() + eraseBelow)
 	}
 	r.lines = nil
 }
@@ -123,7 +122,7 @@ func (p *Printer) ShowProgress(poll func() Progress) (stop func()) {
 }
 
 func (p *Printer) bar(progress Progress) {
-	const cells = 24
+	const length = 24
 	format := func(n uint64) string { return humanize.Comma(int64(n)) }
 	if progress.Bytes {
 		format = humanize.Bytes
@@ -132,7 +131,7 @@ func (p *Printer) bar(progress Progress) {
 		p.line(progress.Label + gutter + p.paint(Faint, format(progress.Done)))
 		return
 	}
-	full := int(cells * min(progress.Done, progress.Total) / progress.Total)
-	p.line(progress.Label + gutter + p.paint(Cyan, strings.Repeat("━", full)) + p.paint(Faint, strings.Repeat("─", cells-full)) +
+	full := int(length * min(progress.Done, progress.Total) / progress.Total)
+	p.line(progress.Label + gutter + p.paint(Cyan, strings.Repeat("━", full)) + p.paint(Faint, strings.Repeat("─", length-full)) +
 		gutter + p.paint(Faint, format(progress.Done)+" of "+format(progress.Total)))
 }

@@ -13,9 +13,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
 )
+
+const resetStyle, eraseLine, eraseBelow = "\x1b[m", "\x1b[2K", "\x1b[J"
+
+// cells measures styled text in a terminal's cells.
+var cells = displaywidth.Options{ControlSequences: true}
 
 // Printer writes to one stream. It keeps the first error, so callers need check only [Printer.Err].
 type Printer struct {
@@ -72,7 +77,7 @@ func (p *Printer) Printf(format string, args ...any) {
 // line writes text that is already clean, cut to the width.
 func (p *Printer) line(text string) {
 	if text = strings.TrimRight(text, " "); p.Width > 0 {
-		text = ansi.Truncate(text, p.Width, "…")
+		text = cells.TruncateString(text, p.Width, "…")
 	}
 	p.write(text + "\n")
 }
@@ -151,7 +156,7 @@ func (p *Printer) paint(style Style, text string) string {
 	if !p.Color || style == Plain || text == "" {
 		return text
 	}
-	return "\x1b[" + string(style) + "m" + text + ansi.ResetStyle
+	return "\x1b[" + string(style) + "m" + text + resetStyle
 }
 
 // Styled cleans text and styles it.

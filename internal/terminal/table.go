@@ -2,8 +2,6 @@ package terminal
 
 import (
 	"strings"
-
-	"github.com/charmbracelet/x/ansi"
 )
 
 // Column is one column of a table.
@@ -36,7 +34,7 @@ func (p *Printer) align(columns []Column, rows [][]string) []string {
 	total := 0
 	for i, column := range columns {
 		for _, row := range rows {
-			widths[i] = max(widths[i], min(ansi.StringWidth(row[i]), maxPadding))
+			widths[i] = max(widths[i], min(cells.String(row[i]), maxPadding))
 		}
 		if widths[i] > 0 {
 			widths[i], heading[i] = max(widths[i], len(column.Title)), p.paint(Faint, column.Title)
@@ -56,22 +54,22 @@ func (p *Printer) align(columns []Column, rows [][]string) []string {
 
 	lines := make([]string, len(rows))
 	for n, row := range rows {
-		var cells []string
+		var padded []string
 		for i, cell := range row {
 			if widths[i] == 0 {
 				continue
 			}
 			if p.Width > 0 && i < last {
-				cell = ansi.Truncate(cell, widths[i], "…")
+				cell = cells.TruncateString(cell, widths[i], "…")
 			}
-			padding := strings.Repeat(" ", max(widths[i]-ansi.StringWidth(cell), 0))
+			padding := strings.Repeat(" ", max(widths[i]-cells.String(cell), 0))
 			if columns[i].Right {
-				cells = append(cells, padding+cell)
+				padded = append(padded, padding+cell)
 			} else {
-				cells = append(cells, cell+padding)
+				padded = append(padded, cell+padding)
 			}
 		}
-		lines[n] = strings.Join(cells, gutter)
+		lines[n] = strings.Join(padded, gutter)
 	}
 	return lines
 }
@@ -94,13 +92,28 @@ func (p *Printer) Fields(fields ...Field) {
 	for _, field := range fields {
 		name := field.Name
 		for line := range strings.Lines(strings.TrimSpace(field.Value)) {
-			if line = escapeControls(strings.TrimRight(line, "\r\n")); p.Width > width+minLast/2 {
-				line = ansi.Wrap(line, p.Width-width, "")
-			}
-			for part := range strings.SplitSeq(line, "\n") {
+			for _, part := range wrap(escapeControls(strings.TrimRight(line, "\r\n")), p.Width-width) {
 				p.line(p.paint(Faint, name) + strings.Repeat(" ", width-len(name)) + p.paint(field.Style, part))
 				name = ""
 			}
 		}
 	}
+}
+
+// wrap breaks a line into parts of a width, at spaces where it can. A width too small to use is none.
+func wrap(line string, width int) (parts []string) {
+	start, end, space, used := 0, 0, 0, 0
+	for g := cells.StringGraphemes(line); width >= minLast/2 && g.Next(); {
+		if used+g.Width() > width {
+			cut := end
+			if space > start {
+				cut = space
+			}
+			parts, start, used = append(parts, line[start:cut]), cut, cells.String(line[cut:end])
+		}
+		if end, used = end+len(g.Value()), used+g.Width(); g.Value() == " " {
+			space = end
+		}
+	}
+	return append(parts, line[start:])
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
+// Dialects lists the forms in which Claude Code tells of its tasks.
+var Dialects = []*dialect.Dialect{Stream}
+
 // Stream is the output of `claude -p --output-format stream-json --verbose`.
 var Stream = &dialect.Dialect{
 	Name:        "claude-stream",
