@@ -39,6 +39,7 @@ type row struct {
 	original *row
 	// namesake is the next task with the same agent's id.
 	namesake *row
+	work     *work
 
 	class class
 	held  stored.Held
@@ -46,6 +47,7 @@ type row struct {
 	hearsay, orphaned, gone bool
 	// relived is true if the task has had more than one life.
 	relived bool
+	lasted  lasted
 }
 
 // ending is what it takes to put a [stored.Ending] in order.
@@ -106,7 +108,7 @@ func (r *row) fill(record *stored.Task) {
 	v, meta := &record.View, &record.Meta
 	r.since, r.born, r.held = millis(meta.Since), meta.Born, meta.Held
 	r.lastEvent = cmp.Or(millis(v.LastEventAt), r.since)
-	r.tokens = -1
+	r.tokens, r.lasted = -1, lastedOf(v)
 	if v.Usage.Tokens != nil {
 		r.tokens = *v.Usage.Tokens
 	}

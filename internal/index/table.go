@@ -22,6 +22,7 @@ type table struct {
 	counts   map[class]int
 	runs     map[string]*run
 	sessions map[string]*session
+	works    map[string]*work
 	seed     maphash.Seed
 }
 
@@ -37,7 +38,8 @@ func newTable(size int) *table {
 	return &table{
 		byID: make(map[uint64]*row, size), byName: make(map[uint64]*row, size),
 		byTime: btree.NewBTreeGOptions(older, btree.Options{NoLocks: true}),
-		counts: map[class]int{}, runs: map[string]*run{}, sessions: map[string]*session{}, seed: maphash.MakeSeed(),
+		counts: map[class]int{}, runs: map[string]*run{}, sessions: map[string]*session{},
+		works: map[string]*work{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -72,6 +74,7 @@ func (t *table) putTask(record *stored.Task, revision uint64) error {
 	}
 	t.unlist(r)
 	r.fill(record)
+	r.work = t.workOf(&record.View)
 	r.runs = make([]*run, len(record.Meta.Runs))
 	for i, id := range record.Meta.Runs {
 		r.runs[i] = t.run(record.View.Session, id)
