@@ -3,6 +3,8 @@
 // The format of an input is known by its content. Each frame is stored once and in order, however
 // often and by whomever the input is recorded. A projector must be running on the log, because it
 // tells recorders where their runs stand.
+//
+// Secrets are redacted before a frame leaves the process, as docs/redaction.md describes.
 package ingest
 
 import (
@@ -10,11 +12,14 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/redact"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
@@ -36,6 +41,16 @@ type Options struct {
 	Labels map[string]string
 	// KeepOpen leaves the input's runs open at its end, for when more is to come.
 	KeepOpen bool
+
+	// Redact holds regular expressions for secrets of your own. If one has groups, only they are replaced.
+	Redact []string
+	// Env is the agent's environment, in the form of [os.Environ]. The values of variables that look
+	// secret are redacted, both these and those of this process.
+	Env []string
+	// NoRedact stores well-known kinds of secret, and those of the environment, as they are.
+	NoRedact bool
+	// OmitContent leaves prompts and results out.
+	OmitContent bool
 }
 
 // Report is what an input held.
@@ -54,8 +69,12 @@ type Report struct {
 // Import records saved output. It reads no faster than the log takes frames, rides out an outage of
 // up to a minute, and returns once everything is stored.
 func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
+	saved, err := options.record()
+	if err != nil {
+		return Report{}, err
+	}
 	importer := record.NewImporter(ctx, js)
-	tally, err := record.Input(importer, input, options.record(), record.CloseUnless(options.KeepOpen))
+	tally, err := record.Input(importer, input, saved, record.CloseUnless(options.KeepOpen))
 	if err = cmp.Or(importer.Close(), err); err != nil {
 		return Report{}, err
 	}
@@ -69,10 +88,13 @@ func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 // Frames without a time of their own get that of their arrival. Unless KeepOpen is set, it sends
 // heartbeats, so that the run is marked lost if this process dies.
 func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
+	live, err := options.record()
+	if err != nil {
+		return Report{}, err
+	}
 	outbox := record.NewOutbox(ctx, record.OutboxConfig{
 		Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil },
 	})
-	live := options.record()
 	live.Opened.Heartbeat, live.Live = !options.KeepOpen, func() bool { return true }
 	tally, err := record.Input(outbox, input, live, record.CloseUnless(options.KeepOpen))
 	if err = cmp.Or(outbox.Close(10*time.Second), err); err != nil {
@@ -81,8 +103,14 @@ func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 	return report(&tally)
 }
 
-func (o Options) record() record.Options {
-	return record.Options{Opened: stored.Opened{Input: o.Name, Labels: o.Labels}}
+func (o Options) record() (record.Options, error) {
+	redactor, err := redact.New(redact.Config{
+		KeepSecrets: o.NoRedact, Environ: slices.Concat(os.Environ(), o.Env), Patterns: o.Redact, OmitContent: o.OmitContent,
+	})
+	if err != nil {
+		return record.Options{}, err
+	}
+	return record.Options{Opened: stored.Opened{Input: o.Name, Labels: redactor.Labels(o.Labels)}, Redact: redactor.Frame}, nil
 }
 
 func report(tally *record.Tally) (Report, error) {

@@ -74,7 +74,7 @@ func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, opti
 		end := child.Wait()
 		return &stored.Closed{ExitCode: &end.Code, Signal: end.SignalName()}
 	}
-	silent := record.NewSilent(options.Opened)
+	silent := record.NewSilent(options)
 
 	sink := check.observe(outbox)
 	tally, err := record.Input(sink, child, options, closed)

@@ -28,8 +28,25 @@ type Options struct {
 	// Live reports whether frames are arriving as they are emitted. If nil, they are not.
 	Live func() bool
 	// Redact returns a compact frame as it may be stored, and whether that differs. If nil, frames
-	// are stored as they are.
+	// are stored as they are. It also sees Opened, but for the labels, which must be redacted already.
 	Redact func(frame []byte) (_ []byte, changed bool)
+}
+
+// recording starts to record a run from a source.
+func (o Options) recording(run eventlog.Run, source tasklog.Source, live bool) *Recording {
+	opened, redacted := o.Opened, false
+	if o.Redact != nil {
+		// The name of a file, a folder or a server can hold a secret too.
+		var data []byte
+		opened.Labels, opened.Parent = nil, ""
+		data, redacted = o.Redact(codec.MustMarshal(opened))
+		opened = stored.Opened{Labels: o.Opened.Labels, Parent: o.Opened.Parent}
+		_ = codec.Unmarshal(data, &opened) // redaction keeps the shape
+	}
+	opened.Source = source
+	recording := NewRecording(run, opened, live)
+	recording.Opening.Redacted = redacted
+	return recording
 }
 
 // maxDoubted bounds the steps that wait for proof that their input holds tasks.
@@ -172,10 +189,8 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 
 // open starts a run.
 func (d *Decoder) open(session, origin string) {
-	opened := d.options.Opened
-	opened.Source = d.options.Dialect.Source
 	run := eventlog.Run{Session: session, ID: stored.RunID(d.options.Dialect.Name, session, origin)}
-	d.runs[session] = &progress{Recording: NewRecording(run, opened, d.live())}
+	d.runs[session] = &progress{Recording: d.options.recording(run, d.options.Dialect.Source, d.live())}
 }
 
 func (d *Decoder) live() bool { return d.options.Live != nil && d.options.Live() }

@@ -86,10 +86,9 @@ func NewRecording(run eventlog.Run, opened stored.Opened, live bool) *Recording 
 type Silent struct{ recording *Recording }
 
 // NewSilent returns a run that opens now, in a session of its own. Nothing is stored before Close.
-func NewSilent(opened stored.Opened) Silent {
+func NewSilent(options Options) Silent {
 	session := ulid.Make().String()
-	opened.Source = tasklog.SourceExec
-	return Silent{NewRecording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, opened, true)}
+	return Silent{options.recording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, tasklog.SourceExec, true)}
 }
 
 // Close stores the run's opening and its close.
