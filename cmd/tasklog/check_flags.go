@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog/internal/check"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// verdictOptions is what `check` and `run --check` share.
+type verdictOptions struct {
+	policy check.Policy
+	format check.Format
+	files  []reportFile
+}
+
+type reportFile struct {
+	format check.Format
+	path   string
+}
+
+func (o *verdictOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	addChoices(cmd, &o.policy.FailOn, check.Problems(), "fail-on", "fail the check on these problems only")
+	flags.Func("allow", "excuse tasks with these `words` in their title or command; 'stopped,ended:words' excuses only those problems", o.allow)
+	flags.BoolVar(&o.policy.All, "all", false, "judge foreground and ambient tasks too")
+	addChoice(cmd, &o.format, check.Formats(), "format", "print the verdict as")
+	flags.Func("report", "also write the verdict to a file, given as `format=file`; repeat for several", o.addFile)
+}
+
+// given reports whether any of the flags was.
+func (o *verdictOptions) given() bool {
+	return o.policy.FailOn != nil || o.policy.Allow != nil || o.policy.All || o.format != "" || o.files != nil
+}
+
+func (o *verdictOptions) allow(text string) error {
+	allowance, err := check.ParseAllowance(text)
+	o.policy.Allow = append(o.policy.Allow, allowance)
+	return err
+}
+
+func (o *verdictOptions) addFile(text string) error {
+	word, path, _ := strings.Cut(text, "=")
+	if path == "" {
+		return errors.New("give a format and a file, as in junit=tasks.xml")
+	}
+	file := reportFile{path: path}
+	err := choiceFlag[check.Format]{&file.format, check.Formats()}.Set(word)
+	o.files = append(o.files, file)
+	return err
+}
+
+// write writes the report everywhere that it can.
+func (o *verdictOptions) write(p *terminal.Printer, report *check.Report) error {
+	err := report.Write(p, o.format)
+	for _, file := range o.files {
+		err = errors.Join(err, file.write(report))
+	}
+	return err
+}
+
+func (f reportFile) write(report *check.Report) error {
+	var text bytes.Buffer
+	err := errors.Join(report.Write(terminal.New(&text), f.format), os.MkdirAll(filepath.Dir(f.path), 0o777))
+	if err == nil {
+		err = os.WriteFile(f.path, text.Bytes(), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("write the %s report: %w", f.format, err)
+	}
+	return nil
+}
+
+// spanFlag is a duration above zero.
+type spanFlag struct{ span *time.Duration }
+
+func (f spanFlag) Type() string { return "duration" }
+
+func (f spanFlag) String() string {
+	if *f.span == 0 {
+		return ""
+	}
+	return f.span.String()
+}
+
+func (f spanFlag) Set(text string) (err error) {
+	if *f.span, err = time.ParseDuration(text); err != nil || *f.span <= 0 {
+		return errors.New("give a duration above zero, such as 90s, 10m or 24h")
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// Format is a way to write a report.
+type Format string
+
+// The formats.
+const (
+	Text     Format = "text"
+	JSON     Format = "json"
+	Markdown Format = "markdown"
+	JUnit    Format = "junit"
+)
+
+// Formats returns every format.
+func Formats() []Format { return []Format{Text, JSON, Markdown, JUnit} }
+
+// Write writes the report. In every format, what an agent said stays text.
+func (r *Report) Write(p *terminal.Printer, format Format) error {
+	switch format {
+	case JSON:
+		return terminal.JSON(p, r)
+	case JUnit:
+		return r.writeJUnit(p)
+	case Markdown:
+		r.writeMarkdown(p)
+	default:
+		r.writeText(p)
+	}
+	return p.Err()
+}
+
+func (r *Report) verdict() string {
+	if r.Passed {
+		return "Check passed"
+	}
+	return "Check failed"
+}
+
+// summary is as "1 problem in run 3f2a9c01de, with 3 tasks: 2 completed, 1 failed."
+func (r *Report) summary() string {
+	failing := 0
+	for _, f := range r.Findings {
+		if f.Fails {
+			failing++
+		}
+	}
+	text, where := "no problems", terminal.Count(len(r.Runs), "run")
+	if failing > 0 {
+		text = terminal.Count(failing, "problem")
+	} else if len(r.Findings) > 0 {
+		text = "no problems that count"
+	}
+	if len(r.Runs) == 1 {
+		where = "run " + terminal.Short(r.Runs[0].ID)
+	}
+	if len(r.Tasks) == 0 {
+		return fmt.Sprintf("%s in %s, with no background tasks.", text, where)
+	}
+	counts := map[tasklog.Status]int{}
+	for _, t := range r.Tasks {
+		counts[t.Status]++
+	}
+	return fmt.Sprintf("%s in %s, with %s: %s.", text, where, terminal.Count(len(r.Tasks), "task"), terminal.ByStatus(counts))
+}
+
+// notes says what the verdict does not cover.
+func (r *Report) notes() (notes []string) {
+	for _, run := range r.Runs {
+		switch name := terminal.Short(run.ID); {
+		case run.Status == tasklog.RunOpen:
+			notes = append(notes, fmt.Sprintf("Run %s is still open, so its verdict may change; --wait waits for its end.", name))
+		case run.Signal != "":
+			notes = append(notes, fmt.Sprintf("The process of run %s was ended by %s.", name, run.Signal))
+		case run.ExitCode != nil && *run.ExitCode != 0:
+			notes = append(notes, fmt.Sprintf("The process of run %s exited with %d.", name, *run.ExitCode))
+		}
+	}
+	if r.Hidden > 0 {
+		notes = append(notes, terminal.Count(r.Hidden, "foreground or ambient task")+" not judged; --all adds them.")
+	}
+	for _, a := range r.unfit {
+		notes = append(notes, fmt.Sprintf("--allow %q fits no task.", a))
+	}
+	return notes
+}
+
+// name is what `tasklog show` or `tasklog replay` takes for the finding's subject.
+func (f *Finding) name() string {
+	if f.Task == nil {
+		return terminal.Short(f.Run)
+	}
+	return terminal.Names([]tasklog.Task{{ID: f.Task.ID, TaskID: f.Task.TaskID}})[0]
+}
+
+func (f *Finding) title() string {
+	switch {
+	case f.Task == nil:
+		return ""
+	case f.Agent != "":
+		return fmt.Sprintf("%s: agent %s", cmp.Or(f.Task.Title, "workflow"), f.Agent)
+	}
+	return f.Task.Title
+}
+
+// excuse says why a finding does not fail the check, or returns "".
+func (f *Finding) excuse() string {
+	switch {
+	case f.Fails:
+		return ""
+	case f.AllowedBy != "":
+		return "allowed"
+	}
+	return "not counted"
+}
+
+func (f *Finding) heading() string {
+	if f.Fails {
+		return string(f.Problem)
+	}
+	return fmt.Sprintf("%s (%s)", f.Problem, f.excuse())
+}
+
+// brief returns text as one clean line, of a length that suits a table.
+func brief(text string) string {
+	const most = 300
+	text = terminal.Clean(text)
+	if cut := fmt.Sprintf("%.*s", most, text); cut != text {
+		return cut + "…"
+	}
+	return text
+}
+
+func (r *Report) writeText(p *terminal.Printer) {
+	rows := make([][]string, len(r.Findings))
+	for i, f := range r.Findings {
+		sign, style := "✗ ", terminal.Red
+		if !f.Fails {
+			sign, style = "– ", terminal.Faint
+		}
+		rows[i] = []string{p.Styled(style, sign+f.heading()), f.name(), brief(f.title()), p.Styled(terminal.Faint, brief(f.Detail))}
+	}
+	if len(rows) > 0 {
+		p.Table(make([]terminal.Column, len(rows[0])), rows)
+		p.Blank()
+	}
+	style := terminal.Red
+	if r.Passed {
+		style = terminal.Green
+	}
+	fmt.Fprintf(p, "%s: %s\n", p.Styled(style, r.verdict()), r.summary())
+	for _, note := range r.notes() {
+		p.Printf("%s", note)
+	}
+}
+
+// maxMarkdownBytes keeps a report well inside the 1 MiB that GitHub takes as a step's summary.
+const maxMarkdownBytes = 512 << 10
+
+func (r *Report) writeMarkdown(p *terminal.Printer) {
+	summary := r.summary()
+	p.Printf("### %s\n\n%s", r.verdict(), strings.ToUpper(summary[:1])+summary[1:])
+	if len(r.Findings) > 0 {
+		p.Printf("\n| Problem | Task or run | Title | Detail |\n|---|---|---|---|")
+	}
+	written := 0
+	for i, f := range r.Findings {
+		heading := f.heading()
+		if f.Fails {
+			heading = "**" + heading + "**"
+		}
+		row := fmt.Sprintf("| %s | %s | %s | %s |", heading, codeSpan(f.name()), codeSpan(f.title()), codeSpan(f.Detail))
+		if written += len(row); written > maxMarkdownBytes {
+			p.Printf("\n%s cut off; the other formats have all.", terminal.Count(len(r.Findings)-i, "more finding"))
+			break
+		}
+		p.Printf("%s", row)
+	}
+	for _, note := range r.notes() {
+		p.Printf("\n%s", codeSpan(note))
+	}
+}
+
+// codeSpan returns text as a code span for a table's cell. Escapes would not do: outside of code,
+// GitHub makes links of addresses, @names and #numbers however they are spelled.
+func codeSpan(text string) string {
+	if text = brief(text); text == "" {
+		return ""
+	}
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	// A table is cut at its pipes before spans are read, and parsers differ on a backslash before
+	// an escaped one. A space keeps the two apart.
+	text = strings.NewReplacer(`\|`, `\ \|`, `|`, `\|`).Replace(text)
+	if len(fence) > 1 {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}

@@ -1,0 +1,51 @@
+package fold
+
+import (
+	"slices"
+
+	"github.com/tasklog-dev/tasklog"
+)
+
+// Part is the part that one run had in a task. The task may have lived before it, and since.
+type Part struct {
+	Task tasklog.Task
+	// Lives numbers the lives that the run spoke of, in order and counting from 1. It is never empty.
+	Lives []int
+	// Inherited is true if all that the run told of the task is an ending from before its time.
+	Inherited bool
+}
+
+// Parts returns the part that a run had in each task that it spoke of, in order of first mention.
+func (s *Session) Parts(run string) []Part {
+	r := s.runByID[run]
+	if r == nil {
+		return nil
+	}
+	parts := make([]Part, 0, len(r.tasks))
+	for _, t := range slices.SortedFunc(slices.Values(r.tasks), byOrder) {
+		m := t.markOf(run)
+		part := Part{Task: s.viewTask(t)}
+		for i, l := range t.state.Lives {
+			if l.Serial == m.Life || slices.Contains(m.Started, l.Serial) || l.End.Run == run && l.EndCause == tasklog.EndReported {
+				part.Lives = append(part.Lives, i+1)
+			}
+		}
+		l := t.life(m.Life)
+		part.Inherited = len(m.Started) == 0 && m.Ended && (l.EndCause == tasklog.EndOrphaned || l.End.Run != run)
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// Lives returns the lives of the task with the agent's id, the latest last.
+func (s *Session) Lives(id string) []tasklog.Life {
+	t := s.tasks[id]
+	if t == nil {
+		return nil
+	}
+	lives := make([]tasklog.Life, len(t.state.Lives))
+	for i, l := range t.state.Lives {
+		lives[i] = l.Life
+	}
+	return lives
+}
