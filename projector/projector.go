@@ -41,6 +41,11 @@ type Config struct {
 // So it is never renewed, which would be a write on an idle log. Standbys ask the holder instead.
 const lease = control.Key[string]("lease")
 
+// ping is answered by one projector, while it is active or about to be.
+func ping(id string) rpc.Method[struct{}, struct{}] {
+	return rpc.Method[struct{}, struct{}]("tasklog.lease." + eventlog.Escape(id))
+}
+
 const (
 	pingEvery   = time.Second
 	pingTimeout = 2 * time.Second
@@ -56,6 +61,9 @@ type projector struct {
 	js      jetstream.JetStream
 	log     eventlog.Log
 	control control.Store
+	// settled is true once the streams have been set up. From then on, a server that seems unfit is
+	// one that is starting or stopping.
+	settled bool
 }
 
 // Run creates the log's streams if they are missing, then projects or stands by until ctx ends.
@@ -66,7 +74,7 @@ type projector struct {
 func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 	config.LostAfter = cmp.Or(config.LostAfter, 30*time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	p := &projector{config, strings.ToLower(rand.Text()[:10]), js, eventlog.Open(js), control.Open(js)}
+	p := &projector{Config: config, id: strings.ToLower(rand.Text()[:10]), js: js, log: eventlog.Open(js), control: control.Open(js)}
 
 	stop, err := servePositions(ctx, p.log)
 	if err != nil {
@@ -81,16 +89,12 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 			return nil
 		case js.Conn().IsClosed():
 			return fmt.Errorf("project: %w", nats.ErrConnectionClosed)
-		case hopeless(err):
+		case errors.Is(err, eventlog.ErrNewerFormat), errors.Is(err, stream.ErrUnfit) && !p.settled:
 			return err
 		}
 		p.Logger.Warn("projector starts again", "cause", err)
 		_ = backoff.Wait(ctx) // the next round sees the end of ctx
 	}
-}
-
-func hopeless(err error) bool {
-	return errors.Is(err, eventlog.ErrNewerFormat) || errors.Is(err, stream.ErrUnfit)
 }
 
 // serve is one round of standing by and then being active.
@@ -105,6 +109,10 @@ func (p *projector) serve(ctx context.Context) error {
 	if err := p.control.Ensure(ctx, replicas); err != nil {
 		return err
 	}
+	if !p.settled && replicas < p.Replicas {
+		p.Logger.Warn("the log exists already, and keeps its number of replicas", "has", replicas, "asked", p.Replicas)
+	}
+	p.settled = true
 	revision, err := p.standBy(ctx)
 	if err != nil {
 		return err
@@ -116,7 +124,8 @@ func (p *projector) serve(ctx context.Context) error {
 	a := &active{projector: p, replicas: replicas, jobs: make(chan *query.RebuildState, 1)}
 	a.state = query.ProjectorState{ID: p.id, Host: host, PID: os.Getpid()}
 	// It answers before it takes the lease, so that no other standby finds a holder who is silent.
-	stop, err := rpc.Serve(ctx, p.js.Conn(), "tasklog-projector", query.Projector.Handle(a.report), query.Rebuild.Handle(a.request))
+	stop, err := rpc.Serve(ctx, p.js.Conn(), "tasklog-projector", query.Projector.Handle(a.report), query.Rebuild.Handle(a.request),
+		ping(p.id).Handle(func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil }))
 	if err != nil {
 		return err
 	}
@@ -129,15 +138,20 @@ func (p *projector) serve(ctx context.Context) error {
 	return a.run(ctx)
 }
 
-// standBy returns once no projector answers, with the revision that the lease had before that.
+// standBy returns the revision of the lease once its holder does not answer.
 func (p *projector) standBy(ctx context.Context) (uint64, error) {
+	var pinged uint64
 	for missed := 0; ; {
-		_, revision, err := lease.Get(ctx, p.control)
-		if err != nil {
-			return 0, err
+		holder, revision, err := lease.Get(ctx, p.control)
+		if err != nil || holder == "" {
+			return revision, err
 		}
-		ping, cancel := context.WithTimeout(ctx, pingTimeout)
-		_, err = query.Projector.Once(ping, p.js.Conn(), struct{}{})
+		if revision != pinged {
+			p.Logger.Info("projector stands by", "active", holder)
+			pinged, missed = revision, 0
+		}
+		attempt, cancel := context.WithTimeout(ctx, pingTimeout)
+		_, err = ping(holder).Once(attempt, p.js.Conn(), struct{}{})
 		cancel()
 		if missed++; err == nil {
 			missed = 0

@@ -83,13 +83,12 @@ func (a *app) drain(ctx context.Context) {
 func (a *app) outbox(ctx context.Context, config record.OutboxConfig, connected func(jetstream.JetStream)) *record.Outbox {
 	var once sync.Once
 	a.link.OnDenied(func(err error) { once.Do(func() { a.warn("%v", err) }) })
-	config.Spools = a.link.Spools()
+	config.Spools, config.Meanwhile = a.link.Spools(), a.drain
 	config.Warn = func(message string) { a.warn("%s", message) }
 	config.Connect = func(ctx context.Context) (jetstream.JetStream, error) {
 		if err := a.link.Open(ctx); err != nil {
 			return nil, err
 		}
-		go a.drain(ctx)
 		if connected != nil {
 			connected(a.link.JS)
 		}

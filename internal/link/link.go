@@ -72,7 +72,7 @@ func (l *Link) Open(ctx context.Context) error {
 		options = append(options, nats.SetCustomDialer(daemonDialer{l}), nats.SkipHostLookup(),
 			nats.TokenHandler(func() string { return l.Endpoint().Token }))
 	} else {
-		more, err := credentials()
+		more, err := l.credentials()
 		if err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (l *Link) Open(ctx context.Context) error {
 	}
 	nc, err := nats.Connect(servers, options...)
 	if err != nil {
-		return fmt.Errorf("connect to NATS (%s): %w", l.Name(), err)
+		return fmt.Errorf("connect to NATS (%s): %w%s", l.Name(), err, l.advice(err))
 	}
 	if err = stream.CheckConn(nc); err == nil {
 		if l.Domain != "" && !l.Private() {
@@ -89,11 +89,25 @@ func (l *Link) Open(ctx context.Context) error {
 			l.JS, err = jetstream.New(nc)
 		}
 	}
+	if has, _ := nc.ConnectedServerJetStream(); err == nil && !l.Private() && (!has || l.Domain != "") {
+		err = l.findJetStream(ctx)
+	}
 	if err != nil {
 		nc.Close()
 		return err
 	}
 	l.conn.Store(nc)
+	return nil
+}
+
+// findJetStream returns an error if there is surely none to be had. A server without one may be a
+// leaf of one that has it, and a recorder's credentials may not ask.
+func (l *Link) findJetStream(ctx context.Context) error {
+	ctx, stop := l.UntilDenied(ctx)
+	defer stop()
+	if err := stream.CheckServer(ctx, l.JS); errors.Is(err, stream.ErrUnfit) {
+		return err
+	}
 	return nil
 }
 

@@ -4,7 +4,9 @@ package link
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -12,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/record"
@@ -26,18 +27,23 @@ type Settings struct {
 	// URL lists the servers of an external log. If it is empty, the daemon in Home is used.
 	URL, Domain string
 
+	servers    []*url.URL
 	spoolLimit int64
 }
 
 // FromEnvironment reads the settings.
 func FromEnvironment() (Settings, error) {
-	s := Settings{URL: os.Getenv("TASKLOG_URL"), Domain: os.Getenv("TASKLOG_DOMAIN"), spoolLimit: defaultSpoolLimit}
+	s := Settings{URL: strings.TrimSpace(os.Getenv("TASKLOG_URL")), Domain: os.Getenv("TASKLOG_DOMAIN"), spoolLimit: defaultSpoolLimit}
 	if text := os.Getenv("TASKLOG_SPOOL_LIMIT"); text != "" {
 		limit, err := humanize.ParseBytes(text)
 		if err != nil || limit > 1<<50 {
 			return s, fmt.Errorf("TASKLOG_SPOOL_LIMIT is %q, which is not a size like 256MiB", text)
 		}
 		s.spoolLimit = int64(limit)
+	}
+	var err error
+	if s.servers, err = parseServers(s.URL); err != nil {
+		return s, err
 	}
 	home := os.Getenv("TASKLOG_HOME")
 	if home == "" {
@@ -49,29 +55,45 @@ func FromEnvironment() (Settings, error) {
 		}
 		home = filepath.Join(user, ".tasklog")
 	}
-	home, err := filepath.Abs(home)
+	home, err = filepath.Abs(home)
 	s.Home = daemon.Home(home)
 	return s, err
+}
+
+var defaultPorts = map[string]string{"nats": "4222", "tls": "4222", "ws": "80", "wss": "443"}
+
+// parseServers reads TASKLOG_URL. Its errors do not quote it, because it may hold a password.
+func parseServers(list string) (servers []*url.URL, err error) {
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		} else if !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		server, err := url.Parse(text)
+		if err != nil || server.Hostname() == "" || defaultPorts[server.Scheme] == "" || strings.Contains(server.Path+server.RawQuery+server.Fragment, "@") {
+			return nil, fmt.Errorf("server %d in TASKLOG_URL is not an address like nats://host:4222 "+
+				"(a password with punctuation belongs in TASKLOG_PASSWORD)", len(servers)+1)
+		}
+		servers = append(servers, server)
+	}
+	if servers == nil && list != "" {
+		return nil, errors.New("TASKLOG_URL names no server")
+	}
+	return servers, nil
 }
 
 // Private reports whether the log is the daemon's.
 func (s Settings) Private() bool { return s.URL == "" }
 
-// Name names the log without giving away a credential.
+// Name names the log without giving away a credential. The order and spelling of its servers do not matter.
 func (s Settings) Name() string {
 	if s.Private() {
 		return "local"
 	}
 	var hosts []string
-	for server := range strings.SplitSeq(s.URL, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
-			server = "nats://" + server
-		}
-		if parsed, err := url.Parse(server); err == nil {
-			hosts = append(hosts, parsed.Host)
-		} else {
-			hosts = append(hosts, server[strings.LastIndex(server, "@")+1:])
-		}
+	for _, server := range s.servers {
+		hosts = append(hosts, net.JoinHostPort(strings.ToLower(server.Hostname()), cmp.Or(server.Port(), defaultPorts[server.Scheme])))
 	}
 	slices.Sort(hosts)
 	return strings.TrimSuffix(strings.Join(hosts, ",")+"/"+s.Domain, "/")
@@ -84,35 +106,4 @@ func (s Settings) Spools() record.Spools {
 		spools.Dir = s.Home.Path("spool")
 	}
 	return spools
-}
-
-// credentials returns the options with which to reach an external server.
-func credentials() ([]nats.Option, error) {
-	var options []nats.Option
-	if path := os.Getenv("TASKLOG_CREDS"); path != "" {
-		options = append(options, nats.UserCredentials(path))
-	}
-	if path := os.Getenv("TASKLOG_NKEY"); path != "" {
-		option, err := nats.NkeyOptionFromSeed(path)
-		if err != nil {
-			return nil, fmt.Errorf("read TASKLOG_NKEY: %w", err)
-		}
-		options = append(options, option)
-	}
-	if token := os.Getenv("TASKLOG_NATS_TOKEN"); token != "" {
-		options = append(options, nats.Token(token))
-	}
-	if user := os.Getenv("TASKLOG_USER"); user != "" {
-		options = append(options, nats.UserInfo(user, os.Getenv("TASKLOG_PASSWORD")))
-	}
-	if path := os.Getenv("TASKLOG_CA"); path != "" {
-		options = append(options, nats.RootCAs(path))
-	}
-	if path := os.Getenv("TASKLOG_CERT"); path != "" {
-		options = append(options, nats.ClientCert(path, cmp.Or(os.Getenv("TASKLOG_KEY"), path)))
-	}
-	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
-		options = append(options, nats.CustomInboxPrefix(prefix))
-	}
-	return options, nil
 }

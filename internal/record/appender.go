@@ -94,7 +94,7 @@ func (a *appender) locate(ctx context.Context, steps []Step) ([]Step, error) {
 		unknown, a.positions[step.Of.Run] = append(unknown, step.Of.Run), &eventlog.Position{}
 	}
 	if unknown != nil {
-		found, err := query.Positions.Once(ctx, a.js.Conn(), unknown)
+		found, err := query.Positions.Try(ctx, a.js.Conn(), unknown)
 		if err == nil && len(found) != len(unknown) {
 			err = fmt.Errorf("got %d positions for %d runs", len(found), len(unknown))
 		}
@@ -110,7 +110,7 @@ func (a *appender) locate(ctx context.Context, steps []Step) ([]Step, error) {
 
 // checkShort tells an earlier copy of a recorded input from one that was shortened and changed.
 func (a *appender) checkShort(ctx context.Context, b *batch, step *Step) error {
-	matches, err := query.Matches.Once(ctx, a.js.Conn(), query.MatchRequest{Run: step.Of.Run, Input: step.Input})
+	matches, err := query.Matches.Try(ctx, a.js.Conn(), query.MatchRequest{Run: step.Of.Run, Input: step.Input})
 	if err == nil && !matches {
 		b.outcomeOf(step.Of).Err = ErrRewritten
 	}

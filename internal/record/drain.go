@@ -1,12 +1,12 @@
 package record
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go/jetstream"
@@ -41,6 +41,12 @@ func (s Spools) all() (paths []string) {
 	return paths
 }
 
+// drainPatience is short, because whoever drains has work of its own, and the spool can wait.
+const drainPatience = 3 * time.Second
+
+// errLogAway marks a failure that would be the same for every spool.
+var errLogAway = errors.New("the log takes nothing")
+
 // Drain delivers and removes, oldest first, the spools whose recorders are gone.
 // It returns how many frames were new to the log.
 func (s Spools) Drain(ctx context.Context, js jetstream.JetStream) (frames int, err error) {
@@ -49,6 +55,9 @@ func (s Spools) Drain(ctx context.Context, js jetstream.JetStream) (frames int, 
 		n, err := s.drain(ctx, js, path)
 		if frames += n; err != nil && !errors.Is(err, errOtherLog) && !errors.Is(err, os.ErrNotExist) {
 			errs = append(errs, fmt.Errorf("deliver %s: %w", path, err))
+		}
+		if errors.Is(err, errLogAway) {
+			break
 		}
 	}
 	return frames, errors.Join(errs...)
@@ -67,13 +76,22 @@ func (s Spools) drain(ctx context.Context, js jetstream.JetStream, path string) 
 	defer file.Close()
 
 	var tally Tally
-	importer := NewImporter(ctx, js)
+	importer := newImporter(ctx, js, drainPatience)
 	err = replaySpool(file, s.Log, importer, &tally)
-	if err = cmp.Or(importer.Close(), err); err != nil {
+	if err := importer.Close(); err != nil {
+		return 0, fmt.Errorf("%w: %w", errLogAway, err)
+	}
+	if err != nil {
 		return 0, err
 	}
-	for _, recording := range tally.Recordings {
-		frames += recording.Result.Stored
+	// What could not be delivered now never can be, so it is told once and the spool goes.
+	if tally.Broken > 0 {
+		err = fmt.Errorf("%d of its lines could not be read, and are given up", tally.Broken)
 	}
-	return frames, os.Remove(path)
+	for _, recording := range tally.Recordings {
+		if frames += recording.Result.Stored; errors.Is(recording.Result.Err, ErrRewritten) {
+			err = errors.Join(err, fmt.Errorf("its frames of run %s are given up: %w", recording.ID, ErrRewritten))
+		}
+	}
+	return frames, errors.Join(err, os.Remove(path))
 }

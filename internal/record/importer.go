@@ -30,11 +30,15 @@ type Importer struct {
 
 // NewImporter starts an importer, which must be closed.
 func NewImporter(ctx context.Context, js jetstream.JetStream) *Importer {
+	return newImporter(ctx, js, importPatience)
+}
+
+func newImporter(ctx context.Context, js jetstream.JetStream, patience time.Duration) *Importer {
 	ctx, cancel := context.WithCancelCause(ctx)
 	m := &Importer{ctx: ctx, steps: make(chan Step, 2*stream.MaxBatch), window: semaphore.NewWeighted(importWindow), done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
-		m.err = m.run(&appender{js: js})
+		m.err = m.run(&appender{js: js}, patience)
 		cancel(m.err)
 	}()
 	return m
@@ -61,7 +65,7 @@ func (m *Importer) Close() error {
 	return m.err
 }
 
-func (m *Importer) run(a *appender) error {
+func (m *Importer) run(a *appender, patience time.Duration) error {
 	var queue []Step
 	var backoff stream.Backoff
 	for progressed := time.Now(); ; {
@@ -77,7 +81,7 @@ func (m *Importer) run(a *appender) error {
 		}
 		done, err := a.append(m.ctx, queue)
 		if err != nil {
-			if time.Since(progressed) > importPatience || a.js.Conn().IsClosed() {
+			if time.Since(progressed) > patience || a.js.Conn().IsClosed() {
 				return err
 			}
 			if err := backoff.Wait(m.ctx); err != nil {

@@ -27,6 +27,8 @@ const (
 type OutboxConfig struct {
 	// Connect is called in the background until it succeeds.
 	Connect func(context.Context) (jetstream.JetStream, error)
+	// Meanwhile, if not nil, is started once Connect has succeeded. Close waits for it as for a step.
+	Meanwhile func(context.Context)
 	// Spools says where steps wait. If its Dir is empty, they wait in memory.
 	Spools Spools
 	// Patient makes Put wait for a log that is taking steps, rather than give any up.
@@ -59,6 +61,8 @@ type Outbox struct {
 	warned  bool
 	givenUp int
 	closed  bool
+	// busy is true while Meanwhile runs.
+	busy bool
 }
 
 // NewOutbox starts an outbox, which must be closed.
@@ -189,6 +193,14 @@ func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream)
 		return
 	}
 	connected <- a.js
+	if o.config.Meanwhile != nil {
+		o.setBusy(true)
+		go func() {
+			o.config.Meanwhile(ctx)
+			o.setBusy(false)
+			signal(o.sent)
+		}()
+	}
 	for {
 		steps, delivered := o.next()
 		for len(steps) > 0 {
@@ -219,6 +231,12 @@ func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream)
 			return
 		}
 	}
+}
+
+func (o *Outbox) setBusy(busy bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.busy = busy
 }
 
 // retry repeats an attempt until it succeeds, and reports false if ctx ends first.
@@ -291,7 +309,7 @@ func (o *Outbox) Close(patience time.Duration) error {
 	defer o.stop()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for start := time.Now(); !o.empty(); {
+	for start := time.Now(); !o.empty() || o.busy; {
 		if o.config.Patient && o.since.After(start) {
 			start = o.since
 		}

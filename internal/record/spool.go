@@ -148,7 +148,13 @@ func replaySpool(text io.Reader, log string, sink Sink, tally *Tally) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxSpoolLine)
 	var header spoolHeader
-	if !lines.Scan() || codec.Unmarshal(lines.Bytes(), &header) != nil {
+	if !lines.Scan() {
+		return lines.Err()
+	}
+	if codec.Unmarshal(lines.Bytes(), &header) != nil {
+		if lines.Scan() {
+			return errors.New("the first line of the spool is damaged")
+		}
 		return lines.Err() // its owner died before it had written a whole line
 	}
 	if header.Format != spoolFormat {

@@ -2,12 +2,17 @@
 //
 // Requests and replies are JSON. A reply that exceeds the server's payload limit comes in parts.
 // A failure is marked with micro's headers, and its body is an [Error].
+//
+// NATS goes on giving a paused or cut-off service its share of the requests for minutes. So a
+// requester may ask to be told that its request is being worked on, and sends it again if it is not.
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -53,6 +58,12 @@ const (
 	attemptTimeout = 12 * time.Second
 	// patience is how long Call rides out a restart or a failover.
 	patience = 15 * time.Second
+
+	// headerWorking, on a request, asks for an empty message with the same header if the reply
+	// takes longer than workingAfter. A request that has met silence for resendAfter is sent again.
+	headerWorking = "Tasklog-Working"
+	workingAfter  = 100 * time.Millisecond
+	resendAfter   = 750 * time.Millisecond
 )
 
 // Method is a subject on which requests of one type get replies of another.
@@ -62,7 +73,7 @@ type Method[Request, Reply any] string
 func (m Method[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
 	var backoff stream.Backoff
 	for start := time.Now(); ; {
-		reply, err := m.Once(ctx, nc, request)
+		reply, err := m.Try(ctx, nc, request)
 		if !errors.Is(err, ErrUnavailable) || time.Since(start) > patience || nc.IsClosed() {
 			return reply, err
 		}
@@ -75,12 +86,21 @@ func (m Method[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, request
 // Once asks one time. If nobody is listening, the error matches both [ErrUnavailable] and
 // [nats.ErrNoResponders].
 func (m Method[Request, Reply]) Once(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+	return m.ask(ctx, nc, request, nil)
+}
+
+// Try is like Once, but gets past a service that is silent, so several may receive the request.
+func (m Method[Request, Reply]) Try(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+	return m.ask(ctx, nc, request, time.Tick(resendAfter))
+}
+
+func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request Request, resend <-chan time.Time) (Reply, error) {
 	var reply Reply
 	payload, err := codec.Marshal(request)
 	if err != nil {
 		return reply, ErrInvalid.Withf("encode the request: %v", err)
 	}
-	header, data, err := exchange(ctx, nc, string(m), payload)
+	header, data, err := exchange(ctx, nc, &nats.Msg{Subject: string(m), Data: payload}, resend)
 	switch {
 	case ctx.Err() != nil:
 		return reply, context.Cause(ctx)
@@ -101,7 +121,9 @@ func (m Method[Request, Reply]) Once(ctx context.Context, nc *nats.Conn, request
 	return reply, nil
 }
 
-func exchange(ctx context.Context, nc *nats.Conn, subject string, payload []byte) (nats.Header, []byte, error) {
+// exchange sends a request, and again on each tick of resend until something is heard. Each copy has
+// an inbox of its own, and only the one that is heard from first counts.
+func exchange(ctx context.Context, nc *nats.Conn, request *nats.Msg, resend <-chan time.Time) (nats.Header, []byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	ctx, release := stream.WhileConnected(ctx, nc)
@@ -109,7 +131,7 @@ func exchange(ctx context.Context, nc *nats.Conn, subject string, payload []byte
 
 	inbox := nc.NewInbox()
 	replies := make(chan *nats.Msg)
-	sub, err := nc.Subscribe(inbox, func(msg *nats.Msg) {
+	sub, err := nc.Subscribe(inbox+".*", func(msg *nats.Msg) {
 		select {
 		case replies <- msg:
 		case <-ctx.Done():
@@ -119,27 +141,40 @@ func exchange(ctx context.Context, nc *nats.Conn, subject string, payload []byte
 		return nil, nil, err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // it fails only if the connection is gone
-	if err := nc.PublishRequest(subject, inbox, payload); err != nil {
-		return nil, nil, err
+	if resend != nil {
+		request.Header = nats.Header{headerWorking: {"1"}}
 	}
+	copies := 0
+	send := func() error {
+		copies++
+		request.Reply = inbox + "." + strconv.Itoa(copies)
+		return nc.PublishMsg(request)
+	}
+	var heard string
 	var data []byte
-	for want := 1; ; want++ {
+	err = send()
+	for want := 1; err == nil; {
 		select {
 		case <-ctx.Done():
-			return nil, nil, context.Cause(ctx)
+			err = context.Cause(ctx)
+		case <-resend:
+			err = send()
 		case msg := <-replies:
-			i, n := eventlog.Part(msg.Header)
-			switch {
+			heard, resend = cmp.Or(heard, msg.Subject), nil
+			switch i, n := eventlog.Part(msg.Header); {
+			case msg.Subject != heard, msg.Header.Get(headerWorking) != "":
 			case len(msg.Data) == 0 && msg.Header.Get("Status") == "503":
-				return nil, nil, nats.ErrNoResponders
+				err = nats.ErrNoResponders
 			case i != want:
-				return nil, nil, fmt.Errorf("got part %d of the reply in place of part %d", i, want)
+				err = fmt.Errorf("got part %d of the reply in place of part %d", i, want)
 			case n == 1:
 				return msg.Header, msg.Data, nil
-			}
-			if data = append(data, msg.Data...); i == n {
-				return msg.Header, data, nil
+			case i == n:
+				return msg.Header, append(data, msg.Data...), nil
+			default:
+				data, want = append(data, msg.Data...), want+1
 			}
 		}
 	}
+	return nil, nil, err
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -53,7 +54,9 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 	d := newDispatcher(ctx, nc)
 	stop = d.stopWith(service.Stop)
 	for _, endpoint := range endpoints {
-		handler := micro.HandlerFunc(func(request micro.Request) { d.dispatch(endpoint, request.Reply(), request.Data()) })
+		handler := micro.HandlerFunc(func(request micro.Request) {
+			d.dispatch(endpoint, &nats.Msg{Reply: request.Reply(), Header: nats.Header(request.Headers()), Data: request.Data()})
+		})
 		short := endpoint.subject[strings.LastIndex(endpoint.subject, ".")+1:]
 		if err := service.AddEndpoint(short, handler, micro.WithEndpointSubject(endpoint.subject)); err != nil {
 			stop()
@@ -66,7 +69,7 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 // Answer is like [Serve] for one endpoint, without micro's discovery and the permissions that it takes.
 func Answer(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
 	d := newDispatcher(ctx, nc)
-	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg.Reply, msg.Data) })
+	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg) })
 	if err != nil {
 		d.cancel()
 		return nil, fmt.Errorf("serve %s: %w", endpoint.subject, err)
@@ -100,7 +103,8 @@ func (d *dispatcher) stopWith(unsubscribe func() error) (stop func()) {
 	return stop
 }
 
-func (d *dispatcher) dispatch(endpoint Endpoint, inbox string, request []byte) {
+func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
+	inbox := request.Reply
 	// The service may publish where a requester may not, so it must not be made to write to a
 	// stream or to call the server's API by way of a reply.
 	if inbox == "" || strings.HasPrefix(inbox, "$") || strings.HasPrefix(inbox, "tasklog.") {
@@ -116,10 +120,15 @@ func (d *dispatcher) dispatch(endpoint Endpoint, inbox string, request []byte) {
 		d.handlers.RLock()
 		defer d.handlers.RUnlock()
 		defer func() { <-d.slots }()
+		if request.Header.Get(headerWorking) != "" {
+			defer time.AfterFunc(workingAfter, func() {
+				_ = d.nc.PublishMsg(&nats.Msg{Subject: inbox, Header: nats.Header{headerWorking: {"1"}}}) // failing that, it asks again
+			}).Stop()
+		}
 		var data []byte
 		err := d.ctx.Err()
 		if err == nil {
-			data, err = endpoint.handle(d.ctx, request)
+			data, err = endpoint.handle(d.ctx, request.Data)
 		}
 		if err != nil && d.ctx.Err() != nil {
 			err = ErrUnavailable.Withf("the service is stopping")
