@@ -1,0 +1,105 @@
+package logtest
+
+import (
+	"net"
+	"sync"
+	"testing"
+)
+
+// Network is how a [Proxy] treats its connections.
+type Network int
+
+// The states of a network.
+const (
+	Sound Network = iota
+	// Cut closes every connection, and each new one.
+	Cut
+	// Stalled holds back all bytes, and Deaf only those from the server.
+	Stalled
+	Deaf
+)
+
+// Proxy passes loopback connections on to a server, as well as it is told to. It ends with its test.
+type Proxy struct {
+	listener net.Listener
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	network Network
+	conns   map[net.Conn]struct{}
+}
+
+// NewProxy returns a sound proxy for the server at a host and port.
+func NewProxy(t testing.TB, server string) *Proxy {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := &Proxy{listener: listener, conns: map[net.Conn]struct{}{}}
+	p.changed = sync.NewCond(&p.mu)
+	t.Cleanup(func() { listener.Close(); p.Set(Cut) })
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.serve(client, server)
+		}
+	}()
+	return p
+}
+
+// Addr returns the proxy's host and port.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Set changes the network. Bytes that were held back go on, unless it is now cut.
+func (p *Proxy) Set(network Network) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.network = network; network == Cut {
+		for conn := range p.conns {
+			conn.Close()
+		}
+		clear(p.conns)
+	}
+	p.changed.Broadcast()
+}
+
+func (p *Proxy) serve(client net.Conn, address string) {
+	defer client.Close()
+	server, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	defer server.Close()
+	p.mu.Lock()
+	cut := p.network == Cut
+	p.conns[client], p.conns[server] = struct{}{}, struct{}{}
+	p.mu.Unlock()
+	if !cut {
+		go p.copy(server, client, Stalled)
+		p.copy(client, server, Deaf)
+	}
+}
+
+// copy ends both connections when either does. It waits while the network is Stalled or blocked.
+func (p *Proxy) copy(to, from net.Conn, blocked Network) {
+	defer from.Close()
+	defer to.Close()
+	for buffer := make([]byte, 32<<10); ; {
+		n, err := from.Read(buffer)
+		p.mu.Lock()
+		for p.network == Stalled || p.network == blocked {
+			p.changed.Wait()
+		}
+		if err != nil {
+			delete(p.conns, from)
+			delete(p.conns, to)
+		}
+		p.mu.Unlock()
+		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+			return
+		}
+	}
+}
