@@ -114,8 +114,7 @@ func (r *Reader) fill() bool {
 	}
 	unused := r.buffer[r.start:]
 	if len(unused) > cap(r.buffer)/2 && cap(r.buffer) < maxLine+chunk && len(r.buffer) == cap(r.buffer) {
-		// Growing in few steps leaves little garbage, and pages that are never used cost nothing.
-		r.buffer, r.start = append(make([]byte, 0, min(9*cap(r.buffer), maxLine+chunk)), unused...), 0
+		r.buffer, r.start = grown(unused, cap(r.buffer)), 0
 	} else if r.start >= chunk/2 || len(r.buffer) == cap(r.buffer) {
 		r.buffer, r.start = r.buffer[:copy(r.buffer, unused)], 0
 	}
@@ -123,6 +122,12 @@ func (r *Reader) fill() bool {
 	n, r.err = r.source.Read(r.buffer[len(r.buffer):min(cap(r.buffer), len(r.buffer)+chunk)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
 	return n > 0 || r.err == nil
+}
+
+// grown returns data in a buffer much larger than one of a size. Growing in few steps leaves little
+// garbage, and pages that are never used cost nothing.
+func grown(data []byte, size int) []byte {
+	return append(make([]byte, 0, min(max(9*size, chunk), maxLine+chunk)), data...)
 }
 
 // opensArray reports whether an object follows the bracket at the start.
@@ -195,6 +200,9 @@ func (r *Reader) nextObject() Piece {
 		}
 		r.skip(c)
 		if piece.TooLong = len(r.object) > MaxSize; !piece.TooLong && (inString || !isSpace(c)) {
+			if len(r.object) == cap(r.object) {
+				r.object = grown(r.object, len(r.object))
+			}
 			r.object = append(r.object, c)
 		}
 		if nest.step(c); nest.depth == 0 {

@@ -40,6 +40,7 @@ func New(t testing.TB) *Log {
 	l := NewBare(t)
 	l.Project(projector.Config{})
 	l.Serve()
+	l.Tasks() // the streams and the first generation are there
 	return l
 }
 

@@ -104,7 +104,8 @@ func (s *Session) endRun(st step, status tasklog.RunStatus, cause tasklog.EndCau
 	r.view.Status, r.view.EndedAt = status, latest(r.state.Clock, st.at)
 	s.touchLive(r)
 	for _, t := range r.tasks {
-		if l := t.latest(); t.markOf(r.view.ID).Life == l.Serial && !s.held(t) && l.infer(cause, s.ending(st)) {
+		l := t.latest()
+		if (!l.Status.Finished() || t.markOf(r.view.ID).Life == l.Serial) && !s.held(t) && l.infer(cause, s.ending(st)) {
 			s.touch(t)
 		}
 	}
@@ -175,7 +176,7 @@ func (s *Session) applyInventory(st step, entries []dialect.Update) {
 		s.update(st, t, u)
 		m := t.markOf(r.view.ID)
 		m.Listed = true
-		if l := t.life(m.Life); l.EndCause == tasklog.EndDropped {
+		if l := t.latest(); l.Serial == m.Life && l.EndCause == tasklog.EndDropped {
 			l.revive()
 		}
 	}

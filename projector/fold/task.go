@@ -132,11 +132,13 @@ func (s *Session) update(st step, t *task, u *dialect.Update) {
 	switch u.Signal {
 	case dialect.Start, dialect.Progress:
 		t.meta.Hearsay = false
-		if !late && (l.endedWithRun() || l.Vanished) {
+		if l == t.latest() && !late && (l.endedWithRun() || l.Vanished) {
 			l.revive()
 		}
 	case dialect.SetStatus:
-		l.setStatus(u.Status)
+		if l == t.latest() {
+			l.setStatus(u.Status)
+		}
 	case dialect.End, dialect.Notify:
 		l.end(u, guess, t.view.Kind, s.ending(st))
 		m.Ended = m.Ended || m.Life == l.Serial && !u.Tentative && !u.Vanished

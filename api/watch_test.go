@@ -1,0 +1,227 @@
+package api_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/projector"
+)
+
+// feed is a run that a test adds to, step by step.
+type feed struct {
+	log   *logtest.Log
+	agent agenttest.Agent
+	text  string
+}
+
+func (f *feed) add(script string) {
+	f.text += f.agent.Frames(script)
+	f.log.ImportWith(f.text, ingest.Options{KeepOpen: true})
+}
+
+// mirror is what a watcher holds.
+type mirror struct {
+	filter tasklog.Filter
+	tasks  map[string]tasklog.Task
+	cursor tasklog.Cursor
+	resets int
+}
+
+// read applies changes until it has caught up, or hangs up after some.
+func (m *mirror) read(t *testing.T, client *api.Client, most int) {
+	t.Helper()
+	for change, err := range client.Watch(t.Context(), m.filter, m.cursor) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		switch m.cursor = change.Cursor; change.Type {
+		case tasklog.ChangeReset:
+			m.tasks, m.resets = map[string]tasklog.Task{}, m.resets+1
+		case tasklog.ChangeRemoved:
+			delete(m.tasks, change.ID)
+		case tasklog.ChangeTask:
+			if cmp.Equal(m.tasks[change.ID], *change.Task) {
+				t.Errorf("%s came twice", change.Task.TaskID)
+			}
+			m.tasks[change.ID] = *change.Task
+		case tasklog.ChangeSynced:
+			return
+		}
+		if most--; most == 0 {
+			return
+		}
+	}
+}
+
+func TestAWatcherThatKeepsHangingUpEndsWithTheStoredViews(t *testing.T) {
+	t.Parallel()
+	log := logtest.NewBare(t)
+	stopProjector, stopService := log.Project(projector.Config{}), log.Serve()
+	random := rand.New(rand.NewPCG(1, 2))
+	mirrors := []*mirror{
+		{filter: tasklog.Filter{All: true}},
+		{filter: tasklog.Filter{Status: []tasklog.Status{tasklog.StatusRunning}}},
+		{filter: tasklog.Filter{Status: []tasklog.Status{tasklog.StatusFailed}, Kind: []tasklog.Kind{tasklog.KindAgent}}},
+	}
+	f := &feed{log: log, agent: agenttest.Agent{Session: "s"}, text: agenttest.Frames("s", "init uuid=first")}
+	for round := range 90 {
+		task := fmt.Sprint([]string{"a", "b"}[random.IntN(2)], random.IntN(6))
+		line := []string{"started %s is_backgrounded=true", "progress %s", "notification %s status=failed", "notification %s status=completed"}[random.IntN(4)]
+		f.add(fmt.Sprintf(line+" usage.total_tokens=%d tool_use_id=call%[2]d", task, round))
+		switch round {
+		case 30:
+			log.Rebuild(query.RebuildRequest{})
+		case 60:
+			stopService()
+			stopProjector()
+			log.Stop()
+			log.Start()
+			stopProjector, stopService = log.Project(projector.Config{}), log.Serve()
+		}
+		if m := mirrors[random.IntN(len(mirrors))]; round < 3 {
+			mirrors[round].read(t, log.Client, 1)
+		} else {
+			m.read(t, log.Client, 1+random.IntN(4))
+		}
+	}
+
+	log.Tasks()
+	for _, m := range mirrors {
+		m.read(t, log.Client, -1)
+		want := map[string]tasklog.Task{}
+		for task, err := range log.Client.Tasks(t.Context(), m.filter) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			want[task.ID] = task
+		}
+		if diff := cmp.Diff(want, m.tasks); diff != "" || len(want) == 0 {
+			t.Errorf("%+v: %d stored (-stored +watched):\n%s", m.filter, len(want), diff)
+		}
+		if m.resets != 2 {
+			t.Errorf("%+v: %d resets, want one at the start and one for the rebuild", m.filter, m.resets)
+		}
+	}
+}
+
+func TestAWatchFromAListsCursorHasOnlyWhatCameAfter(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	f := &feed{log: log, agent: agenttest.Agent{Session: "s"}}
+	f.add("init\ninventory b1 b2")
+	list, err := log.Client.List(t.Context(), tasklog.Filter{}, api.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.add("notification b2 status=failed")
+	var got []string
+	for change, err := range log.Client.Watch(t.Context(), tasklog.Filter{}, list.Cursor) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got = append(got, string(change.Type)); change.Task != nil {
+			got = append(got, change.Task.TaskID)
+		}
+		// One watch goes on through a restart of the server, and says so when the views are rebuilt.
+		if len(got) == 3 {
+			log.Stop()
+			log.Start()
+			f.add("notification b1 status=completed")
+		} else if len(got) == 5 {
+			log.Rebuild(query.RebuildRequest{})
+		} else if change.Type == tasklog.ChangeReset {
+			break
+		}
+	}
+	if diff := cmp.Diff([]string{"task", "b2", "synced", "task", "b1", "reset"}, got); diff != "" {
+		t.Error(diff)
+	}
+	for _, err := range log.Client.Watch(t.Context(), tasklog.Filter{}, "not a cursor") {
+		if !errors.Is(err, api.ErrInvalid) {
+			t.Errorf("a bad cursor gave %v", err)
+		}
+	}
+}
+
+func TestWaitGivesOneOutcomeTheRightOne(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	f := &feed{log: log, agent: agenttest.Agent{Session: "s"}}
+	f.add("init\ninventory b1 b2")
+	outcomes := make(chan []tasklog.Task)
+	go func() {
+		tasks, err := log.Client.Wait(t.Context(), "b1", "b2")
+		if err != nil {
+			t.Error(err)
+		}
+		outcomes <- tasks
+	}()
+	// Both drops are committed and seen before the one result is sent. The other never comes.
+	f.add("inventory")
+	if task, err := log.Client.Get(t.Context(), "b1"); err != nil || task.EndCause != tasklog.EndDropped {
+		t.Fatalf("%+v, %v", task, err)
+	}
+	f.add("updated b1 status=completed\nnotification b1 status=completed")
+	if tasks := <-outcomes; tasks[0].Status != tasklog.StatusCompleted || tasks[1].EndCause != tasklog.EndDropped || !tasks[1].Settled {
+		t.Errorf("%+v", tasks)
+	}
+}
+
+func TestManyWatchersKeepUpBesideOneThatNeverReads(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	f := &feed{log: log, agent: agenttest.Agent{Session: "s"}}
+	f.add("init\ninventory a1")
+	log.Go(func(ctx context.Context) error {
+		for range log.Client.Watch(ctx, tasklog.Filter{}, "") {
+			<-ctx.Done()
+		}
+		return nil
+	})
+
+	const watchers, steps = 500, 10
+	var reached [steps + 1]sync.WaitGroup
+	for step := range reached {
+		reached[step].Add(watchers)
+	}
+	var client *api.Client
+	for i := range watchers {
+		if i%25 == 0 {
+			client = api.New(log.Connect())
+		}
+		watch := client.Watch(t.Context(), tasklog.Filter{}, "")
+		go func() {
+			step := int64(0)
+			for change := range watch {
+				if change.Task == nil {
+					continue
+				}
+				if tokens := change.Task.Usage.Tokens; step > 0 && (tokens == nil || *tokens != step) {
+					t.Errorf("at step %d a watcher got %+v", step, change.Task.Usage)
+				}
+				if reached[step].Done(); step == steps {
+					return
+				}
+				step++
+			}
+		}()
+	}
+	for step := range reached {
+		if step > 0 {
+			f.add(fmt.Sprint("progress a1 usage.total_tokens=", step))
+		}
+		reached[step].Wait()
+	}
+}

@@ -1,0 +1,269 @@
+package ingest_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/frames"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+)
+
+func recording(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile("../testdata/claude/" + name + ".jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func head(text string, lines int) string {
+	return strings.Join(slices.Collect(strings.Lines(text))[:lines], "")
+}
+
+// events returns the log's events, after checking each run's ordinals and chain.
+func events(t *testing.T, log *logtest.Log) (all []tasklog.Event) {
+	t.Helper()
+	last := map[string]tasklog.Event{}
+	for e, err := range log.Client.Replay(t.Context(), api.ReplayOptions{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if e.Type.FromService() {
+			continue
+		}
+		if before := last[e.Run]; e.Ordinal != before.Ordinal+1 || e.Chain != eventlog.Chain(before.Chain, &e) {
+			t.Fatalf("event %d does not follow event %d of its run", e.Seq, before.Seq)
+		}
+		all, last[e.Run] = append(all, e), e
+	}
+	return all
+}
+
+func framesOf(events []tasklog.Event) (data []string) {
+	for _, e := range events {
+		if e.Type == tasklog.EventFrame {
+			data = append(data, string(e.Data))
+		}
+	}
+	return data
+}
+
+func TestAFileThatGrowsAddsOnlyItsTail(t *testing.T) {
+	t.Parallel()
+	text := recording(t, "agent-nested")
+	whole, grown := logtest.New(t), logtest.New(t)
+	want := whole.Import(text)
+	stored := 0
+	// The cuts fall anywhere, in the middle of lines too.
+	for size := 4000; size < len(text); size += 1777 {
+		stored += grown.Import(text[:size]).Stored
+	}
+	stored += grown.Import(text).Stored
+
+	if stored != want.Stored {
+		t.Errorf("stored %d frames in all, want %d", stored, want.Stored)
+	}
+	if diff := cmp.Diff(framesOf(events(t, whole)), framesOf(events(t, grown))); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(whole.Tasks(), grown.Tasks()); diff != "" {
+		t.Error(diff)
+	}
+	if run, err := grown.Client.Run(t.Context(), want.Runs[0]); err != nil || run.Unreadable != 0 {
+		t.Errorf("lines that are whole by now still count as unreadable: %+v, %v", run, err)
+	}
+}
+
+func TestTheSameInputInAnyFormAddsNothing(t *testing.T) {
+	t.Parallel()
+	log, text := logtest.New(t), recording(t, "workflow-retry")
+	first := log.Import(text)
+	count := len(events(t, log))
+	for name, again := range map[string]string{
+		"the same":        text,
+		"an earlier copy": head(text, 12),
+		"with timestamps": "12:00:00 " + strings.ReplaceAll(text, "\n", "\r\nwarning: slow\r\n12:00:01 "),
+		"as an array":     "[\n" + strings.ReplaceAll(strings.TrimSpace(strings.ReplaceAll(text, `,"uuid":`, " ,\t\"uuid\": ")), "\n", ",\n") + "\n]",
+	} {
+		report := log.Import(again)
+		if report.Stored != 0 || report.Known == 0 || !slices.Equal(report.Runs, first.Runs) || len(events(t, log)) != count {
+			t.Errorf("%s: %+v", name, report)
+		}
+	}
+}
+
+func TestARewrittenInputIsReported(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	log.Import(agenttest.Frames("s", "init\nstarted b1\nnotification b1 status=failed\nresult"))
+	count := len(events(t, log))
+	for name, script := range map[string]string{
+		"as long": "init\nstarted b1\nnotification b1 status=completed\nresult",
+		"longer":  "init\nstarted b1\nnotification b1 status=completed\nresult\nstarted b2",
+		"shorter": "init\nstarted b2",
+	} {
+		_, err := ingest.Import(t.Context(), log.JS, strings.NewReader(agenttest.Frames("s", script)), ingest.Options{})
+		if !errors.Is(err, ingest.ErrRewritten) || len(events(t, log)) != count {
+			t.Errorf("%s: got %v and %d events, want ErrRewritten and %d", name, err, len(events(t, log)), count)
+		}
+	}
+}
+
+func TestRacingImportersStoreEachFrameOnce(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	text := agenttest.Frames("s", strings.Repeat("progress a1\n", 2500))
+	var importers sync.WaitGroup
+	for range 4 {
+		js := log.Connect()
+		importers.Go(func() {
+			if _, err := ingest.Import(t.Context(), js, strings.NewReader(text), ingest.Options{}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	importers.Wait()
+	all := events(t, log)
+	if got := strings.Join(framesOf(all), "\n") + "\n"; got != text || len(all) != 2502 {
+		t.Errorf("the log has %d events, and its frames are the input's: %t", len(all), got == text)
+	}
+}
+
+func TestOnlyWhatViewsNeedIsStored(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	log.Import(recording(t, "agent-nested"))
+	stored := strings.Join(framesOf(events(t, log)), "\n")
+	// The model's prose, a turn's answer, and a call that never became a task.
+	for _, private := range []string{"Started.", `"result":`, "echo one"} {
+		if strings.Contains(stored, private) {
+			t.Errorf("%q is in the log", private)
+		}
+	}
+	shell, err := log.Client.Get(t.Context(), "bxu0s8msw")
+	if err != nil || shell.Command != "sleep 7; echo built" || shell.Parent != "ab7c04f4dc4379e3d" || shell.StartedAt.IsZero() {
+		t.Errorf("the launching call did not reach the view: %+v, %v", shell, err)
+	}
+}
+
+// Which frames are task-bearing, and how they are hashed, is promised for good: if this changes,
+// files that an earlier release recorded will look rewritten.
+func TestRunIDsAndInputDigestsAreThoseOfFormatOne(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	for _, name := range []string{"agent-nested", "clear", "bash-backgrounded-timeout", "agent-resumed"} {
+		log.Import(recording(t, name))
+	}
+	var got []string
+	for _, e := range events(t, log) {
+		if e.Type == tasklog.EventRunClosed {
+			got = append(got, fmt.Sprintf("%s %d %.16s", e.Run, e.InputPosition, e.InputDigest))
+		}
+	}
+	want := []string{
+		"d5bf520203dc195b 33 75cc4060bd9562e2",
+		"93c888521f8eb713 14 6de6049933970e11",
+		"331a980e5b2d81b5 11 3379de665ef9dd83",
+		"371466bb93fa8bc0 23 8de5d51cefa94855",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestProcessesInOneFileAreRunsOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	first, second := recording(t, "clear"), recording(t, "agent-nested")
+	both := log.Import(first + second)
+	if again := log.Import(second); len(both.Runs) != 2 || again.Stored != 0 || again.Runs[0] != both.Runs[1] {
+		t.Errorf("together %+v, and the second alone %+v", both, again)
+	}
+}
+
+func TestLargeFramesAreStoredWholeUpToTheCap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it moves 100 MB")
+	}
+	t.Parallel()
+	log := logtest.New(t)
+	sized := func(task string, size int) string {
+		start := `{"type":"system","subtype":"task_notification","status":"completed","session_id":"s","task_id":"` + task + `","summary":"`
+		return start + strings.Repeat("x", size-len(start)-2) + `"}`
+	}
+	largest := sized("a1", frames.MaxSize)
+	deep := `{"type":"system","subtype":"task_started","task_id":"a3","x":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"
+	text := agenttest.Frames("s", strings.Join([]string{"init", largest, sized("a2", frames.MaxSize+1), deep, "started b1"}, "\n"))
+	report := log.Import(text)
+
+	if !slices.Contains(framesOf(events(t, log)), largest) {
+		t.Error("the largest frame is not in the log as it was")
+	}
+	run, err := log.Client.Run(t.Context(), report.Runs[0])
+	if err != nil || run.Refused != 2 || report.Unusable != 2 || !strings.Contains(report.Notes[0], "line 3 was refused: larger than 32 MiB") {
+		t.Errorf("run %+v, report %+v, %v", run, report, err)
+	}
+	tasks := log.Tasks()
+	if len(tasks) != 2 || tasks[0].TaskID != "b1" || len(tasks[1].Summary) < frames.MaxSize-200 {
+		t.Errorf("got %d tasks", len(tasks))
+	}
+}
+
+func TestInputWithoutFramesSaysWhatItHeld(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	for input, want := range map[string]string{
+		"":                            "the input is empty",
+		"Done. All tests pass.\n":     `1 text line (the first starts "Done. All tests pass.")`,
+		`{"level":"info"}`:            `1 JSON object (the first has the keys "level")`,
+		"{\x00\"\x00a\x00\"\x00":      "UTF-16 without a byte order mark",
+		recording(t, "one-shot-json"): "`claude --output-format json` prints",
+		`{"type":"result","session_id":"s","uuid":"u"}`: "`claude --output-format json` prints",
+	} {
+		_, err := ingest.Import(t.Context(), log.JS, strings.NewReader(input), ingest.Options{})
+		if !errors.Is(err, ingest.ErrNoFrames) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "stream-json --verbose") {
+			t.Errorf("%.30q: got %v, want %s", input, err, want)
+		}
+	}
+	if all := events(t, log); all != nil {
+		t.Errorf("stored %+v", all)
+	}
+}
+
+func TestRecordPublishesEachFrameAsItArrives(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	reader, writer := io.Pipe()
+	done := make(chan error)
+	go func() {
+		_, err := ingest.Record(t.Context(), log.JS, reader, ingest.Options{Labels: map[string]string{"ci": "yes"}})
+		done <- err
+	}()
+	fmt.Fprint(writer, agenttest.Frames("s", "init\nstarted b1 is_backgrounded=true"))
+	logtest.Until(t, "the task shows", func() bool { return len(log.Tasks()) == 1 })
+	if task := log.Tasks()[0]; task.Status != tasklog.StatusRunning || task.StartedAt.IsZero() {
+		t.Errorf("while the input is open: %+v", task)
+	}
+	writer.Close()
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+	list, err := log.Client.List(t.Context(), tasklog.Filter{Labels: map[string]string{"ci": "yes"}}, api.ListOptions{})
+	if err != nil || len(list.Tasks) != 1 || list.Tasks[0].EndCause != tasklog.EndRunClosed || list.Tasks[0].EndedAt.IsZero() {
+		t.Errorf("after its end: %+v, %v", list, err)
+	}
+}
