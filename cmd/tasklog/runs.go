@@ -11,12 +11,13 @@ import (
 func (a *app) runsCommand() *cobra.Command {
 	var filter tasklog.RunFilter
 	var options api.ListOptions
-	var asJSON bool
+	var asJSON, asCSV bool
 	cmd := &cobra.Command{
 		Use:   "runs",
 		Short: "List runs, the latest recorded first",
 		Example: `  tasklog runs
-  tasklog runs --label ci=nightly --since 7d --json`,
+  tasklog runs --label ci=nightly --since 7d --json
+  tasklog runs --limit 0 --csv > runs.csv`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := a.connect(cmd.Context())
@@ -31,6 +32,8 @@ func (a *app) runsCommand() *cobra.Command {
 			switch {
 			case asJSON:
 				err = terminal.JSON(a.out, list.Runs)
+			case asCSV:
+				err = a.out.RunsCSV(list.Runs)
 			case len(list.Runs) > 0:
 				a.out.Runs(list.Runs)
 			default:
@@ -48,5 +51,6 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd.Flags().Var(timeFlag{&filter.Until}, "until", "keep runs started before a time, a date, or a duration ago")
 	addLimitFlag(cmd, &options.Limit)
 	addJSONFlag(cmd, &asJSON)
+	addCSVFlag(cmd, &asCSV)
 	return cmd
 }

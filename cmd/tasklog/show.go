@@ -8,11 +8,14 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/history"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 type showOptions struct {
 	follow bool
+	at     history.Point
+	why    bool
 	asJSON bool
 }
 
@@ -24,13 +27,19 @@ func (a *app) showCommand() *cobra.Command {
 		Long:  "Show one task. Name it by its id, the agent's id or an alias, or by a prefix that fits no other.",
 		Example: `  tasklog show w45xviope
   tasklog show -f w45
+  tasklog show w45 --why
+  tasklog show w45 --at 2026-03-01T14:30:00Z
   tasklog show w45 --json | jq '.workflow.agents[] | select(.state == "failed")'`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args[0], o) },
 	}
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep it up to date until it has settled; in a pipe, print a JSON line for each change")
+	addAtFlag(cmd, &o.at)
+	cmd.Flags().BoolVar(&o.why, "why", false, "list each change of its status, with the event behind it")
 	addJSONFlag(cmd, &o.asJSON)
+	cmd.MarkFlagsMutuallyExclusive("follow", "at")
+	cmd.MarkFlagsMutuallyExclusive("follow", "why")
 	return cmd
 }
 
@@ -43,6 +52,8 @@ func (a *app) show(ctx context.Context, name string, o showOptions) error {
 	switch {
 	case err != nil:
 		return err
+	case o.why || !o.at.IsZero():
+		return a.showPast(ctx, &task, o)
 	case o.follow && (o.asJSON || !a.out.Interactive):
 		return followTask(ctx, client, task.ID, func(t *tasklog.Task) error { return terminal.JSONLine(a.out, t) })
 	case o.follow && !task.Settled:

@@ -20,6 +20,8 @@ import (
 type Step struct {
 	Event *tasklog.Event
 	State *fold.Session
+	// Happened is the event's own time, if it moved its run's clock or is of the service.
+	Happened time.Time
 }
 
 // At returns when the event happened, as nearly as is known, or the zero time.
@@ -38,6 +40,10 @@ func (s Step) Concerns(task string) bool {
 // Steps folds a session's events within a range, whose filter it sets. Pruned runs are left out,
 // even if their events have not been purged yet.
 func Steps(ctx context.Context, log eventlog.Log, session string, r eventlog.Range) iter.Seq2[Step, error] {
+	return stepsOf(ctx, log, session, r, func(*tasklog.Event) bool { return true })
+}
+
+func stepsOf(ctx context.Context, log eventlog.Log, session string, r eventlog.Range, keep func(*tasklog.Event) bool) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
 		erased, err := erasedRuns(ctx, log, session)
 		if err != nil {
@@ -51,27 +57,31 @@ func Steps(ctx context.Context, log eventlog.Log, session string, r eventlog.Ran
 				yield(Step{}, err)
 				return
 			}
-			if erased[e.Run] {
+			if erased[e.Run] || !keep(e) {
 				continue
 			}
-			state.Apply(e)
-			if !yield(Step{e, state}, nil) {
+			if !yield(apply(state, e), nil) {
 				return
 			}
 		}
 	}
 }
 
+func apply(state *fold.Session, e *tasklog.Event) Step {
+	step, before := Step{Event: e, State: state}, state.Clock(e.Run)
+	state.Apply(e)
+	if e.Type.FromService() {
+		step.Happened = e.Time
+	} else if after := state.Clock(e.Run); after.After(before) {
+		step.Happened = after
+	}
+	return step
+}
+
 // Fold returns the state of a session after its events up to a sequence, or after all if that is 0.
 func Fold(ctx context.Context, log eventlog.Log, session string, until uint64) (*fold.Session, error) {
-	state := fold.NewSession(session)
-	for step, err := range Steps(ctx, log, session, eventlog.Range{Until: until}) {
-		if err != nil {
-			return nil, err
-		}
-		state = step.State
-	}
-	return state, nil
+	past, err := At(ctx, log, session, Point{Seq: until}, nil)
+	return past.Session, err
 }
 
 func erasedRuns(ctx context.Context, log eventlog.Log, session string) (map[string]bool, error) {

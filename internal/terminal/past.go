@@ -1,0 +1,70 @@
+package terminal
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/history"
+	"github.com/tasklog-dev/tasklog/internal/wire"
+)
+
+// Why writes how a task came to its status.
+func (p *Printer) Why(t *tasklog.Task, changes []history.Change) {
+	p.line(sign(p, t.Status) + " " + p.Styled(Bold, cmp.Or(t.Title, t.Command, t.TaskID)))
+	p.Blank()
+	rows := make([][]string, len(changes))
+	for i, c := range changes {
+		var at, life string
+		if !c.At.IsZero() {
+			at = c.At.Local().Format("2006-01-02T" + clockLayout)
+		}
+		if t.Life > 1 {
+			life = strconv.Itoa(c.Life)
+		}
+		basis := causes[cmp.Or(c.EndCause, tasklog.EndReported)]
+		if c.Inferred && c.EndCause == "" {
+			basis = "inferred: the run went on after all"
+		}
+		rows[i] = []string{
+			strconv.FormatUint(c.Event.Seq, 10), p.paint(Faint, at), life, State(p, c.Status), Clean(eventName(c.Event)), basis,
+		}
+	}
+	p.Table([]Column{
+		{Title: "SEQ", Right: true}, {Title: "TIME", Spare: true}, {Title: "LIFE", Right: true},
+		{Title: "STATUS"}, {Title: "EVENT"}, {Title: "HOW IT IS KNOWN"},
+	}, rows)
+}
+
+// eventName is the agent's word for a frame, or the type of another event.
+func eventName(e *tasklog.Event) string {
+	if e.Type != tasklog.EventFrame {
+		return string(e.Type)
+	}
+	frame := wire.Split(e.Data)
+	name := cmp.Or(frame.Text("type"), string(e.Type))
+	if name == "system" {
+		return cmp.Or(frame.Text("subtype"), name)
+	}
+	return name
+}
+
+// Stalled writes a table of running tasks, with how long each has been silent and what it did last.
+func (p *Printer) Stalled(tasks []tasklog.Task) {
+	rows := make([][]string, len(tasks))
+	for i, name := range Names(tasks) {
+		t := &tasks[i]
+		var silent string
+		if !t.LastEventAt.IsZero() {
+			silent = Duration(max(p.Now().Sub(t.LastEventAt), 0))
+		}
+		rows[i] = []string{
+			name, Clean(string(t.Kind)), p.paint(Yellow, silent), p.elapsed(t), Clean(t.LastTool),
+			Clean(cmp.Or(t.Title, t.Command)), p.Styled(Faint, currentAgents(t)),
+		}
+	}
+	p.Table([]Column{
+		{Title: "TASK"}, {Title: "KIND"}, {Title: "SILENT", Right: true}, {Title: "ELAPSED", Right: true},
+		{Title: "LAST TOOL", Spare: true}, {Title: "TITLE"}, {Title: "LAST ACTIVITY"},
+	}, rows)
+}
