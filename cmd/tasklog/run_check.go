@@ -5,7 +5,6 @@ import (
 
 	"github.com/tasklog-dev/tasklog/internal/check"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 
@@ -63,8 +62,8 @@ func (c *runCheck) report() *check.Report {
 		return report
 	}
 	report := check.Judge(c.policy, c.witness.Runs)
-	if lost := c.outbox.Lost(); lost > 0 {
-		report.Add(check.Gap, "the log will lack "+terminal.Count(lost, "frame")+" that had no room to wait in")
+	if c.outbox.Lost() {
+		report.Add(check.Gap, "some frames had to be given up on their way to the log")
 	}
 	return report
 }

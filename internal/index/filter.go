@@ -140,24 +140,3 @@ func hasIDPrefix(id uint64, prefix string) bool {
 	}
 	return true
 }
-
-// Select returns those of some views that pass a filter, for views that are in no index.
-// It goes by the views alone, so the filter's Run, Labels and Current are ignored.
-func Select(views []tasklog.Task, by tasklog.Filter) (passed []tasklog.Task, hidden int, err error) {
-	by.Run, by.Labels, by.Current = "", nil, false
-	f, err := compile(&by)
-	if err != nil {
-		return nil, 0, err
-	}
-	for _, view := range views {
-		r := row{session: &session{id: view.Session}}
-		r.id, _ = parseID(view.ID) // the fold made it
-		r.fill(&stored.Task{View: view, Meta: stored.TaskMeta{Since: view.StartedAt}})
-		if f.passes(&r) {
-			passed = append(passed, view)
-		} else if f.admits(&r) {
-			hidden++
-		}
-	}
-	return passed, hidden, nil
-}

@@ -176,6 +176,7 @@ func (o *Outbox) next() (steps []Step, delivered func()) {
 	lines, end, err := s.read(from, to, stream.BatchBytes)
 	o.mu.Lock()
 	if err != nil && !o.closed {
+		o.givenUp++
 		o.config.Warn(fmt.Sprintf("frames are given up, and the run will show a gap: %v", err))
 	}
 	for _, line := range lines {
@@ -335,4 +336,11 @@ func (o *Outbox) Close(patience time.Duration) error {
 		err = errors.Join(err, o.spool.close())
 	}
 	return err
+}
+
+// Lost reports whether a closed outbox has left any step neither in the log nor in a spool.
+func (o *Outbox) Lost() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.givenUp > 0 || len(o.memory) > 0
 }

@@ -62,6 +62,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		rpc.Method[query.Ref, raw](query.Run).Handle(s.getter((*index.Index).Run)),
 		rpc.Method[query.Ref, raw](query.Session).Handle(s.getter((*index.Index).Session)),
 		query.Tally.Handle(s.tally),
+		query.Stats.Handle(s.stats),
 		steer.Ask.Handle(s.steer),
 		query.Status.Handle(s.status),
 	)

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
 // shortID is how much of an id is shown. Commands take any prefix that fits only one.
@@ -117,13 +116,9 @@ func Flaws(r *tasklog.Run) string {
 
 // Event writes one line for an event. Its columns are fixed, so that it can be part of a feed.
 func (p *Printer) Event(e *tasklog.Event, at time.Time) {
-	what, style := string(e.Type), Cyan
+	what, style := eventName(e), Cyan
 	if e.Type == tasklog.EventFrame {
-		frame := wire.Split(e.Data)
-		what, style = cmp.Or(frame.Text("type"), what), Plain
-		if what == "system" {
-			what = cmp.Or(frame.Text("subtype"), what)
-		}
+		style = Plain
 	}
 	clock := strings.Repeat(" ", len(clockLayout))
 	if !at.IsZero() {
