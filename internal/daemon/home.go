@@ -146,10 +146,7 @@ func readJSON[T any](path string) (value T, err error) {
 	return value, err
 }
 
-// writeJSON replaces a file in one step.
-func writeJSON[T any](path string, value T) error {
-	if err := os.WriteFile(path+".new", codec.MustMarshal(value), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+// stageJSON writes a file beside its place, and returns a function that moves it there in one step.
+func stageJSON[T any](path string, value T) (publish func() error, err error) {
+	return func() error { return os.Rename(path+".new", path) }, os.WriteFile(path+".new", codec.MustMarshal(value), 0o600)
 }

@@ -9,11 +9,14 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/tasklog-dev/tasklog/internal/query"
 )
 
 // Daemon is this process's hold on a home, and the server that runs on its store.
@@ -24,9 +27,10 @@ type Daemon struct {
 	// Listener is for the HTTP API.
 	Listener net.Listener
 
-	home   Home
-	lock   *flock.Flock
-	server *server.Server
+	home       Home
+	lock       *flock.Flock
+	server     *server.Server
+	announcing sync.WaitGroup
 }
 
 // Start takes the home and starts its server. Commands find the daemon only after Announce.
@@ -101,31 +105,62 @@ func (d *Daemon) startServer(logger *slog.Logger) (err error) {
 	return nil
 }
 
-// Announce lets commands find the daemon. It calls stop when one asks it to stop, or when the home
-// has been deleted.
+// Announce lets commands find the daemon, as soon as the services that the caller goes on to start
+// are answering. It calls stop when a command asks for that, or when the home has been deleted.
 func (d *Daemon) Announce(ctx context.Context, onDemand bool, stop func()) error {
 	d.PID, d.Build, d.OnDemand = os.Getpid(), thisBuild, onDemand
 	_, err := d.Conn.Subscribe(stopSubject, func(msg *nats.Msg) {
 		_ = msg.Respond(nil) // the asker also watches the lock
 		stop()
 	})
-	if err = cmp.Or(err, d.Conn.Flush()); err != nil {
+	if err != nil {
 		return err
 	}
-	go func() {
-		held, _ := d.lock.Stat() // if it fails, so does the comparison
-		for tick := time.Tick(5 * time.Second); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-			}
-			if now, err := os.Stat(d.home.Path(lockFile)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
-				stop()
-			}
+	// Staging both files first means that a full disk is an error here, and not silence later.
+	publish, err := stageJSON(d.home.Path(addressFile), d.Address)
+	if err == nil {
+		err = publish()
+	}
+	if err != nil {
+		return err
+	}
+	if publish, err = stageJSON(d.home.Path(endpointFile), d.Endpoint); err != nil {
+		return err
+	}
+	d.announcing.Go(func() {
+		if d.awaitProjector(ctx); ctx.Err() == nil && publish() != nil {
+			stop()
 		}
-	}()
-	return errors.Join(writeJSON(d.home.Path(addressFile), d.Address), writeJSON(d.home.Path(endpointFile), d.Endpoint))
+	})
+	go d.watchHome(ctx, stop)
+	return nil
+}
+
+// awaitProjector gives up soon, so that `tasklog status` can tell what is wrong with one that is not there.
+func (d *Daemon) awaitProjector(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for ctx.Err() == nil {
+		if _, err := query.Projector.Once(ctx, d.Conn, struct{}{}); err == nil {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// watchHome calls stop once the home is gone, or is another's.
+func (d *Daemon) watchHome(ctx context.Context, stop func()) {
+	held, _ := d.lock.Stat() // if it fails, so does the comparison
+	for tick := time.Tick(5 * time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if now, err := os.Stat(d.home.Path(lockFile)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
+			stop()
+		}
+	}
 }
 
 // Withdraw stops commands from finding the daemon. They wait for it to end, and start the next.
@@ -137,6 +172,7 @@ func (d *Daemon) Withdraw() {
 
 // Close stops the server cleanly, and lets go of the home.
 func (d *Daemon) Close() {
+	d.announcing.Wait()
 	d.Withdraw()
 	if d.Conn != nil {
 		d.Conn.Close()

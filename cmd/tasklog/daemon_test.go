@@ -1,0 +1,141 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+)
+
+// account is a home folder in which a test runs the command.
+type account struct {
+	t      *testing.T
+	dir    string
+	binary string
+}
+
+func newAccount(t *testing.T) *account {
+	t.Parallel()
+	a := &account{t, t.TempDir(), "tasklog"}
+	t.Cleanup(func() { stopDaemons(a.dir) })
+	return a
+}
+
+func (a *account) home() daemon.Home { return daemon.Home(filepath.Join(a.dir, "tasklog")) }
+
+func (a *account) output(args ...string) []byte {
+	a.t.Helper()
+	cmd := exec.Command(a.binary, args...)
+	cmd.Env = append(homeVariables(a.dir), "PATH="+os.Getenv("PATH"))
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		a.t.Errorf("tasklog %s: %v: %s", args[0], err, &stderr)
+	}
+	return out
+}
+
+func printed[T any](a *account, args ...string) (value T) {
+	a.t.Helper()
+	if err := json.Unmarshal(a.output(append(args, "--json")...), &value); err != nil {
+		a.t.Errorf("tasklog %s: %v", args[0], err)
+	}
+	return value
+}
+
+func TestCommandsStartedTogetherGetOneDaemon(t *testing.T) {
+	a := newAccount(t)
+	// The second round finds the files of a daemon that was killed.
+	for range 2 {
+		pids := make([]int, 40)
+		var commands sync.WaitGroup
+		for i := range pids {
+			commands.Go(func() { pids[i] = printed[status](a, "status").PID })
+		}
+		commands.Wait()
+		for _, pid := range pids {
+			if pid != pids[0] || pid == 0 {
+				t.Fatalf("the commands saw the daemons %v", pids)
+			}
+		}
+		if err := syscall.Kill(pids[0], syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		logtest.Until(t, "the daemon is dead", a.home().Crashed)
+	}
+}
+
+func TestTheDaemonIsPrivateAndKeepsItsAddress(t *testing.T) {
+	a := newAccount(t)
+	if err := os.Mkdir(string(a.home()), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	url := printed[map[string]string](a, "env")["NATS_URL"]
+	if info, err := os.Stat(string(a.home())); err != nil || info.Mode().Perm() != fs.FileMode(0o700) {
+		t.Errorf("others can enter the home: %v, %v", info.Mode(), err)
+	}
+	_, address, _ := strings.Cut(url, "@")
+	if _, err := nats.Connect(address); !errors.Is(err, nats.ErrAuthorization) || !strings.HasPrefix(address, "127.0.0.1:") {
+		t.Errorf("connecting to %s without the token: %v", address, err)
+	}
+
+	// A stock client hears frames and failures, also from the next daemon.
+	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nc.Close()
+	frames, _ := nc.SubscribeSync("tasklog.frames.*.*.*.byq3wopp0")
+	failures, _ := nc.SubscribeSync("tasklog.tasks.*.*.failed")
+	a.output("down")
+	if again := printed[map[string]string](a, "env")["NATS_URL"]; again != url {
+		t.Skipf("another test has taken the port: %s, then %s", url, again)
+	}
+	logtest.Until(t, "the client is back", func() bool { return nc.Stats().Reconnects > 0 && nc.Flush() == nil })
+	a.output("ingest", "../../testdata/claude/bash-fail.jsonl")
+
+	if msg, err := frames.NextMsg(time.Minute); err != nil || !json.Valid(msg.Data) || msg.Header.Get("Tasklog-Type") != "frame" {
+		t.Errorf("the first frame: %+v, %v", msg, err)
+	}
+	var heard, asked tasklog.Task
+	if msg, err := failures.NextMsg(time.Minute); err != nil || json.Unmarshal(msg.Data, &heard) != nil || heard.TaskID != "byq3wopp0" {
+		t.Errorf("the failure: %+v, %v", heard, err)
+	}
+	if msg, err := nc.Request("tasklog.query.get", []byte(`{"id":"byq3"}`), time.Minute); err != nil || json.Unmarshal(msg.Data, &asked) != nil || asked.ID != heard.ID {
+		t.Errorf("the view: %+v, %v", asked, err)
+	}
+}
+
+func TestANewerBinaryReplacesTheDaemonAndAnOlderDoesNot(t *testing.T) {
+	newer := newAccount(t)
+	path, err := exec.LookPath("tasklog")
+	if err != nil {
+		t.Fatal(err)
+	}
+	older := &account{t, newer.dir, filepath.Join(t.TempDir(), "tasklog")}
+	// A copy made by this process could still be open in a child of another test when it is run.
+	if err := errors.Join(exec.Command("cp", "-L", path, older.binary).Run(), os.Chtimes(older.binary, time.Time{}, time.Unix(1e9, 0))); err != nil {
+		t.Fatal(err)
+	}
+	older.output("ingest", "../../testdata/claude/bash-fail.jsonl")
+	first := printed[status](older, "status")
+	second := printed[status](newer, "status")
+	third := printed[status](older, "status")
+	if first.PID == second.PID || second.PID != third.PID || second.Events != first.Events || first.Events == 0 {
+		t.Errorf("the older, the newer and the older binary saw:\n%+v\n%+v\n%+v", first, second, third)
+	}
+}
