@@ -3,12 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/service"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
@@ -19,6 +22,8 @@ type status struct {
 	Server string `json:"server"`
 	Home   string `json:"home,omitempty"`
 	query.Health
+	// unserved is true if no service answered, so that nothing was counted.
+	unserved bool
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -48,11 +53,23 @@ func (a *app) status(ctx context.Context) (*status, error) {
 	if _, err := a.connect(ctx); err != nil {
 		return nil, err
 	}
-	health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
+	ask := query.Status.Try
+	if a.link.Private() {
+		ask = query.Status.Call // the daemon may be starting
+	}
+	health, err := ask(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
+	unserved := errors.Is(err, rpc.ErrUnavailable) && !a.link.Private()
+	if unserved {
+		health, err = service.StatusUnserved(ctx, a.link.JS)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &status{Server: a.link.Name(), Health: health}
+	s := &status{Server: a.link.Name(), Health: health, unserved: unserved}
+	if !a.link.Private() && health.Replicas == 1 && a.link.JS.Conn().ConnectedClusterName() == "" {
+		s.Warnings = append(s.Warnings, "the log has 1 replica, so its durability rests on one server; "+
+			"make sure that has `sync_interval: always`, which clients cannot see")
+	}
 	if endpoint := a.link.Endpoint(); endpoint != nil {
 		s.PID, s.Server, s.Home = endpoint.PID, endpoint.NATS(), string(a.link.Home)
 	} else if health.Projector != nil {
@@ -80,16 +97,20 @@ func (a *app) printStatus(s *status) {
 	if s.Unreadable > 0 {
 		unreadable = terminal.Count(s.Unreadable, "frame")
 	}
+	events, tasks := terminal.Count(s.Events, "event"), ""
+	if !s.unserved {
+		events += fmt.Sprintf(" of %s in %s", terminal.Count(s.Runs, "run"), terminal.Count(s.Sessions, "session"))
+		tasks = cmp.Or(terminal.ByStatus(s.Tasks), "none")
+	}
 	fields := []terminal.Field{
 		{Name: "Server", Value: server},
 		{Name: "Home", Value: s.Home},
 		projector,
-		{Name: "Log", Value: fmt.Sprintf("%s of %s in %s; %s, %s", terminal.Count(s.Events, "event"), terminal.Count(s.Runs, "run"),
-			terminal.Count(s.Sessions, "session"), humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
+		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
 		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
 		{Name: "Lag", Value: terminal.Count(s.Lag, "event")},
 		{Name: "Rebuilding", Value: rebuild},
-		{Name: "Tasks", Value: cmp.Or(terminal.ByStatus(s.Tasks), "none")},
+		{Name: "Tasks", Value: tasks},
 		{Name: "Unreadable", Value: unreadable, Style: terminal.Yellow},
 	}
 	for _, warning := range s.Warnings {

@@ -4,15 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/control"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
-const projectorTimeout = 2 * time.Second
+const (
+	projectorTimeout = 4 * time.Second
+	replicaSilence   = 3 * time.Second
+)
+
+// StatusUnserved returns what the streams and the projector can tell when no service answers.
+// Runs, sessions and tasks are not counted, and an event in parts counts as several.
+func StatusUnserved(ctx context.Context, js jetstream.JetStream) (query.Health, error) {
+	if err := stream.CheckServer(ctx, js); err != nil {
+		return query.Health{}, fmt.Errorf("ask JetStream (a cluster needs most of its servers): %w", err)
+	}
+	s := &service{js: js, log: eventlog.Open(js), control: control.Open(js)}
+	health, err := s.status(ctx, query.StatusRequest{})
+	health.Warnings = slices.Insert(health.Warnings, 0, "no API is running, so tasks cannot be read; start one with `tasklog serve`")
+	return health, err
+}
 
 func (s *service) status(ctx context.Context, request query.StatusRequest) (health query.Health, err error) {
 	warn := func(format string, args ...any) {
@@ -25,7 +44,7 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 	}
 	switch {
 	case err != nil:
-		warn("no projector is running, so views do not change; start one with `tasklog serve`")
+		warn("no projector is running, so views do not change and recorders spool; start one with `tasklog serve`")
 	case projector.Trouble != "":
 		warn("the projector is retrying after an error: %s", projector.Trouble)
 		fallthrough
@@ -34,16 +53,25 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 	}
 
 	var checkpoint views.Checkpoint
-	if x, _ := s.current(); x != nil {
+	var generation views.Generation
+	x, _ := s.current()
+	if x != nil {
 		x.Count(&health)
+		generation = x.Generation
 		checkpoint, _ = x.Checkpoint()
-		if info, err := views.Open(s.js, x.Generation.Name).Info(ctx); err == nil {
+	} else if generation, _, _ = views.Serving.Get(ctx, s.control); generation.Name != "" {
+		// If these cannot be read, all of the log counts as lag.
+		checkpoint, _ = views.Open(s.js, generation.Name).Checkpoint(ctx)
+		health.Generation, health.ServiceEvents = generation.Number, checkpoint.Totals.Service
+	}
+	if generation.Name != "" {
+		if info, err := views.Open(s.js, generation.Name).Info(ctx); err == nil {
 			health.ViewsBytes = info.State.Bytes
 		}
-		if g := x.Generation; g.Damage != "" {
-			warn("DAMAGE was found at %s: %s. The views were rebuilt from what the log still holds; "+
-				"`tasklog rebuild` clears this warning", g.BuiltAt.Format(time.RFC3339), g.Damage)
-		}
+	}
+	if generation.Damage != "" {
+		warn("DAMAGE was found at %s: %s. The views were rebuilt from what the log still holds; "+
+			"`tasklog rebuild` clears this warning", generation.BuiltAt.Format(time.RFC3339), generation.Damage)
 	}
 	if checkpoint.Lost > 0 {
 		warn("%d messages are missing from the log and were not pruned", checkpoint.Lost)
@@ -58,6 +86,9 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 		health.LastSeq, health.LogBytes, health.Replicas = info.State.LastSeq, info.State.Bytes, info.Config.Replicas
 		health.Lag = health.LastSeq - min(health.LastSeq, checkpoint.Seq)
 		health.Warnings = append(health.Warnings, weaknesses(info)...)
+		if x == nil {
+			health.Events = info.State.Msgs - min(info.State.Msgs, checkpoint.Totals.Service+checkpoint.Totals.Foreign)
+		}
 	}
 	s.addDiskUse(ctx, &health)
 	health.Now = time.Now().UTC()
@@ -67,7 +98,7 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 func (s *service) askProjector(ctx context.Context) (query.ProjectorState, error) {
 	ctx, cancel := context.WithTimeout(ctx, projectorTimeout)
 	defer cancel()
-	return query.Projector.Once(ctx, s.js.Conn(), struct{}{})
+	return query.Projector.Try(ctx, s.js.Conn(), struct{}{})
 }
 
 // weaknesses lists the ways in which the log's stream could lose acknowledged events.
@@ -82,11 +113,15 @@ func weaknesses(info *jetstream.StreamInfo) (warnings []string) {
 	if info.Cluster == nil || info.Cluster.Name == "" {
 		return warnings
 	}
+	if info.Cluster.Leader == "" {
+		warnings = append(warnings, "the log has no leader, and takes no events until most of its servers are back")
+	}
 	if config.Replicas < 3 {
 		warnings = append(warnings, fmt.Sprintf("the log has %d of the 3 replicas that it needs to survive the loss of a server", config.Replicas))
 	}
 	for _, replica := range info.Cluster.Replicas {
-		if replica.Offline {
+		// A server that was killed is not marked offline for minutes, but it stops answering its leader.
+		if replica.Offline || info.Cluster.Leader != "" && !replica.Current && (replica.Active == 0 || replica.Active > replicaSilence) {
 			warnings = append(warnings, fmt.Sprintf("the log's replica on server %q is offline", replica.Name))
 		}
 	}
