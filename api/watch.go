@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/history"
 	"github.com/tasklog-dev/tasklog/internal/query"
 )
 
@@ -72,7 +73,7 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			case change.Task == nil:
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)
 			default:
-				tasks[i] = awaited(change.Task, tasks[i].Life)
+				tasks[i] = history.AtLife(change.Task, tasks[i].Life)
 			}
 		}
 		if !slices.ContainsFunc(tasks, unsettled) {
@@ -80,19 +81,4 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 		}
 	}
 	return tasks, nil
-}
-
-// awaited returns a view as of the life that is being waited for. If the next life has begun, the
-// changes were merged, and the end of that life shows only among the earlier ones.
-func awaited(t *tasklog.Task, life int) tasklog.Task {
-	v := *t
-	if life < 1 || life > len(v.EarlierLives) {
-		return v
-	}
-	l := v.EarlierLives[life-1]
-	v.Life, v.EarlierLives, v.Finished, v.Settled, v.CanStop = life, v.EarlierLives[:life-1], true, true, false
-	v.Status, v.NativeStatus, v.EndCause, v.StartedAt, v.EndedAt = l.Status, l.NativeStatus, l.EndCause, l.StartedAt, l.EndedAt
-	v.Usage, v.Summary, v.Error, v.ExitCode = l.Usage, l.Summary, l.Error, l.ExitCode
-	v.Activity, v.LastTool, v.Workflow = "", "", nil
-	return v
 }

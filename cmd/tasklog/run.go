@@ -5,16 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/relay"
+	"github.com/tasklog-dev/tasklog/internal/steer"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
@@ -30,7 +33,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run an agent and record its tasks",
 		Long: "Run an agent and record its tasks as they happen. Its input, output, signals and exit status pass\n" +
 			"through unchanged. If the log is away, frames wait in a spool, and tasklog still ends within\n" +
-			"5 seconds of the agent.",
+			"5 seconds of the agent. With --input-format stream-json, its tasks can be stopped and moved to the\n" +
+			"background. TASKLOG_DISABLE=1 runs the agent and nothing else.",
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
 		Args: cobra.MinimumNArgs(1),
@@ -43,33 +47,53 @@ func (a *app) runCommand() *cobra.Command {
 }
 
 func (a *app) run(ctx context.Context, argv []string, options record.Options, check *runCheck) error {
-	child, err := wrap.Start(argv, a.stdin, a.stdout, a.stderr)
+	if disabled() {
+		return cannotStart(wrap.Become(argv))
+	}
+	child, requests, err := a.startAgent(argv)
 	if err != nil {
 		return cannotStart(err)
 	}
 	// From here on, nothing that goes wrong may change how the command ends.
-	if err := a.record(ctx, child, argv, options, check); err != nil {
+	if err := a.record(ctx, child, requests, argv, options, check); err != nil {
 		a.warn("%v", err)
 	}
 	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
 	return &exit{Exit: check.verdict(a, child.Wait())}
 }
 
-// cannotStart gives the exit codes that a shell does.
-func cannotStart(err error) error {
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exitf(127, "%w", err)
-	}
-	return exitf(126, "%w", err)
+// disabled reports whether `run` and `exec` are to do nothing but run their commands.
+func disabled() bool {
+	on, _ := strconv.ParseBool(os.Getenv("TASKLOG_DISABLE")) // anything else is false
+	return on
 }
 
-func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, options record.Options, check *runCheck) error {
+func cannotStart(err error) error { return &exit{wrap.StartFailure(err), err} }
+
+// startAgent starts the child. If it takes control requests, it is put behind a relay.
+func (a *app) startAgent(argv []string) (child *wrap.Child, requests *relay.Relay, err error) {
+	if !claude.TakesRequests(argv) {
+		child, err = wrap.Start(argv, a.stdin, a.stdout, a.stderr)
+		return child, nil, err
+	}
+	if requests, err = relay.New(a.stdout); err != nil {
+		return nil, nil, err
+	}
+	if child, err = wrap.Start(argv, requests.Stdin, requests.Stdout, a.stderr); err == nil {
+		go requests.Feed(a.stdin)
+	}
+	return child, requests, err
+}
+
+func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Relay, argv []string, options record.Options, check *runCheck) error {
 	if err := a.configure(); err != nil {
 		return fmt.Errorf("nothing is recorded: %w", err)
 	}
-	outbox := a.outbox(ctx, record.OutboxConfig{}, nil)
-	describeProcess(ctx, &options.Opened, argv)
-	options.Live = func() bool { return true }
+	// Without a relay the desk is given no run, so it takes no orders.
+	desk := steer.NewDesk(ctx, requests.Obey)
+	defer desk.Close()
+	outbox := a.outbox(ctx, record.OutboxConfig{}, desk.Connect)
+	describeProcess(ctx, &options, argv)
 	closed := func() *stored.Closed {
 		end := child.Wait()
 		return &stored.Closed{ExitCode: &end.Code, Signal: end.SignalName()}
@@ -77,7 +101,11 @@ func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, opti
 	silent := record.NewSilent(options)
 
 	sink := check.observe(outbox)
-	tally, err := record.Input(sink, child, options, closed)
+	steered := sink
+	if requests != nil {
+		options.Opened.CanStop, steered = true, requests.Sink(desk.Sink(sink))
+	}
+	tally, err := record.Input(steered, child, options, closed)
 	if noFrames := tally.NoFrames(); noFrames != nil {
 		// That the process ran and said nothing is worth knowing too.
 		err = errors.Join(err, noFrames, silent.Close(sink, *closed()))
@@ -97,7 +125,9 @@ func (a *app) record(ctx context.Context, child *wrap.Child, argv []string, opti
 
 // describeProcess notes where a command runs. Of the command itself it keeps only the program,
 // because the arguments hold the prompt.
-func describeProcess(ctx context.Context, opened *stored.Opened, argv []string) {
+func describeProcess(ctx context.Context, options *record.Options, argv []string) {
+	options.Live = func() bool { return true }
+	opened := &options.Opened
 	opened.Input, opened.Heartbeat = filepath.Base(argv[0]), true
 	// Whatever cannot be found out is left out.
 	opened.Host, _ = os.Hostname()

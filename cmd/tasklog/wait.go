@@ -47,6 +47,9 @@ func (a *app) wait(ctx context.Context, names []string, timeout time.Duration, a
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
+	for _, name := range names {
+		a.awaitRecord(ctx, client, name)
+	}
 	tasks, err := client.Wait(ctx, names...)
 	timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil
 	if err != nil && !timedOut {

@@ -2,10 +2,8 @@ package service
 
 import (
 	"context"
-	"errors"
 	"slices"
-
-	"github.com/nats-io/nats.go"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/codec"
@@ -14,6 +12,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/steer"
 	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 // steer passes a request on to a task's owner. The task's status changes only when its agent says so.
@@ -32,25 +31,45 @@ func (s *service) steer(ctx context.Context, request steer.Request) (task tasklo
 		return task, rpc.ErrRefused.Withf("task %s is in the background already", task.TaskID)
 	case !task.CanStop:
 		return task, rpc.ErrRefused.Withf("the recorder of task %s takes no requests; those that do are `tasklog exec`, "+
-			"`tasklog follow opencode`, and `tasklog run` of an agent with `--input-format stream-json`", task.TaskID)
+			"`tasklog follow opencode`, and `tasklog run` of an agent with `--input-format stream-json`, while its input is open", task.TaskID)
 	}
-	session, err := query.Session.Once(ctx, nc, query.Ref{ID: task.Session})
+	run, err := s.owner(ctx, &task)
 	if err != nil {
 		return task, err
 	}
+	// The request is logged first, so that nothing is stopped without a trace.
+	if request.Action == steer.Stop {
+		if _, err := s.log.Judge(ctx, run, tasklog.EventStopRequested, 0, codec.MustMarshal(stored.StopRequested{Task: task.TaskID})); err != nil {
+			return task, err
+		}
+	}
 	order := steer.Order{Action: request.Action, Task: task}
 	order.Task.Workflow, order.Task.EarlierLives = nil, nil
+	_, err = steer.Owner(run).Once(ctx, nc, order)
+	return task, err
+}
+
+// probeTimeout is how long an owner that is connected may take to show that it is alive.
+const probeTimeout = 3 * time.Second
+
+// owner returns the run whose recorder answers for a task.
+func (s *service) owner(ctx context.Context, task *tasklog.Task) (eventlog.Run, error) {
+	session, err := query.Session.Once(ctx, s.js.Conn(), query.Ref{ID: task.Session})
+	if err != nil {
+		return eventlog.Run{}, err
+	}
 	// The run that spoke of the task last may be a second recording, which owns nothing.
 	slices.Reverse(session.Runs)
-	for _, id := range append([]string{task.Run}, session.Runs...) {
-		run := eventlog.Run{Session: task.Session, ID: id}
-		if _, err = steer.Owner(run).Once(ctx, nc, order); errors.Is(err, nats.ErrNoResponders) {
-			continue
+	probing, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	// After a restart of the server, the owner may take a moment longer than this service to be back.
+	for backoff := (stream.Backoff{}); backoff.Wait(probing) == nil; {
+		for _, id := range append([]string{task.Run}, session.Runs...) {
+			run := eventlog.Run{Session: task.Session, ID: id}
+			if _, err := steer.Owner(run).Once(probing, s.js.Conn(), steer.Order{Action: steer.Probe}); err == nil {
+				return run, nil
+			}
 		}
-		if err == nil && request.Action == steer.Stop {
-			_, err = s.log.Judge(ctx, run, tasklog.EventStopRequested, 0, codec.MustMarshal(stored.StopRequested{Task: task.TaskID}))
-		}
-		return task, err
 	}
-	return task, rpc.ErrRefused.Withf("the recorder of task %s does not answer; it may have died", task.TaskID)
+	return eventlog.Run{}, rpc.ErrRefused.Withf("the recorder of task %s does not answer; it may have died", task.TaskID)
 }

@@ -31,6 +31,9 @@ type Request struct {
 	Action Action `json:"action"`
 }
 
+// Probe is the action of an order that only asks whether the owner is there.
+const Probe Action = "probe"
+
 // Order is what the owner of a run is sent.
 type Order struct {
 	Action Action       `json:"action"`
@@ -46,6 +49,12 @@ func Owner(run eventlog.Run) rpc.Method[Order, struct{}] {
 // CanStop. To say why an order cannot be carried out, obey returns an [rpc.ErrRefused].
 func Own(ctx context.Context, nc *nats.Conn, run eventlog.Run, obey func(context.Context, Order) error) (stop func(), err error) {
 	return rpc.Answer(ctx, nc, Owner(run).Handle(func(ctx context.Context, order Order) (struct{}, error) {
-		return struct{}{}, obey(ctx, order)
+		switch order.Action {
+		case Probe:
+			return struct{}{}, nil
+		case Stop, Background:
+			return struct{}{}, obey(ctx, order)
+		}
+		return struct{}{}, rpc.ErrInvalid.Withf("%.40q is not an action", order.Action)
 	}))
 }

@@ -14,9 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// linger is how long output is still copied after the child has exited, if others hold its pipe.
-const linger = time.Second
-
 // Child is a running process. Reading it gives a copy of its output, which must be read to the end.
 type Child struct {
 	cmd     *exec.Cmd
@@ -29,31 +26,31 @@ type Child struct {
 	unread     []byte
 }
 
-const chunks, chunkSize = 64, 128 << 10
+const chunks = 64
+
+// Filter is a standard output that may hold bytes back.
+type Filter interface {
+	io.Writer
+	// Release writes what is held, and returns the writer behind the filter.
+	Release() io.Writer
+}
 
 // Start runs a command with this process's environment, folder and signals.
 // Its output goes to stdout at once, whether or not the copy has been read.
 func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, error) {
-	output, input, err := os.Pipe()
+	output, input, err := NewOutlet()
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
 	c := &Child{
-		cmd: exec.Command(argv[0], argv[1:]...), signals: make(chan os.Signal, 16), exited: make(chan struct{}),
+		cmd: Command(argv), signals: make(chan os.Signal, 16), exited: make(chan struct{}),
 		free: make(chan []byte, chunks), full: make(chan []byte, chunks),
-	}
-	if errors.Is(c.cmd.Err, exec.ErrDot) {
-		c.cmd.Err = nil // the user's PATH says so, and a shell would obey it
 	}
 	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = stdin, input, stderr
 	c.cmd.WaitDelay = linger
-	// A signal that was ignored stays so for the child. SIGPIPE is caught so that a write fails instead.
-	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE} {
-		if !signal.Ignored(sig) {
-			signal.Notify(c.signals, sig)
-		}
-	}
+	// SIGPIPE is caught so that a write fails instead.
+	Catch(c.signals, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE)
 	if err := c.cmd.Start(); err != nil {
 		signal.Stop(c.signals)
 		output.Close()
@@ -64,7 +61,7 @@ func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, er
 	go func() {
 		_ = c.cmd.Wait() // the process state tells
 		close(c.exited)
-		_ = output.SetReadDeadline(time.Now().Add(linger)) // it fails if the output has ended
+		output.Exited()
 	}()
 	return c, nil
 }
@@ -72,13 +69,14 @@ func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, er
 func (c *Child) forwardSignals() {
 	for sig := range c.signals {
 		// The terminal sends these to its whole foreground group, and the child must not get two.
-		if sig != unix.SIGPIPE && (sig != unix.SIGINT && sig != unix.SIGQUIT || !inForeground()) {
+		if sig != unix.SIGPIPE && (sig != unix.SIGINT && sig != unix.SIGQUIT || !InForeground()) {
 			_ = c.cmd.Process.Signal(sig) // it fails if the child has exited
 		}
 	}
 }
 
-func inForeground() bool {
+// InForeground reports whether this process is in the foreground of its terminal.
+func InForeground() bool {
 	terminal, err := os.Open("/dev/tty")
 	if err != nil {
 		return false
@@ -89,37 +87,33 @@ func inForeground() bool {
 }
 
 // copyOutput passes the output on. If stdout is closed, so is the child's pipe, as it would be without us.
-func (c *Child) copyOutput(output *os.File, stdout io.Writer) {
+func (c *Child) copyOutput(output *Outlet, stdout io.Writer) {
 	defer close(c.full)
 	defer output.Close()
-	for made, lastRead := 0, false; ; {
+	var err error
+	for made := 0; err == nil; {
 		var chunk []byte
 		if len(c.free) == 0 && made < chunks {
-			chunk, made = make([]byte, chunkSize), made+1
+			chunk, made = make([]byte, ChunkSize), made+1
 		} else {
 			chunk = <-c.free
 		}
-		n, err := output.Read(chunk[:chunkSize])
-		if n > 0 {
+		var n int
+		if n, err = output.Read(chunk[:ChunkSize]); n > 0 {
 			_, err = stdout.Write(chunk[:n])
 		}
 		c.full <- chunk[:n]
-		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
-		case timedOut && !lastRead:
-			// A slow stdout may have left the child's last words in the pipe. One read takes them all.
-			lastRead = true
-			_ = output.SetReadDeadline(time.Now().Add(50 * time.Millisecond))
-		case timedOut || err == nil && lastRead:
-			c.handOver(output, stdout)
-			return
-		case err != nil:
-			return
-		}
+	}
+	if filter, ok := stdout.(Filter); ok {
+		stdout = filter.Release()
+	}
+	if errors.Is(err, ErrHeld) {
+		leaveCat(output.Rest(), stdout)
 	}
 }
 
-// handOver leaves a cat behind for what the child's own children may still write.
-func (c *Child) handOver(output *os.File, stdout io.Writer) {
+// leaveCat leaves a cat behind for what the child's own children may still write.
+func leaveCat(output *os.File, stdout io.Writer) {
 	if file, ok := stdout.(*os.File); ok && unix.SetNonblock(int(output.Fd()), false) == nil {
 		cat := exec.Command("cat")
 		cat.Stdin, cat.Stdout = output, file

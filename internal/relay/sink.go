@@ -1,0 +1,37 @@
+package relay
+
+import (
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+)
+
+// Sink returns a sink for runs that were opened with CanStop. Once the host has closed the agent's
+// input, no request can reach it, and the next step of each run takes that promise back.
+func (r *Relay) Sink(next record.Sink) record.Sink {
+	return &sink{r, next, map[*record.Recording]*record.Recording{}}
+}
+
+type sink struct {
+	relay *Relay
+	next  record.Sink
+	// reopened holds what stands in for each recording since the input was closed.
+	reopened map[*record.Recording]*record.Recording
+}
+
+func (s *sink) Put(step record.Step) error {
+	if s.relay.closed.Load() {
+		if s.reopened[step.Of] == nil {
+			var opened stored.Opened
+			if err := codec.Unmarshal(step.Of.Opening.Data, &opened); err != nil {
+				return err
+			}
+			opened.CanStop = false
+			again := record.NewRecording(step.Of.Run, opened, true)
+			again.Opening.Time, again.Opening.Redacted = step.Of.Opening.Time, step.Of.Opening.Redacted
+			s.reopened[step.Of] = again
+		}
+		step.Of = s.reopened[step.Of]
+	}
+	return s.next.Put(step)
+}

@@ -1,0 +1,74 @@
+package steer
+
+import (
+	"context"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/record"
+)
+
+// Desk takes the orders for the runs of a recorder that learns of its runs, and gets its connection,
+// as it goes. It is listening before the log hears of a run. It is safe for concurrent use.
+type Desk struct {
+	ctx  context.Context
+	obey func(context.Context, Order) error
+
+	mu sync.Mutex
+	nc *nats.Conn
+	// runs holds for each run how to stop listening, or nil before that has begun.
+	runs map[eventlog.Run]func()
+}
+
+// NewDesk returns a desk that gives its orders to obey, as [Own] does.
+func NewDesk(ctx context.Context, obey func(context.Context, Order) error) *Desk {
+	return &Desk{ctx: ctx, obey: obey, runs: map[eventlog.Run]func(){}}
+}
+
+// Connect gives the desk the connection on which the runs will be logged.
+func (d *Desk) Connect(js jetstream.JetStream) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.nc = js.Conn()
+	for run := range d.runs {
+		d.listen(run)
+	}
+}
+
+func (d *Desk) listen(run eventlog.Run) {
+	if d.runs[run] = nil; d.nc != nil {
+		d.runs[run], _ = Own(d.ctx, d.nc, run, d.obey) // it fails only if the connection is closed
+	}
+}
+
+// Sink returns a sink that passes steps on, and has the desk answer for their runs.
+func (d *Desk) Sink(next record.Sink) record.Sink { return deskSink{d, next} }
+
+type deskSink struct {
+	*Desk
+	next record.Sink
+}
+
+func (s deskSink) Put(step record.Step) error {
+	s.mu.Lock()
+	if _, known := s.runs[step.Of.Run]; !known {
+		s.listen(step.Of.Run)
+	}
+	s.mu.Unlock()
+	return s.next.Put(step)
+}
+
+// Close returns once the orders in hand have been answered.
+func (d *Desk) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, stop := range d.runs {
+		if stop != nil {
+			stop()
+		}
+	}
+	clear(d.runs)
+}

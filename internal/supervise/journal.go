@@ -1,0 +1,78 @@
+package supervise
+
+import (
+	"crypto/rand"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/dialect/exec"
+	"github.com/tasklog-dev/tasklog/internal/frames"
+	"github.com/tasklog-dev/tasklog/internal/outfile"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+)
+
+// The most that the log holds of each text.
+const (
+	maxCommand     = 8 << 10
+	maxAnswer      = 64 << 10
+	maxOutput      = 2 << 10
+	maxOutputLines = 20
+)
+
+func newTaskID() string { return "x" + strings.ToLower(rand.Text()[:10]) }
+
+// journal records one command, in a session of its own. Its sink is an outbox, which never fails.
+type journal struct {
+	session, task string
+	decoder       *record.Decoder
+}
+
+func newJournal(sink record.Sink, task string, options record.Options) *journal {
+	options.Dialect, options.Opened.CanStop = exec.Dialect, true
+	redact := options.Redact
+	// Texts are cut only after redaction, which would not know half of a secret.
+	options.Redact = func(frame []byte) (_ []byte, changed bool) {
+		if redact != nil {
+			frame, changed = redact(frame)
+		}
+		return shorten(frame), changed
+	}
+	return &journal{ulid.Make().String(), task, record.NewDecoder(sink, options)}
+}
+
+func (j *journal) write(frame exec.Frame) {
+	frame.Session, frame.Task, frame.At = j.session, j.task, frame.At.UTC()
+	if frame.Output = outfile.Plain(frame.Output); frame.Answer != "" {
+		frame.Output, frame.Answer = "", outfile.Head(frame.Answer, 2*maxAnswer)
+	}
+	_ = j.decoder.Add(frames.Piece{Text: codec.MustMarshal(frame)})
+}
+
+func (j *journal) close(closed stored.Closed) { _ = j.decoder.End(&closed) }
+
+func shorten(data []byte) []byte {
+	var frame exec.Frame
+	if codec.Unmarshal(data, &frame) != nil || frame.Type == "" {
+		return data // it is the run's opening
+	}
+	frame.Title, frame.Command = outfile.Head(frame.Title, maxCommand), outfile.Head(frame.Command, maxCommand)
+	frame.Answer, frame.Output = outfile.Head(frame.Answer, maxAnswer), outfile.Tail(frame.Output, maxOutputLines, maxOutput)
+	return codec.MustMarshal(frame)
+}
+
+// Quote returns a command line that a shell would split into argv.
+func Quote(argv []string) string {
+	special := func(r rune) bool {
+		return !strings.ContainsRune("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=@%:,./", r)
+	}
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		if words[i] = arg; arg == "" || strings.ContainsFunc(arg, special) {
+			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

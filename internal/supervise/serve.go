@@ -1,0 +1,246 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sys/unix"
+
+	"github.com/tasklog-dev/tasklog/internal/dialect/exec"
+	"github.com/tasklog-dev/tasklog/internal/outfile"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/steer"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/wrap"
+)
+
+const (
+	// callerPatience is how long a caller is kept waiting for the log.
+	callerPatience = 3 * time.Second
+	exitTimedOut   = 124
+)
+
+// Job is a command and how to run it.
+type Job struct {
+	Argv []string
+	// Title and Command are what the log calls it. The title may be empty.
+	Title, Command string
+	// YieldAfter is when the command is handed over. Timeout is when it is stopped, unless it is 0.
+	// KillAfter is how long a stop waits between TERM and KILL.
+	YieldAfter, Timeout, KillAfter time.Duration
+	MaxOutput                      int64
+	Record                         record.Options
+}
+
+// Host is what a supervisor needs of its program.
+type Host struct {
+	Output outfile.Dir
+	// Outbox returns the way to the log, and calls connected before that sends anything.
+	Outbox func(connected func(jetstream.JetStream)) *record.Outbox
+	// Patience is how long an outcome that no caller waits for is offered to the log, before it is
+	// left in the spool.
+	Patience time.Duration
+	// Disconnect is called when the log is no longer needed.
+	Disconnect func()
+}
+
+type supervisor struct {
+	Job
+	caller  *line
+	process *process
+	file    *outfile.File
+	outbox  *record.Outbox
+	journal *journal
+	// confirmed tells whether the caller took the exit status, or went away first.
+	confirmed chan bool
+	stopping  sync.WaitGroup
+
+	mu                 sync.Mutex
+	background, exited bool
+	stoppedBy          string
+	// forwarded holds the signals that the caller passed on.
+	forwarded map[syscall.Signal]bool
+}
+
+// Serve supervises a job for the [Call] at the other end of a socket.
+func Serve(ctx context.Context, socket int, job Job, host Host) error {
+	unix.CloseOnExec(socket)
+	signals := make(chan os.Signal, 1)
+	wrap.Catch(signals, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
+	s := &supervisor{
+		Job: job, caller: newLine(os.NewFile(uintptr(socket), "caller")),
+		confirmed: make(chan bool, 2), forwarded: map[syscall.Signal]bool{},
+	}
+	first, ok := s.caller.next()
+	if !ok || first.Kind != begin {
+		return errors.New("a supervisor is started only by `tasklog exec`")
+	}
+	task := newTaskID()
+	var err error
+	if s.file, err = host.Output.Create(task, job.MaxOutput); err != nil {
+		s.caller.hangUp(report{Exit: &wrap.Exit{Code: 126}}, fmt.Errorf("the command was not started: %w", err))
+		return err
+	}
+	defer s.file.Close()
+	began := time.Now()
+	if s.process, err = start(job.Argv, os.Stdin, first.Stream); err != nil {
+		_ = os.Remove(s.file.Path) // a sweep would, too
+		s.caller.hangUp(report{Exit: new(wrap.StartFailure(err))}, err)
+		return err
+	}
+	os.Stdin.Close() // whoever writes to it must see the command close it
+
+	desk := steer.NewDesk(ctx, s.obey)
+	s.outbox = host.Outbox(desk.Connect)
+	s.journal = newJournal(desk.Sink(s.outbox), task, job.Record)
+	s.begin(began)
+	agent := newAgent(s.outbox, task, job.Record)
+	s.process.read(func(stream int, data []byte) {
+		_, _ = s.file.Write(data) // it never fails
+		if s.caller.output(stream, data); stream == stdout {
+			agent.take(data)
+		}
+	})
+	go s.hearCaller()
+	go func() {
+		<-signals
+		s.stop(exec.BySignal)
+	}()
+
+	s.finish(s.process.wait(), agent, host.Patience)
+	desk.Close()
+	host.Disconnect()
+	<-s.caller.closed
+	host.Output.Sweep(time.Now())
+	signal.Stop(signals)
+	s.process.copyRest(s.file)
+	return nil
+}
+
+// begin logs the start and sets the timers.
+func (s *supervisor) begin(at time.Time) {
+	started := exec.Frame{
+		Type: exec.Started, At: at, Title: s.Title, Command: s.Command, OutputFile: s.file.Path,
+		PID: s.process.cmd.Process.Pid, SupervisorPID: os.Getpid(),
+	}
+	s.mu.Lock() // an order may come as soon as the start is logged
+	if s.Timeout > 0 {
+		started.Timeout = s.Timeout.String()
+		time.AfterFunc(s.Timeout-time.Since(at), func() { s.stop(exec.ByTimeout) })
+	}
+	s.journal.write(started)
+	s.mu.Unlock()
+	if s.YieldAfter == 0 {
+		s.handOver()
+	} else {
+		time.AfterFunc(s.YieldAfter-time.Since(at), func() { s.handOver() })
+	}
+}
+
+func (s *supervisor) hearCaller() {
+	for r, ok := s.caller.next(); ok; r, ok = s.caller.next() {
+		switch r.Kind {
+		case sendSignal:
+			s.mu.Lock()
+			if s.forwarded[r.Signal] = true; !s.exited {
+				s.process.signal(r.Signal)
+			}
+			s.mu.Unlock()
+		case closeStream:
+			s.process.outlets[r.Stream].Close()
+		case confirmExit:
+			s.confirmed <- true
+		}
+	}
+	s.confirmed <- false
+	s.handOver()
+}
+
+func (s *supervisor) obey(_ context.Context, order steer.Order) error {
+	switch {
+	case order.Task.TaskID != s.journal.task:
+		return rpc.ErrRefused.Withf("this supervisor does not run task %.40q", order.Task.TaskID)
+	case order.Action == steer.Stop && s.stop(exec.ByRequest), order.Action == steer.Background && s.handOver():
+		return nil
+	}
+	return rpc.ErrRefused.Withf("task %s has just ended", s.journal.task)
+}
+
+// handOver lets the caller go, and reports false if the command has ended in the foreground.
+func (s *supervisor) handOver() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.background || s.exited {
+		return s.background
+	}
+	s.background = true
+	close(s.caller.detached)
+	s.journal.write(exec.Frame{Type: exec.Backgrounded, At: time.Now()})
+	receipt := &Receipt{
+		ID: stored.TaskID(s.journal.session, s.journal.task), TaskID: s.journal.task,
+		OutputFile: s.file.Path, PID: s.process.cmd.Process.Pid,
+	}
+	// The log gets the task first, so that the caller's next command finds it.
+	go func() { s.caller.hangUp(report{Receipt: receipt}, s.outbox.Flush(callerPatience)) }()
+	return true
+}
+
+// stop begins to end the command, and reports false if it has ended by itself.
+func (s *supervisor) stop(reason string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stoppedBy == "" && !s.exited {
+		s.stoppedBy = reason
+		s.stopping.Go(func() { s.process.terminate(s.KillAfter) })
+	}
+	return s.stoppedBy != ""
+}
+
+// finish delivers the outcome: to the caller if it is still waiting, and to the log.
+func (s *supervisor) finish(exit wrap.Exit, agent *agent, patience time.Duration) {
+	ended := exec.Frame{Type: exec.Ended, At: time.Now(), ExitCode: &exit.Code, Signal: exit.SignalName()}
+	s.mu.Lock()
+	s.exited, ended.StoppedBy = true, s.stoppedBy
+	if s.forwarded[exit.Signal] {
+		ended.StoppedBy = cmp.Or(s.stoppedBy, exec.BySignal)
+	}
+	inline := !s.background
+	s.mu.Unlock()
+
+	s.stopping.Wait()
+	s.process.drain()
+	closed := stored.Closed{ExitCode: ended.ExitCode, Signal: ended.Signal}
+	ended.Output, ended.OutputLoss = s.file.Finish()
+	ended.Answer = agent.end(closed)
+	if inline {
+		if s.caller.reports <- s.inlineReport(exit, ended.StoppedBy); <-s.confirmed {
+			patience = callerPatience
+		} else {
+			s.journal.write(exec.Frame{Type: exec.Backgrounded, At: ended.At}) // nobody has been told
+		}
+	}
+	s.journal.write(ended)
+	s.journal.close(closed)
+	if trouble := s.outbox.Close(patience); inline {
+		s.caller.hangUp(report{}, trouble)
+	}
+}
+
+func (s *supervisor) inlineReport(exit wrap.Exit, stoppedBy string) report {
+	switch stoppedBy {
+	case exec.ByTimeout:
+		return report{Exit: &wrap.Exit{Code: exitTimedOut}, Message: fmt.Sprintf("the command was stopped after %s", s.Timeout)}
+	case exec.ByRequest:
+		return report{Exit: &exit, Message: "the command was stopped on request"}
+	}
+	return report{Exit: &exit}
+}
