@@ -33,13 +33,8 @@ func (a *app) travel(ctx context.Context, session string, to history.Point, visi
 
 // showPast is `show --at` and `show --why`.
 func (a *app) showPast(ctx context.Context, task *tasklog.Task, o showOptions) error {
-	var tracker history.Tracker
-	var changes []history.Change
-	past, err := a.travel(ctx, task.Session, o.at, func(step history.Step) {
-		if step.Concerns(task.TaskID) {
-			changes = append(changes, tracker.Changes(step, task.TaskID)...)
-		}
-	})
+	story := history.Story{Task: task.TaskID}
+	past, err := a.travel(ctx, task.Session, o.at, story.Note)
 	if err != nil {
 		return err
 	}
@@ -52,11 +47,11 @@ func (a *app) showPast(ctx context.Context, task *tasklog.Task, o showOptions) e
 	}
 	switch then.SameAs = task.SameAs; {
 	case o.asJSON && o.why:
-		return terminal.JSON(a.out, changes)
+		return terminal.JSON(a.out, story.Changes)
 	case o.asJSON:
 		return terminal.JSON(a.out, then)
 	case o.why:
-		a.out.Why(then, changes)
+		a.out.Why(then, story.Changes)
 	default:
 		a.out.Task(then, terminal.Previews)
 	}

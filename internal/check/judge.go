@@ -36,7 +36,7 @@ type judgement struct {
 	inherited bool
 }
 
-// Task is one life of a task.
+// Task is one life of a task. If a later process only guessed at its outcome, its status is ended.
 type Task struct {
 	ID         string           `json:"id"`
 	TaskID     string           `json:"task_id"`
@@ -147,7 +147,11 @@ func (r *Report) judgePart(run string, part *fold.Part, lives []tasklog.Life) {
 		}
 	}
 	if problem := problemOf(life); problem != "" {
-		r.add(Finding{Problem: problem, Run: run, Task: task, Detail: detailOf(life)}, names...)
+		f := Finding{Problem: problem, Run: run, Task: task}
+		if detail := detailOf(life); detail != task.Title { // a stopped task's summary is often just that
+			f.Detail = detail
+		}
+		r.add(f, names...)
 	}
 	// A view has the tree of the latest life only. While that goes on, a failed agent may be retried.
 	if view.Workflow != nil && view.Finished && last == view.Life {
@@ -177,6 +181,9 @@ func taskOf(run string, view *tasklog.Task, n int, life *tasklog.Life) *Task {
 	task := &Task{
 		ID: view.ID, TaskID: view.TaskID, Run: run, Kind: view.Kind, Title: cmp.Or(view.Title, view.Command),
 		Life: n, Status: life.Status, EndCause: life.EndCause, ExitCode: life.ExitCode,
+	}
+	if life.EndCause == tasklog.EndOrphaned {
+		task.Status = tasklog.StatusEnded
 	}
 	timed := tasklog.Task{Finished: true, StartedAt: life.StartedAt, EndedAt: life.EndedAt, Usage: life.Usage}
 	if d, known := timed.Elapsed(time.Time{}); known && life.Status.Finished() {

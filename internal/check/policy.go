@@ -89,8 +89,6 @@ func parseProblems(list string) (problems []Problem) {
 	return problems
 }
 
-func (a Allowance) String() string { return a.text }
-
 func (a Allowance) excuses(problem Problem, names []string) bool {
 	return (a.problems == nil || slices.Contains(a.problems, problem)) && slices.ContainsFunc(names, a.pattern.MatchString)
 }

@@ -46,7 +46,8 @@ func (r *Report) verdict() string {
 }
 
 // summary is as "1 problem in run 3f2a9c01de, with 3 tasks: 2 completed, 1 failed."
-func (r *Report) summary() string {
+// Text that is not tasklog's own goes through quote.
+func (r *Report) summary(quote func(string) string) string {
 	failing := 0
 	for _, f := range r.Findings {
 		if f.Fails {
@@ -60,7 +61,9 @@ func (r *Report) summary() string {
 		text = "no problems that count"
 	}
 	if len(r.Runs) == 1 {
-		where = "run " + terminal.Short(r.Runs[0].ID)
+		if where = "run " + quote(terminal.Short(r.Runs[0].ID)); r.Runs[0].Input != "" {
+			where += " (" + quote(r.Runs[0].Input) + ")"
+		}
 	}
 	if len(r.Tasks) == 0 {
 		return fmt.Sprintf("%s in %s, with no background tasks.", text, where)
@@ -73,22 +76,22 @@ func (r *Report) summary() string {
 }
 
 // notes says what the verdict does not cover.
-func (r *Report) notes() (notes []string) {
+func (r *Report) notes(quote func(string) string) (notes []string) {
 	for _, run := range r.Runs {
-		switch name := terminal.Short(run.ID); {
+		switch name := quote(terminal.Short(run.ID)); {
 		case run.Status == tasklog.RunOpen:
 			notes = append(notes, fmt.Sprintf("Run %s is still open, so its verdict may change; --wait waits for its end.", name))
 		case run.Signal != "":
-			notes = append(notes, fmt.Sprintf("The process of run %s was ended by %s.", name, run.Signal))
+			notes = append(notes, fmt.Sprintf("The process of run %s was ended by %s.", name, quote(run.Signal)))
 		case run.ExitCode != nil && *run.ExitCode != 0:
 			notes = append(notes, fmt.Sprintf("The process of run %s exited with %d.", name, *run.ExitCode))
 		}
 	}
 	if r.Hidden > 0 {
-		notes = append(notes, terminal.Count(r.Hidden, "foreground or ambient task")+" not judged; --all adds them.")
+		notes = append(notes, "Not judged without --all: "+terminal.Count(r.Hidden, "foreground or ambient task")+".")
 	}
 	for _, a := range r.unfit {
-		notes = append(notes, fmt.Sprintf("--allow %q fits no task.", a))
+		notes = append(notes, "No task fits the allowance "+quote(a.text)+".")
 	}
 	return notes
 }
@@ -156,8 +159,8 @@ func (r *Report) writeText(p *terminal.Printer) {
 	if r.Passed {
 		style = terminal.Green
 	}
-	fmt.Fprintf(p, "%s: %s\n", p.Styled(style, r.verdict()), r.summary())
-	for _, note := range r.notes() {
+	fmt.Fprintf(p, "%s: %s\n", p.Styled(style, r.verdict()), r.summary(brief))
+	for _, note := range r.notes(brief) {
 		p.Printf("%s", note)
 	}
 }
@@ -166,7 +169,7 @@ func (r *Report) writeText(p *terminal.Printer) {
 const maxMarkdownBytes = 512 << 10
 
 func (r *Report) writeMarkdown(p *terminal.Printer) {
-	summary := r.summary()
+	summary := r.summary(codeSpan)
 	p.Printf("### %s\n\n%s", r.verdict(), strings.ToUpper(summary[:1])+summary[1:])
 	if len(r.Findings) > 0 {
 		p.Printf("\n| Problem | Task or run | Title | Detail |\n|---|---|---|---|")
@@ -184,8 +187,8 @@ func (r *Report) writeMarkdown(p *terminal.Printer) {
 		}
 		p.Printf("%s", row)
 	}
-	for _, note := range r.notes() {
-		p.Printf("\n%s", codeSpan(note))
+	for _, note := range r.notes(codeSpan) {
+		p.Printf("\n%s", note)
 	}
 }
 

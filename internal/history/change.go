@@ -21,16 +21,32 @@ type Change struct {
 	Event *tasklog.Event `json:"event"`
 }
 
-// Tracker finds the changes in a session's steps. The zero value is ready for the first step.
-type Tracker struct{ lives map[string][]tasklog.Life }
+// Story collects the changes of one task.
+type Story struct {
+	// Task is the agent's id.
+	Task    string
+	Changes []Change
+	lives   []tasklog.Life
+}
 
-// Changes returns what a step changed of a task. It must see each step that concerns the task once.
-func (t *Tracker) Changes(step Step, task string) (changes []Change) {
-	if t.lives == nil {
-		t.lives = map[string][]tasklog.Life{}
+// Note takes the session's next step.
+func (s *Story) Note(step Step) {
+	if !step.Concerns(s.Task) {
+		return
 	}
-	before, after := t.lives[task], step.State.Lives(task)
-	t.lives[task] = after
+	before := s.lives
+	s.lives = step.State.Lives(s.Task)
+	s.Changes = append(s.Changes, changesOf(step, s.Task, before, s.lives)...)
+	// The frame that first names a life often has no time, and one soon after it has.
+	if n := len(s.Changes); n > 0 {
+		if c := &s.Changes[n-1]; c.From == "" && !c.Status.Finished() {
+			c.At = cmp.Or(s.lives[c.Life-1].StartedAt, c.At)
+		}
+	}
+}
+
+// changesOf returns what a step changed of a task's lives.
+func changesOf(step Step, task string, before, after []tasklog.Life) (changes []Change) {
 	next := 0
 	for i, life := range after {
 		// A life that is learned of late goes before those that are known. Only its start tells.

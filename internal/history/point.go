@@ -110,15 +110,15 @@ type cut struct {
 }
 
 func cutsAt(steps iter.Seq2[Step, error], at time.Time) (map[string]*cut, error) {
-	cuts := map[string]*cut{}
-	var tracker Tracker
+	cuts, lives := map[string]*cut{}, map[string][]tasklog.Life{}
 	for step, err := range steps {
 		if err != nil {
 			return nil, err
 		}
 		var changes []Change
 		for _, task := range step.State.Changed() {
-			changes = append(changes, tracker.Changes(step, task)...)
+			after := step.State.Lives(task)
+			changes, lives[task] = append(changes, changesOf(step, task, lives[task], after)...), after
 		}
 		if cuts[step.Event.Run] == nil {
 			cuts[step.Event.Run] = &cut{}

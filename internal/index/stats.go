@@ -206,8 +206,13 @@ func (g *grouper) labelsOf(r *run) []*group {
 	return groups
 }
 
-// addByModel divides a workflow's tokens among its agents' models. Any that are left are its own.
+// addByModel divides a workflow's tokens among its agents' models. A workflow may report more than
+// its agents have yet, and unless they all use one model, the rest is its own.
 func (g *grouper) addByModel(r *row, whole portion) {
+	if len(r.work.shares) == 1 {
+		g.named(cmp.Or(r.work.shares[0].model, r.work.model)).add(r, whole)
+		return
+	}
 	left := whole.tokens
 	for _, s := range r.work.shares {
 		g.named(cmp.Or(s.model, r.work.model)).add(r, portion{min(s.tokens, whole.tokens), s.agents, s.failed})
