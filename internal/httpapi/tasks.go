@@ -1,0 +1,62 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+)
+
+type tasksInput struct {
+	Selection
+	Current     bool   `query:"current" doc:"Keep live tasks, and up to 20 a session that finished since the user's last turn began."`
+	SilentSince string `query:"silent_since" doc:"Keep running agents and workflows that have sent nothing since a time, or a duration ago."`
+	Sort        string `query:"sort" enum:"time,tokens" default:"time" doc:"The greatest comes first."`
+	OmitAgents  bool   `query:"omit_agents" doc:"Leave out workflows' agents, and count them in agents_omitted."`
+	Paging
+}
+
+func (s *server) addTasks(described huma.API) {
+	handle(s, described, huma.Operation{
+		OperationID: "listTasks", Path: "/v1/tasks", Summary: "List tasks",
+		Description: "Pages neither shift nor repeat when tasks are added. A watch from the cursor delivers every later change.",
+	}, s.listTasks)
+	handle(s, described, huma.Operation{OperationID: "getTask", Path: "/v1/tasks/{id}", Summary: "Get a task"},
+		func(ctx context.Context, in *Named) (tasklog.Task, error) { return s.client.Get(ctx, in.ID) })
+	handle(s, described, huma.Operation{
+		OperationID: "stopTask", Method: http.MethodPost, Path: "/v1/tasks/{id}/stop", Summary: "Ask a task's owner to stop it",
+		Description:   "The reply is the view from before: the status changes only when the agent reports it. A 422 says why the task cannot be stopped.",
+		DefaultStatus: http.StatusAccepted,
+	}, s.stopTask)
+}
+
+func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, error) {
+	filter, err := in.filter()
+	filter.Current = in.Current
+	if err := errors.Join(err, parseTime("silent_since", in.SilentSince, &filter.SilentSince)); err != nil {
+		return nil, err
+	}
+	list, err := s.client.List(ctx, filter, api.ListOptions{Sort: api.Sort(in.Sort), Limit: in.Limit, Page: in.Page})
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range list.Tasks {
+		if w := task.Workflow; w != nil && in.OmitAgents {
+			w.Agents, w.AgentsOmitted = nil, w.AgentsOmitted+len(w.Agents)
+		}
+	}
+	return list, nil
+}
+
+func (s *server) stopTask(ctx context.Context, in *Named) (tasklog.Task, error) {
+	if s.UntilDenied != nil {
+		var release func()
+		ctx, release = s.UntilDenied(ctx)
+		defer release()
+	}
+	return s.client.Stop(ctx, in.ID)
+}

@@ -1,0 +1,27 @@
+// A task's tokens over time.
+
+import { timeAxis } from "./axis.js";
+import { h } from "./dom.js";
+import { number, shortNumber } from "./format.js";
+
+/** Draws the task's latest life, up to the event untilSeq if that is given. */
+export function tokenChart(history, task, untilSeq, now) {
+  if (!(task.usage?.tokens > 0)) return null;
+  const began = Date.parse(task.started_at);
+  const past = (history.events ?? []).filter((event) => !(event.seq > untilSeq)).map((event) => [Date.parse(event.at), event.tokens]);
+  // The history is read at leisure, so the view has the last word.
+  const ends = [task.last_event_at, task.finished ? task.ended_at : now].map((at) => [new Date(at).getTime(), task.usage.tokens]);
+  const points = [...past, ...ends].filter(([at, tokens]) => at && tokens !== undefined && !(at < began)).sort(([a], [b]) => a - b);
+  if (points.length === 0) return null;
+
+  const axis = timeAxis([began, ...points.map(([at]) => at)]);
+  const most = points.reduce((greatest, [, tokens]) => Math.max(greatest, tokens), 1);
+  // A figure holds until the next is reported, so the line goes in steps.
+  const line = "M0 100" + points.map(([at, tokens]) => `H${(axis.share(at) * 100).toFixed(2)}V${(100 - (tokens / most) * 98).toFixed(2)}`).join("");
+  return h("section.card", { key: "tokens" }, h("h2", "Tokens over time"),
+    h("div.chart",
+      h("span.most", shortNumber(most)),
+      axis.grid,
+      h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `Tokens over time, up to ${number(most)}` },
+        history.events && [h("path.area", { d: `${line}V100z` }), h("path.steps", { d: line })])));
+}

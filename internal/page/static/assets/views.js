@@ -1,0 +1,104 @@
+// What the page has read from the API, kept fresh by the feed. Drawing asks for what it needs, and
+// that starts any read that is due. The server alone decides what passes a filter.
+
+import { redraw } from "./redraw.js";
+import { get, taskPath } from "./server.js";
+
+const mostKept = 200;
+const mostPlacings = 5000;
+
+/** By path, the least recently used first. */
+const readings = new Map();
+
+class Reading {
+  data = null;
+  error = null;
+  stale = true;
+  /** The views that changed while a read was under way, which its reply may lack. Else null. */
+  missed = null;
+  notBefore = 0;
+  readAt = 0;
+
+  constructor(path, { maxAge = Infinity, fixed = false, byTokens = false }) {
+    Object.assign(this, { path, maxAge, fixed, byTokens });
+  }
+
+  async refresh() {
+    const began = Date.now();
+    if (this.missed || began < this.notBefore || !(this.stale || began - this.readAt > this.maxAge)) return;
+    this.stale = false;
+    this.missed = new Map();
+    try {
+      this.data = await get(this.path);
+      this.error = null;
+      this.missed.forEach((task) => this.replace(task));
+    } catch (error) {
+      this.error = error;
+      if (error.status < 500) this.data = null;
+      else this.stale = true;
+    }
+    this.missed = null;
+    this.readAt = Date.now();
+    // A slow server is asked less often.
+    this.notBefore = this.readAt + (this.error ? 1000 : Math.min(250 + 2 * (this.readAt - began), 3000));
+    redraw();
+  }
+
+  replace(task) {
+    if (this.data?.id === task.id) this.data = task;
+    const i = Array.isArray(this.data?.tasks) ? this.data.tasks.findIndex((held) => held.id === task.id) : -1;
+    if (i >= 0) this.data.tasks[i] = task;
+  }
+}
+
+/** Returns {data, error}. Both are null until the first reply, and data outlasts an outage. */
+export function read(path, options = {}) {
+  const reading = readings.get(path) ?? new Reading(path, options);
+  readings.delete(path);
+  readings.set(path, reading);
+  if (readings.size > mostKept) readings.delete(readings.keys().next().value);
+  reading.refresh();
+  return reading;
+}
+
+export const readTask = (name) => read(taskPath(name));
+
+export const readRun = (id) => read(`v1/runs/${encodeURIComponent(id)}`, { maxAge: 15_000, fixed: true });
+
+export function readTasks(filter) {
+  const query = new URLSearchParams(filter);
+  query.set("omit_agents", "true");
+  // These select differently as time passes, with no change to any task.
+  const drifts = ["current", "since", "until", "silent_since"].some((name) => query.has(name));
+  return read(`v1/tasks?${query}`, { maxAge: drifts ? 3000 : Infinity, byTokens: query.get("sort") === "tokens" });
+}
+
+/** For each task lately heard of, all that could move it into or out of a list. Progress does not. */
+const placings = new Map();
+
+function moved({ id, task: t }) {
+  const placing = t && JSON.stringify([t.status, t.kind, t.background, t.ambient, t.same_as, t.run, t.parent, t.life, t.started_at, t.title, t.command, t.settled]);
+  const differs = !t || placings.get(id) !== placing;
+  if (placings.size > mostPlacings) placings.clear();
+  placings.set(id, placing);
+  return differs;
+}
+
+export function applyChange(change) {
+  const mayHaveMoved = moved(change);
+  for (const reading of readings.values()) {
+    if (reading.fixed) continue;
+    if (change.task) {
+      reading.replace(change.task);
+      reading.missed?.set(change.id, change.task);
+    }
+    const holdsOneTask = reading.data?.id !== undefined;
+    reading.stale ||= holdsOneTask ? !change.task : mayHaveMoved || reading.byTokens;
+  }
+  redraw();
+}
+
+export function distrustAll() {
+  for (const reading of readings.values()) reading.stale = true;
+  redraw();
+}
