@@ -18,6 +18,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/bundle"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/redact"
 	"github.com/tasklog-dev/tasklog/internal/stored"
@@ -68,11 +69,14 @@ type Report struct {
 
 // Import records saved output. It reads no faster than the log takes frames, rides out an outage of
 // up to a minute, and returns once everything is stored.
+//
+// It also takes a bundle from `tasklog export`, if all of it verifies. Options do not change those events.
 func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
 	saved, err := options.record()
 	if err != nil {
 		return Report{}, err
 	}
+	saved.Bundle = func(input io.Reader) (record.Tally, error) { return bundle.Import(ctx, js, input, saved) }
 	importer := record.NewImporter(ctx, js)
 	tally, err := record.Input(importer, input, saved, record.CloseUnless(options.KeepOpen))
 	if err = cmp.Or(importer.Close(), err); err != nil {

@@ -1,5 +1,181 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
 
-func (a *app) exportCommand() *cobra.Command { return &cobra.Command{Use: "export", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+type exportOptions struct {
+	filter                tasklog.RunFilter
+	output                string
+	all, manifest, asJSON bool
+}
+
+// exportReport is what `export --json` prints.
+type exportReport struct {
+	File   string `json:"file"`
+	Digest string `json:"digest"`
+	Runs   int    `json:"runs"`
+	Events uint64 `json:"events"`
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var o exportOptions
+	cmd := &cobra.Command{
+		Use:   "export [RUN]... -o FILE",
+		Short: "Write runs to a bundle that verifies with no server",
+		Long: "Write runs to a bundle: their events as stored, and a manifest of their chains' heads.\n" +
+			"It prints the bundle's digest. Keep that somewhere else, for `tasklog verify --digest`.",
+		Example: `  tasklog export 3f9a1c2e -o release.tasklog
+  tasklog export --since 2026-03-01 --until 2026-04-01 -o march.tasklog
+  tasklog export --session 87197eda -o - | ssh archive tasklog ingest -
+  tasklog export --all --manifest -o heads.tasklog`,
+		ValidArgsFunction: a.completeRuns,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			switch {
+			case (len(names) > 0) == (o.all || filtersRuns(o.filter)):
+				return exitf(exitUsage, "either name runs, or choose them with --session, --label, --since, --until or --all")
+			case o.output == "-" && o.asJSON:
+				return exitf(exitUsage, "--json needs standard output, so -o must name a file")
+			}
+			return a.export(cmd.Context(), names, o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.output, "output", "o", "", "write to this `file`, or to standard output if it is -")
+	_ = cmd.MarkFlagRequired("output") // the flag is there
+	addRunChoiceFlags(cmd, &o.filter)
+	flags.Var(timeFlag{&o.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago such as 2h or 7d")
+	flags.Var(timeFlag{&o.filter.Until}, "until", "choose runs started before a time, a date, or a duration ago")
+	flags.BoolVar(&o.all, "all", false, "choose every run")
+	flags.BoolVar(&o.manifest, "manifest", false, "write only the manifest, to hold the log against later")
+	addJSONFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func addRunChoiceFlags(cmd *cobra.Command, filter *tasklog.RunFilter) {
+	cmd.Flags().StringVar(&filter.Session, "session", "", "choose the runs of a `session`, by id or prefix")
+	cmd.Flags().Var(labelsFlag{&filter.Labels}, "label", "choose runs with this label; repeat to require several")
+}
+
+func filtersRuns(f tasklog.RunFilter) bool {
+	return f.Session != "" || f.Labels != nil || !f.Since.IsZero() || !f.Until.IsZero()
+}
+
+// chooseRuns returns the named runs or, if there are no names, those that pass the filter.
+// Unlike a list, it wants views that are up to date, and a session that is not in doubt.
+func (a *app) chooseRuns(ctx context.Context, names []string, filter tasklog.RunFilter) (runs []tasklog.Run, err error) {
+	client, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		run, err := client.Run(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(runs, func(r tasklog.Run) bool { return r.ID == run.ID }) {
+			runs = append(runs, run)
+		}
+	}
+	if len(names) > 0 {
+		return runs, nil
+	}
+	var session tasklog.Session
+	if filter.Session != "" {
+		if session, err = client.Session(ctx, filter.Session); err != nil {
+			return nil, err
+		}
+		filter.Session = session.ID
+	}
+	list, err := client.Runs(ctx, filter, api.ListOptions{Limit: -1})
+	if err != nil {
+		return nil, err
+	}
+	if list.Behind > 0 {
+		return nil, fmt.Errorf("the views are %s behind the log, so runs could be missed; see `tasklog status`", terminal.Count(list.Behind, "event"))
+	}
+	// The filter takes a whole id for a prefix too.
+	return slices.DeleteFunc(list.Runs, func(r tasklog.Run) bool { return session.ID != "" && r.Session != session.ID }), nil
+}
+
+func (a *app) export(ctx context.Context, names []string, o exportOptions) error {
+	runs, err := a.chooseRuns(ctx, names, o.filter)
+	if err != nil {
+		return err
+	}
+	if len(runs) == 0 {
+		return errors.New("no runs match, so nothing was written")
+	}
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	var summary *bundle.Summary
+	err = a.writeWhole(o.output, func(file io.Writer) (err error) {
+		summary, err = bundle.Export(ctx, eventlog.Open(a.link.JS), runs, o.manifest, file)
+		return err
+	})
+	if flaw, ok := errors.AsType[*bundle.Flaw](err); ok {
+		return exitf(exitCheck, "the log is damaged, so no bundle was made: %w", flaw)
+	} else if err != nil {
+		return err
+	}
+
+	if open := slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Status != tasklog.RunOpen }); len(open) > 0 && !o.manifest {
+		a.warn("the bundle has only the start of %s, such as %s", terminal.Count(len(open), "open run"), open[0].ID)
+	}
+	switch {
+	case o.asJSON:
+		return terminal.JSON(a.out, exportReport{o.output, summary.Digest, len(summary.Heads), summary.Events})
+	case o.output == "-":
+		a.messages.Printf("Wrote %s.\n%s", describeBundle(summary), summary.Digest)
+	default:
+		a.messages.Printf("Wrote %s to %s.", describeBundle(summary), o.output)
+		a.out.Printf("%s", summary.Digest)
+	}
+	return nil
+}
+
+func describeBundle(s *bundle.Summary) string {
+	if s.ManifestOnly {
+		return "a manifest of " + terminal.Count(len(s.Heads), "run")
+	}
+	return terminal.Count(s.Events, "event") + " of " + terminal.Count(len(s.Heads), "run")
+}
+
+// writeWhole replaces a file only once all of it is on disk. Only its owner can read it.
+func (a *app) writeWhole(path string, write func(io.Writer) error) error {
+	if path == "-" {
+		return write(a.stdout)
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		// A pipe, a device or a link is written through, and not replaced.
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(write(file), file.Close())
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".tasklog-export-")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(file.Name()) //nolint:errcheck // it is gone if all went well
+	if err := cmp.Or(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

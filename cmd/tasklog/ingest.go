@@ -34,7 +34,7 @@ func (a *app) ingestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ingest [FILE|DIR|-]...",
 		Short: "Record saved or piped output of an agent",
-		Long: "Record saved or piped output of an agent. The format is known by its content.\n" +
+		Long: "Record saved or piped output of an agent, or a bundle. The format is known by its content.\n" +
 			"The same input twice adds nothing, and a file that has grown adds only its tail.",
 		Example: `  tasklog ingest examples/release-workflow.jsonl
   tasklog ingest --label ci=nightly logs/
@@ -57,10 +57,7 @@ func (a *app) ingestCommand() *cobra.Command {
 }
 
 func (a *app) ingest(ctx context.Context, paths []string, o ingestOptions) error {
-	paths, err := a.ingestBundles(ctx, paths, o)
-	if err != nil || len(paths) == 0 {
-		return err
-	}
+	o.record.Bundle = a.bundleImporter(ctx, o.record)
 	files, err := record.ListFiles(slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "-" }))
 	if err != nil {
 		return err

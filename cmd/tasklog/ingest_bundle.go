@@ -1,8 +1,32 @@
 package main
 
-import "context"
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
 
-// ingestBundles imports those of the named inputs that are bundles, and returns the others.
-func (a *app) ingestBundles(_ context.Context, paths []string, _ ingestOptions) (others []string, err error) {
-	return paths, nil
+	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// bundleConnectTimeout is how long a bundle on standard input waits for the log. Unlike an agent's
+// output it is not spooled, because it can be given again.
+const bundleConnectTimeout = 15 * time.Second
+
+// bundleImporter returns what `ingest` does with an input that turns out to be a bundle.
+func (a *app) bundleImporter(ctx context.Context, options record.Options) func(io.Reader) (record.Tally, error) {
+	return func(input io.Reader) (record.Tally, error) {
+		// For standard input, the link is being opened in the background.
+		a.link.Insist()
+		connecting, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
+		defer cancel()
+		for backoff := (stream.Backoff{}); !a.link.IsOpen(); {
+			if backoff.Wait(connecting) != nil {
+				return record.Tally{}, fmt.Errorf("nothing was imported: %s cannot be reached", a.link.Name())
+			}
+		}
+		return bundle.Import(ctx, a.link.JS, input, options)
+	}
 }

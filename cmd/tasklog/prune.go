@@ -1,5 +1,216 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
 
-func (a *app) pruneCommand() *cobra.Command { return &cobra.Command{Use: "prune", Hidden: true} }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/prune"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// maxShownForConfirmation is how many runs are listed above the question. A dry run lists them all.
+const maxShownForConfirmation = 20
+
+type pruneOptions struct {
+	filter                          tasklog.RunFilter
+	open, dryRun, yes, list, asJSON bool
+}
+
+// pruneReport is what `prune --json` prints.
+type pruneReport struct {
+	DryRun bool `json:"dry_run"`
+	// Runs lists the ids of the runs that were erased, or would be.
+	Runs   []string `json:"runs"`
+	Events uint64   `json:"events"`
+	// Finished counts the runs that an interrupted prune had left.
+	Finished int `json:"finished,omitzero"`
+}
+
+func newPruneReport(runs []tasklog.Run) *pruneReport {
+	report := &pruneReport{Runs: []string{}}
+	for i := range runs {
+		report.Runs, report.Events = append(report.Runs, runs[i].ID), report.Events+runs[i].Events
+	}
+	return report
+}
+
+func (r *pruneReport) String() string {
+	return terminal.Count(len(r.Runs), "run") + " with " + terminal.Count(r.Events, "event")
+}
+
+func (a *app) pruneCommand() *cobra.Command {
+	var o pruneOptions
+	cmd := &cobra.Command{
+		Use:   "prune [RUN]...",
+		Short: "Erase whole runs from the log and its views",
+		Long: "Erase whole runs that have ended from the log and its views, for good. Nothing expires otherwise.\n" +
+			"A record of each erasure stays, and keeps the run from being recorded again.\n" +
+			"Every prune, even of no runs, first finishes one that was interrupted.",
+		Example: `  tasklog prune --older-than 90d --dry-run
+  tasklog prune --older-than 7d --label ci=nightly --yes
+  tasklog prune 3f9a1c2e
+  tasklog prune --list`,
+		ValidArgsFunction: a.completeRuns,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			switch chosen := len(names) > 0 || filtersRuns(o.filter); {
+			case len(names) > 0 && filtersRuns(o.filter):
+				return exitf(exitUsage, "either name runs, or choose them with --older-than, --session or --label")
+			case o.list && chosen:
+				return exitf(exitUsage, "--list shows every erasure, and takes no choice of runs")
+			case cmd.Flags().Changed("session") && o.filter.Session == "" || slices.Contains(names, ""):
+				return exitf(exitUsage, "the id of a run or a session cannot be empty")
+			case o.list:
+				return a.listPruned(cmd.Context(), o.asJSON)
+			case !chosen:
+				return a.finishPrune(cmd.Context(), o)
+			}
+			return a.prune(cmd.Context(), names, o)
+		},
+	}
+	flags := cmd.Flags()
+	flags.Var(timeFlag{&o.filter.Until}, "older-than", "choose runs that ended before a duration ago such as 90d, a date or a time")
+	addRunChoiceFlags(cmd, &o.filter)
+	flags.BoolVar(&o.open, "include-open", false, "erase open runs too; no more of them is recorded")
+	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "only list the runs that would be erased")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "erase without asking")
+	flags.BoolVar(&o.list, "list", false, "list what was erased, and when")
+	addJSONFlag(cmd, &o.asJSON)
+	return cmd
+}
+
+func (a *app) prune(ctx context.Context, names []string, o pruneOptions) error {
+	runs, err := a.chooseRuns(ctx, names, o.filter)
+	if err != nil {
+		return err
+	}
+	if cutoff := o.filter.Until; !cutoff.IsZero() {
+		// The filter goes by the start. An open run's view does not say when it was last heard of.
+		runs = slices.DeleteFunc(runs, func(r tasklog.Run) bool { return !r.EndedAt.Before(cutoff) })
+	}
+	isSpared := func(r tasklog.Run) bool { return r.Status == tasklog.RunOpen && !o.open }
+	if i := slices.IndexFunc(runs, isSpared); i >= 0 && len(names) > 0 {
+		return fmt.Errorf("run %s is still open, so nothing was erased; --include-open erases it all the same", runs[i].ID)
+	}
+	chosen := len(runs)
+	if runs = slices.DeleteFunc(runs, isSpared); len(runs) < chosen {
+		a.warn("sparing %s; --include-open erases those too", terminal.Count(chosen-len(runs), "open run"))
+	}
+
+	plan := newPruneReport(runs)
+	switch plan.DryRun = true; {
+	case o.dryRun && o.asJSON:
+		return terminal.JSON(a.out, plan)
+	case o.dryRun:
+		if len(runs) > 0 {
+			a.out.Runs(runs)
+		}
+		a.messages.Printf("Would erase %s.", plan)
+		return nil
+	case !o.yes && len(runs) > 0:
+		if err := a.confirmPrune(runs, plan); err != nil {
+			return err
+		}
+	}
+	report, err := a.erase(ctx, runs)
+	if o.asJSON {
+		return cmp.Or(err, terminal.JSON(a.out, report))
+	}
+	if err == nil || len(report.Runs) > 0 {
+		a.messages.Printf("Erased %s.", report)
+	}
+	return err
+}
+
+func (a *app) confirmPrune(runs []tasklog.Run, plan *pruneReport) error {
+	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return exitf(exitUsage, "this would erase %s, and there is no terminal to ask on; add --dry-run to list them, or --yes", plan)
+	}
+	a.messages.Runs(runs[:min(len(runs), maxShownForConfirmation)])
+	if more := len(runs) - maxShownForConfirmation; more > 0 {
+		a.messages.Printf("and %d more, which --dry-run lists", more)
+	}
+	fmt.Fprintf(a.stderr, "Erase %s for good? [y/N] ", plan)
+	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is no
+	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return errors.New("nothing was erased")
+	}
+	return nil
+}
+
+// finishPrune is a prune for which no runs were chosen. That is a mistake unless there is work left.
+func (a *app) finishPrune(ctx context.Context, o pruneOptions) error {
+	noChoice := exitf(exitUsage, "name runs, or choose them with --older-than, --session or --label")
+	if o.dryRun {
+		return noChoice
+	}
+	if _, err := a.connectToLog(ctx); err != nil {
+		return err
+	}
+	report, err := a.erase(ctx, nil)
+	switch {
+	case err != nil:
+		return err
+	case report.Finished == 0:
+		return noChoice
+	case o.asJSON:
+		return terminal.JSON(a.out, report)
+	}
+	return nil
+}
+
+func (a *app) erase(ctx context.Context, runs []tasklog.Run) (*pruneReport, error) {
+	var done atomic.Uint64
+	stop := a.messages.ShowProgress(func() terminal.Progress {
+		return terminal.Progress{Label: "Erasing", Done: done.Load(), Total: uint64(len(runs))}
+	})
+	result, err := prune.Prune(ctx, eventlog.Open(a.link.JS), runs, func(n int) { done.Store(uint64(n)) })
+	stop()
+	if result.Finished > 0 {
+		a.messages.Printf("Finished erasing %s of an interrupted prune.", terminal.Count(result.Finished, "run"))
+	}
+	for _, run := range result.Changed {
+		a.warn("run %s has gone on since it was chosen, and was spared", run.ID)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; the next `tasklog prune` finishes what this one began", err)
+	}
+	report := newPruneReport(result.Erased)
+	report.Finished = result.Finished
+	return report, err
+}
+
+func (a *app) listPruned(ctx context.Context, asJSON bool) error {
+	log, err := a.connectToLog(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := prune.Records(ctx, log)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return terminal.JSON(a.out, records)
+	case len(records) == 0:
+		a.messages.Printf("No run has been pruned.")
+		return nil
+	}
+	rows := make([][]string, len(records))
+	for i, r := range records {
+		rows[i] = []string{r.ID, terminal.Short(r.Session), terminal.Timestamp(r.ErasedAt), strconv.FormatUint(r.Events, 10), terminal.Clean(r.Chain)}
+	}
+	a.out.Table([]terminal.Column{{Title: "RUN"}, {Title: "SESSION"}, {Title: "ERASED"}, {Title: "EVENTS"}, {Title: "CHAIN"}}, rows)
+	return nil
+}

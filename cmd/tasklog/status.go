@@ -108,6 +108,7 @@ func (a *app) printStatus(s *status) {
 		projector,
 		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
 		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
+		{Name: "Disk", Value: describeDisk(s.Disk)},
 		{Name: "Lag", Value: terminal.Count(s.Lag, "event")},
 		{Name: "Rebuilding", Value: rebuild},
 		{Name: "Tasks", Value: tasks},
@@ -117,4 +118,18 @@ func (a *app) printStatus(s *status) {
 		fields = append(fields, terminal.Field{Name: "WARNING", Value: warning, Style: terminal.Red})
 	}
 	a.out.Fields(fields...)
+}
+
+func describeDisk(d query.Disk) string {
+	text := humanize.Bytes(d.UsedBytes) + " of messages"
+	switch {
+	case d == query.Disk{}:
+		return ""
+	case d.LimitBytes > 0:
+		text += fmt.Sprintf(", %d%% of the limit of %s", 100*d.UsedBytes/d.LimitBytes, humanize.Bytes(d.LimitBytes))
+	}
+	if d.FileBytes > 0 {
+		text = fmt.Sprintf("%s in files, %s free; %s", humanize.Bytes(d.FileBytes), humanize.Bytes(d.FreeBytes), text)
+	}
+	return text
 }

@@ -1,5 +1,161 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
 
-func (a *app) verifyCommand() *cobra.Command { return &cobra.Command{Use: "verify", Hidden: true} }
+	"github.com/spf13/cobra"
+
+	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/terminal"
+)
+
+// maxListedFlaws is how many flaws the text lists. JSON has them all.
+const maxListedFlaws = 50
+
+// verifyReport is what `verify --json` prints.
+type verifyReport struct {
+	OK bool `json:"ok"`
+	// Digest is that of the bundle or the manifest.
+	Digest string         `json:"digest,omitempty"`
+	Runs   int            `json:"runs"`
+	Events uint64         `json:"events"`
+	Pruned int            `json:"pruned_runs,omitzero"`
+	Flaws  []*bundle.Flaw `json:"flaws"`
+
+	// subject names what was verified, and sound says what holds if there are no flaws.
+	subject, sound string
+}
+
+func (a *app) verifyCommand() *cobra.Command {
+	var manifest, digest string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify [FILE|-]",
+		Short: "Check that a bundle, or the log, is as it was written",
+		Long: "Check that a bundle is as it was written, with no server. Without a file, check the log.\n" +
+			"It exits 3, and says where, if anything was changed, removed, moved or cut off.\n" +
+			"Hashes can be made anew, so only a digest or a manifest kept elsewhere shows a thorough forgery.",
+		Example: `  tasklog verify release.tasklog --digest "$(cat release.digest)"
+  tasklog verify
+  tasklog verify --manifest heads.tasklog`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			digest = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(digest)), "sha256:")
+			path := manifest
+			switch sum, err := hex.DecodeString(digest); {
+			case cmd.Flags().Changed("digest") && (err != nil || len(sum) != 32):
+				return exitf(exitUsage, "a digest is 64 hex digits, with or without sha256: before them")
+			case len(args) == 1 && cmd.Flags().Changed("manifest"):
+				return exitf(exitUsage, "--manifest is held against the log, so name no other file")
+			case len(args) == 1:
+				path = args[0]
+			case !cmd.Flags().Changed("manifest") && digest != "":
+				return exitf(exitUsage, "--digest needs a bundle or a --manifest")
+			}
+			report := &verifyReport{Flaws: []*bundle.Flaw{}}
+			var heads []bundle.Head
+			var err error
+			if len(args) == 1 || cmd.Flags().Changed("manifest") {
+				heads, err = a.verifyFile(path, digest, report)
+			}
+			if err == nil && len(args) == 0 && len(report.Flaws) == 0 {
+				err = a.verifyLog(cmd.Context(), heads, report)
+			}
+			if err != nil {
+				return err
+			}
+			return a.reportVerified(report, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&digest, "digest", "", "require the file to have this `digest`, as export printed it")
+	cmd.Flags().StringVar(&manifest, "manifest", "", "require the log to still hold the runs of this `file`, a manifest or a bundle")
+	addJSONFlag(cmd, &asJSON)
+	return cmd
+}
+
+func (a *app) verifyFile(path, digest string, report *verifyReport) ([]bundle.Head, error) {
+	input := a.stdin
+	if report.subject = "standard input"; path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		input, report.subject = file, path
+	}
+	summary, err := bundle.Read(input, nil)
+	if flaw, ok := errors.AsType[*bundle.Flaw](err); ok {
+		report.Flaws = append(report.Flaws, flaw)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	report.Digest, report.Runs, report.Events = summary.Digest, len(summary.Heads), summary.Events
+	report.sound = fmt.Sprintf("%s, written %s.\n%s", describeBundle(summary), terminal.Timestamp(summary.CreatedAt), summary.Digest)
+	if digest != "" && summary.Digest != "sha256:"+digest {
+		report.Flaws = append(report.Flaws, &bundle.Flaw{What: "its digest is " + summary.Digest + ", so it is another file, or was written anew"})
+	}
+	return summary.Heads, nil
+}
+
+// connectToLog is for commands that read the log itself, and need no views.
+func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
+	_, err := a.connect(ctx)
+	if err == nil && a.link.Private() {
+		// A new daemon has made its log by the time that it answers. If it never does, the log may be there all the same.
+		_, _ = query.Runs.Call(ctx, a.link.JS.Conn(), query.RunsRequest{Limit: 1})
+	}
+	return eventlog.Open(a.link.JS), err
+}
+
+func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *verifyReport) error {
+	log, err := a.connectToLog(ctx)
+	if err != nil {
+		return err
+	}
+	audit, err := bundle.VerifyLog(ctx, log, manifest)
+	if err != nil {
+		return err
+	}
+	if audit.Unfinished > 0 {
+		a.warn("the pruning of %s was interrupted; `tasklog prune` finishes it", terminal.Count(audit.Unfinished, "run"))
+	}
+	report.Runs, report.Events, report.Pruned = audit.Runs, audit.Events, audit.Pruned
+	report.subject, report.Flaws = "The log", append(report.Flaws, audit.Flaws...)
+	report.sound = terminal.Count(audit.Events, "event") + " of " + terminal.Count(audit.Runs, "run")
+	if audit.Pruned > 0 {
+		report.sound += ", and the records of " + terminal.Count(audit.Pruned, "pruned run")
+	}
+	if report.sound += "."; manifest != nil {
+		report.sound += " It agrees with the manifest of " + terminal.Count(len(manifest), "run") + "."
+	}
+	return nil
+}
+
+func (a *app) reportVerified(report *verifyReport, asJSON bool) error {
+	var err, verdict error
+	if report.OK = len(report.Flaws) == 0; !report.OK {
+		text := report.subject + " does not verify:"
+		for _, flaw := range report.Flaws[:min(len(report.Flaws), maxListedFlaws)] {
+			text += "\n  " + terminal.Clean(flaw.Error())
+		}
+		if more := len(report.Flaws) - maxListedFlaws; more > 0 {
+			text += fmt.Sprintf("\n  and %d more, which --json lists", more)
+		}
+		verdict = exitf(exitCheck, "%s", text)
+	}
+	if asJSON {
+		err = terminal.JSON(a.out, report)
+	} else if report.OK {
+		a.out.Printf("%s is intact: %s", report.subject, report.sound)
+	}
+	return cmp.Or(verdict, err)
+}

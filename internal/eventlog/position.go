@@ -3,10 +3,8 @@ package eventlog
 import (
 	"context"
 	"errors"
-	"strconv"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/stream"
@@ -39,10 +37,7 @@ func (p *Position) Link(e *tasklog.Event, input Input) {
 
 // Guard makes a batch fail unless the run's latest message still has the sequence seq.
 // It must be on the first of the run's messages in the batch.
-func Guard(msg *nats.Msg, run Run, seq uint64) {
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, run.Recorded())
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(seq, 10))
-}
+func Guard(msg *nats.Msg, run Run, seq uint64) { stream.Expect(msg, run.Recorded(), seq) }
 
 // Position returns where a run's chain ends.
 func (l Log) Position(ctx context.Context, run Run) (Position, error) {

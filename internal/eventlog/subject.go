@@ -89,6 +89,9 @@ func (r Run) Service(kind tasklog.EventType) string { return r.subject(serviceTo
 // SessionFilter matches every event of a session.
 func SessionFilter(session string) string { return sessionPrefix("*", session) + ">" }
 
+// Erasures matches the records of all pruned runs.
+const Erasures = "tasklog." + serviceToken + ".*.*.*." + string(tasklog.EventErased)
+
 // ErasedFilter matches the records of a session's pruned runs.
 func ErasedFilter(session string) string {
 	return sessionPrefix(serviceToken, session) + "*." + string(tasklog.EventErased)

@@ -173,6 +173,7 @@ type Health struct {
 	LogBytes   uint64          `json:"log_bytes"`
 	ViewsBytes uint64          `json:"views_bytes"`
 	Replicas   int             `json:"replicas"`
+	Disk       Disk            `json:"disk,omitzero"`
 	Warnings   []string        `json:"warnings,omitempty"`
 	// Now is the service's clock.
 	Now time.Time `json:"now"`

@@ -30,6 +30,8 @@ type Options struct {
 	// Redact returns a compact frame as it may be stored, and whether that differs. If nil, frames
 	// are stored as they are. It also sees Opened, but for the labels, which must be redacted already.
 	Redact func(frame []byte) (_ []byte, changed bool)
+	// Bundle takes over an input that turns out to be a bundle. If nil, it is an input without frames.
+	Bundle func(io.Reader) (Tally, error)
 }
 
 // recording starts to record a run from a source.

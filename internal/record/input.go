@@ -11,7 +11,10 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
-// Input records all of r, which is an agent's output or a spool, and returns what it held.
+// BundleMagic is how a bundle starts.
+const BundleMagic = `{"tasklog_bundle":`
+
+// Input records all of r, which is an agent's output, a spool or a bundle, and returns what it held.
 // The end of r closes its runs with what closed returns, unless that is nil. So does a failure to
 // read it, because nothing more will be heard of them.
 func Input(sink Sink, r io.Reader, options Options, closed func() *stored.Closed) (Tally, error) {
@@ -20,6 +23,9 @@ func Input(sink Sink, r io.Reader, options Options, closed func() *stored.Closed
 		var tally Tally
 		err := replaySpool(text, "", sink, &tally)
 		return tally, err
+	}
+	if options.Bundle != nil && startsWith(text, BundleMagic) {
+		return options.Bundle(text)
 	}
 	d := NewDecoder(sink, options)
 	err := d.ReadAll(text)

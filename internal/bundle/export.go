@@ -1,0 +1,67 @@
+package bundle
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+)
+
+// Export writes the events of some runs, in the order of the log, and then their heads. With
+// manifestOnly it writes only the heads. It checks each chain on the way, and fails with a [*Flaw]
+// rather than vouch for a broken one.
+func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestOnly bool, file io.Writer) (*Summary, error) {
+	wanted := make(map[eventlog.Run]bool, len(runs))
+	for i := range runs {
+		wanted[eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}] = true
+	}
+	s := &Summary{Header: Header{Format, time.Now().UTC().Truncate(time.Second), manifestOnly}}
+	w := newWriter(file)
+	_ = w.line(line{Header: s.Header})
+	var c chains
+	for e, err := range log.Events(ctx, eventlog.Range{Filter: narrowest(runs)}) {
+		if err != nil {
+			return nil, err
+		}
+		if !wanted[runOf(e)] {
+			continue
+		}
+		if e.Type == tasklog.EventErased {
+			return nil, fmt.Errorf("run %s is being pruned", e.Run)
+		}
+		if err := c.add(e); err != nil {
+			return nil, &Flaw{Seq: e.Seq, Run: e.Run, What: err.Error()}
+		}
+		// The fold ignores what the service says of a run that has not begun.
+		if !manifestOnly && c.head(runOf(e)).Events > 0 {
+			if s.Events++; w.event(e) != nil {
+				return nil, w.Flush()
+			}
+		}
+	}
+	for i := range runs {
+		if head := c.head(eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}); head.Events < runs[i].Events {
+			return nil, &Flaw{Run: head.ID, What: fmt.Sprintf("its view was folded from %d events, and the log now has %d", runs[i].Events, head.Events)}
+		}
+	}
+	s.Heads = c.heads
+	return s, w.finish(s)
+}
+
+// narrowest returns a filter that passes all of the runs.
+func narrowest(runs []tasklog.Run) string {
+	if len(runs) == 1 {
+		return eventlog.Run{Session: runs[0].Session, ID: runs[0].ID}.Everything()
+	}
+	filter := ""
+	for i := range runs {
+		if runs[i].Session != runs[0].Session {
+			return ""
+		}
+		filter = eventlog.SessionFilter(runs[0].Session)
+	}
+	return filter
+}

@@ -1,0 +1,232 @@
+// Package prune erases whole runs from the log and its views, and leaves a record of each.
+//
+// The record, an erased event, comes first. From then on recorders refuse the run and the projector
+// forgets it. Only when the views have passed the record are the run's messages purged, so a prune
+// can be interrupted anywhere, and the next one finishes it.
+package prune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+const (
+	// runsPerRound is how many runs are erased in one commit.
+	runsPerRound = 200
+	// maxRequests is how many runs are looked up at once.
+	maxRequests = 8
+	// patience is how long the views may stand still before a prune gives up on them.
+	patience = 30 * time.Second
+)
+
+// Record says that a run was erased.
+type Record struct {
+	eventlog.Run
+	ErasedAt time.Time `json:"erased_at"`
+	stored.Erased
+}
+
+// Result is what a prune did.
+type Result struct {
+	// Erased lists the runs that were erased, and Changed those that were spared because they had
+	// gone on since they were chosen.
+	Erased, Changed []tasklog.Run
+	// Finished counts the runs that an earlier prune had left half done.
+	Finished int
+}
+
+// Records returns the record of each pruned run, oldest first.
+func Records(ctx context.Context, log eventlog.Log) ([]Record, error) {
+	records, index := []Record{}, map[eventlog.Run]int{}
+	for e, err := range log.Events(ctx, eventlog.Range{Filter: eventlog.Erasures}) {
+		if err != nil {
+			return nil, err
+		}
+		r := Record{Run: eventlog.Run{Session: e.Session, ID: e.Run}, ErasedAt: e.Time}
+		if e.Type != tasklog.EventErased || codec.Unmarshal(e.Data, &r.Erased) != nil {
+			continue // `tasklog verify` reports it
+		}
+		if i, again := index[r.Run]; again {
+			records[i].Messages += r.Messages
+		} else {
+			index[r.Run], records = len(records), append(records, r)
+		}
+	}
+	return records, nil
+}
+
+// Prune finishes any prune that was interrupted, and then erases runs, as they stood in their views.
+// It tells progress how many of them it has dealt with. After an error, the result still holds.
+func Prune(ctx context.Context, log eventlog.Log, runs []tasklog.Run, progress func(done int)) (result Result, err error) {
+	if result.Finished, err = finish(ctx, log); err != nil {
+		return result, err
+	}
+	for round := range slices.Chunk(runs, runsPerRound) {
+		targets := make([]*target, len(round))
+		for i, run := range round {
+			targets[i] = &target{Run: eventlog.Run{Session: run.Session, ID: run.ID}, chosenAt: run.Events}
+		}
+		err := erase(ctx, log, targets)
+		for i, t := range targets {
+			if t.erasedAt > 0 {
+				result.Erased = append(result.Erased, round[i])
+			} else if t.changed {
+				result.Changed = append(result.Changed, round[i])
+			}
+		}
+		if err != nil {
+			return result, err
+		}
+		progress(len(result.Erased) + len(result.Changed))
+	}
+	return result, nil
+}
+
+// finish purges what remains of runs that have a record, and returns how many there were.
+func finish(ctx context.Context, log eventlog.Log) (finished int, err error) {
+	records, err := Records(ctx, log)
+	if err != nil {
+		return 0, err
+	}
+	info, err := log.Info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var claimed uint64
+	targets := make([]*target, len(records))
+	for i, r := range records {
+		claimed, targets[i] = claimed+r.Messages, &target{Run: r.Run}
+	}
+	if claimed == info.State.LastSeq-info.State.Msgs {
+		return 0, nil
+	}
+	for round := range slices.Chunk(targets, runsPerRound) {
+		if err := erase(ctx, log, round); err != nil {
+			return finished, err
+		}
+		for _, t := range round {
+			if t.purged {
+				finished++
+			}
+		}
+	}
+	return finished, nil
+}
+
+// erase takes each target a step further until nothing is left of any but its record. A message
+// that arrives after a run's record gets a record of its own, so the counts stay exact.
+func erase(ctx context.Context, log eventlog.Log, targets []*target) error {
+	for {
+		group, surveying := errgroup.WithContext(ctx)
+		group.SetLimit(maxRequests)
+		for _, t := range targets {
+			group.Go(func() error { return t.survey(surveying, log) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		targets = slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return t.changed || len(t.filters) == 0 })
+		if len(targets) == 0 {
+			return nil
+		}
+		if err := logRecords(ctx, log, targets); errors.Is(err, stream.ErrConflict) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("log the erasure: %w", err)
+		}
+		var latest uint64
+		for _, t := range targets {
+			latest = max(latest, t.erasedAt)
+		}
+		if err := awaitViews(ctx, log.JS.Conn(), latest); err != nil {
+			return err
+		}
+		if err := purge(ctx, log, targets); err != nil {
+			return err
+		}
+	}
+}
+
+// logRecords commits the records that are due, provided that their runs are as they were surveyed.
+func logRecords(ctx context.Context, log eventlog.Log, targets []*target) error {
+	var msgs []*nats.Msg
+	var due []*target
+	for _, t := range targets {
+		if t.due == nil {
+			continue
+		}
+		e := eventlog.NewEvent(t.Run, tasklog.EventErased, codec.MustMarshal(t.due))
+		e.Ordinal = t.due.Events
+		e.Chain = eventlog.Chain("", &e)
+		msg := eventlog.Encode(&e, stream.Room(log.JS.Conn()))[0]
+		stream.Expect(msg, t.Everything(), t.last)
+		msgs, due = append(msgs, msg), append(due, t)
+	}
+	if msgs == nil {
+		return nil
+	}
+	last, err := stream.Commit(ctx, log.JS, msgs)
+	if err != nil {
+		return err
+	}
+	for i, t := range due {
+		t.erasedAt = last - uint64(len(due)-1-i)
+	}
+	return nil
+}
+
+// awaitViews returns once the views have passed a sequence. Until then the projector may stand on
+// a message that is to be purged, and would take its loss for damage.
+func awaitViews(ctx context.Context, nc *nats.Conn, seq uint64) error {
+	var backoff stream.Backoff
+	for reached, progressed := uint64(0), time.Now(); ; {
+		health, err := query.Status.Call(ctx, nc, query.StatusRequest{Wait: true})
+		if err != nil {
+			return err
+		}
+		switch folded := health.LastSeq - health.Lag; {
+		case folded >= seq:
+			return nil
+		case folded > reached || health.Projector != nil && health.Projector.Rebuild != nil && !health.Projector.Rebuild.Done:
+			reached, progressed = folded, time.Now()
+		case time.Since(progressed) > patience:
+			return errors.New("the views are not catching up with the log; see `tasklog status`")
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func purge(ctx context.Context, log eventlog.Log, targets []*target) error {
+	s, err := log.JS.Stream(ctx, log.Name)
+	if err != nil {
+		return err
+	}
+	for _, t := range targets {
+		for _, filter := range t.filters {
+			// A large run can take longer than the client's default wait.
+			purging, cancel := context.WithTimeout(ctx, 5*time.Minute)
+			err := s.Purge(purging, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(t.erasedAt))
+			if cancel(); err != nil {
+				return fmt.Errorf("purge run %s: %w", t.ID, err)
+			}
+		}
+		t.purged = true
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package prune
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// target is a run on its way out of the log.
+type target struct {
+	eventlog.Run
+	// chosenAt is the run's ordinal when it was chosen, and changed is true if it is past that.
+	chosenAt uint64
+	changed  bool
+	// purged is true once this prune has purged any of it.
+	purged bool
+
+	// last is the sequence of the run's latest message, and erasedAt that of its latest record.
+	last, erasedAt uint64
+	// filters match all that the log holds of the run, but for its records.
+	filters []string
+	// due is the record to log before the next purge. It is nil if an earlier record covers that.
+	due *stored.Erased
+}
+
+// survey finds out what the log holds of the run. The count is taken after last, so it is exact
+// for a record that is committed while last is still the latest.
+func (t *target) survey(ctx context.Context, log eventlog.Log) error {
+	t.filters, t.due = nil, nil
+	latest, err := log.Last(ctx, t.Everything())
+	if errors.Is(err, stream.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	t.last = latest.Seq
+	messages, records, err := t.count(ctx, log)
+	if err != nil {
+		return fmt.Errorf("count the messages of run %s: %w", t.ID, err)
+	}
+	if records == 0 {
+		position, err := log.Position(ctx, t.Run)
+		// If another prune has just logged a record, this one fails its guard.
+		t.changed = position.Ordinal > t.chosenAt
+		t.due = &stored.Erased{Messages: messages, Events: position.Ordinal, Chain: position.Chain}
+		return err
+	}
+
+	record, err := log.Last(ctx, t.Service(tasklog.EventErased))
+	if t.erasedAt = record.Seq; err != nil || messages == 0 {
+		return err
+	}
+	for _, filter := range t.filters {
+		if first, err := log.After(ctx, filter, 0); err == nil && first.Seq < t.erasedAt {
+			return nil
+		} else if err != nil && !errors.Is(err, stream.ErrNotFound) {
+			return err
+		}
+	}
+	// All that is left came after the record. Another prune may have been purging during the first count.
+	if messages, _, err = t.count(ctx, log); err != nil {
+		return err
+	}
+	t.due = &stored.Erased{}
+	_ = codec.Unmarshal(record.Data, t.due) // without the head, the count is still good
+	t.due.Messages = messages
+	return nil
+}
+
+// count returns how many records the run has and how many other messages, and sets the filters.
+func (t *target) count(ctx context.Context, log eventlog.Log) (messages, records uint64, err error) {
+	s, err := log.JS.Stream(ctx, log.Name)
+	if err != nil {
+		return 0, 0, err
+	}
+	info, err := s.Info(ctx, jetstream.WithSubjectFilter(t.Everything()))
+	if err != nil {
+		return 0, 0, err
+	}
+	t.filters = nil
+	for subject, n := range info.State.Subjects {
+		if subject == t.Service(tasklog.EventErased) {
+			records = n
+			continue
+		}
+		if messages += n; strings.HasPrefix(subject, strings.TrimSuffix(t.Recorded(), "*")) {
+			subject = t.Recorded()
+		}
+		if !slices.Contains(t.filters, subject) {
+			t.filters = append(t.filters, subject)
+		}
+	}
+	return messages, records, nil
+}
