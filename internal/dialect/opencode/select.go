@@ -1,0 +1,310 @@
+package opencode
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/wire"
+)
+
+// notesMember is where a stored frame has what earlier frames told of it:
+//
+//	tool   the tool that was called
+//	life   the call that began the task's life
+//	agent  the subagent in whose session it happened
+//	at     the time, if the frame has none
+const notesMember = "tasklog"
+
+// copiedAfter is the age at which a part is no news. Version 1 sends old parts again when it
+// compacts a session, and under new ids when it forks one.
+const copiedAfter = time.Minute
+
+// Selector picks the frames to store from a server's stream. Every session that is not a
+// subagent's has one run, which holds the tasks of its subagents too.
+//
+// Shells and subagents are tasks from their launch. Any other call is held back until it yields
+// with a job id or waits for permission.
+type Selector struct {
+	protocol *Protocol
+	// recorder sets this selector's runs apart from those of others that read the same events.
+	recorder string
+	clock    time.Time
+
+	sessions table[session]
+	calls    table[call]
+	// jobs, requests and notices lead from the ids of those to what they are about.
+	jobs     table[job]
+	requests table[request]
+	notices  table[notice]
+	live     map[string]*task
+
+	// keep gathers what to store on account of the current frame.
+	keep []dialect.Kept
+}
+
+type session struct {
+	id, folder, model string
+	// root is the session that is not a subagent's, at the top of its family.
+	root string
+	// header is the cut frame that created the session, if that was seen, and opened is true while
+	// the session has a run that it was stored in.
+	header string
+	opened bool
+	tokens int64
+	// task is the latest life of the subagent that the session is.
+	task *task
+	// prompt is the latest message of the user, and promptAt when it was written.
+	prompt   string
+	promptAt time.Time
+}
+
+// agent returns the subagent that works in the session, unless that is over.
+func (s *session) agent() *task {
+	if s.task == nil || s.task.over {
+		return nil
+	}
+	return s.task
+}
+
+type request struct{ tasks []*task }
+
+type notice struct {
+	task      *task
+	delivered bool
+}
+
+// NewSelector starts on one stream. A recorder that adds frames of its own must give a name that no
+// other has, because its runs cannot be shared with other recordings of the same events.
+func (p *Protocol) NewSelector(recorder string) *Selector {
+	s := &Selector{protocol: p, recorder: recorder, live: map[string]*task{}}
+	s.sessions.needed = func(ses *session) bool { return s.isLive(ses.task) }
+	s.calls.needed = func(c *call) bool { return s.isLive(c.task) }
+	s.jobs.needed = func(j *job) bool { return s.isLive(j.task) }
+	s.requests.needed = func(r *request) bool {
+		return slices.ContainsFunc(r.tasks, func(t *task) bool { return s.isLive(t) && t.Waiting })
+	}
+	return s
+}
+
+// Skim implements [dialect.Selector].
+func (s *Selector) Skim(line []byte) bool {
+	name := wire.Peek(line, "type")
+	if name == "" {
+		name = wire.Peek(line, "payload.type")
+	}
+	return s.protocol.kinds[name] != irrelevant || name == checkType
+}
+
+// Select implements [dialect.Selector].
+func (s *Selector) Select(frame wire.Object) dialect.Selection {
+	frame = unwrap(frame)
+	e := s.protocol.event(frame)
+	if e.at.After(s.clock) {
+		s.clock = e.at
+	}
+	s.keep = nil
+	var root string
+	if e.kind == shellExited {
+		root = s.shellExited(e, frame)
+	} else if e.kind != irrelevant && e.session != "" {
+		ses := s.session(e.session)
+		s.take(ses, e, frame)
+		root = ses.root
+	}
+	if s.keep == nil {
+		return dialect.Selection{}
+	}
+	if ses := s.session(root); !ses.opened {
+		if ses.opened = true; ses.header != "" && e.kind != sessionBegan {
+			s.keep = slices.Insert(s.keep, 0, dialect.Kept{Cut: wire.Split([]byte(ses.header))})
+		}
+	}
+	return dialect.Selection{Session: root, Origin: s.recorder + frame.Text("id"), Keep: s.keep}
+}
+
+// Closed says that a session's run was closed, so that its next frame opens another.
+func (s *Selector) Closed(root string) {
+	ses := s.session(root)
+	ses.opened, ses.model = false, ""
+}
+
+// Session returns the session whose run holds a session's tasks, and the folder that it works in.
+// It reports false if the stream has not told where the session belongs.
+func (s *Selector) Session(id string) (root, folder string, known bool) {
+	ses := s.session(id)
+	return ses.root, ses.folder, ses.header != "" || ses.root != id
+}
+
+func (s *Selector) session(id string) *session {
+	ses := s.sessions.get(id)
+	if ses == nil {
+		ses = &session{id: id, root: id}
+		s.sessions.put(id, ses)
+	}
+	return ses
+}
+
+func (s *Selector) take(ses *session, e *event, frame wire.Object) {
+	switch e.kind {
+	case sessionBegan:
+		if e.parent != "" {
+			ses.root = s.session(e.parent).root
+		} else if !ses.opened && !e.found {
+			s.store(nil, nil, e, frame)
+		}
+		// A later run of the session gets a copy without the id and times of the first.
+		ses.folder, ses.header = e.folder, s.protocol.SessionFrame(Session{e.session, e.parent, e.folder, e.version}).JSON()
+	case userMessage:
+		if e.message > ses.prompt {
+			ses.prompt, ses.promptAt = e.message, e.began
+		}
+	case prompted:
+		if ses.root == ses.id && (e.message == "" || e.message == ses.prompt && !copied(e, ses.promptAt)) {
+			s.store(nil, nil, e, frame)
+		}
+	case stepBegan, tokensUsed, sessionBusy, sessionInterrupted, sessionAborted:
+		s.takeWork(ses, e, frame)
+	case shellBegan:
+		s.shellBegan(e, frame)
+	case permissionAsked:
+		s.ask(ses, e, frame)
+	case permissionAnswered:
+		s.answer(e, frame)
+	case noticeQueued:
+		s.notify(ses, e, frame)
+	case noticeDelivered:
+		if n := s.notices.get(e.inbox); n != nil && !n.delivered && !n.task.superseded {
+			n.delivered = true
+			s.store(n.task, nil, e, frame)
+		}
+	case taskChecked:
+		s.takeCheck(ses, e, frame)
+	default:
+		s.takeCall(ses, e, frame)
+	}
+}
+
+// copied reports whether an event tells of something that happened long before it.
+func copied(e *event, happened time.Time) bool {
+	return !e.found && !happened.IsZero() && e.at.Sub(happened) > copiedAfter
+}
+
+// takeWork takes what a session does between its calls.
+func (s *Selector) takeWork(ses *session, e *event, frame wire.Object) {
+	agent := ses.agent()
+	newModel := e.kind == stepBegan && e.model != "" && e.model != ses.model
+	switch {
+	case agent == nil && (!newModel || ses.root != ses.id || !ses.opened):
+		return
+	case agent == nil:
+	case e.kind == sessionAborted:
+		s.end(agent)
+	case e.kind == sessionInterrupted:
+		s.lose(agent)
+	case e.kind == tokensUsed:
+		if e.tokens == nil || *e.tokens == ses.tokens {
+			return
+		}
+		ses.tokens = *e.tokens
+	case newModel || !s.isLive(agent):
+		s.revive(agent)
+	default:
+		return
+	}
+	ses.model = cmp.Or(e.model, ses.model)
+	s.store(agent, nil, e, frame)
+}
+
+func (s *Selector) ask(ses *session, e *event, frame wire.Object) {
+	if e.request == "" || s.requests.get(e.request) != nil {
+		return
+	}
+	var own *task
+	if c := s.calls.get(e.callKey()); c != nil && c.task != nil {
+		own = c.task
+	} else if c != nil && !c.returned && kindOf(c.tool) != tasklog.KindAgent {
+		own = s.launch(ses, c, c.key)
+	}
+	r := &request{}
+	for _, t := range []*task{own, ses.agent()} {
+		if t != nil && !t.over {
+			s.revive(t)
+			t.requests, t.Waiting, r.tasks = append(t.requests, e.request), true, append(r.tasks, t)
+		}
+	}
+	s.requests.put(e.request, r)
+	s.storeForEach(r.tasks, e, frame)
+}
+
+func (s *Selector) answer(e *event, frame wire.Object) {
+	r := s.requests.get(e.request)
+	if r == nil {
+		return
+	}
+	var freed []*task
+	for _, t := range r.tasks {
+		t.requests = slices.DeleteFunc(t.requests, func(id string) bool { return id == e.request })
+		if t.Waiting && len(t.requests) == 0 && s.isLive(t) {
+			t.Waiting, freed = false, append(freed, t)
+		}
+	}
+	r.tasks = nil
+	s.storeForEach(freed, e, frame)
+}
+
+// storeForEach stores one frame for a call, the subagent that made it, or both.
+func (s *Selector) storeForEach(tasks []*task, e *event, frame wire.Object) {
+	if tasks = append(slices.Clip(tasks), nil, nil); tasks[0] != nil {
+		s.store(tasks[0], tasks[1], e, frame)
+	}
+}
+
+func (s *Selector) notify(ses *session, e *event, frame wire.Object) {
+	if s.notices.get(e.inbox) != nil || e.message != "" && e.message == ses.prompt && copied(e, ses.promptAt) {
+		return
+	}
+	var t *task
+	if e.child != "" {
+		t = s.session(e.child).task
+	} else if j := s.jobs.get(e.job); j != nil {
+		t = j.task
+	}
+	// Without the launch there is only the job's id to go by, which the fold may know as an alias.
+	if t == nil || t.notified {
+		t = &task{Task: Task{ID: cmp.Or(e.child, e.job), Root: ses.root, Tool: e.tool}}
+	}
+	t.notified = true
+	s.end(t)
+	s.notices.put(e.inbox, &notice{task: t, delivered: e.delivered})
+	s.store(t, nil, e, frame)
+}
+
+// store keeps a frame for a task, or for the run if that is nil. The agent is the subagent in whose
+// session it happened, if that matters.
+func (s *Selector) store(t, agent *task, e *event, frame wire.Object) {
+	var at string
+	if guess := timeInID(frame.Text("id"), s.clock); e.at.IsZero() && !guess.IsZero() {
+		at = millis(guess)
+	}
+	s.file(t, agent, at, s.protocol.cut(e, frame))
+}
+
+func (s *Selector) file(t, agent *task, at string, cut wire.Object) {
+	t, agent = cmp.Or(t, &task{}), cmp.Or(agent, &task{})
+	notes := object("tool", wire.Quote(t.Tool), "life", wire.Quote(t.Life), "agent", wire.Quote(agent.ID), "at", at)
+	if len(notes) > 0 {
+		cut = cut.With(notesMember, notes.JSON())
+	}
+	s.keep = append(s.keep, dialect.Kept{Task: t.ID, Cut: cut})
+}
+
+func millis(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return strconv.FormatInt(at.UnixMilli(), 10)
+}

@@ -1,0 +1,129 @@
+package opencode
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
+	"github.com/tasklog-dev/tasklog/internal/frames"
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
+
+// maxSilence is several of the server's heartbeats.
+const maxSilence = time.Minute
+
+var (
+	errSilent = fmt.Errorf("it has sent nothing for %v", maxSilence)
+	errEnded  = errors.New("it ended the stream")
+)
+
+// news is one of three things: a new connection, a line of it, or why there is none.
+type news struct {
+	connection *connection
+	head       opencode.Head
+	piece      frames.Piece
+	err        error
+}
+
+type connection struct {
+	server
+	base string
+	// began is the time of the connection by the server's clock, and ahead how far that is from ours.
+	began time.Time
+	ahead time.Duration
+}
+
+// listen keeps a connection to the server and passes on what it hears, until ctx ends. It reads
+// apart from the follower's requests, because the server cuts a slow reader off.
+func listen(ctx context.Context, target Target, tell chan<- news) {
+	send := func(n news) {
+		select {
+		case tell <- n:
+		case <-ctx.Done():
+		}
+	}
+	var backoff stream.Backoff
+	for {
+		start := time.Now()
+		at, err := target.locate()
+		if err == nil {
+			err = fmt.Errorf("%s: %w", at.base, hear(ctx, at, send))
+		}
+		if time.Since(start) > maxSilence/2 {
+			backoff = stream.Backoff{}
+		}
+		if ctx.Err() == nil {
+			send(news{err: err})
+		}
+		if backoff.Wait(ctx) != nil {
+			return
+		}
+	}
+}
+
+// hear reads one connection to its end, which is always an error.
+func hear(ctx context.Context, at address, send func(news)) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
+	defer watchdog.Stop()
+	c, body, err := subscribe(ctx, at)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	defer body.Close()
+	send(news{connection: c})
+	for reader := frames.NewReader(body); ; {
+		watchdog.Reset(maxSilence)
+		piece, err := reader.Next()
+		watchdog.Stop()
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return errEnded
+		} else if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		n := news{head: c.protocol().Head(frames.Find(piece.Text))}
+		if n.head.Wanted {
+			n.piece, n.piece.Text = piece, bytes.Clone(piece.Text)
+		}
+		if n.head.Wanted || n.head.Counted != "" {
+			send(n)
+		}
+	}
+}
+
+// subscribe finds the server's version by the stream that it has. Version 1 goes first, because it
+// answers at version 2's path too, without the events of its sessions.
+func subscribe(ctx context.Context, at address) (*connection, io.ReadCloser, error) {
+	for _, version := range []struct {
+		path string
+		server
+	}{{"/global/event", serverV1{at}}, {"/api/event", serverV2{at}}} {
+		response, err := at.send(ctx, http.MethodGet, version.path, nil)
+		if errors.Is(err, errNotFound) {
+			continue
+		} else if err != nil {
+			return nil, nil, err
+		}
+		if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+			response.Body.Close()
+			continue
+		}
+		c := &connection{server: version.server, base: at.base, began: time.Now()}
+		// The header has whole seconds, so clocks that nearly agree are taken to.
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && date.Sub(c.began).Abs() > 5*time.Second {
+			c.began, c.ahead = date, date.Sub(c.began)
+		}
+		return c, response.Body, nil
+	}
+	return nil, nil, errNotOpencode
+}
+
+func (c *connection) now() time.Time { return time.Now().Add(c.ahead) }
