@@ -86,6 +86,8 @@ type Entry struct {
 	Changed time.Time
 	// Pending marks a call that has not returned, and Yielded one that left a task at work.
 	Pending, Yielded bool
+	// Abort marks the end of a turn that was cut short for good.
+	Abort bool
 	// Frames are those that would have told of it.
 	Frames []wire.Object
 
@@ -101,7 +103,7 @@ func (p *Protocol) entry(frames ...wire.Object) (entry Entry) {
 		entry.Life, entry.Kind = cmp.Or(entry.Life, e.callKey()), cmp.Or(entry.Kind, kindOf(e.tool))
 		entry.Job, entry.Child = cmp.Or(entry.Job, e.job), cmp.Or(entry.Child, e.child, e.input.Text("sessionID"))
 		entry.Label = cmp.Or(entry.Label, e.input.Text("command"), e.input.Text("description"))
-		entry.Changed, entry.Yielded = cmp.Or(e.at, entry.Changed), e.background
+		entry.Changed, entry.Yielded, entry.Abort = cmp.Or(e.at, entry.Changed), e.background, e.kind == sessionAborted
 		entry.Pending = (e.kind == callNamed || e.kind == callBegan) && !e.background
 	}
 	return entry

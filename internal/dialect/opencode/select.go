@@ -101,7 +101,12 @@ func (s *Selector) Skim(line []byte) bool {
 
 // Select implements [dialect.Selector].
 func (s *Selector) Select(frame wire.Object) dialect.Selection {
-	frame = unwrap(frame)
+	// The same events with and without an envelope are different inputs, so they are different runs.
+	origin := s.recorder + frame.Text("id")
+	if !frame.Has("type") {
+		frame = unwrap(frame)
+		origin += "global " + frame.Text("id")
+	}
 	e := s.protocol.event(frame)
 	if e.at.After(s.clock) {
 		s.clock = e.at
@@ -123,7 +128,7 @@ func (s *Selector) Select(frame wire.Object) dialect.Selection {
 			s.keep = slices.Insert(s.keep, 0, dialect.Kept{Cut: wire.Split([]byte(ses.header))})
 		}
 	}
-	return dialect.Selection{Session: root, Origin: s.recorder + frame.Text("id"), Keep: s.keep}
+	return dialect.Selection{Session: root, Origin: origin, Keep: s.keep}
 }
 
 // Closed says that a session's run was closed, so that its next frame opens another.

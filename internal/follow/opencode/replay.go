@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
@@ -89,10 +90,6 @@ func (r *replay) tell(id string, depth int) {
 		work := cmp.Or(e.Job, e.Child)
 		r.running[e.Life] = e.Life != "" && (work == "" || last[work] == i) && r.runs(h, i)
 		if !r.running[e.Life] && !r.wasOpen(e) && !e.Changed.After(r.since) && (e.Life != "" || !launched[work]) {
-			continue
-		}
-		// An abort that the session has outlived ended an earlier life.
-		if e.Life == "" && work == "" && (i < len(h.entries)-1 || r.work.active[id]) {
 			continue
 		}
 		if e.Changed.After(r.latest) {

@@ -205,7 +205,8 @@ func (s *survey) read(ctx context.Context, id string) error {
 		return s.conn.messages(ctx, session, cursor)
 	}
 	err = each(ctx, messages, func(message wire.Object) bool {
-		calls = append(calls, s.conn.entries(id, message))
+		// An abort that the session has outlived ended an earlier life.
+		calls = append(calls, slices.DeleteFunc(s.conn.entries(id, message), func(e opencode.Entry) bool { return e.Abort && calls != nil }))
 		return s.conn.written(message).After(floor)
 	})
 	if absent(err) != nil {
