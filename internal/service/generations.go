@@ -37,6 +37,9 @@ func (s *service) keepIndex(ctx context.Context) error {
 			continue
 		}
 		x := index.New(views.Open(s.js, generation.Name), generation)
+		if latest == "" {
+			s.loadSnapshot(ctx, x)
+		}
 		following, stop := context.WithCancel(ctx)
 		retire := stopOlder
 		work.Go(func() { s.follow(following, x) })

@@ -70,6 +70,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		return err
 	}
 	defer stop()
+	defer s.saveSnapshot()
 	return s.keepIndex(ctx)
 }
 
