@@ -115,12 +115,12 @@ func Serve(ctx context.Context, socket int, job Job, host Host) error {
 		<-signals
 		s.stop(exec.BySignal)
 	}()
+	host.Output.Sweep(began)
 
 	s.finish(s.process.wait(), agent, host.Patience)
 	desk.Close()
 	host.Disconnect()
 	<-s.caller.closed
-	host.Output.Sweep(time.Now())
 	signal.Stop(signals)
 	s.process.copyRest(s.file)
 	return nil

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/wrap"
+)
+
+// untilReleased is a shell command that lasts until [account.release] or the end of the test.
+const untilReleased = `while [ -e hold ]; do sleep 0.02; done`
+
+func (a *account) hold()    { a.save("hold", "") }
+func (a *account) release() { _ = os.Remove(filepath.Join(a.dir, "hold")) }
+
+func (a *account) save(name, text string) {
+	a.t.Helper()
+	if err := os.WriteFile(filepath.Join(a.dir, name), []byte(text), 0o600); err != nil {
+		a.t.Fatal(err)
+	}
+}
+
+// awaitTask returns the only task that passes the filters of `ls`, once there is one.
+func (a *account) awaitTask(filters ...string) tasklog.Task {
+	a.t.Helper()
+	var tasks []tasklog.Task
+	logtest.Until(a.t, "there is one task", func() bool {
+		tasks = printed[[]tasklog.Task](a, append([]string{"ls", "--all"}, filters...)...)
+		return len(tasks) == 1
+	})
+	return tasks[0]
+}
+
+// running is a command that a test talks to, in the account's folder.
+type running struct {
+	*exec.Cmd
+	t      *testing.T
+	input  io.WriteCloser
+	pipe   *os.File
+	lines  *bufio.Reader
+	errors strings.Builder
+}
+
+func (a *account) launch(args ...string) *running {
+	a.t.Helper()
+	r := &running{Cmd: exec.Command(a.binary, args...), t: a.t}
+	r.Dir, r.Env = a.dir, append(homeVariables(a.dir), "PATH="+os.Getenv("PATH"))
+	pipe, stdout, err := os.Pipe()
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	defer stdout.Close()
+	_ = pipe.SetReadDeadline(time.Now().Add(2 * time.Minute)) // it only ends tests that have failed
+	r.Stdout, r.Stderr, r.pipe, r.lines = stdout, &r.errors, pipe, bufio.NewReader(pipe)
+	if r.input, err = r.StdinPipe(); err == nil {
+		err = r.Start()
+	}
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	a.t.Cleanup(func() { _ = r.Process.Kill(); pipe.Close() })
+	return r
+}
+
+func (r *running) send(text string) {
+	r.t.Helper()
+	if _, err := io.WriteString(r.input, text); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *running) expect(want string) {
+	r.t.Helper()
+	if line, err := r.lines.ReadString('\n'); line != want+"\n" {
+		r.t.Fatalf("read %q (%v), want %q", line, err, want)
+	}
+}
+
+func (r *running) exit() wrap.Exit {
+	_ = r.Wait() // the process state tells
+	return wrap.ExitOf(r.ProcessState)
+}
+
+// finish closes the input, and returns the rest of the output once nobody holds that open.
+func (r *running) finish() (string, wrap.Exit) {
+	r.t.Helper()
+	r.input.Close()
+	rest, err := io.ReadAll(r.lines)
+	if r.pipe.Close(); err != nil {
+		r.t.Errorf("read the output: %v", err)
+	}
+	return string(rest), r.exit()
+}

@@ -1,0 +1,75 @@
+package steer_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/steer"
+	"github.com/tasklog-dev/tasklog/internal/stored"
+)
+
+func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
+	l, ctx := logtest.New(t), t.Context()
+	orders := make(chan string, 10)
+	desk := steer.NewDesk(ctx, func(_ context.Context, order steer.Order) error {
+		orders <- string(order.Action) + " " + order.Task.TaskID
+		return nil
+	})
+	desk.Connect(l.JS)
+	outbox := record.NewOutbox(ctx, record.OutboxConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return l.JS, nil }})
+	frames := agenttest.Frames("s", "started b1 is_backgrounded=true\nstarted b2\nstarted b3\nnotification b3 status=completed")
+	options := record.Options{Opened: stored.Opened{CanStop: true}}
+	if _, err := record.Input(desk.Sink(outbox), strings.NewReader(frames), options, func() *stored.Closed { return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if err := outbox.Close(time.Minute); err != nil {
+		t.Fatal(err)
+	}
+	// A second recording speaks of b1 last, and is the only one to speak of b4.
+	l.ImportWith((&agenttest.Agent{Session: "s", Process: "copy"}).Frames("progress b1\nstarted b4"), ingest.Options{KeepOpen: true})
+
+	for _, c := range []struct {
+		action      steer.Action
+		task, error string
+		kind        error
+	}{
+		{steer.Stop, "b1", "", nil},
+		{steer.Background, "b2", "", nil},
+		{steer.Background, "b1", "already", api.ErrRefused},
+		{steer.Stop, "b3", "is over", api.ErrRefused},
+		{steer.Stop, "b4", "takes no requests", api.ErrRefused},
+		{steer.Stop, "nosuch", "no task", api.ErrNotFound},
+		{"start", "b1", "not an action", api.ErrInvalid},
+		{steer.Probe, "b1", "not an action", api.ErrInvalid},
+	} {
+		_, err := steer.Ask.Call(ctx, l.JS.Conn(), steer.Request{ID: c.task, Action: c.action})
+		if !errors.Is(err, c.kind) || err != nil && !strings.Contains(err.Error(), c.error) {
+			t.Errorf("%s %s: %v", c.action, c.task, err)
+		}
+	}
+	desk.Close()
+	close(orders)
+	var got []string
+	for order := range orders {
+		got = append(got, order)
+	}
+	if !slices.Equal(got, []string{"stop b1", "background b2"}) {
+		t.Errorf("the owner got %v", got)
+	}
+	for _, task := range l.Tasks() {
+		if requested := !task.StopRequestedAt.IsZero(); requested != (task.TaskID == "b1") || requested && task.Finished {
+			t.Errorf("afterwards, there is %+v", task)
+		}
+	}
+}
