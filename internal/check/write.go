@@ -77,15 +77,19 @@ func (r *Report) summary(quote func(string) string) string {
 
 // notes says what the verdict does not cover.
 func (r *Report) notes(quote func(string) string) (notes []string) {
+	open := 0
 	for _, run := range r.Runs {
 		switch name := quote(terminal.Short(run.ID)); {
 		case run.Status == tasklog.RunOpen:
-			notes = append(notes, fmt.Sprintf("Run %s is still open, so its verdict may change; --wait waits for its end.", name))
+			open++
 		case run.Signal != "":
 			notes = append(notes, fmt.Sprintf("The process of run %s was ended by %s.", name, quote(run.Signal)))
 		case run.ExitCode != nil && *run.ExitCode != 0:
 			notes = append(notes, fmt.Sprintf("The process of run %s exited with %d.", name, *run.ExitCode))
 		}
+	}
+	if open > 0 {
+		notes = append(notes, "The verdict may change, with "+terminal.Count(open, "run")+" still open; --wait waits for the end.")
 	}
 	if r.Hidden > 0 {
 		notes = append(notes, "Not judged without --all: "+terminal.Count(r.Hidden, "foreground or ambient task")+".")
