@@ -16,9 +16,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 
-// settlePatience bounds the wait for endings to settle. It is several times their grace.
-const settlePatience = 10 * time.Second
-
 type checkOptions struct {
 	verdictOptions
 	filter tasklog.RunFilter
@@ -77,7 +74,7 @@ func (a *app) check(ctx context.Context, names []string, o checkOptions) error {
 	if err != nil {
 		return err
 	}
-	evidence, err := a.gather(ctx, runs, o.wait)
+	evidence, err := check.Gather(ctx, eventlog.Open(a.link.JS), runs, o.wait)
 	if err != nil {
 		return err
 	}
@@ -121,36 +118,4 @@ func selectedRuns(ctx context.Context, client *api.Client, filter tasklog.RunFil
 		slices.Reverse(list.Runs)
 		return list.Runs, nil
 	}
-}
-
-// gather reads the runs from the log. It waits for them to close, and then for their endings to settle.
-func (a *app) gather(ctx context.Context, runs []tasklog.Run, wait time.Duration) (evidence []*check.Evidence, err error) {
-	var order []string
-	bySession := map[string][]string{}
-	for _, run := range runs {
-		if bySession[run.Session] == nil {
-			order = append(order, run.Session)
-		}
-		if !slices.Contains(bySession[run.Session], run.ID) {
-			bySession[run.Session] = append(bySession[run.Session], run.ID)
-		}
-	}
-	deadline := time.Now().Add(wait)
-	for _, id := range order {
-		session, err := check.Read(ctx, eventlog.Open(a.link.JS), id, bySession[id])
-		if err != nil {
-			return nil, err
-		}
-		if len(session.Runs) < len(bySession[id]) {
-			return nil, fmt.Errorf("a run of session %q is no longer in the log", id)
-		}
-		if err := session.While(ctx, time.Until(deadline), (*check.Evidence).Open); err != nil {
-			return nil, err
-		}
-		if err := session.While(ctx, settlePatience, (*check.Evidence).Unsettled); err != nil {
-			return nil, err
-		}
-		evidence = append(evidence, session.Runs...)
-	}
-	return evidence, nil
 }
