@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
@@ -59,16 +60,21 @@ func (v *pageVisit) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&v.printOnly, "print-url", false, "only print the link; open no browser")
 }
 
-// openPage prints the link and opens a browser. Where that is not already running, this may return
-// only when it has been closed.
+// openPage prints the link and opens a browser.
 func (a *app) openPage(visit pageVisit, base, token string) {
 	a.out.Printf("%s", page.Link(base, httpapi.Ticket(token), visit.task))
 	if visit.printOnly {
 		return
 	}
 	browser.Stdout, browser.Stderr = nil, nil
-	if err := browser.OpenURL(page.Link(base, httpapi.SingleTicket(token), visit.task)); err != nil {
-		a.warn("no browser could be opened (%v); open the link yourself", err)
+	opened := make(chan error, 1)
+	go func() { opened <- browser.OpenURL(page.Link(base, httpapi.SingleTicket(token), visit.task)) }()
+	select {
+	case <-time.After(2 * time.Second): // an opener that has to start the browser stays as long as that does
+	case err := <-opened:
+		if err != nil {
+			a.warn("no browser could be opened (%v); open the link yourself", err)
+		}
 	}
 }
 

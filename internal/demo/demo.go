@@ -34,9 +34,9 @@ func Play(ctx context.Context, js jetstream.JetStream) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, name := range []string{"workflow-large", "workflow-retry", "agent-nested", "bash-fail"} {
 		group.Go(func() error {
-			lines, err := load(name, time.Now())
+			r, err := load(name, time.Now())
 			if err == nil {
-				_, err = ingest.Record(ctx, js, &player{ctx, lines}, ingest.Options{Name: name})
+				_, err = ingest.Record(ctx, js, &player{ctx: ctx, recording: r}, ingest.Options{Name: name})
 			}
 			return err
 		})
@@ -44,33 +44,29 @@ func Play(ctx context.Context, js jetstream.JetStream) error {
 	return group.Wait()
 }
 
-// line is a frame, and when it is due.
-type line struct {
-	due  time.Time
-	text []byte
+// recording is frames with the times at which they came, and how much later they are to come now.
+type recording struct {
+	frames [][]byte
+	stamps []string
+	later  time.Duration
 }
 
 // load returns a recording, moved in time so that its first task starts at start.
-func load(name string, start time.Time) ([]line, error) {
+func load(name string, start time.Time) (r recording, _ error) {
 	times, err := recordings.ReadFile("recordings/" + name + ".times")
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	text, err := unzip("recordings/" + name + ".jsonl.gz")
 	if err != nil {
-		return nil, err
+		return r, err
 	}
 	frames, stamps := slices.Collect(bytes.Lines(text)), strings.Fields(string(times))
 	first := slices.IndexFunc(frames, func(frame []byte) bool { return bytes.Contains(frame, []byte(`"subtype":"task_started"`)) })
 	if first < 0 || len(frames) != len(stamps) {
-		return nil, fmt.Errorf("recording %s needs a task, and one time for each frame", name)
+		return r, fmt.Errorf("recording %s needs a task, and one time for each frame", name)
 	}
-	by := start.Sub(fromMillis(stamps[first]))
-	lines := make([]line, len(frames))
-	for i, frame := range frames {
-		lines[i] = line{fromMillis(stamps[i]).Add(by), shift(frame, by)}
-	}
-	return lines, nil
+	return recording{frames, stamps, start.Sub(fromMillis(stamps[first]))}, nil
 }
 
 func unzip(path string) ([]byte, error) {
@@ -102,25 +98,26 @@ func shift(frame []byte, by time.Duration) []byte {
 	})
 }
 
-// player gives out each line when it is due.
+// player gives out each frame when it is due.
 type player struct {
-	ctx   context.Context
-	lines []line
+	ctx context.Context
+	recording
+	unread []byte
 }
 
 func (p *player) Read(buffer []byte) (int, error) {
-	if len(p.lines) == 0 {
-		return 0, io.EOF
+	if len(p.unread) == 0 {
+		if len(p.frames) == 0 {
+			return 0, io.EOF
+		}
+		select {
+		case <-p.ctx.Done():
+			return 0, io.EOF
+		case <-time.After(time.Until(fromMillis(p.stamps[0]).Add(p.later))):
+		}
+		p.unread, p.frames, p.stamps = shift(p.frames[0], p.later), p.frames[1:], p.stamps[1:]
 	}
-	next := &p.lines[0]
-	select {
-	case <-p.ctx.Done():
-		return 0, io.EOF
-	case <-time.After(time.Until(next.due)):
-	}
-	n := copy(buffer, next.text)
-	if next.text = next.text[n:]; len(next.text) == 0 {
-		p.lines = p.lines[1:]
-	}
+	n := copy(buffer, p.unread)
+	p.unread = p.unread[n:]
 	return n, nil
 }

@@ -6,7 +6,7 @@ const svgTags = new Set(["svg", "path"]);
 
 /**
  * Describes an element: h("a.row", {href}, ...children). Props are attributes, but for:
- * key, which identifies it among its siblings; on*, handlers; style, an object; value and checked;
+ * key, which identifies it among its siblings; on*, handlers; style, CSS properties by name; value and checked;
  * and frozen, which leaves its children as they are. A child that is null, false or "" is left out.
  */
 export function h(selector, ...rest) {
@@ -56,7 +56,7 @@ function update(element, { identity, props, children }) {
   for (const name in { ...before, ...props }) {
     const value = props[name];
     if (value === before[name] || name === "frozen") continue;
-    if (name === "style") Object.assign(element.style, value);
+    if (name === "style") Object.entries(value).forEach((property) => element.style.setProperty(...property));
     else if (name.startsWith("on") || name === "value" || name === "checked") element[name] = value;
     else if (value == null || (value === false && !name.startsWith("aria-"))) element.removeAttribute(name);
     else element.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);

@@ -18,7 +18,8 @@ export async function follow() {
     try {
       if (loggedIn()) await watch();
       if (document.hidden || !loggedIn()) await pause(loggedIn() ? hiddenPause : 100);
-    } catch {
+    } catch (error) {
+      if (error.status === 400) feed.cursor = null; // another release may spell cursors otherwise
       setState("lost");
       await pause(retryPause);
     }

@@ -28,8 +28,8 @@ export const forAPI = (query) => [...query].filter(([name]) => [...narrowing, "a
 
 export function filters() {
   const query = filter();
-  const more = moreShown ?? rarer.some((name) => query.has(name));
-  const inUse = rarer.filter((name) => query.has(name)).length;
+  const inUse = [...rarer, "all"].filter((name) => query.has(name)).length;
+  const more = moreShown ?? inUse > 0;
   const toggle = () => {
     moreShown = !more;
     redrawNow();

@@ -14,6 +14,9 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
 export const shortID = (id) => (id.length > 12 ? id.slice(0, /^[0-9a-f]{8}/.test(id) ? 8 : 16) : id);
 
+/** A CSS width in which the longest of some labels fits, so that what follows them lines up. */
+export const widthOf = (labels) => `${labels.reduce((most, label) => Math.max(most, label.length), 4)}ch`;
+
 /** A clock that is still ticking shows no tenths. */
 export function duration(ms, ticking = false) {
   if (ms == null) return "";

@@ -55,7 +55,7 @@ function row(task, now) {
     h("span.started", { title: timestamp(task.started_at) }, when(task.started_at, now)));
 }
 
-function runHeading(id, members) {
+function runHeading(id) {
   const run = readRun(id).data;
   const labels = Object.entries(run?.labels ?? {}).map(([key, value]) => h("span.tag", `${key}=${value}`));
   return h("div.group", { key: id },
@@ -63,7 +63,7 @@ function runHeading(id, members) {
     h("bdi.note", [run?.input, run?.folder, run?.status].filter(Boolean).join(" · ")),
     labels,
     h("span.gap"),
-    h("a", toOnly({ run: members[0].run }), "Timeline"));
+    h("a", toOnly({ run: id }), "Timeline"));
 }
 
 function sessionHeading(id, members) {

@@ -36,5 +36,5 @@ export const stateWord = (state) => h("span.state", { "data-state": state }, cap
 /** A bar with a piece for each state, as wide as its share. */
 export function meter(states) {
   const pieces = [...Map.groupBy(states, (state) => state)];
-  return h("span.meter", { "aria-hidden": true }, pieces.map(([state, all]) => h("i", { key: state, "data-state": state, style: { flexGrow: all.length } })));
+  return h("span.meter", { "aria-hidden": true }, pieces.map(([state, all]) => h("i", { key: state, "data-state": state, style: { "flex-grow": all.length } })));
 }

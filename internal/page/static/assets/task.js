@@ -11,7 +11,7 @@ import { causes, clock, stateOf, titleOf } from "./status.js";
 import { stopButton, stopFailure } from "./stop.js";
 import { agentTimeline, runTimeline } from "./timeline.js";
 import { tokenChart } from "./tokens.js";
-import { phases } from "./workflow.js";
+import { outline, phases } from "./workflow.js";
 
 export function taskPanel(tab, { data: live, error }, now) {
   if (!live) {
@@ -23,21 +23,26 @@ export function taskPanel(tab, { data: live, error }, now) {
   if (replaying || live.usage?.tokens > 0) tab.history.keepUp(live);
   const step = replaying ? stepOf(tab, live) : null;
   const [task, at] = step?.view ? [step.view, Date.parse(step.at)] : [live, now];
-  const tokens = tokenChart(tab.history, task, step?.seq, at);
 
   return h("div.page.task",
     h("header.heading",
       h("div.names", h("h1", { dir: "auto" }, titleOf(live)), h("p.sub", icon(live.kind), capital(live.kind), h("code", live.task_id), live.source)),
       h("div.actions", !replaying && stopButton(tab, live), copyLink(tab), modes(tab))),
-    stopFailure(tab),
+    !live.finished && stopFailure(tab),
     replaying && slider(tab),
-    figures(task, at),
+    step && !step.view ? [h("p.notice", { "data-state": "pending" }, "The task does not exist yet."), frame(step)] : body(tab, task, step, at));
+}
+
+function body({ mode, history }, task, step, now) {
+  return [
+    figures(task, now),
     ending(task),
     h("div.columns",
-      h("div.main", tab.mode === "timeline"
-        ? [agentTimeline(task, at), tokens, runTimeline(task.run, task.id, at)]
-        : [texts(task), phases(task, at), !replaying && family(task, at), lives(task)]),
-      h("aside", step && frame(step), tab.mode !== "timeline" && tokens, facts(task))));
+      h("div.main", mode === "timeline"
+        ? [agentTimeline(task, now), runTimeline(task.run, task.id, now)]
+        : [texts(task), phases(task, now), mode === "overview" && family(task, now), lives(task)]),
+      h("aside", step && frame(step), mode !== "timeline" && outline(task), tokenChart(history, task, step?.seq, now), facts(task))),
+  ];
 }
 
 function modes(tab) {

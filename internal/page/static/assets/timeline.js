@@ -2,7 +2,7 @@
 
 import { percent, timeAxis } from "./axis.js";
 import { h } from "./dom.js";
-import { count, duration, number, shortID } from "./format.js";
+import { count, duration, number, shortID, widthOf } from "./format.js";
 import { taskLink } from "./place.js";
 import { elapsed, partState, stateOf, titleOf } from "./status.js";
 import { readTasks } from "./views.js";
@@ -36,9 +36,11 @@ export function agentTimeline(task, now) {
 function timeline(key, title, note, groups, origin = NaN) {
   const instants = groups.flatMap((group) => group.lanes.flatMap((lane) => [lane.queued, lane.start, lane.end]));
   const axis = instants.some(Number.isFinite) && timeAxis([origin, ...instants]);
+  const style = { "--longest": widthOf(groups.flatMap((group) => group.lanes.map((lane) => lane.label))) };
   return h("section.card", { key, "data-timeline": key }, h("h2", title, h("small", note)),
     axis
-      ? h("div.timeline", axis.grid, groups.map((group) => h("div.lanes", { key: group.index }, group.title && h("h3", group.title), group.lanes.map((lane) => laneOf(lane, axis)))))
+      ? h("div.timeline", { style }, axis.grid,
+        groups.map((group) => h("div.lanes", { key: group.index }, group.title && h("h3", group.title), group.lanes.map((lane) => laneOf(lane, axis)))))
       : h("p.line.note", "The recording gives no times for these."));
 }
 

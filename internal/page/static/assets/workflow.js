@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { previews } from "./facts.js";
-import { duration, number, shortNumber } from "./format.js";
+import { duration, number, shortNumber, widthOf } from "./format.js";
 import { icon } from "./icons.js";
 import { meter, partState, sign, stateWord } from "./status.js";
 
@@ -18,19 +18,36 @@ export function byPhase(workflow) {
 }
 
 export function phases(task, now) {
-  return byPhase(task.workflow).map((phase) => {
-    const done = phase.agents.filter((agent) => agent.state === "done").length;
-    return h("details.card.phase", { key: phase.index, open: true },
+  const style = { "--label": widthOf(task.workflow?.agents?.map(labelOf) ?? []) };
+  return byPhase(task.workflow).map((phase) =>
+    h("details.card.phase", { key: phase.index, open: true, style, "data-phase": phase.index },
       h("summary",
         icon("next"),
         h("bdi.title", phase.title),
         phase.state && stateWord(partState(task, phase)),
         h("span.gap"),
-        phase.agents.length > 0 && [h("span.note", `${number(done)} of ${number(phase.agents.length)} done`), meter(phase.agents.map((agent) => partState(task, agent)))]),
+        progress(task, phase)),
       phase.agents.length > 0 && h("div.agent.head", { "aria-hidden": true },
         h("span.what", "Agent"), h("span.model", "Model"), h("span.state", "State"), h("span.attempt", "Attempt"), h("span.elapsed", "Time"), h("span.tokens", "Tokens")),
-      phase.agents.map((agent) => agentRow(agent, partState(task, agent), now)));
-  });
+      phase.agents.map((agent) => agentRow(agent, partState(task, agent), now))));
+}
+
+function progress(task, { agents }) {
+  const states = agents.map((agent) => partState(task, agent));
+  return agents.length > 0 && [h("span.done", `${number(states.filter((state) => state === "done").length)} of ${number(agents.length)}`), meter(states)];
+}
+
+/** The phases at a glance, for a tree that is longer than the screen. Each leads to its agents. */
+export function outline(task) {
+  const all = byPhase(task.workflow);
+  const goTo = (phase) => (event) => {
+    const heading = event.target.closest(".panel").querySelector(`[data-phase="${phase.index}"]`);
+    heading.scrollIntoView();
+    heading.firstChild.focus({ preventScroll: true });
+  };
+  return all.length > 1 && task.workflow.agents?.length > 12 && h("section.card.outline", { key: "outline" }, h("h2", "Phases"),
+    all.map((phase) => h("button.line", { key: phase.index, onclick: goTo(phase) },
+      phase.state && sign(partState(task, phase)), h("bdi.title", phase.title), h("span.gap"), progress(task, phase))));
 }
 
 function agentRow(agent, state, now) {
