@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/tasklog-dev/tasklog/internal/follow/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
@@ -35,9 +36,11 @@ func (a *app) ingestCommand() *cobra.Command {
 		Use:   "ingest [FILE|DIR|-]...",
 		Short: "Record saved or piped output of an agent",
 		Long: "Record saved or piped output of an agent, or a bundle. The format is known by its content.\n" +
-			"The same input twice adds nothing, and a file that has grown adds only its tail.",
+			"The same input twice adds nothing, and a file that has grown adds only its tail.\n" +
+			"Claude Code's config folder gives every past session, and those still running are left open.",
 		Example: `  tasklog ingest examples/release-workflow.jsonl
   tasklog ingest --label ci=nightly logs/
+  tasklog ingest ~/.claude
   claude -p "Release it" --output-format stream-json --verbose | tasklog ingest -`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if file, ok := a.stdin.(*os.File); len(paths) == 0 && ok && term.IsTerminal(int(file.Fd())) {
@@ -58,7 +61,13 @@ func (a *app) ingestCommand() *cobra.Command {
 
 func (a *app) ingest(ctx context.Context, paths []string, o ingestOptions) error {
 	o.record.Bundle = a.bundleImporter(ctx, o.record)
-	files, err := record.ListFiles(slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "-" }))
+	var roots []string
+	for _, path := range paths {
+		if path != "-" {
+			roots = append(roots, claude.Projects(path))
+		}
+	}
+	files, err := record.ListFiles(roots)
 	if err != nil {
 		return err
 	}
@@ -74,12 +83,14 @@ func (a *app) ingest(ctx context.Context, paths []string, o ingestOptions) error
 		}
 		inputs = append(inputs, stdin)
 	}
-	if len(files) > 0 {
-		if err := a.ingestFiles(ctx, files, o); err != nil {
+	var onDisk claude.Outcome
+	sessions, files := claude.Group(files)
+	if len(files)+len(sessions) > 0 {
+		if onDisk, err = a.ingestFiles(ctx, files, sessions, o); err != nil {
 			return err
 		}
 	}
-	return a.reportIngest(ctx, append(inputs, files...), o)
+	return a.reportIngest(ctx, newIngestReport(append(inputs, files...), onDisk), o)
 }
 
 // byteCount counts what is written to it, for a progress bar.
@@ -90,11 +101,11 @@ func (c *byteCount) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (a *app) ingestFiles(ctx context.Context, files []*record.File, o ingestOptions) error {
+func (a *app) ingestFiles(ctx context.Context, files []*record.File, sessions []*claude.Session, o ingestOptions) (claude.Outcome, error) {
 	a.link.Insist()
 	if !a.link.IsOpen() {
 		if _, err := a.connect(ctx); err != nil {
-			return err
+			return claude.Outcome{}, err
 		}
 	}
 	var read byteCount
@@ -102,14 +113,21 @@ func (a *app) ingestFiles(ctx context.Context, files []*record.File, o ingestOpt
 	for _, file := range files {
 		total += uint64(file.Size)
 	}
+	for _, session := range sessions {
+		total += uint64(session.Size())
+	}
+	reader := a.claudeReader(o.record, o.keepOpen)
 	if !o.quiet {
 		defer a.messages.ShowProgress(func() terminal.Progress {
-			return terminal.Progress{Label: "Recording", Done: read.Load(), Total: total, Bytes: true}
+			return terminal.Progress{Label: "Recording", Done: read.Load() + reader.Done.Load(), Total: total, Bytes: true}
 		})()
 	}
 	importer := record.NewImporter(ctx, a.link.JS)
 	err := record.ImportFiles(importer, files, o.record, o.keepOpen, &read)
-	return cmp.Or(importer.Close(), err)
+	if err = cmp.Or(importer.Close(), err); err != nil || len(sessions) == 0 {
+		return claude.Outcome{}, err
+	}
+	return reader.Backfill(ctx, sessions)
 }
 
 // ingestPipe records standard input, which may be an agent that is running and must not be held up.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/follow/claude"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
@@ -38,6 +39,8 @@ type ingestReport struct {
 	Refused     int `json:"refused"`
 	OtherFiles  int `json:"other_files"`
 	PrunedRuns  int `json:"pruned_runs"`
+	// UnchangedSessions counts Claude Code's sessions that were not read, because the log has all of them.
+	UnchangedSessions int `json:"unchanged_sessions"`
 
 	Tasks       map[tasklog.Status]int `json:"tasks,omitempty"`
 	HiddenTasks int                    `json:"hidden_tasks,omitzero"`
@@ -45,10 +48,10 @@ type ingestReport struct {
 	Errors      []string               `json:"errors,omitempty"`
 }
 
-func newIngestReport(inputs []*record.File) *ingestReport {
-	r := &ingestReport{Runs: []string{}}
+func newIngestReport(inputs []*record.File, onDisk claude.Outcome) *ingestReport {
+	r := &ingestReport{Runs: []string{}, UnchangedSessions: onDisk.Unchanged}
 	var passedOver error
-	for _, input := range inputs {
+	for _, input := range append(inputs, onDisk.Files...) {
 		err := input.Err
 		if err == nil {
 			err = input.Tally.NoFrames()
@@ -64,11 +67,11 @@ func newIngestReport(inputs []*record.File) *ingestReport {
 		case err != nil:
 			r.Errors = append(r.Errors, err.Error())
 		}
-		if len(input.Tally.Recordings) > 0 {
+		if input.Tally.NoFrames() == nil {
 			r.add(input)
 		}
 	}
-	if r.Inputs == 0 && r.Errors == nil {
+	if r.Inputs+r.UnchangedSessions == 0 && r.Errors == nil {
 		r.Errors = []string{fmt.Sprintf("none of %s could be recorded. The first, %v", terminal.Count(r.OtherFiles, "file"), passedOver)}
 	}
 	slices.Sort(r.Runs)
@@ -98,9 +101,8 @@ func (r *ingestReport) add(input *record.File) {
 	}
 }
 
-func (a *app) reportIngest(ctx context.Context, inputs []*record.File, o ingestOptions) error {
-	r := newIngestReport(inputs)
-	if r.Known > 0 && r.Stored == 0 && len(o.record.Opened.Labels) > 0 {
+func (a *app) reportIngest(ctx context.Context, r *ingestReport, o ingestOptions) error {
+	if r.Known+r.UnchangedSessions > 0 && r.Stored == 0 && len(o.record.Opened.Labels) > 0 {
 		r.Warnings = append(r.Warnings, "nothing was new, so the runs keep the labels that they had")
 	}
 	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
@@ -121,7 +123,7 @@ func (a *app) reportIngest(ctx context.Context, inputs []*record.File, o ingestO
 		if err := terminal.JSON(a.out, r); err != nil {
 			return err
 		}
-	case !o.quiet && r.Inputs > 0:
+	case !o.quiet && r.Inputs+r.UnchangedSessions > 0:
 		a.messages.Printf("%s", r.summary(unseen))
 	}
 	if r.Errors != nil {
@@ -195,6 +197,9 @@ func (a *app) listFound(ctx context.Context, r *ingestReport) error {
 }
 
 func (r *ingestReport) summary(unseen error) string {
+	if r.Inputs == 0 {
+		return fmt.Sprintf("Nothing is new in %s. `tasklog ls` shows the tasks.", terminal.Count(r.UnchangedSessions, "session"))
+	}
 	text := fmt.Sprintf("Stored %s of %s", terminal.Count(r.Stored, "new frame"), terminal.Count(len(r.Runs), "run"))
 	if r.Known > 0 {
 		text += fmt.Sprintf("; the log had %s already", terminal.Count(r.Known, "frame"))
@@ -206,6 +211,7 @@ func (r *ingestReport) summary(unseen error) string {
 	}{
 		{r.OtherFrames, "other frame"}, {r.TextLines, "text line"}, {r.BrokenLines, "broken line"},
 		{r.Refused, "refused frame"}, {r.OtherFiles, "other file"}, {r.PrunedRuns, "pruned run"},
+		{r.UnchangedSessions, "unchanged session"},
 	} {
 		if part.count > 0 {
 			skipped = append(skipped, terminal.Count(part.count, part.noun))

@@ -20,6 +20,8 @@ type Dialect struct {
 	// Advise may explain why a frame that no dialect recognized is of no use, and what to record
 	// instead. It is optional.
 	Advise func(frame wire.Object) string
+	// Sparse says that an input without a run is ordinary, and no mistake of the user's.
+	Sparse bool
 	// NewSelector starts on one input.
 	NewSelector func() Selector
 	// FrameID returns the id that the agent gave a frame, if any. A session folds each id once.

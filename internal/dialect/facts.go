@@ -76,6 +76,12 @@ type Update struct {
 	Signal Signal
 	// Life is the agent's id for the life, and Call that of the tool call that began it.
 	Life, Call string
+	// ByTime marks an update from one of several files that together record a session, and that
+	// may be read in any order. Its life is found by its call and its time, not by its place in
+	// the run. A subagent's second Notify in one run then shows that it had woken in between.
+	ByTime bool
+	// IfKnown makes the fold ignore the update rather than create the task.
+	IfKnown bool
 
 	// Source overrides the dialect's.
 	Source     tasklog.Source

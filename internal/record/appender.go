@@ -152,6 +152,9 @@ func (b *batch) add(step *Step, position *eventlog.Position) {
 	if !r.looked {
 		r.base, r.looked = position.Input.Position, true
 	}
+	if step.Snapshot {
+		step = step.placedAfter(position.Input)
+	}
 	bearing := !step.Last && len(step.Events) > 0
 	at, logged := step.Input.Position, position.Input.Position
 	switch {

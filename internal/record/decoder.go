@@ -25,6 +25,8 @@ type Options struct {
 	Opened stored.Opened
 	// Dialect is the input's dialect. If nil, the input's content tells.
 	Dialect *dialect.Dialect
+	// Selector, if set, is the one of Dialect's to use instead of a new one.
+	Selector dialect.Selector
 	// Live reports whether frames are arriving as they are emitted. If nil, they are not.
 	Live func() bool
 	// Redact returns a compact frame as it may be stored, and whether that differs. If nil, frames
@@ -68,6 +70,8 @@ type Decoder struct {
 	doubted  []Step
 	unplaced []error
 	scratch  []byte
+	// snapshots is true if the input is one that changes in place.
+	snapshots bool
 
 	Tally Tally
 }
@@ -82,9 +86,16 @@ type progress struct {
 func NewDecoder(sink Sink, options Options) *Decoder {
 	d := &Decoder{options: options, sink: sink, runs: map[string]*progress{}}
 	if options.Dialect != nil {
-		d.selector = options.Dialect.NewSelector()
+		d.speak(options.Dialect)
 	}
 	return d
+}
+
+func (d *Decoder) speak(found *dialect.Dialect) {
+	d.options.Dialect, d.Tally.sparse = found, found.Sparse
+	if d.selector = d.options.Selector; d.selector == nil {
+		d.selector = found.NewSelector()
+	}
 }
 
 // ReadAll takes text that has been through [frames.Decode], up to its end.
@@ -146,7 +157,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 			d.Tally.addOther(object)
 			return nil
 		}
-		d.options.Dialect, d.selector = found, found.NewSelector()
+		d.speak(found)
 	}
 	var selection dialect.Selection
 	if skimmed || d.selector.Skim(frame) {
@@ -263,7 +274,7 @@ func (d *Decoder) put(step Step) error {
 func (d *Decoder) End(closed *stored.Closed) error {
 	for i, recording := range d.Tally.Recordings {
 		run := d.runs[recording.Session]
-		step := Step{Of: recording, Input: run.input, Last: true}
+		step := Step{Of: recording, Input: run.input, Last: true, Snapshot: d.snapshots}
 		if closed != nil {
 			data := *closed
 			if i == len(d.Tally.Recordings)-1 {

@@ -15,6 +15,8 @@ import (
 type File struct {
 	Path string
 	Size int64
+	// Modified is in nanoseconds since 1970.
+	Modified int64
 	// Found is true if the file was found in a folder. Then it is no error if it has no frames.
 	Found bool
 
@@ -31,7 +33,7 @@ func ListFiles(paths []string) ([]*File, error) {
 			return nil, err
 		}
 		if !info.IsDir() {
-			files = append(files, &File{Path: root, Size: info.Size()})
+			files = append(files, &File{Path: root, Size: info.Size(), Modified: info.ModTime().UnixNano()})
 			continue
 		}
 		// The separator makes the walk follow a root that is a link.
@@ -48,7 +50,7 @@ func ListFiles(paths []string) ([]*File, error) {
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				files = append(files, &File{Path: path, Found: true, Err: err})
 			} else if err == nil && info.Mode().IsRegular() {
-				files = append(files, &File{Path: path, Size: info.Size(), Found: true})
+				files = append(files, &File{Path: path, Size: info.Size(), Modified: info.ModTime().UnixNano(), Found: true})
 			}
 			return nil
 		})

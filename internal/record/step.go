@@ -60,6 +60,9 @@ type Step struct {
 	Events []tasklog.Event `json:"events,omitempty"`
 	// Last marks the end of the input.
 	Last bool `json:"last,omitzero"`
+	// Snapshot marks a step of an input that changes in place. It has no position of its own: it
+	// follows whatever the log holds, unless that already has its digest.
+	Snapshot bool `json:"snapshot,omitzero"`
 }
 
 // Sink takes the steps of any number of recordings, each in order.

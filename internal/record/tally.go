@@ -27,6 +27,8 @@ type Tally struct {
 	// Notes describes the first few broken lines and refused frames.
 	Notes []string
 
+	// sparse is true if the input is in a dialect in which it is ordinary to have no run.
+	sparse bool
 	// What follows explains an input without frames.
 	advice    string
 	firstText string
@@ -79,9 +81,9 @@ func (t *Tally) note(format string, args ...any) {
 // ErrNoFrames means that an input holds nothing that tasklog knows how to record.
 var ErrNoFrames = errors.New("no agent frames found")
 
-// NoFrames returns an error that says what the input held, or nil if it had a run.
+// NoFrames returns an error that says what the input held, or nil if it had a run or needs none.
 func (t *Tally) NoFrames() error {
-	if len(t.Recordings) > 0 {
+	if len(t.Recordings) > 0 || t.sparse {
 		return nil
 	}
 	var seen []string

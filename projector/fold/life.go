@@ -30,6 +30,8 @@ type life struct {
 	Settled   bool   `json:"settled,omitzero"`
 	// Notified is true once a notification has given the last word on usage.
 	Notified bool `json:"notified,omitzero"`
+	// NotifiedIn holds the runs that have had the life's notification, of those that are matched by time.
+	NotifiedIn []string `json:"notified_in,omitempty"`
 	// Announced is the status in the life's latest ending record.
 	Announced tasklog.Status `json:"announced,omitempty"`
 }

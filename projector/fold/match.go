@@ -18,6 +18,8 @@ func (s *Session) lifeFor(st step, t *task, m *mark, u *dialect.Update) *life {
 	}
 	switch {
 	case l != nil:
+	case u.ByTime:
+		l = s.matchByTime(st, t, m, u)
 	case u.Signal == dialect.Start:
 		l = t.matchStart(m, u)
 	default:
@@ -33,6 +35,9 @@ func (s *Session) lifeFor(st step, t *task, m *mark, u *dialect.Update) *life {
 			m.Started = append(m.Started, l.Serial)
 		}
 	}
+	if u.ByTime && u.Signal == dialect.Notify && u.Guess == dialect.GuessNever {
+		l.NotifiedIn = added(l.NotifiedIn, m.Run)
+	}
 	lives := t.state.Lives
 	moved := slices.Index(lives, l) > slices.Index(lives, t.life(m.Life))
 	// Until a run has told a start, the life that it was taken to speak of is only an assumption.
@@ -47,7 +52,7 @@ func (t *task) matchStart(m *mark, u *dialect.Update) *life {
 	fits := func(l *life) bool { return l.Key == "" || u.Life == "" }
 	// Another run has recorded this start: the first life of the same call that this run has not.
 	if l := t.findLife(func(l *life) bool {
-		return fits(l) && l.Started && l.Call == u.Call && !slices.Contains(m.Started, l.Serial)
+		return fits(l) && l.Started && t.sameCall(m, l, u.Call) && !slices.Contains(m.Started, l.Serial)
 	}); l != nil {
 		return l
 	}

@@ -75,7 +75,7 @@ func (s *Session) taskFor(st step, u *dialect.Update) *task {
 		return nil
 	}
 	t := s.tasks[u.Task]
-	if t == nil {
+	if t == nil && !u.IfKnown {
 		s.state.Tasks++
 		t = &task{
 			view: tasklog.Task{

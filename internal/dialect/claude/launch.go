@@ -22,17 +22,20 @@ type heldCalls struct {
 	size  int
 }
 
-func (h *heldCalls) hold(line []byte) {
-	if len(line) > maxHeldBytes/4 || !bytes.Contains(line, []byte(`tool_use"`)) {
-		return
+// hold returns its copy of the line, or nil if it does not take it.
+func (h *heldCalls) hold(line []byte) []byte {
+	if len(line) > maxHeldBytes/4 || !bytes.Contains(line, []byte(`_use"`)) {
+		return nil
 	}
-	h.lines = append(h.lines, bytes.Clone(line))
+	line = bytes.Clone(line)
+	h.lines = append(h.lines, line)
 	h.size += len(line)
 	for len(h.lines) > maxHeldCalls || h.size > maxHeldBytes {
 		h.size -= len(h.lines[0])
 		h.lines[0] = nil
 		h.lines = h.lines[1:]
 	}
+	return line
 }
 
 // release returns the frame that made a call, cut down to that call, or nil if it is not held.
@@ -91,7 +94,7 @@ func launchedTask(result wire.Object) string {
 func cutReceipt(result wire.Object) wire.Object {
 	return result.Pick("status", "backgroundTaskId", "backgroundedByUser", "timedOutAfterMs", "agentId", "resumedAgentId",
 		"taskId", "taskType", "timeoutMs", "description", "summary", "resolvedModel", "outputFile", "workflowName",
-		"runId", "sessionUrl")
+		"runId", "sessionUrl", "moved")
 }
 
 // cutToolResults returns a user frame's message with only the id of the call that it answers.
@@ -105,7 +108,7 @@ func readReceipt(task string, frame, result wire.Object) dialect.Update {
 		Task:       task,
 		Call:       firstBlock(frame, "tool_result").Text("tool_use_id"),
 		Background: true,
-		Moved:      result.True("backgroundedByUser") || result.Has("timedOutAfterMs"),
+		Moved:      result.True("backgroundedByUser") || result.Has("timedOutAfterMs") || result.True("moved"),
 		Title:      cmp.Or(result.Text("description"), result.Text("summary")),
 		Model:      result.Text("resolvedModel"),
 		OutputFile: result.Text("outputFile"),
@@ -116,6 +119,8 @@ func readReceipt(task string, frame, result wire.Object) dialect.Update {
 		nativeType = "local_bash"
 	case result.Has("agentId") || result.Has("resumedAgentId"):
 		nativeType = "local_agent"
+	case nativeType == "" && result.Has("runId"):
+		nativeType = "local_workflow"
 	}
 	setType(&update, nativeType)
 	if update.Kind == tasklog.KindWorkflow {

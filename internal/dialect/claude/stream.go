@@ -12,7 +12,7 @@ import (
 )
 
 // Dialects lists the forms in which Claude Code tells of its tasks.
-var Dialects = []*dialect.Dialect{Stream}
+var Dialects = []*dialect.Dialect{Stream, Transcript, Journal, Snapshots}
 
 // Stream is the output of `claude -p --output-format stream-json --verbose`.
 var Stream = &dialect.Dialect{

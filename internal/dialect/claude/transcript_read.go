@@ -1,0 +1,75 @@
+package claude
+
+import (
+	"cmp"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/dialect/lich"
+	"github.com/tasklog-dev/tasklog/internal/wire"
+)
+
+func readTranscript(_ dialect.Memo, task string, row wire.Object) dialect.Facts {
+	facts := dialect.Facts{
+		At: row.Time("timestamp"), SessionID: row.Text("sessionId"),
+		Folder: row.Text("cwd"), AgentVersion: row.Text("version"),
+	}
+	switch {
+	case task == "":
+		facts.Turn = dialect.UserTurnBegan
+	case row.Has("lich"):
+		facts.Updates = lich.Read(task, row.Object("lich"))
+	case row.Has("content"):
+		facts.Updates = []dialect.Update{notification(row.Text("content")).read(task)}
+	case row.Has("toolUseResult"):
+		facts.Updates = readResult(task, row, row.Object("toolUseResult"))
+	case row.Has("origin"): // a subagent is woken
+		facts.Updates = []dialect.Update{{Task: task, Signal: dialect.Start, Background: true}}
+		setType(&facts.Updates[0], "local_agent")
+	default:
+		facts.Unreadable = true
+	}
+	for i := range facts.Updates {
+		update := &facts.Updates[i]
+		if update.ByTime = true; update.Signal != dialect.Start {
+			continue
+		}
+		call := row.Object("call")
+		input := firstBlock(call, "tool_use").Object("input")
+		update.StartedAt = cmp.Or(call.Time("timestamp"), facts.At)
+		update.Title, update.Command = cmp.Or(update.Title, input.Text("description"), input.Text("command")), input.Text("command")
+		if !row.Object("toolUseResult").Has("resumedAgentId") {
+			update.Parent = row.Text("agentId")
+		}
+	}
+	return facts
+}
+
+// readResult says what the result of a tool tells of a task.
+func readResult(task string, row, result wire.Object) []dialect.Update {
+	switch {
+	case launchedTask(result) != "":
+		start := readReceipt(task, row, result)
+		start.Signal = dialect.Start
+		return []dialect.Update{start}
+	case result.Has("agentId"):
+		start := readReceipt(task, row, result)
+		start.Signal, start.Background = dialect.Start, false
+		return []dialect.Update{start, {
+			Task: task, Signal: dialect.Notify, Status: tasklog.StatusCompleted, NativeStatus: "completed", Summary: result.Text("content"),
+			Usage: tasklog.Usage{Tokens: result.Count("totalTokens"), ToolUses: result.Count("totalToolUseCount"), DurationMS: result.Count("totalDurationMs")},
+		}}
+	}
+	// TaskOutput found the task finished, or TaskStop stopped it.
+	end := dialect.Update{Task: task, Signal: dialect.End, NativeStatus: "killed", Background: true}
+	if result.Has("task") {
+		result = result.Object("task")
+		end.NativeStatus = result.Text("status")
+		if code, ok := small(result, "exitCode"); ok {
+			end.ExitCode = &code
+		}
+	}
+	end.Status = outcome(end.NativeStatus)
+	setType(&end, result.Text("task_type"))
+	return []dialect.Update{end}
+}

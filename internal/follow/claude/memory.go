@@ -1,0 +1,97 @@
+package claude
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2"
+	"github.com/nats-io/nats.go"
+
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/record"
+)
+
+const (
+	// memoryFormat rises whenever a memory's fields, or those of a selector, change their meaning.
+	memoryFormat = 1
+	maxWitnesses = 8
+)
+
+// memory is what one log is known to hold of the sessions on disk.
+type memory struct {
+	Format int `json:"format"`
+	// Witnesses are the runs that were recorded last. A log that lacks one was wiped, replaced or
+	// restored since, and nothing that is remembered of it holds.
+	Witnesses []record.Bookmark `json:"witnesses,omitempty"`
+	// Sessions goes by the path of the transcript.
+	Sessions map[string]remembered `json:"sessions"`
+
+	// path is empty if there is nowhere to keep the memory.
+	path    string
+	unsaved bool
+}
+
+// remembered is a session as it was when the log had all of it.
+type remembered struct {
+	Stamp uint64 `json:"stamp"`
+	// Open and Files are kept only while the session is alive.
+	Open  []eventlog.Run      `json:"open,omitempty"`
+	Files map[string]bookmark `json:"files,omitempty"`
+}
+
+// loadMemory returns an empty memory in place of one that is missing or cannot be read.
+func loadMemory(folder, log string) *memory {
+	m := &memory{}
+	if folder != "" {
+		sum := sha256.Sum256([]byte(log))
+		m.path = filepath.Join(folder, fmt.Sprintf("%x.json", sum[:8]))
+	}
+	if data, err := os.ReadFile(m.path); err != nil || codec.Unmarshal(data, m) != nil || m.Format != memoryFormat || m.Sessions == nil {
+		m.forget()
+	}
+	return m
+}
+
+func (m *memory) forget() {
+	*m = memory{Format: memoryFormat, Sessions: map[string]remembered{}, path: m.path}
+}
+
+func (m *memory) save() error {
+	if !m.unsaved || m.path == "" {
+		return nil
+	}
+	m.unsaved = false
+	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(m.path, codec.MustMarshal(m), 0o600)
+}
+
+// holds asks the log whether it still has what is remembered.
+func (m *memory) holds(ctx context.Context, nc *nats.Conn) (bool, error) {
+	if len(m.Witnesses) == 0 {
+		return true, nil
+	}
+	var runs []eventlog.Run
+	for _, witness := range m.Witnesses {
+		runs = append(runs, witness.Run)
+	}
+	positions, err := query.Positions.Call(ctx, nc, runs)
+	if err != nil {
+		return false, fmt.Errorf("ask where the log stands: %w", err)
+	}
+	return slices.EqualFunc(m.Witnesses, positions, func(witness record.Bookmark, at eventlog.Position) bool {
+		return at.Erased || at.Ordinal > 0 && at.Input.Position >= witness.Input.Position
+	}), nil
+}
+
+func (m *memory) witness(mark record.Bookmark) {
+	others := slices.DeleteFunc(m.Witnesses, func(other record.Bookmark) bool { return other.Run == mark.Run })
+	m.Witnesses = append(others[max(len(others)+1-maxWitnesses, 0):], mark)
+}

@@ -1,0 +1,10 @@
+package wire
+
+import "strings"
+
+// Element returns the text of an element in the XML-like prose that agents write, or "".
+// Such text is not always escaped, so it runs from the first opening tag to the last closing one.
+func Element(text, name string) string {
+	_, rest, _ := strings.Cut(text, "<"+name+">")
+	return strings.TrimSpace(rest[:max(strings.LastIndex(rest, "</"+name+">"), 0)])
+}
