@@ -47,11 +47,14 @@ func (t *task) startByTime(m *mark, u *dialect.Update) *life {
 	}); l != nil {
 		return l
 	}
-	overBefore := func(l *life) bool { return l.told() && !l.EndedAt.After(u.StartedAt) }
+	overBefore := func(l *life) bool {
+		end := cmp.Or(l.EndedAt, l.End.Moment.At)
+		return l.told() && !end.IsZero() && end.Before(u.StartedAt)
+	}
 	if l := t.findLife(func(l *life) bool { return !l.Started && !overBefore(l) }); l != nil {
 		return l
 	}
-	if l := t.latest(); u.Call == "" && l.told() && !overBefore(l) {
+	if l := t.latest(); u.Call == "" && l.told() && l.EndedAt.After(u.StartedAt) {
 		return l
 	}
 	return nil

@@ -20,6 +20,8 @@ const (
 type heldCalls struct {
 	lines [][]byte
 	size  int
+	// released holds the ids that were asked for lately. A woken subagent names its first call again.
+	released []string
 }
 
 // hold returns its copy of the line, or nil if it does not take it.
@@ -38,12 +40,13 @@ func (h *heldCalls) hold(line []byte) []byte {
 	return line
 }
 
-// release returns the frame that made a call, cut down to that call, or nil if it is not held.
+// release returns the frame that made a call, cut down to that call, the first time it is asked for.
 // The frame's uuid is left out, because one frame can launch several tasks and each must be folded.
 func (h *heldCalls) release(id string) wire.Object {
-	if id == "" {
+	if id == "" || slices.Contains(h.released, id) {
 		return nil
 	}
+	h.released = append(h.released[max(len(h.released)+1-maxHeldCalls, 0):], id)
 	quoted := []byte(wire.Quote(id))
 	for _, line := range slices.Backward(h.lines) {
 		if !bytes.Contains(line, quoted) {

@@ -25,6 +25,7 @@ type notification string
 var (
 	nextNotification = pattern(notificationEnd + `\s*` + notificationTag)
 	taskIDElement    = pattern(`<task-id>([^<\s]+)</task-id>`)
+	stoppedSummary   = pattern(`^(?:Task|Agent|Background command|Monitor event:) "(.*)"(?: was stopped(?:$| by )|$)`)
 	unescaper        = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 
@@ -121,6 +122,9 @@ func (n notification) read(task string) dialect.Update {
 	}
 	if update.Kind == tasklog.KindAgent {
 		update.Summary = cmp.Or(update.Error, unescaper.Replace(wire.Element(string(n), "result")), update.Summary)
+	}
+	if described := stoppedSummary().FindStringSubmatch(n.summary()); described != nil && update.Status == tasklog.StatusStopped {
+		update.Summary = described[1]
 	}
 	usage := string(n[max(strings.LastIndex(string(n), "</result>"), 0):])
 	count := func(name string) *int64 {

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/tasklog-dev/tasklog"
@@ -27,8 +28,7 @@ func (s *TranscriptSelector) Progress() dialect.Kept {
 	if row, err := wire.Parse(s.unread); err == nil && row.Has("agentId") {
 		message, call := row.Object("message"), firstBlock(row, "tool_use")
 		usage := message.Object("usage").Pick("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-		cut := append(row.Pick("type", "agentId", "timestamp"), message.Pick("model")...)
-		cut = append(append(cut, call.Pick("name")...), call.Object("input").Pick("description")...)
+		cut := slices.Concat(row.Pick("type", "agentId", "timestamp"), call.Pick("name"), call.Object("input").Pick("description"))
 		s.LastCall = cut.With("usage", usage.JSON()).With("calls", strconv.Itoa(s.Calls)).JSON()
 	}
 	s.unread = nil
@@ -54,7 +54,7 @@ func readSnapshot(_ dialect.Memo, task string, frame wire.Object) dialect.Facts 
 }
 
 func readLastCall(update *dialect.Update, frame wire.Object) {
-	update.LastTool, update.Model, update.Usage.ToolUses = frame.Text("name"), frame.Text("model"), frame.Count("calls")
+	update.LastTool, update.Usage.ToolUses = frame.Text("name"), frame.Count("calls")
 	if update.Activity = update.LastTool; frame.Text("description") != "" {
 		update.Activity = "Running " + frame.Text("description")
 	}
