@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/tidwall/gjson"
+
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+)
+
+// startPrinting starts a command, and returns the groups of the first line of its output that matches.
+func startPrinting(t *testing.T, env []string, pattern string, args ...string) (groups []string, interrupt func() error) {
+	t.Helper()
+	home := t.TempDir()
+	cmd := exec.Command("tasklog", args...)
+	cmd.Env = append(homeVariables(home), env...)
+	output, _ := cmd.StdoutPipe()
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	interrupt = func() error { _ = cmd.Process.Signal(os.Interrupt); return cmd.Wait() }
+	t.Cleanup(func() { _ = interrupt(); stopDaemons(home) })
+	for lines := bufio.NewScanner(output); groups == nil; t.Log(lines.Text()) {
+		if !lines.Scan() {
+			t.Fatalf("tasklog %v printed nothing like %s", args, pattern)
+		}
+		groups = regexp.MustCompile(pattern).FindStringSubmatch(lines.Text())
+	}
+	return groups, interrupt
+}
+
+func callHTTP(t *testing.T, method, url, token string, headers ...string) (status int, body string) {
+	t.Helper()
+	request, _ := http.NewRequestWithContext(t.Context(), method, url, nil)
+	request.Header.Set("Authorization", "Bearer "+token)
+	if len(headers) > 0 {
+		request.Host, request.Header["Origin"] = headers[0], headers[1:]
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
+
+const pageLink = `^(http://127\.0\.0\.1:\d+)/#login=([^&]+)`
+
+// logInToPage does what the page does with its link.
+func logInToPage(t *testing.T, link []string) (base, key string) {
+	t.Helper()
+	if _, body := callHTTP(t, "GET", link[1], ""); !strings.Contains(body, "<title>tasklog") {
+		t.Fatalf("the page is %.200s", body)
+	}
+	_, body := callHTTP(t, "POST", link[1]+"/login", link[2])
+	return link[1], gjson.Get(body, "key").String()
+}
+
+func TestServeListens(t *testing.T) {
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(file, []byte("\ufeffsesame\r\n\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	env := []string{"TASKLOG_URL=" + logtest.NewBare(t).URL(), "TASKLOG_TOKEN_FILE=" + file}
+	startPrinting(t, env[:1], "--listen needs a token", "serve", "--listen=127.0.0.1:0")
+	startPrinting(t, nil, "are for an external server", "serve", "--listen=127.0.0.1:0")
+	projector, _ := startPrinting(t, env, `http=(\S+)`, "serve", "--role=projector", "--listen=127.0.0.1:0")
+	reads, interrupt := startPrinting(t, env, `http=(\S+)`, "serve", "--role=api", "--listen=127.0.0.1:0",
+		"--allow-host=tasks.example", "--allow-origin=https://dash.example")
+
+	for _, c := range []struct {
+		url, token string
+		headers    []string
+		want       int
+	}{
+		{reads[1] + "/v1/tasks", "sesame", []string{"tasks.example", "https://dash.example"}, 200},
+		{reads[1] + "/v1/tasks", "sesame", []string{"other.example"}, 403},
+		{reads[1] + "/v1/tasks", "", nil, 401},
+		{reads[1] + "/healthz", "", nil, 200},
+		{projector[1] + "/healthz", "", nil, 200},
+		{projector[1] + "/metrics", "sesame", nil, 200},
+		{projector[1] + "/v1/tasks", "sesame", nil, 404},
+	} {
+		if status, body := callHTTP(t, "GET", c.url, c.token, c.headers...); status != c.want {
+			t.Errorf("%+v gives %d %.200s", c, status, body)
+		}
+	}
+	if err := interrupt(); err != nil {
+		t.Errorf("after an interrupt: %v", err)
+	}
+}
+
+func TestUIOnTheDaemon(t *testing.T) {
+	t.Parallel()
+	link, _ := startPrinting(t, nil, pageLink, "ui", "--print-url")
+	base, key := logInToPage(t, link)
+	if status, body := callHTTP(t, "GET", base+"/v1/tasks", key); status != 200 {
+		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestUIWithCredentialsThatOnlyRead(t *testing.T) {
+	t.Parallel()
+	l := logtest.New(t)
+	l.Import(agenttest.Frames("s1", "inventory b1"))
+	l.Stop()
+	readOnly := &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"tasklog.admin.>"}}}
+	l.Options.Users = []*server.User{{Username: "service"}, {Username: "reader", Password: "r", Permissions: readOnly}}
+	l.Options.NoAuthUser = "service"
+	l.Start()
+
+	link, _ := startPrinting(t, []string{"TASKLOG_URL=" + l.URL(), "TASKLOG_USER=reader", "TASKLOG_PASSWORD=r"}, pageLink, "ui", "--print-url")
+	base, key := logInToPage(t, link)
+	if status, body := callHTTP(t, "POST", base+"/v1/tasks/b1/stop", key); status != 403 {
+		t.Errorf("a stop gives %d %s", status, body)
+	}
+	if status, body := callHTTP(t, "GET", base+"/v1/tasks/b1", key); status != 200 {
+		t.Errorf("a read after it gives %d %s", status, body)
+	}
+}
+
+func TestDemoPlaysAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	temporary := t.TempDir()
+	link, interrupt := startPrinting(t, []string{"TMPDIR=" + temporary}, pageLink+"&task=(.+)", "demo", "--print-url")
+	base, key := logInToPage(t, link)
+	logtest.Until(t, "the workflow has begun", func() bool {
+		_, body := callHTTP(t, "GET", base+"/v1/tasks/"+link[3], key)
+		return gjson.Get(body, "kind").String() == "workflow"
+	})
+	if err := interrupt(); err != nil {
+		t.Errorf("after an interrupt: %v", err)
+	}
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+}
