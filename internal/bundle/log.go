@@ -76,7 +76,7 @@ func (v *verifier) run(run eventlog.Run) *audited {
 // seen the erasure behind any message that was purged under its feet.
 func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
 	// The leader says where the end is. A consumer may sit on a replica that is behind.
-	end, err := log.Last(ctx, ">")
+	end, err := log.Last(ctx, eventlog.All)
 	if err != nil {
 		return err
 	}

@@ -23,14 +23,14 @@ var ErrNewerFormat = errors.New("the bundle is in a newer format than this taskl
 // Read verifies a file to its end, and gives each event to visit, if that is not nil, once the file
 // is known to be sound up to there. If the file is not as it was written, the error is a [*Flaw].
 func Read(file io.Reader, visit func(*tasklog.Event) error) (*Summary, error) {
-	buffered := bufio.NewReaderSize(file, 1<<16)
+	buffered := bufio.NewReaderSize(file, 16<<10)
 	if start, err := buffered.Peek(len(record.BundleMagic)); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	} else if string(start) != record.BundleMagic {
 		return nil, &Flaw{Line: 1, What: notABundle(start)}
 	}
 	lines := bufio.NewScanner(buffered)
-	lines.Buffer(make([]byte, 1<<16), maxLine)
+	lines.Buffer(nil, maxLine)
 	lines.Split(withLineEnd)
 	r := reader{sums: newSums()}
 	for lines.Scan() {

@@ -18,6 +18,10 @@ import (
 // Stream is the name of the log's stream.
 const Stream = "TASKLOG"
 
+// All matches every message of the log. Asked for the last on ">", a server finds none if the
+// stream's latest message is gone.
+const All = "tasklog.>"
+
 const metadataFormat = "tasklog.format"
 
 // ErrNewerFormat means that a later release has changed the log in ways that this one cannot read.
@@ -157,7 +161,7 @@ func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, erro
 
 func (l Log) lastSeq(ctx context.Context, filter string) (uint64, error) {
 	if filter == "" {
-		filter = ">"
+		filter = All
 	}
 	msg, err := l.Last(ctx, filter)
 	if errors.Is(err, stream.ErrNotFound) {
