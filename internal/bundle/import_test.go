@@ -75,9 +75,8 @@ func TestRacingImportsOverAnEarlierOneGiveTheSameViewsOnce(t *testing.T) {
 	// The two runs interleave, one frame needs several messages, and all need several batches.
 	source.Import(second.Frames("notification b1 status=stopped\ninit"))
 	text += first.Frames(strings.Repeat("progress a1\n", 1500) + "progress a1 description=" + strings.Repeat("x", 1_200_000) + "\nprogress a1 description=y")
-	run := source.ImportWith(text, keepOpen).Runs[0]
-	lost, _ := source.Client.Run(t.Context(), run)
-	judge(t, source, lost, tasklog.EventRunLost, "{}")
+	source.ImportWith(text, keepOpen)
+	judge(t, source, runs(t, source)[1], tasklog.EventRunLost, "{}")
 	whole, summary := export(t, source)
 
 	target.Import(early)

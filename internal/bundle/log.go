@@ -72,8 +72,8 @@ func (v *verifier) run(run eventlog.Run) *audited {
 	return v.runs[run]
 }
 
-// read goes on until nothing is pending. An erasure is logged before its purge, so by then it has
-// seen the erasure behind any message that was purged under its feet.
+// read goes to the end of the log, and on to any erasure that is logged meanwhile. An erasure comes
+// before its purge, so that accounts for any message that was purged before it could be read.
 func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
 	// The leader says where the end is. A consumer may sit on a replica that is behind.
 	end, err := log.Last(ctx, eventlog.All)
@@ -88,9 +88,7 @@ func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
 	var assembler eventlog.Assembler
 	for parts := uint64(1); ; parts++ {
 		msg, err := reader.Next()
-		if errors.Is(err, stream.ErrIdle) && v.last >= end.Seq {
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		v.messages, v.last = v.messages+1, msg.Seq
@@ -100,7 +98,12 @@ func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
 			v.add(e, parts)
 			parts = 0
 		}
-		if msg.Seq >= end.Seq && msg.Pending == 0 {
+		if msg.Seq < end.Seq {
+			continue
+		}
+		if end, err = log.Last(ctx, eventlog.Erasures); err != nil && !errors.Is(err, stream.ErrNotFound) {
+			return err
+		} else if end.Seq <= msg.Seq {
 			return nil
 		}
 	}

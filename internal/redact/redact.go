@@ -41,7 +41,7 @@ type rule struct {
 	// tried on all text.
 	clues []string
 	find  func(text string) []span
-	// shape is true if no word of a wire format can match, so that the names of members are searched too.
+	// shape is true if no word of a wire format can match, so that those and the names of members are searched too.
 	shape bool
 }
 
@@ -125,15 +125,16 @@ func (r *Redactor) Frame(frame []byte) (_ []byte, changed bool) {
 
 // rewrite returns what one quoted string of a frame should say.
 func (r *Redactor) rewrite(quoted []byte, s place) (text string, changed bool) {
-	if !s.isName && isIdentifier(s.member) {
+	if !s.isName && isID(s.member) {
 		return "", false
 	}
+	isText := !s.isName && !isWord(s.member)
 	rules := append(r.clues.rulesFor(quoted), r.clueless...)
-	if s.isName {
+	if !isText {
 		rules = slices.DeleteFunc(rules, func(i int) bool { return !r.rules[i].shape })
 	}
-	omit := !s.isName && s.inContent && r.config.OmitContent
-	whole := !s.isName && !r.config.KeepSecrets && isSecretMember(s.member)
+	omit := isText && s.inContent && r.config.OmitContent
+	whole := isText && !r.config.KeepSecrets && isSecretMember(s.member)
 	if len(rules) == 0 && !omit && !whole {
 		return "", false
 	}

@@ -103,7 +103,7 @@ func TestLandmarksOutliveAnyPattern(t *testing.T) {
 	const note = "<task-notification>\n<task-id>b12</task-id>\n<status>failed</status>\n" +
 		`<summary>Background command "Test" failed with exit code 3</summary>` + "\n<result>It broke.</result>\n</task-notification>"
 	got := through(t, must(t, Config{Patterns: []string{`(?s).+`}}), "content", note)
-	if want := strings.NewReplacer(`Background command "Test`, Redacted, "It broke.", Redacted).Replace(note); got != want {
+	if want := strings.NewReplacer(`command "Test`, Redacted, "It broke.", Redacted).Replace(note); got != want {
 		t.Errorf("redacted to %q", got)
 	}
 	if got = through(t, must(t, Config{OmitContent: true}), "content", note); got != strings.Replace(note, "It broke.", Omitted, 1) {

@@ -8,11 +8,10 @@ import (
 // This file is all that the package knows of wire formats. The tests fold every recording of every
 // dialect with and without redaction, and so show when it lacks something.
 
-// isIdentifier reports whether a member holds an id, a hash, a time or one of a fixed set of words.
-func isIdentifier(name []byte) bool {
+// isID reports whether a member holds ids or a hash. Nothing in it is ever replaced.
+func isID(name []byte) bool {
 	switch string(name) {
-	case "id", "type", "subtype", "task_type", "taskType", "kind", "status", "state", "role", "source", "commit",
-		"timestamp", "written_at", "endedWithRun", "operation":
+	case "id", "task", "life", "agent", "commit":
 		return true
 	}
 	name = bytes.TrimSuffix(name, []byte("s"))
@@ -22,13 +21,23 @@ func isIdentifier(name []byte) bool {
 	return hasSuffixFold(name, "_id") || hasSuffixFold(name, "uuid") || bytes.HasSuffix(name, []byte("Id")) || bytes.HasSuffix(name, []byte("ID"))
 }
 
+// isWord reports whether a member holds a time, or one of the words by which the fold decides.
+func isWord(name []byte) bool {
+	switch string(name) {
+	case "type", "subtype", "task_type", "taskType", "kind", "status", "state", "role", "source", "name", "tool", "reason",
+		"operation", "endedWithRun", "stopped_by", "signal", "timestamp", "written_at":
+		return true
+	}
+	return false
+}
+
 // isContent reports whether a member is a prompt or a result, given whether the one around it is.
 func isContent(name []byte, inContent bool) bool {
 	switch string(name) {
 	case "prompt", "promptPreview", "script", "args", "result", "resultPreview", "summary", "lastToolSummary",
-		"content", "text", "output", "stdout", "stderr", "tail":
+		"content", "text", "output", "request":
 		return true
-	case "name", "input":
+	case "input":
 		// The call of a tool is a block of a message's content.
 		return false
 	}
@@ -36,21 +45,25 @@ func isContent(name []byte, inContent bool) bool {
 }
 
 const (
-	// idTag is an element of a notification whose text is an id, a status or a figure.
-	idTag = `<(?:task-id|tool-use-id|task-type|status|\w*tokens|tool_uses|duration_ms|\w+_count)>[\w.:-]{0,80}</[\w-]+>`
-	tag   = `</?(?:task-notification|lich-notification|tool_use_error|output-file|summary|result|usage|note|diagnostics|error|by|request|event)>`
-	// ending is how Claude Code words the end of a shell, and its guess at one.
-	ending = `"? ?(?:completed|failed) (?:with exit code|\(exit(?: code)?) -?\d{1,9}\)?|^Background |"? ?didn't finish before the previous session ended`
+	// markup is the tags of Claude Code's and opencode's notices, with the ids, statuses and figures in them.
+	markup = `<(?:task-id|tool-use-id)>[\w-]+</(?:task-id|tool-use-id)>|<status>[a-z_]+</status>|<\w+>\d{1,12}</(?:\w+_tokens|tool_uses|duration_ms)>|` +
+		`</?(?:task-notification|output-file|summary|result|usage|task|task_result|task_error|shell|subagent|tool|execute)>|<task id="ses_\w+" state="[a-z]+">`
+	// verdicts are the phrases from which an outcome or an exit code is read.
+	verdicts = `"? ?(?:completed|failed) (?:with exit code|\(exit(?: code)?) -?\d{1,9}\)?|" failed: |"? ?` + guess +
+		`|Task cancelled|Tool execution aborted|The user rejected permission|Shell\.NotFoundError`
+	guess = `didn't finish before the previous session ended`
 )
 
-// landmarks matches the phrases that the fold reads, which no rule may take out.
-var landmarks = lazily(strings.Join([]string{idTag, tag, ending, `\[redacted\]|\[omitted\]`}, "|"))
+// landmarks matches what the fold reads in text, which no rule may take out.
+var landmarks = lazily(strings.Join([]string{
+	`(?:^|<summary>)Background `, `^<(?:shell|subagent|tool|execute) |">\n`, markup, verdicts, `\[redacted\]|\[omitted\]`,
+}, "|"))
 
 // wording matches what the agent itself writes around a prompt or a result.
 var wording = lazily(strings.Join([]string{
-	idTag, `<output-file>[^<\n]*</output-file>`, tag,
-	`Background [a-z ]+ "[^\n<]*" (?:was stopped|didn't finish before the previous session ended|(?:completed|failed)(?: (?:with exit code|\(exit(?: code)?) -?\d{1,9}\)?)?)`,
-	ending, `\[omitted\]`,
+	`(?:^|<summary>)(?:Background [a-z ]+|Agent|Task|Monitor|Dynamic workflow) (?:"[^\n<]*" )?(?:\(run wf_[\w-]+\) )?` +
+		`(?:was stopped|finished|stream ended|` + guess + `|(?:completed|failed)(?: with exit code -?\d+| \(exit(?: code)? -?\d+\)|: )?)`,
+	`(?:^|<summary>)Background `, `^<(?:shell|subagent|tool|execute) (?s:.*?)">\n`, `<output-file>[^<\n]*</output-file>`, markup, verdicts,
 }, "|"))
 
 // omitContent leaves only the agent's own wording in text.
