@@ -73,6 +73,9 @@ func (r *Reader) Take(ctx context.Context, give func(*Notice) error) error {
 // lease keeps the name's other readers waiting. If handle fails, Handle returns and the notice stays
 // the next one, as it does if this process dies.
 func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notice) error) error {
+	if err := r.outwaitLease(ctx); err != nil {
+		return err
+	}
 	return r.each(ctx, func(p position, n *Notice) (_ position, err error) {
 		writing, cancel := outlast(ctx)
 		defer cancel()
@@ -97,6 +100,19 @@ func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notic
 			}
 		}
 	})
+}
+
+// outwaitLease returns once the name's lease has run out, or its holder has shown that it is alive.
+// So a handler that is started again after a crash does not find the name taken and give up.
+func (r *Reader) outwaitLease(ctx context.Context) error {
+	var backoff stream.Backoff
+	first, err := r.load(ctx)
+	for p := first; err == nil && p.revision == first.revision && time.Now().Before(p.LeasedUntil); {
+		if err = backoff.Wait(ctx); err == nil {
+			p, err = r.load(ctx)
+		}
+	}
+	return err
 }
 
 // outlast returns a context that ends a little after ctx, so that an interrupt lets a write finish.

@@ -106,8 +106,7 @@ func TestAHandlerHoldsTheNameUntilItDies(t *testing.T) {
 		t.Errorf("during the lease, another reader got %v", got)
 	}
 
-	// The lease is brought to its end, and a follower takes over from the same notice.
-	config.Follow, config.Limit = true, 3
+	// The lease is brought to its end, and another handler takes over from the same notice.
 	heir := NewReader(l.JS, config)
 	p, _ := heir.load(t.Context())
 	if _, err := heir.move(t.Context(), p, p.After, time.Now().Add(50*time.Millisecond)); err != nil {
