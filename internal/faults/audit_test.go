@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
@@ -33,6 +34,7 @@ type audit struct {
 	announced map[string]uint64
 	findings  []string
 	verified  int
+	takeovers []time.Duration
 	summary   string
 }
 

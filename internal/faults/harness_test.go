@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/query"
 )
 
 var (
@@ -22,7 +24,7 @@ var (
 )
 
 const (
-	shortRun = 12
+	shortRun = 10
 	// verifyEvery is how many faults come between two rebuilds.
 	verifyEvery = 25
 )
@@ -55,12 +57,16 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 	s := newSite(t, binary, nodes)
 	w, a := &workload{user: s.user("recorder")}, newAudit(s)
 	random := rand.New(rand.NewPCG(*seed, uint64(nodes)))
-	kinds := faultsOf(s, w, random)
 
 	ctx, stop := context.WithCancel(t.Context())
 	var recorders, menders, rebuilds sync.WaitGroup
 	finish := func() { menders.Wait(); stop(); recorders.Wait(); rebuilds.Wait() }
 	defer finish()
+	kinds := append(faultsOf(s, w, random), []fault{{"projector paused until deposed", "lease", func() func() {
+		menders.Wait() // a broken connection would warn it
+		a.depose()
+		return func() {}
+	}}})
 	for i := range uint64(3) {
 		recorders.Go(func() { w.record(ctx, rand.New(rand.NewPCG(*seed, 100+i)), fmt.Sprint("agent", i)) })
 	}
@@ -101,7 +107,43 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 		t.Logf("%4d %s", caused[kind], kind)
 	}
 	t.Logf("%4d faults in %s with seed %d: %s", count, time.Since(began).Round(time.Second), *seed, a.summary)
+	slices.Sort(a.takeovers)
+	t.Logf("from a projector's pause until the views moved again: %v", a.takeovers)
 	return a.findings
+}
+
+// depose pauses the active projector, and wakes it once a standby has moved the views on.
+func (a *audit) depose() {
+	health := func() (pid int, folded uint64) {
+		h, err := query.Status.Try(a.t.Context(), a.log.JS.Conn(), query.StatusRequest{})
+		if err != nil || h.Projector == nil || h.Projector.Trouble != "" {
+			return 0, 0
+		}
+		return h.Projector.PID, h.LastSeq - h.Lag
+	}
+	// moves returns a projector, other than one, under which the views are seen to change.
+	moves := func(other int) (pid int) {
+		var before uint64
+		eventually(a.t, "a projector moves the views on", func() bool {
+			var folded uint64
+			if pid, folded = health(); pid == 0 || pid == other {
+				return false
+			}
+			before = cmp.Or(before, folded)
+			return folded > before
+		})
+		return pid
+	}
+	active := moves(0)
+	for _, d := range a.services {
+		if d.pid() == active {
+			d.signal(syscall.SIGSTOP)
+			defer d.signal(syscall.SIGCONT)
+			paused := time.Now()
+			moves(active)
+			a.takeovers = append(a.takeovers, time.Since(paused).Round(100*time.Millisecond))
+		}
+	}
 }
 
 // faultsOf returns a site's faults by kind.

@@ -157,6 +157,12 @@ func (d *daemon) signal(sig syscall.Signal) {
 	_ = d.process.Signal(sig) // it may be about to start again
 }
 
+func (d *daemon) pid() int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.process.Pid
+}
+
 func (d *daemon) kill() { d.end(syscall.SIGKILL) }
 
 // end sends a signal, and returns the exit code.
@@ -246,3 +252,6 @@ func (u *user) spools() []string {
 	paths, _ := filepath.Glob(filepath.Join(u.home, "spool", "*.spool")) // the pattern is good
 	return paths
 }
+
+// in returns the same user for a subtest.
+func (u *user) in(t *testing.T) *user { return &user{t, u.binary, u.home, u.env} }
