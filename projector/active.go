@@ -25,6 +25,8 @@ type active struct {
 	*projector
 	replicas int
 	jobs     chan *query.RebuildState
+	// doubted is when damage was last seen and not believed.
+	doubted time.Time
 
 	mu    sync.Mutex
 	state query.ProjectorState
@@ -121,6 +123,11 @@ func (a *active) keepServing(ctx context.Context) error {
 			return err
 		}
 		r.pause()
+		// A server of a cluster that is just starting may deny that it has a stream or a message.
+		if a.replicas > 1 && time.Since(a.doubted) > time.Minute {
+			a.doubted = time.Now()
+			return errors.Join(err, sleep(ctx, pingTimeout))
+		}
 		r.pause, r.damage = nil, err.Error()
 		a.Logger.Error("DAMAGE FOUND; the views are rebuilt from what the log holds", "damage", err)
 		return r.unasked(ctx, r.damage)

@@ -109,7 +109,7 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 	case errors.Is(err, nats.ErrNoResponders):
 		return reply, fmt.Errorf("%w on %s; is `tasklog serve` running? (%w)", ErrUnavailable, string(m), err)
 	case err != nil:
-		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), err)
+		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), stream.Explain(err))
 	case header.Get(micro.ErrorCodeHeader) != "":
 		failure := *ErrInternal
 		_ = codec.Unmarshal(data, &failure) // a body that cannot be read leaves the general error

@@ -58,7 +58,19 @@ func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last
 		}
 		return ack.Sequence, nil
 	}
-	ack, err := jetstreamext.PublishMsgBatch(ctx, js, msgs)
+	// The library waits for the answer to a batch's first message whatever becomes of ctx.
+	var ack *jetstreamext.BatchAck
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		ack, err = jetstreamext.PublishMsgBatch(ctx, js, msgs)
+		done <- err
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
 	if err != nil {
 		return 0, commitError(ctx, err)
 	}
@@ -74,6 +86,14 @@ func commitError(ctx context.Context, err error) error {
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
+	}
+	return Explain(err)
+}
+
+// Explain replaces the client library's error for a write while it reconnects, which speaks of a buffer.
+func Explain(err error) error {
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return ErrDisconnected
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func (h *Handle) bind(ctx context.Context) (jetstream.Stream, error) {
 	}
 	bound, err := h.JS.Stream(ctx, h.Name)
 	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", h.Name, err)
+		return nil, fmt.Errorf("open stream %s: %w", h.Name, Explain(err))
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -47,7 +47,7 @@ func (h *Handle) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	defer cancel()
 	stream, err := h.JS.Stream(ctx, h.Name)
 	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", h.Name, err)
+		return nil, fmt.Errorf("open stream %s: %w", h.Name, Explain(err))
 	}
 	return stream.CachedInfo(), nil
 }
@@ -82,7 +82,7 @@ func (h *Handle) get(ctx context.Context, request func(context.Context, jetstrea
 	}
 	msg, err := request(ctx, stream)
 	if err != nil {
-		return Message{}, fmt.Errorf("get from %s: %w", h.Name, err)
+		return Message{}, fmt.Errorf("get from %s: %w", h.Name, Explain(err))
 	}
 	return Message{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, Seq: msg.Sequence, Stored: msg.Time}, nil
 }
@@ -100,7 +100,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.Stream
 		err = fmt.Errorf("%w: %d replicas need a cluster, and it stands alone", ErrUnfit, config.Replicas)
 	}
 	if err != nil {
-		return config, fmt.Errorf("set up stream %s: %w", config.Name, err)
+		return config, fmt.Errorf("set up stream %s: %w", config.Name, Explain(err))
 	}
 	return stream.CachedInfo().Config, nil
 }

@@ -34,7 +34,7 @@ func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 	defer cancel()
 	_, err := js.AccountInfo(ctx)
 	if !errors.Is(err, jetstream.ErrJetStreamNotEnabled) && !errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
-		return err
+		return Explain(err)
 	}
 	if domain := js.Options().Domain; domain != "" {
 		return fmt.Errorf("%w: no JetStream answers in domain %q: %w", ErrUnfit, domain, err)

@@ -1,0 +1,75 @@
+package rpc_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
+)
+
+const repeat = rpc.Method[int, string]("test.repeat")
+
+func serve(t *testing.T, nc *nats.Conn, handler func(context.Context, int) (string, error)) {
+	stop, err := rpc.Serve(t.Context(), nc, "test", repeat.Handle(handler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(stop)
+}
+
+func TestTryGetsPastASilentService(t *testing.T) {
+	t.Parallel()
+	nc := logtest.NewBare(t).JS.Conn()
+	silent, err := nc.QueueSubscribeSync(string(repeat), micro.DefaultQueueGroup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The service starts only once the silent one has swallowed the request.
+	go func() {
+		if _, err := silent.NextMsgWithContext(t.Context()); err == nil {
+			serve(t, nc, func(_ context.Context, n int) (string, error) { return strings.Repeat("x", n), nil })
+			_ = silent.Unsubscribe() // failing that, it takes more tries
+		}
+	}()
+	const size = 3 << 20 // in parts
+	if reply, err := repeat.Try(t.Context(), nc, size); err != nil || len(reply) != size {
+		t.Errorf("got %d bytes and %v", len(reply), err)
+	}
+}
+
+func TestSlowServiceSaysThatItIsWorking(t *testing.T) {
+	t.Parallel()
+	nc := logtest.NewBare(t).JS.Conn()
+	inboxes, err := nc.SubscribeSync("_INBOX.>")
+	if err != nil {
+		t.Fatal(err)
+	}
+	serve(t, nc, func(ctx context.Context, _ int) (string, error) {
+		msg, err := inboxes.NextMsgWithContext(ctx)
+		if err != nil {
+			return "", err
+		}
+		return msg.Header.Get("Tasklog-Working"), nil
+	})
+	if reply, err := repeat.Try(t.Context(), nc, 1); err != nil || reply != "1" {
+		t.Errorf("got %q and %v", reply, err)
+	}
+}
+
+func TestFailures(t *testing.T) {
+	t.Parallel()
+	nc := logtest.NewBare(t).JS.Conn()
+	if _, err := repeat.Try(t.Context(), nc, 1); !errors.Is(err, rpc.ErrUnavailable) || !errors.Is(err, nats.ErrNoResponders) {
+		t.Errorf("with no service, got %v", err)
+	}
+	serve(t, nc, func(context.Context, int) (string, error) { return "", rpc.ErrNotFound.Withf("no\r\nsuch") })
+	if _, err := repeat.Call(t.Context(), nc, 1); !errors.Is(err, rpc.ErrNotFound) || err.Error() != "no\r\nsuch" {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,153 @@
+package projector_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/control"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/projector"
+)
+
+func finishedShell(session string) string {
+	return agenttest.Frames(session, "started b1\ninventory b1\nnotification b1 status=completed summary="+session+"-summary")
+}
+
+// healed returns the warnings of the log's status once a second generation serves.
+func healed(t *testing.T, log *logtest.Log) (warnings string) {
+	t.Helper()
+	logtest.Until(t, "the views have been rebuilt", func() bool {
+		health, err := query.Status.Try(t.Context(), log.JS.Conn(), query.StatusRequest{})
+		warnings = strings.Join(health.Warnings, "\n")
+		return err == nil && health.Generation > 1 && health.Lag == 0
+	})
+	return warnings
+}
+
+// corrupt flips a bit in the message that holds a text, in the store of a server that was killed.
+func corrupt(t *testing.T, log *logtest.Log, stream, text string) {
+	t.Helper()
+	blocks, _ := filepath.Glob(filepath.Join(log.Options.StoreDir, "jetstream/*/streams", stream, "msgs/1.blk"))
+	if len(blocks) != 1 {
+		t.Fatalf("found the blocks %v", blocks)
+	}
+	data, err := os.ReadFile(blocks[0])
+	at := strings.LastIndex(string(data), text)
+	if err != nil || at < 0 {
+		t.Fatalf("%s does not hold %q (%v)", blocks[0], text, err)
+	}
+	data[at] ^= 1
+	if err := os.WriteFile(blocks[0], data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_ = os.Remove(filepath.Join(filepath.Dir(blocks[0]), "index.db")) // only a clean stop leaves one
+}
+
+func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
+	t.Parallel()
+	log := logtest.NewBare(t)
+	stop := log.Project(projector.Config{})
+	log.Serve()
+	log.Import(finishedShell("kept"))
+	log.Import(finishedShell("cut"))
+	log.Tasks()
+	stop()
+	log.Stop()
+	corrupt(t, log, eventlog.Stream, "cut-summary")
+	log.Start()
+	for range 5 {
+		logtest.Until(t, "the log takes a message", func() bool {
+			_, err := log.JS.Publish(t.Context(), "tasklog.append.filler", nil)
+			return err == nil
+		})
+	}
+
+	log.Project(projector.Config{})
+	if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") {
+		t.Errorf("status says %q", warnings)
+	}
+	for _, task := range log.Tasks() {
+		if (task.Status == tasklog.StatusCompleted) != (task.Session == "kept") {
+			t.Errorf("the task of session %s is %s", task.Session, task.Status)
+		}
+	}
+	// The input brings back what was cut, and a rebuild that was asked for clears the warning.
+	if report := log.Import(finishedShell("cut")); report.Stored != 1 {
+		t.Errorf("stored %d frames again, want 1", report.Stored)
+	}
+	log.Rebuild(query.RebuildRequest{})
+	log.Tasks()
+	if warnings := healed(t, log); strings.Contains(warnings, "DAMAGE") {
+		t.Errorf("status still says %q", warnings)
+	}
+}
+
+func TestViewsHeal(t *testing.T) {
+	t.Parallel()
+	for name, harm := range map[string]func(*testing.T, *logtest.Log, views.Store) error{
+		"deleted": func(t *testing.T, _ *logtest.Log, store views.Store) error { return store.Delete(t.Context()) },
+		"purged": func(t *testing.T, log *logtest.Log, store views.Store) error {
+			stream, err := log.JS.Stream(t.Context(), store.Name)
+			if err != nil {
+				return err
+			}
+			return stream.Purge(t.Context())
+		},
+		"overwritten": func(t *testing.T, log *logtest.Log, store views.Store) error {
+			first, err := store.After(t.Context(), "tasklog.views.*.one.>", 0)
+			if err == nil {
+				_, err = log.JS.Publish(t.Context(), first.Subject, []byte("{}"))
+			}
+			return err
+		},
+		"corrupt on disk": func(t *testing.T, log *logtest.Log, store views.Store) error {
+			log.Stop()
+			corrupt(t, log, store.Name, "two-summary")
+			log.Start()
+			return nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			log := logtest.New(t)
+			log.Import(finishedShell("one"))
+			log.Import(finishedShell("two"))
+			before := log.Tasks()
+			serving, _, err := views.Serving.Get(t.Context(), control.Open(log.JS))
+			if err == nil {
+				err = harm(t, log, views.Open(log.JS, serving.Name))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
+			if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") {
+				t.Errorf("status says %q", warnings)
+			}
+			if after := log.Tasks(); !reflect.DeepEqual(before, after) {
+				t.Errorf("the views were\n%+v\nand are\n%+v", before, after)
+			}
+		})
+	}
+}
+
+func TestDeletedLogIsNoticed(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	log.Import(finishedShell("one"))
+	log.Tasks()
+	if err := log.JS.DeleteStream(t.Context(), eventlog.Stream); err != nil {
+		t.Fatal(err)
+	}
+	if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") || len(log.Tasks()) != 0 {
+		t.Errorf("status says %q, and there are %d tasks", warnings, len(log.Tasks()))
+	}
+}
