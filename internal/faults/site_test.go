@@ -72,9 +72,6 @@ func newSite(t *testing.T, binary string, nodes int) *site {
 		c, listen := compose[name], freeAddress()
 		places := []string{"0.0.0.0:8080", listen, "127.0.0.1:8080", listen, "--replicas=3", fmt.Sprint("--replicas=", nodes)}
 		places = append(places, c.Environment["TASKLOG_URL"], s.route(name))
-		if !strings.Contains(newUser(t).try("", "serve", "--help").stdout, "--listen") { // TEMPORARY
-			c.Command, c.Healthcheck.Test = c.Command[:2], []string{s.checks[0]}
-		}
 		s.services = append(s.services, s.start(name, binary, c, strings.NewReplacer(places...), newUser(t).env))
 	}
 	s.awaitHealth()
