@@ -66,10 +66,13 @@ func (a *app) check(ctx context.Context, names []string, o checkOptions) error {
 		return err
 	}
 	var runs []tasklog.Run
-	if len(names) > 0 {
+	switch {
+	case len(names) > 0:
 		runs, err = namedRuns(ctx, client, names)
-	} else {
-		runs, err = selectedRuns(ctx, client, o.filter, selects)
+	case selects:
+		runs, err = selectedRuns(ctx, client, o.filter, -1)
+	default:
+		runs, err = a.latestRuns(ctx, client)
 	}
 	if err != nil {
 		return err
@@ -101,13 +104,24 @@ func namedRuns(ctx context.Context, client *api.Client, names []string) (runs []
 	return runs, err
 }
 
-// selectedRuns returns all the runs that pass a filter, oldest first, or else only the latest.
-func selectedRuns(ctx context.Context, client *api.Client, filter tasklog.RunFilter, all bool) ([]tasklog.Run, error) {
-	options := api.ListOptions{Limit: 1}
-	if all {
-		options.Limit = -1
+// latestRuns returns the latest run or, if that is one of a session's files, all runs of that session.
+func (a *app) latestRuns(ctx context.Context, client *api.Client) ([]tasklog.Run, error) {
+	runs, err := selectedRuns(ctx, client, tasklog.RunFilter{}, 1)
+	if err != nil {
+		return nil, err
 	}
-	switch list, err := client.Runs(ctx, filter, options); {
+	latest := runs[0]
+	session, err := check.Read(ctx, eventlog.Open(a.link.JS), latest.Session, []string{latest.ID})
+	if err != nil || !slices.ContainsFunc(session.Runs, (*check.Evidence).Partial) {
+		return runs, err
+	}
+	runs, err = selectedRuns(ctx, client, tasklog.RunFilter{Session: latest.Session}, -1)
+	return slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Session != latest.Session }), err
+}
+
+// selectedRuns returns the latest runs that pass a filter, oldest first. A negative limit is none.
+func selectedRuns(ctx context.Context, client *api.Client, filter tasklog.RunFilter, limit int) ([]tasklog.Run, error) {
+	switch list, err := client.Runs(ctx, filter, api.ListOptions{Limit: limit}); {
 	case err != nil:
 		return nil, err
 	case list.Behind > 0: // a verdict on the wrong runs would be worse than none

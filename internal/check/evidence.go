@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/dialects"
 	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
@@ -13,6 +14,8 @@ type Evidence struct {
 	run    string
 	state  *fold.Session
 	frames int
+	// partial is true if the run is of one of a session's several files.
+	partial bool
 	// named holds the tasks that the run's frames are about.
 	named map[string]bool
 }
@@ -23,7 +26,10 @@ func newEvidence(run string, state *fold.Session) *Evidence {
 
 func (e *Evidence) note(event *tasklog.Event) {
 	if event.Type == tasklog.EventFrame {
-		e.frames++
+		if e.frames++; e.frames == 1 {
+			d := dialects.Named(event.Dialect)
+			e.partial = d != nil && d.Sparse
+		}
 		e.named[event.Task] = true
 	}
 }
@@ -42,6 +48,10 @@ func (e *Evidence) parts() []fold.Part {
 	}
 	return parts
 }
+
+// Partial reports whether the run is of one of a session's files on disk. A process leaves several,
+// so one alone says little of how it went.
+func (e *Evidence) Partial() bool { return e.partial }
 
 // Open reports whether more of the run is expected.
 func (e *Evidence) Open() bool { return e.state.Run(e.run).Status == tasklog.RunOpen }

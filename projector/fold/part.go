@@ -12,7 +12,7 @@ type Part struct {
 	Task tasklog.Task
 	// Lives numbers the lives that the run spoke of, in order and counting from 1. It is never empty.
 	Lives []int
-	// Inherited is true if all that the run told of the task is an ending from before its time.
+	// Inherited is true if all that the run told of the task is a guess at an ending from before its time.
 	Inherited bool
 }
 
@@ -25,14 +25,12 @@ func (s *Session) Parts(run string) []Part {
 	parts := make([]Part, 0, len(r.tasks))
 	for _, t := range slices.SortedFunc(slices.Values(r.tasks), byOrder) {
 		m := t.markOf(run)
-		part := Part{Task: s.viewTask(t)}
+		part := Part{Task: s.viewTask(t), Inherited: m.Guessed && m.Ended && len(m.Started) == 0}
 		for i, l := range t.state.Lives {
 			if l.Serial == m.Life || slices.Contains(m.Started, l.Serial) || l.End.Run == run && l.EndCause == tasklog.EndReported {
 				part.Lives = append(part.Lives, i+1)
 			}
 		}
-		l := t.life(m.Life)
-		part.Inherited = len(m.Started) == 0 && m.Ended && (l.EndCause == tasklog.EndOrphaned || l.End.Run != run)
 		parts = append(parts, part)
 	}
 	return parts

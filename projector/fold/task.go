@@ -43,6 +43,8 @@ type mark struct {
 	// Started holds the serials of the lives whose start the run has told.
 	Started []int `json:"started,omitempty"`
 	Listed  bool  `json:"listed,omitzero"`
+	// Guessed is true if the run's first word of the task was a guess at how it had ended.
+	Guessed bool `json:"guessed,omitzero"`
 }
 
 func (t *task) latest() *life { return t.state.Lives[len(t.state.Lives)-1] }
@@ -119,7 +121,7 @@ func (s *Session) update(st step, t *task, u *dialect.Update) {
 	guess := u.Guess == dialect.GuessAlways ||
 		m == nil && (u.Guess == dialect.GuessIfUnmentioned || u.Guess == dialect.GuessAtStart && !r.state.Begun)
 	if m == nil {
-		m = &mark{Run: r.view.ID}
+		m = &mark{Run: r.view.ID, Guessed: guess}
 		t.state.Marks = append(t.state.Marks, m)
 		r.tasks = append(r.tasks, t)
 	}
