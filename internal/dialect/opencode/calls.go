@@ -155,7 +155,7 @@ func (s *Selector) launch(ses *session, c *call, id string) *task {
 	}
 	s.revive(c.task)
 	if c.launch != "" {
-		s.file(c.task, ses.task, "", wire.Split([]byte(c.launch)))
+		s.file(c.task, ses.task, nil, wire.Split([]byte(c.launch)))
 		c.launch, c.started = "", true
 	}
 	return c.task
@@ -201,7 +201,7 @@ func (s *Selector) adopt(t *task, id string) {
 	j := s.job(id)
 	t.Job, j.task = id, t
 	for _, cut := range j.early {
-		s.file(t, nil, "", wire.Split([]byte(cut)))
+		s.file(t, nil, nil, wire.Split([]byte(cut)))
 	}
 	if j.early = nil; j.exited {
 		s.end(t)

@@ -22,7 +22,7 @@ type Check struct {
 
 // Frame returns the frame that logs a check of a task.
 func (c Check) Frame(t Task, at time.Time) wire.Object {
-	data := object("sessionID", wire.Quote(t.Root), "task", wire.Quote(t.ID), "life", wire.Quote(t.Life),
+	data := object("sessionID", wire.Quote(t.Root), "taskID", wire.Quote(t.ID), "lifeID", wire.Quote(t.Life),
 		"running", strconv.FormatBool(c.Running), "answered", strconv.FormatBool(c.Answered))
 	return object("created", millis(at), "type", wire.Quote(checkType), "data", data.JSON())
 }
@@ -35,7 +35,7 @@ func parseCheck(e *event, frame wire.Object) {
 
 func (s *Selector) takeCheck(ses *session, e *event, frame wire.Object) {
 	data := frame.Object("data")
-	t := &task{Task: Task{ID: data.Text("task"), Life: data.Text("life"), Root: ses.root}}
+	t := &task{Task: Task{ID: data.Text("taskID"), Life: data.Text("lifeID"), Root: ses.root}}
 	if c := s.calls.get(t.Life); c != nil && c.task != nil {
 		t = c.task
 	}

@@ -31,7 +31,7 @@ type Head struct {
 	Seq     int64
 }
 
-// Head reads the head of a frame that may not be valid JSON. It is safe for concurrent use.
+// Head reads the head of a frame, which need not be valid JSON. It is safe for concurrent use.
 func (p *Protocol) Head(frame []byte) Head {
 	top := unwrap(wire.Split(frame))
 	e := p.event(top)

@@ -139,6 +139,8 @@ type outcome struct {
 	word           string
 	exit           *int
 	summary, error string
+	// worded marks a status that was read from text.
+	worded bool
 }
 
 func (p *Protocol) event(frame wire.Object) *event {

@@ -12,6 +12,12 @@ import (
 // read says what a stored frame means, given the task that it was filed under and the selector's notes.
 func read(task string, e *event, notes wire.Object) dialect.Facts {
 	facts := dialect.Facts{At: cmp.Or(e.at, notes.Time("at"))}
+	if status := tasklog.Status(notes.Text("status")); status.Finished() && status != e.outcome.status {
+		e.outcome = outcome{status: status, word: notes.Text("state")}
+		if e.kind == irrelevant { // without its text, a notice of version 1 is like any other part
+			e.kind, e.delivered = noticeQueued, true
+		}
+	}
 	switch {
 	case e.kind == sessionBegan:
 		facts.SessionID, facts.Folder, facts.AgentVersion = e.session, e.folder, e.version
@@ -21,9 +27,9 @@ func read(task string, e *event, notes wire.Object) dialect.Facts {
 		facts.Model = e.model
 	default:
 		if task != "" {
-			tool := notes.Text("tool")
-			about := dialect.Update{Task: task, Life: notes.Text("life"), Kind: kindOf(tool), NativeType: tool}
-			facts.Updates = updates(about, notes.Text("agent"), e)
+			tool := notes.Text("type")
+			about := dialect.Update{Task: task, Life: notes.Text("lifeID"), Kind: kindOf(tool), NativeType: tool}
+			facts.Updates = updates(about, notes.Text("agentID"), e)
 		}
 		facts.Unreadable = facts.Updates == nil
 	}

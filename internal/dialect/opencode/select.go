@@ -13,10 +13,11 @@ import (
 
 // notesMember is where a stored frame has what earlier frames told of it:
 //
-//	tool   the tool that was called
-//	life   the call that began the task's life
-//	agent  the subagent in whose session it happened
-//	at     the time, if the frame has none
+//	type           the tool that was called
+//	lifeID         the call that began the task's life
+//	agentID        the subagent in whose session it happened
+//	at             the time, if the frame has none
+//	status, state  an outcome that the frame gives only in its text, which redaction may take out
 const notesMember = "tasklog"
 
 // copiedAfter is the age at which a part is no news. Version 1 sends old parts again when it
@@ -291,16 +292,19 @@ func (s *Selector) notify(ses *session, e *event, frame wire.Object) {
 // store keeps a frame for a task, or for the run if that is nil. The agent is the subagent in whose
 // session it happened, if that matters.
 func (s *Selector) store(t, agent *task, e *event, frame wire.Object) {
-	var at string
-	if guess := timeInID(frame.Text("id"), s.clock); e.at.IsZero() && !guess.IsZero() {
-		at = millis(guess)
+	var more wire.Object
+	if e.at.IsZero() {
+		more = object("at", millis(timeInID(frame.Text("id"), s.clock)))
 	}
-	s.file(t, agent, at, s.protocol.cut(e, frame))
+	if e.outcome.worded {
+		more = more.With("status", wire.Quote(string(e.outcome.status))).With("state", wire.Quote(e.outcome.word))
+	}
+	s.file(t, agent, more, s.protocol.cut(e, frame))
 }
 
-func (s *Selector) file(t, agent *task, at string, cut wire.Object) {
+func (s *Selector) file(t, agent *task, more, cut wire.Object) {
 	t, agent = cmp.Or(t, &task{}), cmp.Or(agent, &task{})
-	notes := object("tool", wire.Quote(t.Tool), "life", wire.Quote(t.Life), "agent", wire.Quote(agent.ID), "at", at)
+	notes := append(object("type", wire.Quote(t.Tool), "lifeID", wire.Quote(t.Life), "agentID", wire.Quote(agent.ID)), more...)
 	if len(notes) > 0 {
 		cut = cut.With(notesMember, notes.JSON())
 	}

@@ -91,6 +91,7 @@ func parsePart(e *event, part wire.Object) {
 		} else if match := taskNotice().FindStringSubmatch(part.Text("text")); match != nil && match[2] != "running" {
 			e.kind, e.inbox, e.delivered = noticeQueued, part.Text("id"), true
 			e.tool, e.child, e.outcome = "task", strings.Clone(match[1]), noticeOutcome(match[2], strings.TrimSpace(match[3]))
+			e.outcome.worded = true
 		}
 	}
 }
@@ -115,7 +116,7 @@ func parseCallV1(e *event, state wire.Object) {
 		e.kind, e.background, e.outcome.status, e.outcome.error = callFailed, false, tasklog.StatusFailed, message
 		if metadata.True("interrupted") || message == "Task cancelled" || message == "Tool execution aborted" ||
 			strings.HasPrefix(message, "The user rejected permission") {
-			e.outcome.status = tasklog.StatusStopped
+			e.outcome.status, e.outcome.worded = tasklog.StatusStopped, true
 		}
 	}
 }

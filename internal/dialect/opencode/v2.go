@@ -131,7 +131,7 @@ func parseInboxItem(e *event, item wire.Object) {
 	e.outcome = withExit(noticeOutcome(metadata.Text("state"), noticeBody(payload.Text("text"))), metadata)
 	// This is how the removal of a running shell is reported.
 	if e.tool == "shell" && e.outcome.error == "Shell.NotFoundError" {
-		e.outcome.status, e.outcome.error = tasklog.StatusStopped, ""
+		e.outcome.status, e.outcome.error, e.outcome.worded = tasklog.StatusStopped, "", true
 	}
 }
 
