@@ -16,11 +16,16 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
-// maxSilence is several of the server's heartbeats.
-const maxSilence = time.Minute
+const (
+	// maxSilence is several of the server's heartbeats.
+	maxSilence = time.Minute
+	// firstPatience is how long a subscription may take at first. A server of version 1 never
+	// answers a request that it took while it was starting, so it is better to ask again soon.
+	firstPatience = 4 * time.Second
+)
 
 var (
-	errSilent = fmt.Errorf("it has sent nothing for %v", maxSilence)
+	errSilent = errors.New("it does not answer")
 	errEnded  = errors.New("it ended the stream")
 )
 
@@ -50,11 +55,14 @@ func listen(ctx context.Context, target Target, tell chan<- news) {
 		}
 	}
 	var backoff stream.Backoff
-	for {
+	for patience := firstPatience; ; {
 		start := time.Now()
 		at, err := target.locate()
 		if err == nil {
-			err = fmt.Errorf("%s: %w", at.base, hear(ctx, at, send))
+			err = fmt.Errorf("%s: %w", at.base, hear(ctx, at, patience, send))
+		}
+		if patience = min(2*patience, maxSilence); !errors.Is(err, errSilent) {
+			patience = firstPatience
 		}
 		if time.Since(start) > maxSilence/2 {
 			backoff = stream.Backoff{}
@@ -69,16 +77,17 @@ func listen(ctx context.Context, target Target, tell chan<- news) {
 }
 
 // hear reads one connection to its end, which is always an error.
-func hear(ctx context.Context, at address, send func(news)) error {
+func hear(ctx context.Context, at address, patience time.Duration, send func(news)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 	c, body, err := subscribe(ctx, at)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer body.Close()
+	watchdog.Stop()
 	send(news{connection: c})
 	for reader := frames.NewReader(body); ; {
 		watchdog.Reset(maxSilence)
