@@ -85,6 +85,11 @@ func TestOrdersThatWereNotRecorded(t *testing.T) {
 			00:00.0 m-c1 shell running
 			00:01.0 m-c1 shell ended
 			00:02.0 m-c1 shell stopped`},
+		"a shell that is removed in the foreground is stopped": {`
+			session.tool.progress root c1 "metadata":{"shellID":"sh"}
+			session.tool.failed root c1 "error":{"type":"unknown","message":"Shell.NotFoundError"}`, `
+			00:00.0 m-c1 shell running
+			00:01.0 m-c1 shell stopped`},
 		"a job id without a status is a yield": {`
 			session.tool.input.started root c1 "name":"experimental_image_generate"
 			session.tool.called root c1 "input":{}

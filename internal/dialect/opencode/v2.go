@@ -85,7 +85,7 @@ func parseCallV2(e *event, data wire.Object) {
 		e.outcome = withExit(outcome{status: tasklog.StatusCompleted, word: "completed"}, metadata)
 	case callFailed:
 		failure := data.Object("error")
-		e.outcome = outcome{status: tasklog.StatusFailed, word: failure.Text("type"), error: failure.Text("message")}
+		e.outcome = unlessRemoved(outcome{status: tasklog.StatusFailed, word: failure.Text("type"), error: failure.Text("message")})
 		if e.outcome.word == "aborted" {
 			e.outcome.status = tasklog.StatusStopped
 		}
@@ -129,10 +129,15 @@ func parseInboxItem(e *event, item wire.Object) {
 	}
 	e.input, e.file = payload.Pick("description"), metadata.Text("path")
 	e.outcome = withExit(noticeOutcome(metadata.Text("state"), noticeBody(payload.Text("text"))), metadata)
-	// This is how the removal of a running shell is reported.
-	if e.tool == "shell" && e.outcome.error == "Shell.NotFoundError" {
-		e.outcome.status, e.outcome.error, e.outcome.worded = tasklog.StatusStopped, "", true
+	e.outcome = unlessRemoved(e.outcome)
+}
+
+// unlessRemoved corrects the error by which a call or a notice reports that its shell was removed.
+func unlessRemoved(o outcome) outcome {
+	if o.error == "Shell.NotFoundError" {
+		o.status, o.error, o.worded = tasklog.StatusStopped, "", true
 	}
+	return o
 }
 
 // noticeBody returns what is between a notice's tags. Nothing in them is escaped, so a command

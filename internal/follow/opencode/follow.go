@@ -211,12 +211,15 @@ func (f *follower) owe(since time.Time) {
 // settle makes the catch-up that is owed. If the server fails it, it stays owed.
 func (f *follower) settle(ctx context.Context) error {
 	found, err := f.survey(ctx, f.missed, nil)
+	if err := f.log(found); err != nil {
+		return err
+	}
 	if err != nil {
 		f.postpone(ctx, err)
 	} else {
 		f.missed, f.inherited, f.process = time.Time{}, nil, found.work.process
 	}
-	return f.log(found)
+	return nil
 }
 
 func (f *follower) postpone(ctx context.Context, err error) {
