@@ -70,8 +70,8 @@ const (
 type Update struct {
 	// Task is the agent's id. An update that names an unknown task creates it.
 	Task string
-	// Alias is used if Task is empty. It names the latest task to have been given that alias;
-	// if there is none, the update is ignored.
+	// Alias names the latest task to have been given that alias. If there is none, Task is used;
+	// if that is empty, the update is ignored.
 	Alias  string
 	Signal Signal
 	// Life is the agent's id for the life, and Call that of the tool call that began it.
