@@ -56,6 +56,10 @@ func (o Options) recording(run eventlog.Run, source tasklog.Source, live bool) *
 // maxDoubted bounds the steps that wait for proof that their input holds tasks.
 const maxDoubted = 10_000
 
+// maxStrangers is how many objects in no dialect are parsed before the rest are only skimmed.
+// Every frame that shows a dialect has a type.
+const maxStrangers = 1000
+
 var errLongID = fmt.Errorf("it has an id of more than %d bytes", stored.MaxID)
 
 // Decoder cuts one input into steps. It is not safe for concurrent use.
@@ -124,7 +128,8 @@ func (d *Decoder) Add(piece frames.Piece) error {
 		return nil
 	case piece.TooLong && (d.selector == nil || d.selector.Skim(text)):
 		return d.refuse(piece.Line, frames.ErrTooLong)
-	case piece.TooLong, d.selector != nil && bytes.HasSuffix(text, []byte("}")) && !d.selector.Skim(text):
+	case d.selector == nil && d.Tally.Other >= maxStrangers && !bytes.Contains(text, []byte(`"type"`)),
+		piece.TooLong, d.selector != nil && bytes.HasSuffix(text, []byte("}")) && !d.selector.Skim(text):
 		d.Tally.Other++
 		return nil
 	}

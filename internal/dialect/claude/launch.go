@@ -93,6 +93,18 @@ func launchedTask(result wire.Object) string {
 	return cmp.Or(result.Text("backgroundTaskId"), result.Text("resumedAgentId"))
 }
 
+// withOutputFile adds to a launching tool's result the task's output file, which for a shell is
+// given only in the frame's prose.
+func withOutputFile(frame, result wire.Object, task string) wire.Object {
+	if result.Has("outputFile") {
+		return result
+	}
+	if path := outputPath().FindStringSubmatch(plainText(firstBlock(frame, "tool_result"), "content")); path != nil && path[2] == task {
+		return result.With("outputFile", wire.Quote(path[1]))
+	}
+	return result
+}
+
 // cutReceipt leaves out the prompt and any output of a launching tool's result.
 func cutReceipt(result wire.Object) wire.Object {
 	return result.Pick("status", "backgroundTaskId", "backgroundedByUser", "timedOutAfterMs", "agentId", "resumedAgentId",

@@ -134,7 +134,7 @@ func (s *streamSelector) keep(frame wire.Object) []dialect.Kept {
 	case kind == "user":
 		result := frame.Object("tool_use_result")
 		if task := launchedTask(result); task != "" {
-			receipt := cut().With("message", cutToolResults(frame)).With("tool_use_result", cutReceipt(result).JSON())
+			receipt := cut().With("message", cutToolResults(frame)).With("tool_use_result", cutReceipt(withOutputFile(frame, result, task)).JSON())
 			return []dialect.Kept{{Task: task, Cut: receipt}}
 		}
 	}

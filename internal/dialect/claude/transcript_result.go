@@ -72,11 +72,7 @@ func withCall(keep []dialect.Kept, call wire.Object) []dialect.Kept {
 
 func (s *TranscriptSelector) keepReceipt(row, call, result wire.Object) []dialect.Kept {
 	task := launchedTask(result)
-	if !result.Has("outputFile") {
-		if path := outputPath().FindStringSubmatch(plainText(firstBlock(row, "tool_result"), "content")); path != nil && path[2] == task {
-			result = result.With("outputFile", wire.Quote(path[1]))
-		}
-	}
+	result = withOutputFile(row, result, task)
 	path := cmp.Or(result.Text("outputFile"), result.Text("transcriptDir"))
 	if home := sessionInPath(path); s.Homes[task] != "" && home != "" && home != s.sessionOf(row) && !result.Has("resumedAgentId") &&
 		slices.Contains(s.Notified, hash("guess", task)) {
