@@ -47,6 +47,7 @@ function paint() {
     h("main.panels", panel(undefined, () => list(knownUntil)), tabs.map((tab) => panel(tab, () => taskPanel(tab, readings.get(tab), knownUntil)))),
     help());
   carryFocus();
+  revealTab();
 }
 
 const lastFocused = new WeakMap();
@@ -59,7 +60,16 @@ function carryFocus() {
   front = panel;
   const last = lastFocused.get(panel);
   (last?.isConnected ? last : panel).focus({ preventScroll: true });
-  root.querySelector("[aria-selected=true]").parentElement.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+let stripLayout = "";
+
+/** Scrolls the strip to the tab in front when that has changed place or size, and otherwise leaves it to the user. */
+function revealTab() {
+  const tab = root.querySelector("[aria-selected=true]").parentElement;
+  const layout = [activeTab()?.name, tab.offsetWidth, tab.parentElement.offsetWidth].join();
+  if (layout !== stripLayout) tab.scrollIntoView({ block: "nearest", inline: "nearest" });
+  stripLayout = layout;
 }
 
 async function enter() {

@@ -49,9 +49,11 @@ function create(child) {
   return svgTags.has(child.tag) ? document.createElementNS("http://www.w3.org/2000/svg", child.tag) : document.createElement(child.tag);
 }
 
-function update(element, { identity, props, children }) {
+function update(element, description) {
+  if (drawn.get(element) === description) return;
   const before = drawn.get(element)?.props ?? {};
-  drawn.set(element, { identity, props });
+  const { props, children } = description;
+  drawn.set(element, description);
   if (!props.frozen) drawChildren(element, children);
   for (const name in { ...before, ...props }) {
     const value = props[name];

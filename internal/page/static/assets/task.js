@@ -34,14 +34,16 @@ export function taskPanel(tab, { data: live, error }, now) {
 }
 
 function body({ mode, history }, task, step, now) {
+  // Beside a tree or a timeline the particulars are secondary. Otherwise they are most of the tab.
+  const factsAside = mode === "timeline" || task.workflow?.agents?.length > 0;
   return [
     figures(task, now),
     ending(task),
     h("div.columns",
       h("div.main", mode === "timeline"
         ? [agentTimeline(task, now), runTimeline(task.run, task.id, now)]
-        : [texts(task), phases(task, now), mode === "overview" && family(task, now), lives(task)]),
-      h("aside", step && frame(step), mode !== "timeline" && outline(task), tokenChart(history, task, step?.seq, now), facts(task))),
+        : [texts(task), phases(task, now), mode === "overview" && family(task, now), lives(task), !factsAside && facts(task)]),
+      h("aside", step && frame(step), mode !== "timeline" && outline(task), tokenChart(history, task, step?.seq, now), factsAside && facts(task))),
   ];
 }
 

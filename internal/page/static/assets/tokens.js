@@ -3,15 +3,20 @@
 import { timeAxis } from "./axis.js";
 import { h } from "./dom.js";
 import { number, shortNumber } from "./format.js";
+import { elapsed } from "./status.js";
 
 /** Draws the task's latest life, up to the event untilSeq if that is given. */
 export function tokenChart(history, task, untilSeq, now) {
   if (!(task.usage?.tokens > 0)) return null;
   const began = Date.parse(task.started_at);
   const past = (history.events ?? []).filter((event) => !(event.seq > untilSeq)).map((event) => [Date.parse(event.at), event.tokens]);
+  const until = began + elapsed(task, now);
   // The history is read at leisure, so the view has the last word.
-  const ends = [task.last_event_at, task.finished ? task.ended_at : now].map((at) => [new Date(at).getTime(), task.usage.tokens]);
-  const points = [...past, ...ends].filter(([at, tokens]) => at && tokens !== undefined && !(at < began)).sort(([a], [b]) => a - b);
+  const ends = [Date.parse(task.last_event_at), until].map((at) => [at, task.usage.tokens]);
+  const points = [...past, ...ends]
+    .filter(([at, tokens]) => at && tokens !== undefined && !(at < began))
+    .map(([at, tokens]) => [at > until ? until : at, tokens])
+    .sort(([a], [b]) => a - b);
   if (points.length === 0) return null;
 
   const axis = timeAxis([began, ...points.map(([at]) => at)]);

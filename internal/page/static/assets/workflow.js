@@ -29,7 +29,7 @@ export function phases(task, now) {
         progress(task, phase)),
       phase.agents.length > 0 && h("div.agent.head", { "aria-hidden": true },
         h("span.what", "Agent"), h("span.model", "Model"), h("span.state", "State"), h("span.attempt", "Attempt"), h("span.elapsed", "Time"), h("span.tokens", "Tokens")),
-      phase.agents.map((agent) => agentRow(agent, partState(task, agent), now))));
+      phase.agents.map((agent) => keptRow(agent, partState(task, agent), now))));
 }
 
 function progress(task, { agents }) {
@@ -48,6 +48,14 @@ export function outline(task) {
   return all.length > 1 && task.workflow.agents?.length > 12 && h("section.card.outline", { key: "outline" }, h("h2", "Phases"),
     all.map((phase) => h("button.line", { key: phase.index, onclick: goTo(phase) },
       phase.state && sign(partState(task, phase)), h("bdi.title", phase.title), h("span.gap"), progress(task, phase))));
+}
+
+/** The rows of agents with no clock, so that a tick costs little in a tree of thousands. */
+const rows = new WeakMap();
+
+function keptRow(agent, state, now) {
+  if (state === "running" || !rows.has(agent)) rows.set(agent, agentRow(agent, state, now));
+  return rows.get(agent);
 }
 
 function agentRow(agent, state, now) {
