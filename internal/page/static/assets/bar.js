@@ -32,7 +32,7 @@ export function bar(readings, running, connection) {
           h("button", { ...handle(tab), title }, task && sign(stateOf(task)), h("bdi.title", title)),
           h("button.plain.close", { "aria-label": `Close ${title}`, tabindex: tab === active ? 0 : -1, onclick: () => close(tab) }, icon("close")));
       })),
-    h("span.connection", { "data-connection": connection }, h("span", { connecting: "Connecting", live: "Live", lost: "Offline" }[connection])),
+    h("span.connection", { "data-connection": connection }, h("span", { connecting: "Connecting", behind: "Catching up", live: "Live", lost: "Offline" }[connection])),
     h("button.plain", { key: "keys", popovertarget: "keys", "aria-label": "Keyboard shortcuts", title: "Keyboard shortcuts" }, "?"),
     h("button.plain", { key: "theme", "aria-label": "Switch between light and dark", title: "Light or dark", onclick: switchTheme }, icon("theme")));
 }

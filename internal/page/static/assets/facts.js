@@ -11,7 +11,7 @@ export function facts(task) {
   const code = (text) => text && h("code", text);
   const entries = [
     ["Type", [task.kind, task.native_type && task.native_type !== task.kind && ` (${task.native_type})`]],
-    ["Runs in", task.ambient ? "the background, as housekeeping" : !task.background ? "the foreground" : moved > 0 && `the background, moved after ${duration(moved)}`],
+    ["Runs in", task.ambient ? "the background, as housekeeping" : !task.background ? "the foreground" : moved >= 100 && `the background, moved after ${duration(moved)}`],
     ["Workflow", task.workflow?.name],
     ["Model", task.model],
     ["Last tool", !task.workflow && task.last_tool],

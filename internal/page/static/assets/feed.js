@@ -10,7 +10,7 @@ const retryPause = 1000;
 // The server sends a keep-alive every 10 seconds.
 const longestSilence = 25_000;
 
-/** state is "connecting", "live" or "lost". Views may be read once there is a cursor. */
+/** state is "connecting", "behind", "live" or "lost". Views may be read once there is a cursor. */
 export const feed = { state: "connecting", cursor: null };
 
 export async function follow() {
@@ -48,6 +48,7 @@ async function watch() {
       synced = true;
       setState("live");
     } else if (change) {
+      if (feed.state !== "live") setState("behind");
       applyChange(change);
     }
     feed.cursor = change?.cursor ?? feed.cursor;

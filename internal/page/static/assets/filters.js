@@ -62,7 +62,7 @@ export function filters() {
 }
 
 function choice(query, name, none, options) {
-  const value = query.getAll(name).join(",");
+  const value = query.getAll(name).join(",").replace(/^time$/, ""); // that order is the default
   const all = [["", none], ...options];
   if (!all.some(([known]) => known === value)) all.push([value, value]);
   return h("select", { key: name, name, value, "aria-label": capital(name), "data-set": value !== "", onchange: (event) => go(listLink({ [name]: event.target.value })) },

@@ -7,7 +7,7 @@ import { icon } from "./icons.js";
 import { taskLink } from "./place.js";
 import { redrawNow } from "./redraw.js";
 import { frame, slider, stepOf } from "./replay.js";
-import { causes, clock, stateOf, titleOf } from "./status.js";
+import { causes, clock, sign, stateOf, titleOf } from "./status.js";
 import { stopButton, stopFailure } from "./stop.js";
 import { agentTimeline, runTimeline } from "./timeline.js";
 import { tokenChart } from "./tokens.js";
@@ -72,7 +72,7 @@ function figures(task, now) {
   const silence = !task.finished && now - Date.parse(task.last_event_at);
   const figure = (name, value, unit) => value && h("div", { key: name, "data-figure": name }, h("dt", name), h("dd", value, unit && h("small", unit)));
   return h("dl.card.figures",
-    h("div.verdict", { "data-figure": "Status" }, h("dt", "Status"), h("dd", h("span.state", { "data-state": state }, icon(state), capital(state)), h("small", howKnown(task)))),
+    h("div.verdict", { "data-figure": "Status" }, h("dt", "Status"), h("dd", h("span.state", { "data-state": state }, sign(state), capital(state)), h("small", howKnown(task)))),
     figure("Elapsed", clock(task, now)),
     figure("Tokens", number(task.usage?.tokens)),
     figure("Tool uses", number(task.usage?.tool_uses)),
