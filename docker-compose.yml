@@ -18,8 +18,8 @@ x-nats: &nats
     retries: 6
     start_period: 1m
 
-x-routes: &routes "--routes=nats://route:${NATS_ROUTE_PASSWORD:?set it in .env}@nats-1:6222,nats://route:${NATS_ROUTE_PASSWORD}@nats-2:6222,nats://route:${NATS_ROUTE_PASSWORD}@nats-3:6222"
-x-cluster: &cluster "--cluster=nats://route:${NATS_ROUTE_PASSWORD}@0.0.0.0:6222"
+x-routes: &routes "--routes=nats://route:${NATS_ROUTE_PASSWORD:?set it in .env}@nats-1:6222,nats://route:${NATS_ROUTE_PASSWORD:?}@nats-2:6222,nats://route:${NATS_ROUTE_PASSWORD:?}@nats-3:6222"
+x-cluster: &cluster "--cluster=nats://route:${NATS_ROUTE_PASSWORD:?}@0.0.0.0:6222"
 
 x-tasklog: &tasklog
   build: .
@@ -31,7 +31,7 @@ x-tasklog: &tasklog
   environment:
     TASKLOG_URL: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
     TASKLOG_USER: service
-    TASKLOG_PASSWORD: ${NATS_SERVICE_PASSWORD}
+    TASKLOG_PASSWORD: ${NATS_SERVICE_PASSWORD:?}
     TASKLOG_TOKEN: ${TASKLOG_TOKEN:?set it in .env}
   healthcheck:
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]

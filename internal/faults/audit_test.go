@@ -2,10 +2,12 @@ package faults
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,11 +25,15 @@ const (
 	exitDiffers = 3
 )
 
+var staleCommit = regexp.MustCompile("commit views .* another writer came first")
+
 // audit holds a site to tasklog's guarantees.
 type audit struct {
 	*site
 	log      eventlog.Log
 	operator *user
+	// folded is the last event that the serving views are known to hold.
+	folded atomic.Uint64
 
 	mu sync.Mutex
 	// announced holds the sequences of the events that the stream has said it stored, by id.
@@ -132,7 +138,7 @@ func (a *audit) conclude(w *workload) {
 	}
 	a.summary = fmt.Sprintf("%d inputs, %d frames acknowledged, %d events stored, %d tasks, %d takeovers, %d stale commits refused, %d comparisons with a rebuild",
 		len(w.inputs), acknowledged, len(events), len(views.Tasks), strings.Count(logs, "projector is active")-1,
-		strings.Count(logs, "another writer came first"), a.verified+1)
+		len(staleCommit.FindAllString(logs, -1)), a.verified+1)
 }
 
 // checkLog checks that each input is in the log once and in order, at least as far as it was

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
 )
 
 var (
@@ -24,7 +22,7 @@ var (
 )
 
 const (
-	shortRun = 10
+	shortRun = 11
 	// verifyEvery is how many faults come between two rebuilds.
 	verifyEvery = 25
 )
@@ -62,11 +60,15 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 	var recorders, menders, rebuilds sync.WaitGroup
 	finish := func() { menders.Wait(); stop(); recorders.Wait(); rebuilds.Wait() }
 	defer finish()
-	kinds := append(faultsOf(s, w, random), []fault{{"projector paused until deposed", "lease", func() func() {
-		menders.Wait() // a broken connection would warn it
-		a.depose()
-		return func() {}
-	}}})
+	kinds := faultsOf(s, w, random)
+	for i, kind := range []string{"projector paused until a takeover", "projector paused and its lease taken"} {
+		kinds = append(kinds, []fault{{kind, "lease", func() func() {
+			menders.Wait() // a broken connection would warn it
+			a.depose(i == 1)
+			return func() {}
+		}}})
+	}
+	recorders.Go(func() { a.followCheckpoints(ctx) })
 	for i := range uint64(3) {
 		recorders.Go(func() { w.record(ctx, rand.New(rand.NewPCG(*seed, 100+i)), fmt.Sprint("agent", i)) })
 	}
@@ -110,40 +112,6 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 	slices.Sort(a.takeovers)
 	t.Logf("from a projector's pause until the views moved again: %v", a.takeovers)
 	return a.findings
-}
-
-// depose pauses the active projector, and wakes it once a standby has moved the views on.
-func (a *audit) depose() {
-	health := func() (pid int, folded uint64) {
-		h, err := query.Status.Try(a.t.Context(), a.log.JS.Conn(), query.StatusRequest{})
-		if err != nil || h.Projector == nil || h.Projector.Trouble != "" {
-			return 0, 0
-		}
-		return h.Projector.PID, h.LastSeq - h.Lag
-	}
-	// moves returns a projector, other than one, under which the views are seen to change.
-	moves := func(other int) (pid int) {
-		var before uint64
-		eventually(a.t, "a projector moves the views on", func() bool {
-			var folded uint64
-			if pid, folded = health(); pid == 0 || pid == other {
-				return false
-			}
-			before = cmp.Or(before, folded)
-			return folded > before
-		})
-		return pid
-	}
-	active := moves(0)
-	for _, d := range a.services {
-		if d.pid() == active {
-			d.signal(syscall.SIGSTOP)
-			defer d.signal(syscall.SIGCONT)
-			paused := time.Now()
-			moves(active)
-			a.takeovers = append(a.takeovers, time.Since(paused).Round(100*time.Millisecond))
-		}
-	}
 }
 
 // faultsOf returns a site's faults by kind.

@@ -134,7 +134,7 @@ func (d *daemon) launch() {
 	d.process = cmd.Process
 	go func() {
 		err := cmd.Wait()
-		unconnected := strings.HasPrefix(said.String(), "tasklog: connect to NATS")
+		unconnected := strings.Contains(said.String(), "tasklog: connect to NATS")
 		if unconnected {
 			time.Sleep(200 * time.Millisecond)
 		}

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,7 +14,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/control"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/steer"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
@@ -57,7 +55,11 @@ func TestRoles(t *testing.T) {
 		want(t, tasks, "#.status", `["completed","completed"]`)
 		want(t, reader.run("", "replay", gjson.Get(tasks, "0.run").Str, "--json").stdout, "..#", "7")
 		reader.run("", "wait", gjson.Get(tasks, "0.id").Str)
+		for _, command := range []string{"check", "stats", "verify", "export --all -o all.tasklog"} {
+			reader.run("", strings.Fields(command)...)
+		}
 		reader.refused(denial, "rebuild")
+		reader.refused(denial, "notices", "--name", "n", "--since", "1d")
 		reader.refused(denial, "ingest", reader.file("more.jsonl", agenttest.Frames("more", story)))
 		if r := reader.run(agenttest.Frames("more", story), "run", "--", "cat"); !strings.Contains(r.stderr, denial) || len(reader.spools()) != 1 {
 			t.Errorf("run as a reader left %d spools, and said %q", len(reader.spools()), r.stderr)
@@ -67,38 +69,46 @@ func TestRoles(t *testing.T) {
 
 	t.Run("subjects", func(t *testing.T) { testSubjects(t, s) })
 
-	t.Run("an answer to a recorder stays in its account", func(t *testing.T) {
+	t.Run("answers stay in the asker's account", func(t *testing.T) {
 		const key = control.Key[string]("probe")
-		nc := s.connect("recorder").Conn()
-		if err := nc.PublishRequest("tasklog.append.probe", "tasklog.control."+string(key), nil); err != nil {
-			t.Fatal(err)
-		}
-		// The stream answers in order.
-		if _, err := nc.Request("tasklog.append.probe", nil, time.Minute); err != nil {
-			t.Fatal(err)
-		}
-		if _, revision, err := key.Get(t.Context(), control.Open(s.connect("service"))); err != nil || revision != 0 {
-			t.Errorf("the answer was stored at revision %d (%v)", revision, err)
+		for role, subject := range map[string]string{"recorder": "tasklog.append.probe", "reader": "$JS.API.INFO"} {
+			nc := s.connect(role).Conn()
+			if err := nc.PublishRequest(subject, "tasklog.control."+string(key), nil); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := nc.Request(subject, nil, time.Minute); err != nil { // by now the first is answered
+				t.Fatal(err)
+			}
+			if _, revision, err := key.Get(t.Context(), control.Open(s.connect("service"))); err != nil || revision != 0 {
+				t.Errorf("the answer to a %s was stored at revision %d (%v)", role, revision, err)
+			}
 		}
 	})
 
-	t.Run("a recorder answers for its run", func(t *testing.T) {
-		run, nc := eventlog.Run{Session: "s", ID: "r"}, s.connect("recorder").Conn()
-		ask := func() error {
-			_, err := steer.Owner(run).Once(t.Context(), s.connect("service").Conn(), steer.Order{Action: steer.Stop})
-			return err
-		}
-		if err := ask(); !errors.Is(err, nats.ErrNoResponders) {
-			t.Errorf("with no owner, got %v", err)
-		}
-		stop, err := steer.Own(t.Context(), nc, run, func(context.Context, steer.Order) error { return nil })
+	t.Run("the service stops a recorder's task, and prunes it", func(t *testing.T) {
+		recorder, reader, service := recorder.in(t), reader.in(t), service.in(t)
+		nc := s.connect("reader").Conn()
+		changes, err := nc.SubscribeSync("tasklog.tasks.*.*.running")
 		if err = errors.Join(err, nc.Flush()); err != nil {
 			t.Fatal(err)
 		}
-		defer stop()
-		if err := ask(); err != nil {
-			t.Error(err)
+		recorder.run("", "exec", "--yield-after", "0s", "--timeout", "3m", "--", "sleep", "180")
+		change, err := changes.NextMsg(time.Minute)
+		if err != nil {
+			t.Fatal(err)
 		}
+		id := gjson.GetBytes(change.Data, "id").Str
+		reader.refused(denial, "stop", id)
+		eventually(t, "the task is stopped", func() bool {
+			service.try("", "stop", id)
+			return gjson.Get(reader.run("", "show", id, "--json").stdout, "status").Str == "stopped"
+		})
+		run := gjson.GetBytes(change.Data, "run").Str
+		eventually(t, "its run is closed", func() bool {
+			return gjson.Get(reader.run("", "runs", "--json").stdout, `#(id=="`+run+`").status`).Str == "closed"
+		})
+		reader.refused(denial, "prune", run, "--yes")
+		service.run("", "prune", run, "--yes")
 	})
 
 	t.Run("a recorder's heartbeats arrive", func(t *testing.T) {

@@ -163,7 +163,8 @@ func (s *site) user(role string) *user {
 func (s *site) connect(role string, options ...nats.Option) jetstream.JetStream {
 	nc, err := nats.Connect(strings.Join(s.addresses, ","), append([]nats.Option{
 		nats.UserInfo(role, password(role)), nats.CustomInboxPrefix(nats.InboxPrefix + role), nats.Timeout(30 * time.Second),
-		nats.MaxReconnects(-1), nats.ReconnectWait(50 * time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectBufSize(-1),
+		nats.ReconnectWait(50 * time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}, options...)...)
 	if err != nil {
 		s.t.Fatal(err)
