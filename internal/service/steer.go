@@ -43,8 +43,10 @@ func (s *service) steer(ctx context.Context, request steer.Request) (task tasklo
 			return task, err
 		}
 	}
-	order := steer.Order{Action: request.Action, Task: task}
-	order.Task.Workflow, order.Task.EarlierLives = nil, nil
+	// Any recorder can listen in on orders, so they hold ids and no text.
+	order := steer.Order{Action: request.Action, Task: tasklog.Task{
+		ID: task.ID, TaskID: task.TaskID, Session: task.Session, Run: task.Run, ToolUseIDs: task.ToolUseIDs,
+	}}
 	_, err = steer.Owner(run).Once(ctx, nc, order)
 	return task, err
 }
