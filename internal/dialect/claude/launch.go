@@ -16,12 +16,13 @@ const (
 	maxHeldBytes = 4 << 20
 )
 
+// maxRecent is how many calls or notifications may come between one and its last repeat.
+const maxRecent = 4096
+
 // heldCalls keeps recent assistant frames that call a tool.
 type heldCalls struct {
 	lines [][]byte
 	size  int
-	// released holds the ids that were asked for lately. A woken subagent names its first call again.
-	released []string
 }
 
 // hold returns its copy of the line, or nil if it does not take it.
@@ -40,13 +41,12 @@ func (h *heldCalls) hold(line []byte) []byte {
 	return line
 }
 
-// release returns the frame that made a call, cut down to that call, the first time it is asked for.
+// release returns the frame that made a call, cut down to that call, or nil if it is not held.
 // The frame's uuid is left out, because one frame can launch several tasks and each must be folded.
 func (h *heldCalls) release(id string) wire.Object {
-	if id == "" || slices.Contains(h.released, id) {
+	if id == "" {
 		return nil
 	}
-	h.released = append(h.released[max(len(h.released)+1-maxHeldCalls, 0):], id)
 	quoted := []byte(wire.Quote(id))
 	for _, line := range slices.Backward(h.lines) {
 		if !bytes.Contains(line, quoted) {
@@ -64,6 +64,11 @@ func (h *heldCalls) release(id string) wire.Object {
 		}
 	}
 	return nil
+}
+
+// appendRecent appends to a list of the latest few thousand values.
+func appendRecent[T any](list []T, value T) []T {
+	return append(list[max(len(list)+1-maxRecent, 0):], value)
 }
 
 // firstBlock returns the first content block of a frame's message that has the given type.

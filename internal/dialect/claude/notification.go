@@ -15,8 +15,6 @@ import (
 const (
 	notificationTag = "<task-notification>"
 	notificationEnd = "</task-notification>"
-	// maxNotified is how many notifications may be written between one and its last copy.
-	maxNotified = 4096
 )
 
 // notification is the XML-like text that tells the model of a task's end.
@@ -73,7 +71,7 @@ func (s *TranscriptSelector) isNew(sum uint64) bool {
 	if slices.Contains(s.Notified, sum) {
 		return false
 	}
-	s.Notified = append(s.Notified[max(len(s.Notified)+1-maxNotified, 0):], sum)
+	s.Notified = appendRecent(s.Notified, sum)
 	return true
 }
 
@@ -96,7 +94,7 @@ func (s *TranscriptSelector) keepMessage(row wire.Object, text string) (keep []d
 			if isGuess(n.summary()) {
 				s.isNew(hash("guess", task))
 			}
-			keep = append(keep, s.releaseUnclaimed(func(receipt wire.Object) bool { return receipt.Text("agentId") == task })...)
+			keep = append(keep, s.releaseUnclaimed(func(result wire.Object) bool { return result.Text("agentId") == task })...)
 			s.settle(task, row, wire.Element(n.head(), "output-file"))
 			keep = append(keep, dialect.Kept{Task: task, Cut: s.cut(row).With("content", wire.Quote(string(n)))})
 		}

@@ -69,6 +69,8 @@ type streamSelector struct {
 	latest, cleared string
 	sawTask         bool
 	calls           heldCalls
+	// started holds the calls of the latest starts. A subagent that wakes names its first call again.
+	started []string
 }
 
 func (s *streamSelector) Skim(line []byte) bool {
@@ -119,8 +121,9 @@ func (s *streamSelector) keep(frame wire.Object) []dialect.Kept {
 	case isTaskFrame(frame):
 		s.sawTask = true
 		kept := dialect.Kept{Task: frame.Text("task_id")}
-		if subtype == taskStarted {
-			if call := s.calls.release(frame.Text("tool_use_id")); call != nil {
+		if id := frame.Text("tool_use_id"); subtype == taskStarted && !slices.Contains(s.started, id) {
+			s.started = appendRecent(s.started, id)
+			if call := s.calls.release(id); call != nil {
 				return []dialect.Kept{{Task: kept.Task, Cut: call}, kept}
 			}
 		}

@@ -42,7 +42,9 @@ type TranscriptSelector struct {
 	Workflows map[string]string `json:"workflows,omitempty"`
 	// Notified holds the hashes of the latest notifications, each of which is written several times.
 	Notified []uint64 `json:"notified,omitempty"`
-	Lich     workers  `json:"lich,omitzero"`
+	// Bound holds the shells that are killed, with no notification, when this subagent returns.
+	Bound []string `json:"bound,omitempty"`
+	Lich  workers  `json:"lich,omitzero"`
 
 	// Idle is true if the model's latest message called no tool. Calls counts those that did.
 	Idle     bool   `json:"idle,omitzero"`
@@ -54,7 +56,7 @@ type TranscriptSelector struct {
 	// unread is the latest call, if LastCall does not have it yet.
 	unread []byte
 	// unclaimed holds the receipts that lich may yet turn out to have written.
-	unclaimed []wire.Object
+	unclaimed []receipt
 }
 
 // Resting reports whether the selector holds nothing that a later row may need.
@@ -70,7 +72,7 @@ func (s *TranscriptSelector) Skim(line []byte) bool {
 	switch wire.Peek(line, "type") {
 	case "assistant":
 		s.noteMessage(line)
-		return len(s.unclaimed) > 0
+		return len(s.unclaimed) > 0 || s.Idle && len(s.Bound) > 0
 	case "user":
 		if has(line, `_use_id"`) {
 			s.unanswered = max(s.unanswered-1, 0)
@@ -115,6 +117,12 @@ func (s *TranscriptSelector) Select(row wire.Object) dialect.Selection {
 	switch row.Text("type") {
 	case "assistant":
 		keep = s.releaseUnclaimed(func(wire.Object) bool { return true })
+		if row.Object("message").Text("stop_reason") == "end_turn" {
+			for _, task := range s.Bound {
+				keep = append(keep, dialect.Kept{Task: task, Cut: s.cut(row)})
+			}
+			s.Bound = nil
+		}
 	case "queue-operation":
 		if row.Text("operation") == "enqueue" {
 			keep = s.keepMessage(row, row.Text("content"))

@@ -59,26 +59,27 @@ func (w *workers) taskOf(news lich.News) string {
 // keepContext takes the line that proves a held receipt to be lich's.
 func (s *TranscriptSelector) keepContext(row, attachment wire.Object) []dialect.Kept {
 	id := strings.TrimSuffix(attachment.Text("toolUseID"), "-context")
-	at := slices.IndexFunc(s.unclaimed, func(receipt wire.Object) bool { return firstBlock(receipt, "tool_result").Text("tool_use_id") == id })
+	at := slices.IndexFunc(s.unclaimed, func(held receipt) bool { return held.id == id })
 	for _, text := range attachment.Texts("content") {
 		if news, ok := lich.Context(text); ok && at >= 0 {
-			news.Name = s.unclaimed[at].Object("toolUseResult").Text("agentId")
+			held := s.unclaimed[at]
+			news.Name = held.result.Text("agentId")
 			s.unclaimed = slices.Delete(s.unclaimed, at, at+1)
-			return s.keepWorker(row, id, news)
+			return s.keepWorker(held, news)
 		}
 	}
 	return nil
 }
 
 // keepWorker keeps the launch of a worker, which goes by the id of the call.
-func (s *TranscriptSelector) keepWorker(row wire.Object, call string, news lich.News) []dialect.Kept {
-	if call == "" {
+func (s *TranscriptSelector) keepWorker(r receipt, news lich.News) []dialect.Kept {
+	if r.id == "" {
 		return nil
 	}
-	s.settle(call, row, "")
-	s.Lich.Unticketed = append(s.Lich.Unticketed, call)
-	s.Lich.learn(call, news)
-	return withCall([]dialect.Kept{{Task: call, Cut: s.cut(row).With("lich", news.JSON())}}, s.calls.release(call))
+	s.settle(r.id, r.row, "")
+	s.Lich.Unticketed = append(s.Lich.Unticketed, r.id)
+	s.Lich.learn(r.id, news)
+	return withCall([]dialect.Kept{{Task: r.id, Cut: s.cut(r.row).With("lich", news.JSON())}}, r.call)
 }
 
 // keepNote takes a message that may be from lich. It counts when it is queued or, failing that, delivered.
@@ -95,7 +96,7 @@ func (s *TranscriptSelector) keepNote(row wire.Object, text string) []dialect.Ke
 		sum := hash(news.Kind, news.Status, news.Label, news.Ticket)
 		at := slices.Index(w.Queued, sum)
 		if row.Text("type") == "queue-operation" {
-			w.Queued = append(w.Queued[max(len(w.Queued)+1-maxNotified, 0):], sum)
+			w.Queued = appendRecent(w.Queued, sum)
 			return false
 		} else if at >= 0 {
 			w.Queued = slices.Delete(w.Queued, at, at+1)

@@ -23,6 +23,8 @@ func readTranscript(_ dialect.Memo, task string, row wire.Object) dialect.Facts 
 		facts.Updates = []dialect.Update{notification(row.Text("content")).read(task)}
 	case row.Has("toolUseResult"):
 		facts.Updates = readResult(task, row, row.Object("toolUseResult"))
+	case row.Text("type") == "assistant": // the shell's owner has returned
+		facts.Updates = []dialect.Update{{Task: task, Signal: dialect.End, Status: tasklog.StatusEnded, Vanished: true}}
 	case row.Has("origin"): // a subagent is woken
 		facts.Updates = []dialect.Update{{Task: task, Signal: dialect.Start, Background: true}}
 		setType(&facts.Updates[0], "local_agent")
@@ -31,7 +33,8 @@ func readTranscript(_ dialect.Memo, task string, row wire.Object) dialect.Facts 
 	}
 	for i := range facts.Updates {
 		update := &facts.Updates[i]
-		if update.ByTime = true; update.Signal != dialect.Start {
+		// All that is known of a worker is in one file, and lich may tell an outcome twice.
+		if update.ByTime = update.Source != tasklog.SourceLich; update.Signal != dialect.Start {
 			continue
 		}
 		call := row.Object("call")

@@ -12,6 +12,12 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
+// receipt is the result of a tool, with the row that holds it and, if that is known, its call.
+type receipt struct {
+	id, text          string
+	row, call, result wire.Object
+}
+
 // keepResult takes a row with the result of a tool.
 func (s *TranscriptSelector) keepResult(row, block wire.Object) []dialect.Kept {
 	id, text := block.Text("tool_use_id"), plainText(block, "content")
@@ -27,19 +33,20 @@ func (s *TranscriptSelector) keepResult(row, block wire.Object) []dialect.Kept {
 	if result == nil && !block.True("is_error") {
 		result = resultFromText(tool, text)
 	}
+	r := receipt{id, text, row, call, result}
 	delegates := call == nil || tool == "Agent" || tool == "Task"
 
 	switch {
 	case block.True("is_error"):
 		if news, ok := lich.CallError(text); ok && delegates {
-			return s.keepWorker(row, id, news)
+			return s.keepWorker(r, news)
 		}
 	case result.Text("status") == "async_launched" && result.Has("agentId") && result.Raw("outputFile") == `""`:
-		s.unclaimed = append(s.unclaimed, row)
+		s.unclaimed = append(s.unclaimed, r)
 	case launchedTask(result) != "":
-		return s.keepReceipt(row, call, result)
+		return s.keepReceipt(r)
 	case result.Text("status") == "completed" && result.Has("agentId") && delegates:
-		return s.keepAnswer(row, call, result)
+		return s.keepAnswer(r)
 	case result.Has("task_id") && result.Has("task_type") && (call == nil || slices.Contains([]string{"TaskStop", "KillShell"}, tool)):
 		if s.Lich.Tasks[result.Text("task_id")] != "" {
 			return s.keepNews(row, []lich.News{{Kind: lich.Reported, Status: "stopped", Name: result.Text("task_id")}})
@@ -70,8 +77,11 @@ func withCall(keep []dialect.Kept, call wire.Object) []dialect.Kept {
 	return keep
 }
 
-func (s *TranscriptSelector) keepReceipt(row, call, result wire.Object) []dialect.Kept {
-	task := launchedTask(result)
+func (s *TranscriptSelector) keepReceipt(r receipt) []dialect.Kept {
+	task, row, result, text := launchedTask(r.result), r.row, r.result, r.text
+	if result.Has("backgroundTaskId") && strings.Contains(text, "it is terminated when you give your final response") {
+		s.Bound = append(s.Bound, task)
+	}
 	result = withOutputFile(row, result, task)
 	path := cmp.Or(result.Text("outputFile"), result.Text("transcriptDir"))
 	if home := sessionInPath(path); s.Homes[task] != "" && home != "" && home != s.sessionOf(row) && !result.Has("resumedAgentId") &&
@@ -82,12 +92,12 @@ func (s *TranscriptSelector) keepReceipt(row, call, result wire.Object) []dialec
 	if run := result.Text("runId"); run != "" {
 		s.Workflows = with(s.Workflows, run, task)
 	}
-	return withCall(s.keepOutcome(row, task, cutReceipt(result)), call)
+	return withCall(s.keepOutcome(row, task, cutReceipt(result)), r.call)
 }
 
 // keepAnswer takes the result of a subagent that ran in the foreground.
-func (s *TranscriptSelector) keepAnswer(row, call, result wire.Object) []dialect.Kept {
-	var report string
+func (s *TranscriptSelector) keepAnswer(r receipt) []dialect.Kept {
+	result, report := r.result, ""
 	for block := range result.Objects("content") {
 		if text := block.Text("text"); !strings.HasPrefix(text, "<tools-used") {
 			report = cmp.Or(report, text)
@@ -95,20 +105,19 @@ func (s *TranscriptSelector) keepAnswer(row, call, result wire.Object) []dialect
 	}
 	if news, ok := lich.Answer(report); ok && result.Raw("totalTokens") == "0" {
 		news.Name, news.Branch, news.Checkout = result.Text("agentId"), result.Text("worktreeBranch"), result.Text("worktreePath")
-		return s.keepWorker(row, firstBlock(row, "tool_result").Text("tool_use_id"), news)
+		return s.keepWorker(r, news)
 	}
 	cut := result.Pick("status", "agentId", "resolvedModel", "totalTokens", "totalToolUseCount", "totalDurationMs")
-	return withCall(s.keepOutcome(row, result.Text("agentId"), cut.With("content", wire.Quote(report))), call)
+	return withCall(s.keepOutcome(r.row, result.Text("agentId"), cut.With("content", wire.Quote(report))), r.call)
 }
 
 // releaseUnclaimed keeps the held receipts that have turned out to be Claude Code's own.
-func (s *TranscriptSelector) releaseUnclaimed(native func(receipt wire.Object) bool) (keep []dialect.Kept) {
-	s.unclaimed = slices.DeleteFunc(s.unclaimed, func(row wire.Object) bool {
-		result := row.Object("toolUseResult")
-		if !native(result) {
+func (s *TranscriptSelector) releaseUnclaimed(native func(result wire.Object) bool) (keep []dialect.Kept) {
+	s.unclaimed = slices.DeleteFunc(s.unclaimed, func(held receipt) bool {
+		if !native(held.result) {
 			return false
 		}
-		keep = append(keep, s.keepReceipt(row, s.calls.release(firstBlock(row, "tool_result").Text("tool_use_id")), result)...)
+		keep = append(keep, s.keepReceipt(held)...)
 		return true
 	})
 	return keep

@@ -77,7 +77,7 @@ func Read(call string, stored wire.Object) []dialect.Update {
 		*m.value = stored.Text(m.name)
 	}
 	task := dialect.Update{
-		Task: call, ByTime: true, Source: tasklog.SourceLich, Kind: tasklog.KindAgent,
+		Task: call, Source: tasklog.SourceLich, Kind: tasklog.KindAgent,
 		Aliases: []string{n.Name, n.Label, n.Ticket}, Details: map[string]string{},
 	}
 	for _, m := range []member{{"label", &n.Label}, {"ticket", &n.Ticket}, {"branch", &n.Branch}, {"checkout", &n.Checkout}, {"stopped_by", &n.By}} {

@@ -63,7 +63,7 @@ func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcom
 	if isProject(projects) {
 		return fmt.Errorf("%s is one project's folder; follow the folder that holds it", folder)
 	}
-	if filepath.Base(projects) != projectsFolder && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isProject(entry.Name()) }) {
+	if filepath.Base(projects) != projectsFolder && !holdsProjects(entries) {
 		projects = filepath.Join(projects, projectsFolder)
 	}
 	defer r.save()

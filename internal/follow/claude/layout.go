@@ -100,11 +100,14 @@ func isProject(folder string) bool {
 // The rest of a config folder holds no tasks, and some of it is nobody else's business.
 func Projects(path string) string {
 	projects := filepath.Join(path, projectsFolder)
-	entries, _ := os.ReadDir(projects) // without that folder, it is no config folder
-	if slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isProject(entry.Name()) }) {
+	if entries, err := os.ReadDir(projects); err == nil && (len(entries) == 0 || holdsProjects(entries)) {
 		return projects
 	}
 	return path
+}
+
+func holdsProjects(entries []os.DirEntry) bool {
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isProject(entry.Name()) })
 }
 
 // Group takes out of a list of files those that are Claude Code's sessions, and returns the others.

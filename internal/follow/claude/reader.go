@@ -146,7 +146,7 @@ func (r *Reader) round(ctx context.Context, sessions []*Session) (Outcome, error
 		})
 	}
 	err := group.Wait()
-	if err = cmp.Or(importer.Close(), err); err != nil {
+	if err = cmp.Or(importer.Close(), err, context.Cause(ctx)); err != nil {
 		for _, s := range due {
 			s.reading = nil
 		}
