@@ -65,6 +65,8 @@ type follower struct {
 	process string
 	// inherited holds the open tasks of an earlier follower, until they have been looked for.
 	inherited []opencode.Task
+	// unchecked holds the lives that were open when the connection was made, until they are checked.
+	unchecked map[string]bool
 	// missed is the time from which a catch-up is owed, if one is, and due when to try it.
 	missed, due time.Time
 	// lost is when the connection broke.
@@ -195,6 +197,10 @@ func (f *follower) connected(ctx context.Context, c *connection) error {
 	f.conn, f.selector = c, selector
 	f.mu.Unlock()
 	f.trouble, f.heard = "", cmp.Or(f.heard, c.began)
+	f.unchecked = map[string]bool{}
+	for _, t := range f.open() {
+		f.unchecked[t.Life] = true
+	}
 	f.owe(f.heard)
 	err := f.settle(ctx)
 	f.Tell("following opencode at %s", c.base)
@@ -217,7 +223,7 @@ func (f *follower) settle(ctx context.Context) error {
 	if err != nil {
 		f.postpone(ctx, err)
 	} else {
-		f.missed, f.inherited, f.process = time.Time{}, nil, found.work.process
+		f.missed, f.process = time.Time{}, found.work.process
 	}
 	return nil
 }

@@ -60,13 +60,15 @@ func (f *follower) log(s *survey) error {
 			name = t.ID
 		}
 		check := opencode.Check{Running: r.running[t.Life] || s.work.active[t.ID] || s.shell(t.Job) != nil, Answered: t.Waiting && !r.waiting[name]}
-		// A task that runs on is news only after a break, when its run may have been closed.
-		if s.whole && s.wasOpen(opencode.Entry{Life: t.Life}) || !check.Running || check.Answered {
+		// That a task runs on is news once after each break, in which its run may have been closed.
+		if f.unchecked[t.Life] || !check.Running || check.Answered {
 			if err := f.addFound(check.Frame(t, s.conn.now())); err != nil {
 				return err
 			}
 		}
+		delete(f.unchecked, t.Life)
 	}
+	f.inherited = slices.DeleteFunc(f.inherited, func(t opencode.Task) bool { return slices.Contains(s.roots, t.Root) })
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -59,7 +60,12 @@ func listen(ctx context.Context, target Target, tell chan<- news) {
 		start := time.Now()
 		at, err := target.locate()
 		if err == nil {
-			err = fmt.Errorf("%s: %w", at.base, hear(ctx, at, patience, send))
+			err = hear(ctx, at, patience, send)
+			// Without its ports, a failure reads the same each time, and is told once.
+			if failure, ok := errors.AsType[*net.OpError](err); ok {
+				err = failure.Err
+			}
+			err = fmt.Errorf("%s: %w", at.base, err)
 		}
 		if patience = min(2*patience, maxSilence); !errors.Is(err, errSilent) {
 			patience = firstPatience
