@@ -36,6 +36,11 @@ func Open(js jetstream.JetStream) Log { return Log{&stream.Handle{JS: js, Name: 
 // Config returns the settings of the log's stream.
 func Config(replicas int) jetstream.StreamConfig {
 	const appended, stored = "tasklog." + appendToken + ".>", "tasklog." + framesToken + ".>"
+	// In the fault harness, NATS 2.15.3 left compressed blocks of a replicated stream unreadable.
+	compression := jetstream.S2Compression
+	if replicas > 1 {
+		compression = jetstream.NoCompression
+	}
 	return jetstream.StreamConfig{
 		Name:        Stream,
 		Description: "tasklog: every event, in order",
@@ -44,7 +49,7 @@ func Config(replicas int) jetstream.StreamConfig {
 		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: appended, Destination: stored},
 		RePublish:          &jetstream.RePublish{Source: stored, Destination: stored},
 		Replicas:           replicas,
-		Compression:        jetstream.S2Compression,
+		Compression:        compression,
 		AllowAtomicPublish: true,
 		// DenyPurge stays off: it can never be cleared, and pruning needs to purge.
 		DenyDelete: true,
