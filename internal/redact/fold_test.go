@@ -119,7 +119,7 @@ func expectNoContent(t *testing.T, path string, task, whole tasklog.Task) {
 		}
 	}
 	for _, text := range texts {
-		if strings.TrimSpace(wording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")) != "" {
+		if text != task.Title && strings.TrimSpace(wording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")) != "" {
 			t.Errorf("%s: task %s still says %q", path, task.TaskID, text)
 		}
 	}

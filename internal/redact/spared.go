@@ -31,17 +31,20 @@ func isWord(name []byte) bool {
 	return false
 }
 
-// isContent reports whether a member is a prompt or a result, given whether the one around it is.
-func isContent(name []byte, inContent bool) bool {
+// isContent reports whether a member is a prompt or a result, given the member around it.
+func isContent(name []byte, outer place) bool {
 	switch string(name) {
-	case "prompt", "promptPreview", "script", "args", "result", "resultPreview", "summary", "lastToolSummary",
+	case "prompt", "promptPreview", "script", "args", "result", "resultPreview", "lastToolSummary",
 		"content", "text", "output", "request":
 		return true
+	case "summary":
+		// In the receipt of a workflow's launch, it is the title.
+		return string(outer.member) != "toolUseResult" && string(outer.member) != "tool_use_result"
 	case "input":
 		// The call of a tool is a block of a message's content.
 		return false
 	}
-	return inContent
+	return outer.inContent
 }
 
 const (

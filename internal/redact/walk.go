@@ -38,7 +38,7 @@ func stringsOf(frame []byte) iter.Seq[place] {
 				current.span, current.isName = span{from, i + 1}, i+1 < len(frame) && frame[i+1] == ':'
 				if current.isName {
 					current.member = frame[from+1 : i]
-					current.inContent = isContent(current.member, outer[len(outer)-1].inContent)
+					current.inContent = isContent(current.member, outer[len(outer)-1])
 				}
 				if !yield(current) {
 					return
