@@ -132,7 +132,7 @@ func (s *TranscriptSelector) Select(row wire.Object) dialect.Selection {
 		case "queued_command":
 			keep = s.keepMessage(row, plainText(attachment, "prompt"))
 		case "hook_additional_context":
-			keep = s.keepContext(row, attachment)
+			keep = s.keepContext(attachment)
 		}
 	case "user":
 		if block := firstBlock(row, "tool_result"); block != nil {

@@ -57,7 +57,7 @@ func (w *workers) taskOf(news lich.News) string {
 }
 
 // keepContext takes the line that proves a held receipt to be lich's.
-func (s *TranscriptSelector) keepContext(row, attachment wire.Object) []dialect.Kept {
+func (s *TranscriptSelector) keepContext(attachment wire.Object) []dialect.Kept {
 	id := strings.TrimSuffix(attachment.Text("toolUseID"), "-context")
 	at := slices.IndexFunc(s.unclaimed, func(held receipt) bool { return held.id == id })
 	for _, text := range attachment.Texts("content") {

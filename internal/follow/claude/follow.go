@@ -257,7 +257,7 @@ func take[T any](left *[]T) []T {
 // discover adds a project's new transcripts.
 func (f *follower) discover(folder string) {
 	info, err := os.Stat(folder)
-	if err != nil || !isProject(folder) || info.ModTime().Equal(f.listed[folder]) {
+	if err != nil || !info.IsDir() || info.ModTime().Equal(f.listed[folder]) {
 		return
 	}
 	// A file system's clock is coarse, so a folder that has just changed may do so again unseen.

@@ -10,7 +10,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
 // A config folder is laid out like this, with S for a session's id and W for a workflow run's.
@@ -96,6 +99,28 @@ func isProject(folder string) bool {
 	return strings.HasPrefix(name, "-") || len(name) > 2 && name[1:3] == "--"
 }
 
+// isTranscript reports whether a path is that of a session's transcript in its project's folder.
+// A project's folder may have been renamed, but people keep other things under "projects" too.
+func isTranscript(path string) bool {
+	project := filepath.Dir(path)
+	switch {
+	case !strings.HasSuffix(path, transcriptExt):
+		return false
+	case isProject(project):
+		return true
+	case filepath.Base(filepath.Dir(project)) != projectsFolder:
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false // it is then read as any other file, which tells the error
+	}
+	defer file.Close()
+	first, _ := frames.NewReader(frames.Decode(file)).Next()
+	row, _ := wire.Parse(first.Text)
+	return claude.Transcript.Recognize(row)
+}
+
 // Projects returns the projects folder of a config folder, and any other path as it is.
 // The rest of a config folder holds no tasks, and some of it is nobody else's business.
 func Projects(path string) string {
@@ -116,7 +141,7 @@ func Group(listed []*record.File) (sessions []*Session, others []*record.File) {
 	byFolder := map[string]*Session{}
 	for i, f := range listed {
 		path, _ := filepath.Abs(f.Path) // without a working folder, the file cannot be opened either
-		if absolute[i] = path; strings.HasSuffix(path, transcriptExt) && isProject(filepath.Dir(path)) && byFolder[folderOf(path)] == nil {
+		if absolute[i] = path; isTranscript(path) && byFolder[folderOf(path)] == nil {
 			byFolder[folderOf(path)] = &Session{path: path}
 			sessions = append(sessions, byFolder[folderOf(path)])
 		}
