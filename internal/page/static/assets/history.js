@@ -7,14 +7,18 @@ export class History {
   /** Null until the first reply. */
   events = null;
   error = null;
+  /** The times and tokens of the views that have come since the last read began. */
+  sightings = [];
   #readFor = null;
   #notBefore = 0;
 
   /** Reads on if the task has changed. The server folds a session to answer, so this takes its time. */
   async keepUp(task) {
     const began = Date.now();
+    if (task.last_event_at !== this.sightings.at(-1)?.at) this.sightings.push({ at: task.last_event_at, tokens: task.usage?.tokens });
     if (task === this.#readFor || began < this.#notBefore) return;
     this.#notBefore = Infinity;
+    const covered = this.sightings.length - 1;
     try {
       for (let more = true; more; ) {
         const page = await get(`${taskPath(task.id)}/events?omit_data=true&limit=10000&after=${this.events?.at(-1)?.seq ?? 0}`);
@@ -22,6 +26,7 @@ export class History {
         more = page.next !== undefined;
       }
       [this.#readFor, this.error] = [task, null];
+      this.sightings.splice(0, Math.max(covered, 0));
     } catch (error) {
       this.error = error;
     }

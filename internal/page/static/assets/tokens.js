@@ -9,11 +9,10 @@ import { elapsed } from "./status.js";
 export function tokenChart(history, task, untilSeq, now) {
   if (!(task.usage?.tokens > 0)) return null;
   const began = Date.parse(task.started_at);
-  const past = (history.events ?? []).filter((event) => !(event.seq > untilSeq)).map((event) => [Date.parse(event.at), event.tokens]);
+  const events = history.events ?? [];
+  const past = untilSeq ? events.filter((event) => event.seq <= untilSeq) : events.concat(history.sightings);
   const until = began + elapsed(task, now);
-  // The history is read at leisure, so the view has the last word.
-  const ends = [Date.parse(task.last_event_at), until].map((at) => [at, task.usage.tokens]);
-  const points = [...past, ...ends]
+  const points = [...past.map(({ at, tokens }) => [Date.parse(at), tokens]), [until, task.usage.tokens]]
     .filter(([at, tokens]) => at && tokens !== undefined && !(at < began))
     .map(([at, tokens]) => [at > until ? until : at, tokens])
     .sort(([a], [b]) => a - b);
