@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -156,7 +157,10 @@ func TestSelectorStaysSmallAndRemembersWhatIsLive(t *testing.T) {
 // as a stored frame and as an answer of the server too.
 func FuzzStream(f *testing.F) {
 	for _, name := range []string{"v2/bg-shell-cancelled", "v1/permission-rejected", "constructed/auto-yield-deferred-then-cancelled"} {
-		f.Add(recording(f, name))
+		// Short seeds keep each try quick.
+		for lines := range slices.Chunk(strings.SplitAfter(recording(f, name), "\n\n"), 6) {
+			f.Add(strings.Join(lines, ""))
+		}
 	}
 	f.Add(v2(backgroundAgent + agentNotice))
 	f.Add(`{"id":"evt_1","type":"tasklog.checked","data":{"sessionID":"s","taskID":"t","answered":true},"tasklog":{"status":"failed"}}`)

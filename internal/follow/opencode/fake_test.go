@@ -125,14 +125,12 @@ func (w *world) event(kind, session, members string) {
 		w.now(), kind, session, members, w.seq[session])
 }
 
-// call sends the start of a call and, unless they are empty, the metadata of its progress and its result.
-func (w *world) call(session, id, tool, input, progress, result string) (stored string) {
+// call sends the start of a call and, unless it is empty, the metadata of its result.
+// It returns the message that the server would store.
+func (w *world) call(session, id, tool, input, result string) (stored string) {
 	ids, at := fmt.Sprintf(`"assistantMessageID":"m","id":%q,`, id), w.now()
 	w.event("session.tool.input.started", session, ids+fmt.Sprintf(`"name":%q`, tool))
 	w.event("session.tool.called", session, ids+`"input":`+input)
-	if progress != "" {
-		w.event("session.tool.progress", session, ids+`"metadata":`+progress)
-	}
 	status := "running"
 	if result != "" {
 		status = "completed"

@@ -22,11 +22,11 @@ const (
 )
 
 func (w *world) shell() string {
-	return w.call("root", "c1", "shell", `{"command":"make","background":true}`, "", `{"shellID":"sh","status":"running"}`)
+	return w.call("root", "c1", "shell", `{"command":"make","background":true}`, `{"shellID":"sh","status":"running"}`)
 }
 
 func (w *world) agent() string {
-	return w.call("root", "c2", "subagent", `{"description":"Look","background":true}`, "", `{"sessionID":"kid","status":"running"}`)
+	return w.call("root", "c2", "subagent", `{"description":"Look","background":true}`, `{"sessionID":"kid","status":"running"}`)
 }
 
 func (w *world) history(session string, newestFirst ...string) {
@@ -67,13 +67,13 @@ func TestServiceRestart(t *testing.T) {
 func TestBriefBreakEndsNothingThatRuns(t *testing.T) {
 	w := newWorld(t, v2)
 	w.follow(following)
-	job := func() string { return w.call("root", "c3", "build", `{}`, "", `{"jobID":"j","status":"running"}`) }
+	job := func() string { return w.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`) }
 	w.history("root", job(), w.shell())
 	w.answer("/api/shell", shellList)
 	w.expect("m-c1 running", "m-c3 running")
 	w.setDown(false)
 	w.hear(following)
-	w.call("root", "c4", "shell", `{"command":"true"}`, "", `{"exit":0}`)
+	w.call("root", "c4", "shell", `{"command":"true"}`, `{"exit":0}`)
 	w.expect("m-c1 running", "m-c3 running", "m-c4 completed reported")
 
 	// No list has a tool's job, so it is lost with the process.
@@ -103,9 +103,9 @@ func TestHoleIsLoggedAndFilled(t *testing.T) {
 
 func TestFirstFollowerFindsWorkInProgress(t *testing.T) {
 	w := newWorld(t, v2)
-	old := strings.Replace(w.call("root", "c0", "shell", `{"command":"ls"}`, "", `{"exit":0}`), `"ran":1`, `"ran":`, 1)
-	w.history("root", w.call("root", "c2", "subagent", `{"description":"Look"}`, "", ""), old)
-	w.history("kid", w.call("kid", "c3", "shell", `{"command":"rm x"}`, "", ""))
+	old := strings.Replace(w.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`), `"ran":1`, `"ran":`, 1)
+	w.history("root", w.call("root", "c2", "subagent", `{"description":"Look"}`, ""), old)
+	w.history("kid", w.call("kid", "c3", "shell", `{"command":"rm x"}`, ""))
 	w.answer("/api/session/active", `{"data":{"root":{},"kid":{}}}`)
 	w.answer("/api/session/kid/permission", `{"data":[{"id":"p","sessionID":"kid","source":{"messageID":"m","id":"c3"}}]}`)
 	stop := w.follow(following)
@@ -123,7 +123,7 @@ func TestSecondFollowerStandsByAndDoublesNothing(t *testing.T) {
 	w := newWorld(t, v2)
 	stop := w.follow(following)
 	stopSecond := w.follow("takes over")
-	w.history("root", w.shell(), w.call("root", "c0", "shell", `{"command":"ls"}`, "", `{"exit":0}`))
+	w.history("root", w.shell(), w.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`))
 	w.answer("/api/shell", shellList)
 	w.expect("m-c0 completed reported", "m-c1 running")
 	done := w.task("m-c0")
@@ -192,9 +192,9 @@ func TestOrders(t *testing.T) {
 	w.follow(following)
 	w.shell()
 	w.agent()
-	w.call("root", "c3", "build", `{}`, "", `{"jobID":"j","status":"running"}`)
-	w.call("root", "c4", "shell", `{"command":"make"}`, "", "")
-	w.call("kid", "c5", "shell", `{"command":"make"}`, "", "")
+	w.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`)
+	w.call("root", "c4", "shell", `{"command":"make"}`, "")
+	w.call("kid", "c5", "shell", `{"command":"make"}`, "")
 	w.expect("kid running", "m-c1 running", "m-c3 running", "m-c4 running", "m-c5 running")
 	w.stop("sh", "DELETE /api/shell/sh")
 	w.stop("kid", "POST /api/session/kid/interrupt")
