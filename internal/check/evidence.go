@@ -49,6 +49,33 @@ func (e *Evidence) parts() []fold.Part {
 	return parts
 }
 
+// partsOf returns each run's parts. A session's files tell one story between them, so each of
+// those runs has a part in every life that any of them spoke of.
+func partsOf(runs []*Evidence) [][]fold.Part {
+	parts := make([][]fold.Part, len(runs))
+	shared := map[string][]*fold.Part{}
+	for i, e := range runs {
+		parts[i] = e.parts()
+		for j := range parts[i] {
+			if part := &parts[i][j]; e.partial && !part.Inherited {
+				shared[part.Task.ID] = append(shared[part.Task.ID], part)
+			}
+		}
+	}
+	for _, ofTask := range shared {
+		var lives []int
+		for _, part := range ofTask {
+			lives = append(lives, part.Lives...)
+		}
+		slices.Sort(lives)
+		lives = slices.Compact(lives)
+		for _, part := range ofTask {
+			part.Lives = lives
+		}
+	}
+	return parts
+}
+
 // Partial reports whether the run is of one of a session's files on disk. A process leaves several,
 // so one alone says little of how it went.
 func (e *Evidence) Partial() bool { return e.partial }

@@ -69,11 +69,12 @@ func Judge(policy Policy, runs []*Evidence) *Report {
 		Passed: true, Runs: []tasklog.Run{}, Tasks: []Task{}, Findings: []Finding{},
 		policy: policy, judged: map[judgement]bool{}, unfit: slices.Clone(policy.Allow),
 	}
-	for _, e := range runs {
+	parts := partsOf(runs)
+	for i, e := range runs {
 		run := e.state.Run(e.run)
 		r.Runs = append(r.Runs, *run)
 		r.judgeRecord(run, e.frames)
-		for _, part := range e.parts() {
+		for _, part := range parts[i] {
 			r.judgePart(run.ID, &part, e.state.Lives(part.Task.TaskID))
 		}
 	}
