@@ -102,7 +102,7 @@ func TestEveryRecordingFoldsToTheSameOutcomes(t *testing.T) {
 			}
 		}
 	}
-	if !sources[tasklog.SourceClaudeCode] {
+	if !sources[tasklog.SourceClaudeCode] || !sources[tasklog.SourceOpencode] {
 		t.Errorf("the recordings had tasks of only %v", sources)
 	}
 }
