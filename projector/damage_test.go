@@ -112,7 +112,8 @@ func TestViewsHeal(t *testing.T) {
 			log.Stop()
 			corrupt(t, log, store.Name, "two-summary")
 			log.Start()
-			return nil
+			_, err := log.Connect().AccountInfo(t.Context())
+			return err
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

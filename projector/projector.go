@@ -50,7 +50,7 @@ const (
 	pingEvery   = time.Second
 	pingTimeout = 2 * time.Second
 	// missedPings is how many pings in a row must time out before a standby takes over.
-	missedPings = 3
+	missedPings = 2
 )
 
 var errDeposed = errors.New("another projector took over")

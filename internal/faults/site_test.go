@@ -160,12 +160,12 @@ func (s *site) user(role string) *user {
 }
 
 // connect opens a connection that goes through no proxy.
-func (s *site) connect(role string, options ...nats.Option) jetstream.JetStream {
-	nc, err := nats.Connect(strings.Join(s.addresses, ","), append([]nats.Option{
-		nats.UserInfo(role, password(role)), nats.CustomInboxPrefix(nats.InboxPrefix + role), nats.Timeout(30 * time.Second),
+func (s *site) connect(role string) jetstream.JetStream {
+	nc, err := nats.Connect(strings.Join(s.addresses, ","),
+		nats.UserInfo(role, password(role)), nats.CustomInboxPrefix(nats.InboxPrefix+role), nats.Timeout(30*time.Second),
 		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectBufSize(-1),
-		nats.ReconnectWait(50 * time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-	}, options...)...)
+		nats.ReconnectWait(50*time.Millisecond), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	)
 	if err != nil {
 		s.t.Fatal(err)
 	}
