@@ -16,7 +16,7 @@ var sabotage = flag.Bool("sabotage", false, "show that the harness fails on a ta
 func TestHarnessCatchesSabotage(t *testing.T) {
 	t.Parallel()
 	for name, guard := range map[string]struct{ file, code string }{
-		"appends": {"../eventlog/position.go", "jetstream.ExpectedLastSubjSeq"},
+		"appends": {"../stream/expect.go", "jetstream.ExpectedLastSubjSeq"},
 		"commits": {"../views/checkpoint.go", "jetstream.ExpectedLastSeq"},
 	} {
 		t.Run(name, func(t *testing.T) {
