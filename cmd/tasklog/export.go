@@ -173,7 +173,7 @@ func (a *app) writeWhole(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(file.Name()) //nolint:errcheck // it is gone if all went well
+	defer os.Remove(file.Name()) // it is gone if all went well
 	if err := cmp.Or(write(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func TestNoSingleChangeVerifies(t *testing.T) {
 		for _, instead := range [][]byte{{b ^ 1}, {b ^ 0x20}, {}, {' ', b}} {
 			foundAt(slices.Concat(file[:i], instead, file[i+1:]), line)
 		}
-		flawIn(t, file[:i])
+		_ = flawIn(t, file[:i])
 	}
 	for i, moved := range lines {
 		rest := slices.Delete(slices.Clone(lines), i, i+1)
@@ -98,7 +98,7 @@ func TestNoSingleChangeVerifies(t *testing.T) {
 			if j != i {
 				foundAt(bytes.Join(slices.Insert(slices.Clone(rest), j, moved), nil), min(i, j)+1)
 			}
-			flawIn(t, bytes.Join(slices.Insert(slices.Clone(lines), j+1, moved), nil))
+			_ = flawIn(t, bytes.Join(slices.Insert(slices.Clone(lines), j+1, moved), nil))
 		}
 	}
 }
