@@ -24,6 +24,13 @@ const (
 	maxCommitDelay   = 500 * time.Millisecond
 )
 
+// A commit costs about as much whatever its size. So the more messages have just come, the longer
+// it is worth waiting for another: an import makes few commits, and a lone frame is not held up.
+const (
+	lingerPerMessage = 50 * time.Microsecond
+	maxLinger        = 50 * time.Millisecond
+)
+
 var errLogChanged = errors.New("the log no longer matches the views")
 
 // folder folds the log into one generation. After any error it must be thrown away, because what it
@@ -131,42 +138,45 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 	}
 	defer reader.Close()
 	var assembler eventlog.Assembler
-	committed, inspected := f.checkpoint.Seq, time.Now()
+	for inspected := time.Now(); ; {
+		committed := f.checkpoint.Seq
+		done, err := f.foldBatch(ctx, reader, &assembler, until)
+		if err == nil && f.checkpoint.Seq > committed {
+			err = f.commit(ctx)
+		}
+		if err == nil && f.clock != nil && time.Since(inspected) >= stream.IdleAfter {
+			err, inspected = f.inspect(ctx), time.Now()
+		}
+		if err != nil || done {
+			return err
+		}
+	}
+}
+
+// foldBatch folds messages until it is time to commit, and reports whether it has come to until.
+func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader, assembler *eventlog.Assembler, until uint64) (done bool, err error) {
 	var due time.Time
-	for {
-		msg, err := reader.Next()
-		idle := errors.Is(err, stream.ErrIdle)
-		if err != nil && !idle {
-			return fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
+	for count, wait := 0, stream.IdleAfter; ; {
+		msg, err := reader.NextWithin(wait)
+		switch {
+		case errors.Is(err, stream.ErrIdle):
+			// If the end of the range has been purged, the reader runs dry or passes it.
+			return count == 0 && until != forever, nil
+		case err != nil:
+			return false, fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
+		case msg.Seq > until:
+			return true, nil
+		case count == 0:
+			due = time.Now().Add(maxCommitDelay)
 		}
-		// If the end of the range has been purged, the reader passes it or runs dry.
-		done := msg.Seq >= until || idle && until != forever
-		if !idle && msg.Seq <= until {
-			if err := f.apply(ctx, &assembler, &msg); err != nil {
-				return err
-			}
+		if err := f.apply(ctx, assembler, &msg); err != nil || msg.Seq == until {
+			return true, err
 		}
-		now := time.Now()
-		if due.IsZero() {
-			due = now.Add(maxCommitDelay)
+		if len(f.sessions.dirty) >= maxDirtySessions || time.Now().After(due) {
+			return false, nil
 		}
-		if done || msg.Pending == 0 || len(f.sessions.dirty) >= maxDirtySessions || now.After(due) {
-			if f.checkpoint.Seq > committed {
-				if err := f.commit(ctx); err != nil {
-					return err
-				}
-			}
-			committed, due = f.checkpoint.Seq, time.Time{}
-			if f.clock != nil && now.Sub(inspected) >= stream.IdleAfter {
-				if err := f.inspect(ctx); err != nil {
-					return err
-				}
-				inspected = now
-			}
-		}
-		if done {
-			return nil
-		}
+		count++
+		wait = min(time.Duration(count)*lingerPerMessage, maxLinger)
 	}
 }
 

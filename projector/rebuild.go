@@ -181,7 +181,7 @@ func eachRecord(ctx context.Context, store views.Store, visit func(views.Address
 		if at, ok := store.Address(msg.Subject); ok && len(msg.Data) > 0 && at.Session != ownSession {
 			visit(at, msg.Data)
 		}
-		if msg.Seq >= checkpoint.Revision && msg.Pending == 0 {
+		if msg.Seq >= checkpoint.Revision {
 			return nil
 		}
 	}

@@ -27,8 +27,6 @@ type Message struct {
 	// Stored is when the server stored it. A sequence alone is not an identity, because a server
 	// that cuts a damaged block issues its sequences again.
 	Stored time.Time
-	// Pending counts the messages that were behind it when it was sent.
-	Pending uint64
 }
 
 // Reader delivers a stream's messages in order.
@@ -40,8 +38,6 @@ type Reader struct {
 	messages  jetstream.MessagesContext
 	delivered uint64
 	close     func()
-	// Pending counts the messages that there were to read at the start.
-	Pending uint64
 }
 
 // Read starts at sequence from, on the subjects that match filter, or on all if it is empty.
@@ -76,12 +72,16 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	return &Reader{ctx: ctx, messages: messages, close: remove, Pending: info.NumPending}, nil
+	return &Reader{ctx: ctx, messages: messages, close: remove}, nil
 }
 
 // Next returns the next message. After any error but ErrIdle, the reader is of no more use.
-func (r *Reader) Next() (Message, error) {
-	msg, err := r.messages.Next(jetstream.NextMaxWait(IdleAfter))
+func (r *Reader) Next() (Message, error) { return r.NextWithin(IdleAfter) }
+
+// NextWithin is Next with another wait, which must be positive. It is the way to tell whether more is
+// coming: while a stream is being written, the server's count of pending messages is often a false 0.
+func (r *Reader) NextWithin(wait time.Duration) (Message, error) {
+	msg, err := r.messages.Next(jetstream.NextMaxWait(wait))
 	switch {
 	case r.ctx.Err() != nil:
 		return Message{}, context.Cause(r.ctx)
@@ -97,7 +97,7 @@ func (r *Reader) Next() (Message, error) {
 	if r.delivered++; meta.Sequence.Consumer != r.delivered {
 		return Message{}, errSkipped
 	}
-	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp, meta.NumPending}, nil
+	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}, nil
 }
 
 // Close stops the reader and removes its consumer from the server.
