@@ -188,7 +188,7 @@ func TestRunIDsAndInputDigestsAreThoseOfFormatOne(t *testing.T) {
 func TestProcessesInOneFileAreRunsOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
-	first, second := recording(t, "clear"), recording(t, "agent-nested")
+	first, second := recording(t, "clear"), recording(t, "bash-fail")
 	both := log.Import(first + second)
 	if again := log.Import(second); len(both.Runs) != 2 || again.Stored != 0 || again.Runs[0] != both.Runs[1] {
 		t.Errorf("together %+v, and the second alone %+v", both, again)

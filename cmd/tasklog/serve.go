@@ -65,6 +65,7 @@ func (a *app) serveCommand() *cobra.Command {
 				return exitf(exitUsage, "--replicas must be from 1 to 5")
 			}
 			o.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
+			paceCollector()
 			ctx, stop := untilInterrupted(cmd.Context())
 			defer stop()
 			if a.link.Private() {

@@ -1,14 +1,17 @@
 package index
 
 import (
+	"cmp"
+
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // ListFolded lists the tasks of a session that is in no index, such as one folded up to a point in
-// its past, just as an index would. A negative limit is none.
+// its past, just as an index would. The state must never have been saved. A negative limit is none.
 func ListFolded(state *fold.Session, by tasklog.Filter, sort string, limit int) (tasks []tasklog.Task, total, hidden int, err error) {
 	f, err := compile(&by)
 	if err != nil {
@@ -23,10 +26,15 @@ func ListFolded(state *fold.Session, by tasklog.Filter, sort string, limit int) 
 		t.session(session.ID).current = append(t.session(session.ID).current, id)
 	}
 	records := map[string]*stored.Task{}
-	for _, record := range state.Records() {
-		if records[record.View.ID], err = &record, t.putTask(&record, 0); err != nil {
+	for _, saved := range state.Save() {
+		if saved.Task == nil {
+			continue
+		}
+		record := &stored.Task{}
+		if err := cmp.Or(codec.Unmarshal(saved.Value, record), t.putTask(record, 0)); err != nil {
 			return nil, 0, 0, err
 		}
+		records[record.View.ID] = record
 	}
 
 	find := t.newest

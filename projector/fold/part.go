@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
 // Part is the part that one run had in a task. The task may have lived before it, and since.
@@ -47,13 +46,4 @@ func (s *Session) Lives(id string) []tasklog.Life {
 		lives[i] = l.Life
 	}
 	return lives
-}
-
-// Records returns what [Session.Save] stores of each task for queries, in order of first mention.
-func (s *Session) Records() []stored.Task {
-	records := make([]stored.Task, 0, len(s.tasks))
-	for _, t := range s.ordered() {
-		records = append(records, s.recordTask(t).Task)
-	}
-	return records
 }

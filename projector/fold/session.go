@@ -189,13 +189,8 @@ func (s *Session) applyFrame(st step) {
 		return
 	}
 	for i := range facts.Updates {
-		u := &facts.Updates[i]
-		t := s.aliased(u.Alias)
-		if t == nil {
-			t = s.taskFor(st, u)
-		}
-		if t != nil {
-			s.update(st, t, u)
+		if t := s.taskFor(st, &facts.Updates[i]); t != nil {
+			s.update(st, t, &facts.Updates[i])
 		}
 	}
 }

@@ -69,8 +69,8 @@ func (t *task) markOf(run string) *mark {
 
 // taskFor returns the task that an update names, creating it if need be, or nil if it names none.
 func (s *Session) taskFor(st step, u *dialect.Update) *task {
-	if u.Task == "" {
-		return s.aliased(u.Alias)
+	if t := s.aliased(u.Alias); t != nil || u.Task == "" {
+		return t
 	}
 	if len(u.Task) > stored.MaxID {
 		st.run.view.Unreadable++

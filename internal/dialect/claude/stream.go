@@ -75,7 +75,7 @@ type streamSelector struct {
 
 func (s *streamSelector) Skim(line []byte) bool {
 	switch wire.Peek(line, "type") {
-	case "system", "result", "conversation_reset":
+	case "system", "result", "conversation_reset", "command_lifecycle": // the last may be a process's first
 		return true
 	case "assistant":
 		s.calls.hold(line)

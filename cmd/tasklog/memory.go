@@ -1,0 +1,14 @@
+package main
+
+import "runtime/debug"
+
+// ballast counts as live heap and is never touched, so it takes no memory.
+var ballast []byte
+
+// paceCollector lets the heap grow by 32 MB plus a quarter between collections. By default it
+// would double, which for a small heap means collecting all the time, and for an index of a million
+// tasks means hundreds of megabytes.
+func paceCollector() {
+	ballast = make([]byte, 128<<20)
+	debug.SetGCPercent(25)
+}
