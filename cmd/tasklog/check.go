@@ -35,10 +35,10 @@ func (a *app) checkCommand() *cobra.Command {
 			"  unfinished  it is still live\n" +
 			"  agent       an agent of a workflow failed\n" +
 			"  gap         frames are missing, refused or unreadable, or the recorder was lost\n" +
-			"  empty       no frames were recorded at all\n\n" +
-			"These are listed too, and count only if --fail-on names them:\n\n" +
-			"  retried     a task did not complete, and the same run resumed it\n" +
-			"  orphaned    an earlier process left a task unfinished, and this run only heard of it",
+			"  empty       no frames were recorded at all\n" +
+			"  orphaned    an earlier process left a task unfinished, and this run only heard of it\n\n" +
+			"This is listed too, and counts only if --fail-on names it:\n\n" +
+			"  retried     a task did not complete, and the same run resumed it",
 		Example: `  tasklog check
   tasklog check 3f2a9c --allow 'stopped,ended:dev server'
   tasklog check --label build=1234 --wait 10m --report junit=tasks.xml

@@ -86,9 +86,9 @@ func TestRecordings(t *testing.T) {
 		{"multi-turn", "stopped:bzdxu6rri"},
 		{"workflow-retry", "agent:w79y05fvv/rejected"},
 		{"sigkill", "ended:b8cyi0e7l ended:a5939d74c1e941df4 ended:woqtfb36a"},
-		{"sigkill-resume", "(orphaned:a5939d74c1e941df4) (orphaned:b8cyi0e7l) (orphaned:woqtfb36a)"},
+		{"sigkill-resume", "orphaned:a5939d74c1e941df4 orphaned:b8cyi0e7l orphaned:woqtfb36a"},
 		{"sigterm", "stopped:bvapcg1im ended:abbc5d2178dac69af ended:w67lhnmo6"},
-		{"sigterm-fork", "(orphaned:abbc5d2178dac69af) (orphaned:bvapcg1im) (orphaned:w67lhnmo6)"},
+		{"sigterm-fork", "orphaned:abbc5d2178dac69af orphaned:bvapcg1im orphaned:w67lhnmo6"},
 	}
 	l := logtest.New(t)
 	runs := map[string]logged{}
@@ -98,7 +98,7 @@ func TestRecordings(t *testing.T) {
 		runs[r[0]] = store(t, l, frames, ingest.Options{})
 	}
 	// The log orders the resumed run's tasks by their mention in the first run.
-	recordings[9][1] = "(orphaned:b8cyi0e7l) (orphaned:a5939d74c1e941df4) (orphaned:woqtfb36a)"
+	recordings[9][1] = "orphaned:b8cyi0e7l orphaned:a5939d74c1e941df4 orphaned:woqtfb36a"
 	for _, r := range recordings {
 		want(t, r[0], check.Policy{}, runs[r[0]].read(t).Runs, r[1])
 	}
@@ -184,8 +184,8 @@ func TestLaterRunsLeaveAVerdictAlone(t *testing.T) {
 		started a2 run_id=r2 tool_use_id=again2
 		notification a2 run_id=r2 status=stopped`)
 	want(t, "first", check.Policy{}, first.read(t).Runs, "failed:a1 ended:b1")
-	want(t, "second", check.Policy{}, second.read(t).Runs, "stopped:a2 (orphaned:b1)")
-	want(t, "second, strictly", check.Policy{FailOn: check.Problems()}, second.read(t).Runs, "stopped:a2 orphaned:b1")
+	want(t, "second, by its own tasks", check.Policy{FailOn: []check.Problem{check.Stopped}}, second.read(t).Runs, "stopped:a2 (orphaned:b1)")
+	want(t, "second", check.Policy{}, second.read(t).Runs, "stopped:a2 orphaned:b1")
 }
 
 func TestOverlappingRecordings(t *testing.T) {

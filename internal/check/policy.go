@@ -28,10 +28,10 @@ const (
 )
 
 // Defaults returns the problems that fail a check unless it is told otherwise.
-func Defaults() []Problem { return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty} }
+func Defaults() []Problem { return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned} }
 
 // Problems returns every problem.
-func Problems() []Problem { return append(Defaults(), Retried, Orphaned) }
+func Problems() []Problem { return append(Defaults(), Retried) }
 
 // Policy says what fails a check.
 type Policy struct {
