@@ -135,14 +135,16 @@ func TestAWatchFromAListsCursorHasOnlyWhatCameAfter(t *testing.T) {
 			got = append(got, change.Task.TaskID)
 		}
 		// One watch goes on through a restart of the server, and says so when the views are rebuilt.
-		if len(got) == 3 {
+		if change.Type == tasklog.ChangeReset {
+			break
+		}
+		switch len(got) {
+		case 3:
 			log.Stop()
 			log.Start()
 			f.add("notification b1 status=completed")
-		} else if len(got) == 5 {
+		case 5:
 			log.Rebuild(query.RebuildRequest{})
-		} else if change.Type == tasklog.ChangeReset {
-			break
 		}
 	}
 	if diff := cmp.Diff([]string{"task", "b2", "synced", "task", "b1", "reset"}, got); diff != "" {

@@ -3,7 +3,7 @@ package main
 import "runtime/debug"
 
 // ballast counts as live heap and is never touched, so it takes no memory.
-var ballast []byte
+var ballast []byte //nolint:unused // holding it is its use
 
 // paceCollector lets the heap grow by 32 MB plus a quarter between collections. By default it
 // would double, which for a small heap means collecting all the time, and for an index of a million

@@ -28,7 +28,9 @@ const (
 )
 
 // Defaults returns the problems that fail a check unless it is told otherwise.
-func Defaults() []Problem { return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned} }
+func Defaults() []Problem {
+	return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned}
+}
 
 // Problems returns every problem.
 func Problems() []Problem { return append(Defaults(), Retried) }

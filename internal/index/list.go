@@ -85,7 +85,10 @@ func (t *table) scan(f *filter, before *row, visit func(*row) bool) {
 			}
 		}
 		slices.SortFunc(rows, func(a, b *row) int { return byTime(b, a) })
-		for i := 0; i < len(rows) && older(rows[i]); i++ {
+		for _, r := range rows {
+			if !older(r) {
+				return
+			}
 		}
 	case before != nil:
 		t.byTime.Descend(before, older)

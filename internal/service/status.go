@@ -78,11 +78,12 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 	}
 
 	info, err := s.log.Info(ctx)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound):
 		warn("there is no log yet; a projector creates it")
-	} else if err != nil {
+	case err != nil:
 		return health, err
-	} else {
+	default:
 		health.LastSeq, health.LogBytes, health.Replicas = info.State.LastSeq, info.State.Bytes, info.Config.Replicas
 		health.Lag = health.LastSeq - min(health.LastSeq, checkpoint.Seq)
 		health.Warnings = append(health.Warnings, weaknesses(info)...)
