@@ -36,6 +36,9 @@ func TestRecordingsHappenWhenTheyArePlayed(t *testing.T) {
 	}
 	for _, task := range l.Tasks() {
 		times := []time.Time{task.StartedAt, task.EndedAt, task.LastEventAt}
+		if task.Life > 1 { // no frame says when a subagent woke, and this import is not live
+			times[0] = task.EarlierLives[0].StartedAt
+		}
 		if task.Workflow != nil {
 			for _, agent := range task.Workflow.Agents {
 				times = append(times, agent.QueuedAt, agent.StartedAt)
