@@ -65,7 +65,6 @@ func (a *app) serveCommand() *cobra.Command {
 				return exitf(exitUsage, "--replicas must be from 1 to 5")
 			}
 			o.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
-			paceCollector()
 			ctx, stop := untilInterrupted(cmd.Context())
 			defer stop()
 			if a.link.Private() {
@@ -159,6 +158,7 @@ func httpToken() (string, error) {
 
 // serve runs the parts of a role until ctx ends or one of them fails.
 func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
+	paceCollector()
 	group, ctx := errgroup.WithContext(ctx)
 	if o.role != roleAPI {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })

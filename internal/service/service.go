@@ -80,7 +80,7 @@ func (s *service) current() (*index.Index, <-chan struct{}) {
 	return s.index, s.swapped
 }
 
-var errNoViews = rpc.ErrUnavailable.Withf("there are no views to read yet; `tasklog status` shows whether a projector is building them")
+var errNoViews = rpc.ErrUnavailable.Withf("the views are still being loaded or built; try again, or see `tasklog status`")
 
 // await returns the index once ready holds for it, or as it is when the wait has run out.
 func (s *service) await(ctx context.Context, ready func(*index.Index, views.Checkpoint) (bool, error)) (*index.Index, error) {

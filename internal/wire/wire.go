@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -69,7 +70,13 @@ func (o Object) Has(name string) bool {
 }
 
 // Text returns a string member, or "" if it is blank. The result does not pin the frame in memory.
-func (o Object) Text(name string) string { return text(gjson.Parse(o.Raw(name))) }
+func (o Object) Text(name string) string {
+	raw := o.Raw(name)
+	if len(raw) > 2 && raw[0] == '"' && raw[1] > ' ' && raw[1] < utf8.RuneSelf && !strings.Contains(raw, `\`) {
+		return strings.Clone(raw[1 : len(raw)-1]) // most strings are plain, and this is much quicker
+	}
+	return text(gjson.Parse(raw))
+}
 
 func text(value gjson.Result) string {
 	if value.Type != gjson.String || strings.TrimSpace(value.Str) == "" {
