@@ -24,11 +24,12 @@ const (
 	maxCommitDelay   = 500 * time.Millisecond
 )
 
-// A commit costs about as much whatever its size. So the more messages have just come, the longer
-// it is worth waiting for another: an import makes few commits, and a lone frame is not held up.
+// A commit costs about as much whatever its size. So each message earns its batch a little time in
+// which to wait for more: an import of over 10,000 messages a second makes few commits, and live
+// frames are not held up.
 const (
-	lingerPerMessage = 50 * time.Microsecond
-	maxLinger        = 50 * time.Millisecond
+	lingerPerMessage = 100 * time.Microsecond
+	maxLinger        = 100 * time.Millisecond
 )
 
 var errLogChanged = errors.New("the log no longer matches the views")
@@ -155,7 +156,7 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 
 // foldBatch folds messages until it is time to commit, and reports whether it has come to until.
 func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader, assembler *eventlog.Assembler, until uint64) (done bool, err error) {
-	var due time.Time
+	var began time.Time
 	for count, wait := 0, stream.IdleAfter; ; {
 		msg, err := reader.NextWithin(wait)
 		switch {
@@ -167,16 +168,17 @@ func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader, assembler
 		case msg.Seq > until:
 			return true, nil
 		case count == 0:
-			due = time.Now().Add(maxCommitDelay)
+			began = time.Now()
 		}
 		if err := f.apply(ctx, assembler, &msg); err != nil || msg.Seq == until {
 			return true, err
 		}
-		if len(f.sessions.dirty) >= maxDirtySessions || time.Now().After(due) {
+		spent := time.Since(began)
+		if len(f.sessions.dirty) >= maxDirtySessions || spent > maxCommitDelay {
 			return false, nil
 		}
 		count++
-		wait = min(time.Duration(count)*lingerPerMessage, maxLinger)
+		wait = min(max(time.Duration(count)*lingerPerMessage-spent, lingerPerMessage), maxLinger)
 	}
 }
 

@@ -82,6 +82,7 @@ func (r *rebuild) build(ctx context.Context, store views.Store, job *query.Rebui
 		return err
 	}
 	f := newFolder(r.log, store)
+	f.sessions.stored = map[string]bool{} // which saves a request for each session
 	f.progress = func(seq uint64) { r.change(func() { job.Folded = seq }) }
 	catchUp := func() error {
 		end, err := r.end(ctx)

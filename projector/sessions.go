@@ -52,6 +52,8 @@ type sessions struct {
 	// recent holds each *session, the most recently used first.
 	recent list.List
 	dirty  []*session
+	// stored is set if the store began empty, and then holds every session that it can have.
+	stored map[string]bool
 }
 
 func newSessions(store views.Store) *sessions {
@@ -62,6 +64,10 @@ func (c *sessions) load(ctx context.Context, id string) (*session, error) {
 	if element := c.byID[id]; element != nil {
 		c.recent.MoveToFront(element)
 		return element.Value.(*session), nil
+	}
+	if c.stored != nil && !c.stored[id] {
+		c.stored[id] = true
+		return c.add(&session{Session: fold.NewSession(id), id: id, layout: views.Layout{}}), nil
 	}
 	values, layout, err := c.store.Load(ctx, id)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -62,11 +61,14 @@ type status struct{ PID, Lag int }
 // ingest imports inputs, and returns once a list shows all of them, with the importer's peak memory.
 func (h home) ingest(path string) (peakMB float64) {
 	cmd := h.command("ingest", "--quiet", path)
-	output(cmd)
+	cmd.Stderr = os.Stderr
+	check(cmd.Start())
+	peak := watchMemory(cmd)
+	check(cmd.Wait())
 	for printed[struct{ Behind int }](h, "ls", "--with-cursor").Behind > 0 {
 		continue
 	}
-	return peakMemory(cmd)
+	return peak()
 }
 
 func (h home) connect() jetstream.JetStream {
@@ -77,17 +79,31 @@ func connect(url string) jetstream.JetStream {
 	return must(jetstream.New(must(nats.Connect(url)), jetstream.WithDefaultTimeout(time.Minute)))
 }
 
-// peakMemory returns the most megabytes that a command held. Linux counts that in KiB.
-func peakMemory(cmd *exec.Cmd) float64 {
-	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
+// watchMemory follows a command that has started. Once that has ended, peak returns the most megabytes
+// it held. The figure that wait gives is of no use, because a child inherits its parent's.
+func watchMemory(cmd *exec.Cmd) (peak func() float64) {
+	result := make(chan float64, 1)
+	go func() {
+		var last float64
+		for now := 1.0; now > 0; time.Sleep(20 * time.Millisecond) {
+			last, now = now, memoryOf(cmd.Process.Pid, "VmHWM")
+		}
+		result <- last
+	}()
+	return func() float64 { return <-result }
 }
 
-// daemonMemory returns the megabytes in a field of the daemon's /proc status, such as VmRSS.
-func (h home) daemonMemory(field string) float64 {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", printed[status](h, "status").PID)))), field+":")
+// memoryOf returns the megabytes in a field of a process's status, or 0 if it has ended.
+func memoryOf(pid int, field string) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
 	var kib float64
-	must(fmt.Sscan(rest, &kib))
+	_, _ = fmt.Sscan(rest, &kib)
 	return kib * 1024 / 1e6
+}
+
+func (h home) daemonMemory(field string) float64 {
+	return memoryOf(printed[status](h, "status").PID, field)
 }
 
 // cpuTime returns how long a process has run, over all its threads.

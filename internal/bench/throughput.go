@@ -122,20 +122,23 @@ func (b *bench) passThrough() {
 	producer := append([]string{"cat"}, slices.Repeat([]string{filepath.Join(dir, "000000.jsonl")}, int(1e9/sizeOf(dir))+1)...)
 	h := b.newHome()
 	defer h.remove()
-	drain := func(cmd *exec.Cmd) {
+	drain := func(cmd *exec.Cmd) (peak func() float64) {
 		out := must(cmd.StdoutPipe())
 		check(cmd.Start())
+		peak = watchMemory(cmd)
 		// Hiding the methods of both makes the copy use this buffer.
 		must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{out}, make([]byte, 128<<10)))
 		check(cmd.Wait())
+		return peak
 	}
 	var ours, baseline samples
 	var peak float64
 	for range b.rounds {
 		baseline.time(func() { drain(exec.Command("sh", append([]string{"-c", `"$@" | cat`, "sh"}, producer...)...)) })
 		cmd := h.command(append([]string{"run", "--"}, producer...)...)
-		ours.time(func() { drain(cmd) })
-		peak = max(peak, peakMemory(cmd))
+		var held func() float64
+		ours.time(func() { held = drain(cmd) })
+		peak = max(peak, held())
 	}
 	reportTime("run around 1 GB of other frames", ours, baseline, 2)
 	reportLimit("  its memory", peak, 64, "MB")

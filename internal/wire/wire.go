@@ -3,13 +3,14 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"iter"
 	"math"
 	"slices"
 	"strings"
 	"time"
-"unicode/utf8"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
@@ -52,6 +53,20 @@ func split(text string) Object {
 // Peek returns the string at a dotted path of a line that may not be valid JSON.
 // It reads no further than it must.
 func Peek(line []byte, path string) string { return gjson.GetBytes(line, path).Str }
+
+// Contains reports whether a line holds head followed by tail. It looks for the tail, which is several
+// times quicker if that starts with a byte that is rare in text, such as '_' or a capital.
+func Contains(line []byte, head, tail string) bool {
+	for from := 0; ; from++ {
+		at := bytes.Index(line[from:], []byte(tail))
+		if at < 0 {
+			return false
+		}
+		if from += at; bytes.HasSuffix(line[:from], []byte(head)) {
+			return true
+		}
+	}
+}
 
 // Raw returns a member's value as JSON text, or "" if there is no such member.
 func (o Object) Raw(name string) string {

@@ -2,7 +2,6 @@
 package claude
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -80,12 +79,12 @@ func (s *streamSelector) Skim(line []byte) bool {
 	case "assistant":
 		s.calls.hold(line)
 	case "user":
-		if bytes.Contains(line, []byte(`"tool_use_result"`)) && mayBeReceipt(line) {
+		if mayBeReceipt(line) && wire.Contains(line, `"tool`, `_use_result"`) {
 			return true
 		}
 	}
 	// A task frame may have been written onto the end of a line that was cut short.
-	return s.latest == "" || bytes.Contains(line, []byte(`task_id"`))
+	return s.latest == "" || wire.Contains(line, "task", `_id"`)
 }
 
 func (s *streamSelector) Select(frame wire.Object) dialect.Selection {
