@@ -19,6 +19,9 @@ import (
 const (
 	// maxInMemory bounds the steps that wait in memory while there is no spool to write.
 	maxInMemory = 16 << 20
+	// minBatch is the fewest steps worth a batch, which costs a server as much as about this many single
+	// messages. Without it, recorders that fall a little behind would load the server all the more.
+	minBatch = 10
 	// lateAfter is how long a delivery may take before the user is told that frames are waiting.
 	lateAfter = 2 * time.Second
 )
@@ -205,8 +208,11 @@ func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream)
 	for {
 		steps, delivered := o.next()
 		for len(steps) > 0 {
-			var done int
-			if !o.retry(ctx, func() (err error) { done, err = a.append(ctx, steps); return err }) {
+			done, some := 0, steps
+			if len(steps) < minBatch {
+				some = steps[:1]
+			}
+			if !o.retry(ctx, func() (err error) { done, err = a.append(ctx, some); return err }) {
 				return
 			}
 			steps = steps[done:]
