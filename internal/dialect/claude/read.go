@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect"
 	"github.com/tasklog-dev/tasklog/internal/wire"
@@ -54,14 +56,7 @@ func readSystem(facts *dialect.Facts, memo dialect.Memo, frame wire.Object) {
 		}
 		return
 	case inventory:
-		facts.Inventory = frame.IsArray("tasks")
-		facts.Unreadable = !facts.Inventory
-		for entry := range frame.Objects("tasks") {
-			update := readTask(entry)
-			update.Signal, update.Background = dialect.Progress, true
-			update.Title, update.StartedAt = entry.Text("description"), entry.Time("start_time")
-			facts.Updates = append(facts.Updates, update)
-		}
+		readInventory(facts, frame)
 		return
 	}
 
@@ -90,6 +85,23 @@ func readSystem(facts *dialect.Facts, memo dialect.Memo, frame wire.Object) {
 	}
 	facts.Unreadable = update.Task == ""
 	facts.Updates = []dialect.Update{update}
+}
+
+// readInventory takes a list with an entry that names no task as mere progress of the others,
+// because that entry could be any of the tasks that seem to have left.
+func readInventory(facts *dialect.Facts, frame wire.Object) {
+	if facts.Unreadable = !frame.IsArray("tasks"); facts.Unreadable {
+		return
+	}
+	for entry := range frame.Objects("tasks") {
+		if update := readTask(entry); update.Task != "" {
+			update.Signal, update.Background = dialect.Progress, true
+			update.Title, update.StartedAt = entry.Text("description"), entry.Time("start_time")
+			facts.Updates = append(facts.Updates, update)
+		}
+	}
+	facts.Inventory = int64(len(facts.Updates)) == gjson.Get(frame.Raw("tasks"), "#").Int()
+	facts.Unreadable = !facts.Inventory && facts.Updates == nil
 }
 
 // readTask reads the fields that task frames and inventory entries share.
