@@ -34,7 +34,7 @@ func (a *app) addRecordFlags(cmd *cobra.Command, options *record.Options) {
 			return exitf(exitUsage, "%w", err)
 		}
 		// In `run -- env API_KEY=… claude`, an argument is part of the recorded process's environment.
-		config.Environ = slices.Concat(os.Environ(), args)
+		config.Environ = slices.Concat(os.Environ(), redact.Assignments(args))
 		redactor, err := redact.New(config)
 		if err != nil {
 			return exitf(exitUsage, "%w", err)
