@@ -60,6 +60,13 @@ const maxDoubted = 10_000
 // Every frame that shows a dialect has a type.
 const maxStrangers = 1000
 
+// Of the lines that are only skimmed, every sampleEvery-th is checked for a second dialect, unless it
+// has more than maxSample bytes.
+const (
+	sampleEvery = 16
+	maxSample   = 4096
+)
+
 var errLongID = fmt.Errorf("it has an id of more than %d bytes", stored.MaxID)
 
 // Decoder cuts one input into steps. It is not safe for concurrent use.
@@ -130,7 +137,9 @@ func (d *Decoder) Add(piece frames.Piece) error {
 		return d.refuse(piece.Line, frames.ErrTooLong)
 	case d.selector == nil && d.Tally.Other >= maxStrangers && !bytes.Contains(text, []byte(`"type"`)),
 		piece.TooLong, d.selector != nil && bytes.HasSuffix(text, []byte("}")) && !d.selector.Skim(text):
-		d.Tally.Other++
+		if d.Tally.Other++; d.Tally.Other%sampleEvery == 0 && d.selector != nil && len(text) <= maxSample {
+			d.noteSecondDialect(piece.Line, wire.Split(text))
+		}
 		return nil
 	}
 	// The line has been skimmed if it is one frame, which only parsing can tell.
@@ -170,6 +179,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	}
 	if len(selection.Keep) == 0 || selection.Session == "" {
 		d.Tally.addOther(object)
+		d.noteSecondDialect(piece.Line, object)
 	}
 	if selection.Session == "" {
 		return nil
@@ -203,6 +213,18 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 		return nil
 	}
 	return d.put(step)
+}
+
+// noteSecondDialect reports, once, that a skipped frame is in another dialect than its input.
+func (d *Decoder) noteSecondDialect(line int, frame wire.Object) {
+	if d.Tally.mixed || d.options.Dialect.Recognize(frame) {
+		return
+	}
+	if found, _ := dialects.Recognize(frame); found != nil {
+		d.Tally.mixed = true
+		d.Tally.Notes = append(d.Tally.Notes, fmt.Sprintf("line %d is in the format %s, but the input began as %s; "+
+			"such lines are skipped, so record each format from a file of its own", line, found.Name, d.options.Dialect.Name))
+	}
 }
 
 // open starts a run.
@@ -277,6 +299,12 @@ func (d *Decoder) put(step Step) error {
 
 // End says that the input is over. It closes the input's runs, unless closed is nil.
 func (d *Decoder) End(closed *stored.Closed) error {
+	for _, step := range d.doubted {
+		if step.Events != nil {
+			d.Tally.Other, d.Tally.firstKeys = d.Tally.Other+1, nil // it may have been the first
+		}
+	}
+	d.doubted = nil
 	for i, recording := range d.Tally.Recordings {
 		run := d.runs[recording.Session]
 		step := Step{Of: recording, Input: run.input, Last: true, Snapshot: d.snapshots}

@@ -1,12 +1,14 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/tasklog-dev/tasklog/internal/stored"
 )
@@ -36,29 +38,81 @@ func ListFiles(paths []string) ([]*File, error) {
 			files = append(files, &File{Path: root, Size: info.Size(), Modified: info.ModTime().UnixNano()})
 			continue
 		}
-		// The separator makes the walk follow a root that is a link.
-		err = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				if entry.Name() == ".git" {
-					return fs.SkipDir
-				}
-				return nil
-			}
-			if err == nil {
-				info, err = os.Stat(path)
-			}
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
-				files = append(files, &File{Path: path, Found: true, Err: err})
-			} else if err == nil && info.Mode().IsRegular() {
-				files = append(files, &File{Path: path, Size: info.Size(), Modified: info.ModTime().UnixNano(), Found: true})
-			}
-			return nil
-		})
+		found, err := listFolder(root)
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", root, err)
 		}
+		files = append(files, found...)
 	}
 	return files, nil
+}
+
+// listFolder follows links to folders last, so that a folder is listed once and by its own name if
+// it can be. A link to a folder that it is itself inside of is a loop, and is left alone.
+func listFolder(root string) ([]*File, error) {
+	files, links, err := walk(root, func(string) bool { return false })
+	if err != nil || len(links) == 0 {
+		return files, err
+	}
+	top := resolve(root)
+	seen := map[string]bool{}
+	listed := func(folder string) bool {
+		target := resolve(folder)
+		again := seen[target] || within(target, top)
+		seen[target] = true
+		return again
+	}
+	for ; len(links) > 0; links = links[1:] {
+		if target := resolve(links[0]); within(top, target) || within(resolve(filepath.Dir(links[0])), target) {
+			continue
+		}
+		found, more, err := walk(links[0], listed)
+		if err != nil {
+			return nil, err
+		}
+		files, links = append(files, found...), append(links, more...)
+	}
+	return files, nil
+}
+
+// resolve returns a path that is absolute and free of links, as far as that can be found out.
+func resolve(path string) string {
+	absolute, _ := filepath.Abs(path)
+	target, _ := filepath.EvalSymlinks(absolute)
+	return cmp.Or(target, absolute, path)
+}
+
+func within(path, folder string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// walk returns the files below a folder, and the links to other folders.
+func walk(root string, skip func(folder string) bool) (files []*File, links []string, err error) {
+	// The separator makes the walk follow a root that is a link.
+	err = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			if entry.Name() == ".git" || skip(path) {
+				return fs.SkipDir
+			}
+			return nil
+		}
+		var info fs.FileInfo
+		if err == nil {
+			info, err = os.Stat(path)
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ELOOP): // gone, or a link to nothing
+		case err != nil:
+			files = append(files, &File{Path: path, Found: true, Err: err})
+		case info.IsDir():
+			links = append(links, path)
+		case info.Mode().IsRegular():
+			files = append(files, &File{Path: path, Size: info.Size(), Modified: info.ModTime().UnixNano(), Found: true})
+		}
+		return nil
+	})
+	return files, links, err
 }
 
 // ImportFiles gives the files' steps to sink, and notes in each file what it held or why it could

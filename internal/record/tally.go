@@ -29,6 +29,8 @@ type Tally struct {
 
 	// sparse is true if the input is in a dialect in which it is ordinary to have no run.
 	sparse bool
+	// mixed is true once a frame in a second dialect has been reported.
+	mixed bool
 	// What follows explains an input without frames.
 	advice    string
 	firstText string
@@ -87,7 +89,9 @@ func (t *Tally) NoFrames() error {
 		return nil
 	}
 	var seen []string
-	if t.Other > 0 {
+	if t.Other > 0 && t.firstKeys == nil {
+		seen = append(seen, count(t.Other, "JSON object"))
+	} else if t.Other > 0 {
 		seen = append(seen, fmt.Sprintf("%s (the first has the keys %s)", count(t.Other, "JSON object"), strings.Join(t.firstKeys, ", ")))
 	}
 	if t.sawNUL {
