@@ -21,7 +21,7 @@ func (a *app) followClaudeCommand() *cobra.Command {
 		Short: "Record Claude Code's sessions from the files it keeps",
 		Long: "Record the tasks of every Claude Code session, interactive ones too, and go on until interrupted.\n" +
 			"It only reads the files that Claude Code keeps anyway; there are no hooks to install.\n" +
-			"DIR is a config folder or its projects folder. The default is $CLAUDE_CONFIG_DIR, else ~/.claude.",
+			"DIR is a config, projects or project folder. The default is $CLAUDE_CONFIG_DIR, else ~/.claude.",
 		Example: `  tasklog follow claude
   tasklog follow claude --label machine=laptop ~/work/.claude`,
 		Args: cobra.MaximumNArgs(1),

@@ -2,7 +2,6 @@ package claude
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
 )
 
@@ -31,8 +31,9 @@ const (
 // follower is the state of [Reader.Follow].
 type follower struct {
 	*Reader
-	projects  string
-	processes *processes
+	// root is the projects folder, or the one project in it that is followed.
+	root, projects string
+	processes      *processes
 	// sessions goes by path, and byID by the name of the transcript.
 	sessions map[string]*Session
 	byID     map[string][]*Session
@@ -49,25 +50,19 @@ type follower struct {
 	warned map[string]bool
 }
 
-// Follow records a config or projects folder, tells caughtUp, and goes on until the context ends.
-// It leaves the sessions that are alive open, for the next reader to go on with.
+// Follow records a config, projects or project folder, tells caughtUp, and goes on until the context
+// ends. It leaves the sessions that are alive open, for the next reader to go on with.
 func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcome)) error {
-	entries, err := os.ReadDir(folder)
+	if _, err := os.ReadDir(folder); err != nil {
+		return err
+	}
+	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return err
 	}
-	projects, err := filepath.Abs(folder)
-	if err != nil {
-		return err
-	}
-	if isProject(projects) {
-		return fmt.Errorf("%s is one project's folder; follow the folder that holds it", folder)
-	}
-	if filepath.Base(projects) != projectsFolder && !holdsProjects(entries) {
-		projects = filepath.Join(projects, projectsFolder)
-	}
+	root, projects := locate(folder)
 	defer r.save()
-	f := &follower{Reader: r, projects: projects, processes: newProcesses(projects), warned: map[string]bool{}}
+	f := &follower{Reader: r, root: root, projects: projects, processes: newProcesses(projects), warned: map[string]bool{}}
 	if _, err = r.checkLog(ctx); err == nil {
 		var outcome Outcome
 		if outcome, err = f.start(ctx); err == nil {
@@ -85,7 +80,7 @@ func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcom
 func (f *follower) start(ctx context.Context) (Outcome, error) {
 	f.sessions, f.byID, f.active, f.listed = map[string]*Session{}, map[string][]*Session{}, map[*Session]uint64{}, map[string]time.Time{}
 	f.foldersLeft, f.sessionsLeft = nil, nil
-	listed, _ := record.ListFiles([]string{f.projects}) // the folder is made with the first session
+	listed, _ := record.ListFiles([]string{f.root}) // the folder is made with the first session
 	sessions, _ := Group(listed)
 	sessions = append(sessions, f.deleted(f.projects, sessions)...)
 	for _, s := range sessions {
@@ -229,7 +224,9 @@ func (f *follower) changed(s *Session) bool {
 // sweep looks at the next few project folders and closed sessions, so that its cost does not
 // depend on how many there are.
 func (f *follower) sweep() {
-	if len(f.foldersLeft) == 0 {
+	if f.root != f.projects {
+		f.foldersLeft = []string{f.root}
+	} else if len(f.foldersLeft) == 0 {
 		entries, _ := os.ReadDir(f.projects) // as in start
 		for _, entry := range entries {
 			f.foldersLeft = append(f.foldersLeft, filepath.Join(f.projects, entry.Name()))
@@ -266,8 +263,16 @@ func (f *follower) discover(folder string) {
 	}
 	entries, _ := os.ReadDir(folder) // start has told of a folder that cannot be read
 	for _, entry := range entries {
-		if path := filepath.Join(folder, entry.Name()); strings.HasSuffix(path, transcriptExt) && !entry.IsDir() && f.sessions[path] == nil {
+		path := filepath.Join(folder, entry.Name())
+		if !strings.HasSuffix(path, transcriptExt) || entry.IsDir() || f.sessions[path] != nil {
+			continue
+		}
+		// A transcript that was only just made does not show what it is yet.
+		if found := dialectOf(path); found == nil || found == claude.Transcript {
 			f.add(&Session{path: path})
+		} else if !f.warned[path] {
+			f.warned[path] = true
+			f.config.Warn("%s is not a transcript, so it is not followed; record it with `tasklog ingest`", path)
 		}
 	}
 }

@@ -5,12 +5,15 @@
 package claude
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tasklog-dev/tasklog/internal/dialect"
 	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/dialects"
 	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/wire"
@@ -61,19 +64,23 @@ type file struct {
 
 func folderOf(transcript string) string { return strings.TrimSuffix(transcript, transcriptExt) }
 
+func roleOf(transcript, path string) role {
+	if path == transcript {
+		return mainTranscript
+	}
+	for role, pattern := range rolePatterns {
+		if matches, _ := filepath.Match(pattern, strings.TrimPrefix(path, folderOf(transcript)+"/")); matches {
+			return role
+		}
+	}
+	return noRole
+}
+
 // classify returns those of a session's files that have a role, in the order in which to read them.
 func classify(transcript string, listed []*record.File) []file {
 	var files []file
 	for _, f := range listed {
-		found := file{f, strings.TrimPrefix(f.Path, filepath.Dir(transcript)), noRole}
-		if f.Path == transcript {
-			found.role = mainTranscript
-		}
-		for role, pattern := range rolePatterns {
-			if matches, _ := filepath.Match(pattern, strings.TrimPrefix(f.Path, folderOf(transcript)+"/")); matches {
-				found.role = role
-			}
-		}
+		found := file{f, strings.TrimPrefix(f.Path, filepath.Dir(transcript)), roleOf(transcript, f.Path)}
 		if found.role != noRole || f.Err != nil {
 			files = append(files, found)
 		}
@@ -93,46 +100,111 @@ func list(transcript string) []file {
 	return classify(transcript, listed)
 }
 
-// isProject goes by the name, which is a working folder's path with dashes for its slashes.
-func isProject(folder string) bool {
+// namedAsProject reports whether a folder's name is a path with dashes for its slashes.
+func namedAsProject(folder string) bool {
 	name := filepath.Base(folder)
 	return strings.HasPrefix(name, "-") || len(name) > 2 && name[1:3] == "--"
 }
 
-// isTranscript reports whether a path is that of a session's transcript in its project's folder.
-// A project's folder may have been renamed, but people keep other things under "projects" too.
-func isTranscript(path string) bool {
-	project := filepath.Dir(path)
-	switch {
-	case !strings.HasSuffix(path, transcriptExt):
-		return false
-	case isProject(project):
-		return true
-	case filepath.Base(filepath.Dir(project)) != projectsFolder:
-		return false
+// namedAsSession reports whether a transcript's name has the outline of a UUID.
+func namedAsSession(path string) bool {
+	id := filepath.Base(folderOf(path))
+	return len(id) == 36 && id[8] == '-' && id[13] == '-' && id[18] == '-' && id[23] == '-'
+}
+
+// maxOpening is how many lines may come before the one that shows a file's dialect.
+const maxOpening = 100
+
+// dialectOf returns the dialect of a file, or nil if its first lines do not tell. A file that is
+// named and placed as Claude Code does it is not opened, which keeps a look at thousands quick.
+func dialectOf(path string) *dialect.Dialect {
+	if namedAsSession(path) && namedAsProject(filepath.Dir(path)) {
+		return claude.Transcript
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil // a pipe can be read only once
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return false // it is then read as any other file, which tells the error
+		return nil // whoever reads it next tells the error
 	}
 	defer file.Close()
-	first, _ := frames.NewReader(frames.Decode(file)).Next()
-	row, _ := wire.Parse(first.Text)
-	return claude.Transcript.Recognize(row)
+	// The first line nearly always tells, and a reader of frames costs far more than this.
+	first, _, _ := bytes.Cut(readAt(file, 0, 4096), []byte("\n"))
+	if found := recognize(first); found != nil {
+		return found
+	}
+	reader := frames.NewReader(frames.Decode(file))
+	for range maxOpening {
+		piece, err := reader.Next()
+		if err != nil {
+			break
+		}
+		if found := recognize(piece.Text); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func recognize(line []byte) *dialect.Dialect {
+	row, _ := wire.Parse(frames.Find(line))
+	found, _ := dialects.Recognize(row)
+	return found
+}
+
+// isTranscript reports whether a file is a session's own transcript, wherever it has been put.
+func isTranscript(path string) bool {
+	name := filepath.Base(path)
+	isSideFile := strings.Contains(path, "/subagents/") && (strings.HasPrefix(name, "agent-") || name == "journal.jsonl")
+	return strings.HasSuffix(name, transcriptExt) && !isSideFile && dialectOf(path) == claude.Transcript
+}
+
+// holds reports whether anything right inside a folder passes a test.
+func holds(folder string, test func(path string) bool) bool {
+	entries, _ := os.ReadDir(folder) // what is no folder holds nothing
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return test(filepath.Join(folder, entry.Name())) })
+}
+
+func isProject(folder string) bool { return holds(folder, isTranscript) }
+
+// isConfigFile reports whether a name is one that only a config folder has.
+func isConfigFile(path string) bool {
+	return slices.Contains([]string{".claude.json", ".credentials.json", "history.jsonl", "shell-snapshots"}, filepath.Base(path))
 }
 
 // Projects returns the projects folder of a config folder, and any other path as it is.
 // The rest of a config folder holds no tasks, and some of it is nobody else's business.
 func Projects(path string) string {
 	projects := filepath.Join(path, projectsFolder)
-	if entries, err := os.ReadDir(projects); err == nil && (len(entries) == 0 || holdsProjects(entries)) {
+	if info, err := os.Stat(projects); err != nil || !info.IsDir() {
+		return path
+	}
+	// People keep other things under "projects" too.
+	isOwn := func(folder string) bool { return namedAsProject(folder) && isProject(folder) }
+	if filepath.Base(path) == ".claude" || holds(path, isConfigFile) || holds(projects, isOwn) {
 		return projects
 	}
 	return path
 }
 
-func holdsProjects(entries []os.DirEntry) bool {
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return isProject(entry.Name()) })
+// locate returns the folder to follow, given a config folder, a projects folder or one project's,
+// and the projects folder that it is or is in.
+func locate(folder string) (root, projects string) {
+	inner := filepath.Join(folder, projectsFolder)
+	switch {
+	case Projects(folder) == inner:
+		return inner, inner
+	case filepath.Base(folder) == projectsFolder:
+		return folder, folder
+	case isProject(folder):
+		return folder, filepath.Dir(folder)
+	case holds(folder, isProject) || holds(folder, namedAsProject):
+		return folder, folder
+	case namedAsProject(folder):
+		return folder, filepath.Dir(folder)
+	}
+	return inner, inner // it is made with the first session
 }
 
 // Group takes out of a list of files those that are Claude Code's sessions, and returns the others.
@@ -152,7 +224,9 @@ func Group(listed []*record.File) (sessions []*Session, others []*record.File) {
 		for byFolder[folder] == nil && folder != filepath.Dir(folder) {
 			folder = filepath.Dir(folder)
 		}
-		if s := byFolder[folder]; s != nil {
+		// A folder that merely shares a transcript's name may hold anything.
+		s := byFolder[folder]
+		if s != nil && (namedAsSession(s.path) || roleOf(s.path, absolute[i]) != noRole) {
 			f.Path = absolute[i]
 			members[s] = append(members[s], f)
 		} else {
