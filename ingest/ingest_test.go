@@ -193,6 +193,10 @@ func TestProcessesInOneFileAreRunsOfTheirOwn(t *testing.T) {
 	if again := log.Import(second); len(both.Runs) != 2 || again.Stored != 0 || again.Runs[0] != both.Runs[1] {
 		t.Errorf("together %+v, and the second alone %+v", both, again)
 	}
+	// Both processes use the same ids for their calls.
+	if task, err := log.Client.Get(t.Context(), "byq3wopp0"); err != nil || task.Command == "" {
+		t.Errorf("the second run's task lacks its launching call: %+v, %v", task, err)
+	}
 }
 
 func TestLargeFramesAreStoredWholeUpToTheCap(t *testing.T) {

@@ -68,7 +68,7 @@ type streamSelector struct {
 	latest, cleared string
 	sawTask         bool
 	calls           heldCalls
-	// started holds the calls of the latest starts. A subagent that wakes names its first call again.
+	// started holds the task and the call of the latest starts. A subagent that wakes names its first call again.
 	started []string
 }
 
@@ -120,8 +120,8 @@ func (s *streamSelector) keep(frame wire.Object) []dialect.Kept {
 	case isTaskFrame(frame):
 		s.sawTask = true
 		kept := dialect.Kept{Task: frame.Text("task_id")}
-		if id := frame.Text("tool_use_id"); subtype == taskStarted && !slices.Contains(s.started, id) {
-			s.started = appendRecent(s.started, id)
+		if id := frame.Text("tool_use_id"); subtype == taskStarted && !slices.Contains(s.started, kept.Task+" "+id) {
+			s.started = appendRecent(s.started, kept.Task+" "+id)
 			if call := s.calls.release(id); call != nil {
 				return []dialect.Kept{{Task: kept.Task, Cut: call}, kept}
 			}
