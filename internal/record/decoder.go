@@ -61,11 +61,16 @@ const maxDoubted = 10_000
 const maxStrangers = 1000
 
 // Of the lines that are only skimmed, every sampleEvery-th is checked for a second dialect, unless it
-// has more than maxSample bytes.
+// has more than maxSample bytes. After denseSample lines, fewer are, so that the check costs little.
 const (
 	sampleEvery = 16
+	denseSample = 4096
 	maxSample   = 4096
 )
+
+func sampled(line int) bool {
+	return line%sampleEvery == 0 && (line < denseSample || line%(sampleEvery*sampleEvery) == 0)
+}
 
 var errLongID = fmt.Errorf("it has an id of more than %d bytes", stored.MaxID)
 
@@ -137,7 +142,7 @@ func (d *Decoder) Add(piece frames.Piece) error {
 		return d.refuse(piece.Line, frames.ErrTooLong)
 	case d.selector == nil && d.Tally.Other >= maxStrangers && !bytes.Contains(text, []byte(`"type"`)),
 		piece.TooLong, d.selector != nil && bytes.HasSuffix(text, []byte("}")) && !d.selector.Skim(text):
-		if d.Tally.Other++; d.Tally.Other%sampleEvery == 0 && d.selector != nil && len(text) <= maxSample {
+		if d.Tally.Other++; sampled(d.Tally.Other) && d.selector != nil && len(text) <= maxSample {
 			d.noteSecondDialect(piece.Line, wire.Split(text))
 		}
 		return nil

@@ -83,7 +83,7 @@ func firstBlock(frame wire.Object, kind string) wire.Object {
 
 // mayBeReceipt reports whether a line has one of the fields that launchedTask looks for.
 func mayBeReceipt(line []byte) bool {
-	return wire.Contains(line, "ask", `Id"`) || wire.Contains(line, "gent", `Id"`)
+	return bytes.Contains(line, []byte(`Id"`)) && (wire.Contains(line, "ask", `Id"`) || wire.Contains(line, "gent", `Id"`))
 }
 
 // launchedTask returns the task that a tool's result says is now in the background, if any.
