@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/internal/bundle"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
@@ -65,52 +64,6 @@ func (a *app) exportCommand() *cobra.Command {
 	flags.BoolVar(&o.manifest, "manifest", false, "write only the manifest, to hold the log against later")
 	addJSONFlag(cmd, &o.asJSON)
 	return cmd
-}
-
-func addRunChoiceFlags(cmd *cobra.Command, filter *tasklog.RunFilter) {
-	cmd.Flags().StringVar(&filter.Session, "session", "", "choose the runs of a `session`, by id or prefix")
-	cmd.Flags().Var(labelsFlag{&filter.Labels}, "label", "choose runs with this label; repeat to require several")
-}
-
-func filtersRuns(f tasklog.RunFilter) bool {
-	return f.Session != "" || f.Labels != nil || !f.Since.IsZero() || !f.Until.IsZero()
-}
-
-// chooseRuns returns the named runs or, if there are no names, those that pass the filter.
-// Unlike a list, it wants views that are up to date, and a session that is not in doubt.
-func (a *app) chooseRuns(ctx context.Context, names []string, filter tasklog.RunFilter) (runs []tasklog.Run, err error) {
-	client, err := a.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range names {
-		run, err := client.Run(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if !slices.ContainsFunc(runs, func(r tasklog.Run) bool { return r.ID == run.ID }) {
-			runs = append(runs, run)
-		}
-	}
-	if len(names) > 0 {
-		return runs, nil
-	}
-	var session tasklog.Session
-	if filter.Session != "" {
-		if session, err = client.Session(ctx, filter.Session); err != nil {
-			return nil, err
-		}
-		filter.Session = session.ID
-	}
-	list, err := client.Runs(ctx, filter, api.ListOptions{Limit: -1})
-	if err != nil {
-		return nil, err
-	}
-	if list.Behind > 0 {
-		return nil, fmt.Errorf("the views are %s behind the log, so runs could be missed; see `tasklog status`", terminal.Count(list.Behind, "event"))
-	}
-	// The filter takes a whole id for a prefix too.
-	return slices.DeleteFunc(list.Runs, func(r tasklog.Run) bool { return session.ID != "" && r.Session != session.ID }), nil
 }
 
 func (a *app) export(ctx context.Context, names []string, o exportOptions) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,7 +42,10 @@ func addLimitFlag(cmd *cobra.Command, limit *int) {
 	cmd.Flags().VarP(limitFlag{limit}, "limit", "n", "print at most this many; 0 is no limit")
 }
 
-// limitFlag is a count in which 0 means no limit, which package api spells as a negative number.
+// noLimit is how package api spells a limit of none.
+const noLimit = -1
+
+// limitFlag is a count in which 0 means [noLimit].
 type limitFlag struct{ limit *int }
 
 func (f limitFlag) Type() string   { return "count" }
@@ -52,9 +56,7 @@ func (f limitFlag) Set(text string) error {
 	if err != nil || n < 0 {
 		return errors.New("it must be a whole number, 0 or more")
 	}
-	if *f.limit = n; n == 0 {
-		*f.limit = -1
-	}
+	*f.limit = cmp.Or(n, noLimit)
 	return nil
 }
 

@@ -76,6 +76,9 @@ type exit struct {
 
 func (e *exit) Error() string { return fmt.Sprintf("exit %d: %v", e.Code, e.err) }
 
+// errCheckFailed ends a command whose output has already said what failed.
+var errCheckFailed error = &exit{Exit: wrap.Exit{Code: exitCheck}}
+
 // exitf returns an error that ends the process with a code and a message.
 func exitf(code int, format string, args ...any) error {
 	return &exit{wrap.Exit{Code: code}, fmt.Errorf(format, args...)}

@@ -70,8 +70,6 @@ func (a *app) pruneCommand() *cobra.Command {
 				return exitf(exitUsage, "either name runs, or choose them with --older-than, --session or --label")
 			case o.list && chosen:
 				return exitf(exitUsage, "--list shows every erasure, and takes no choice of runs")
-			case cmd.Flags().Changed("session") && o.filter.Session == "" || slices.Contains(names, ""):
-				return exitf(exitUsage, "the id of a run or a session cannot be empty")
 			case o.list:
 				return a.listPruned(cmd.Context(), o.asJSON)
 			case !chosen:

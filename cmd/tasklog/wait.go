@@ -10,7 +10,6 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -64,7 +63,7 @@ func (a *app) wait(ctx context.Context, names []string, timeout time.Duration, a
 	case timedOut:
 		return exitf(exitTimedOut, "not every task had settled after %s", timeout)
 	case err == nil && slices.ContainsFunc(tasks, func(t tasklog.Task) bool { return t.Status != tasklog.StatusCompleted }):
-		return &exit{Exit: wrap.Exit{Code: exitCheck}}
+		return errCheckFailed
 	}
 	return err
 }
