@@ -13,7 +13,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/link"
+	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
@@ -66,6 +68,16 @@ func (a *app) connect(ctx context.Context) (*api.Client, error) {
 	return api.New(a.link.JS), nil
 }
 
+// connectToLog is for commands that read the log itself, and need no views.
+func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
+	_, err := a.connect(ctx)
+	if err == nil && a.link.Private() {
+		// A new daemon has made its log by the time that it answers. If it never does, the log may be there all the same.
+		_, _ = query.Runs.Call(ctx, a.link.JS.Conn(), query.RunsRequest{Limit: 1})
+	}
+	return eventlog.Open(a.link.JS), err
+}
+
 func (a *app) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
@@ -108,5 +120,15 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 func (a *app) noteBehind(behind uint64) {
 	if behind > 0 {
 		a.warn("the views are %s behind the log; see `tasklog status`", terminal.Count(behind, "event"))
+	}
+}
+
+// noteLeftOut says how many of a list were cut off by its limit, and how many are hidden.
+func (a *app) noteLeftOut(cut, hidden int, noun string) {
+	if cut > 0 {
+		a.messages.Printf("%s cut off; --limit 0 shows all.", terminal.Count(cut, "more "+noun))
+	}
+	if hidden > 0 {
+		a.messages.Printf("%s hidden (foreground, ambient or a copy); --all shows them.", terminal.Count(hidden, noun))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -75,25 +74,6 @@ func (f reportFile) write(report *check.Report) error {
 	}
 	if err != nil {
 		return fmt.Errorf("write the %s report: %w", f.format, err)
-	}
-	return nil
-}
-
-// spanFlag is a duration above zero.
-type spanFlag struct{ span *time.Duration }
-
-func (f spanFlag) Type() string { return "duration" }
-
-func (f spanFlag) String() string {
-	if *f.span == 0 {
-		return ""
-	}
-	return f.span.String()
-}
-
-func (f spanFlag) Set(text string) (err error) {
-	if *f.span, err = time.ParseDuration(text); err != nil || *f.span <= 0 {
-		return errors.New("give a duration above zero, such as 90s, 10m or 24h")
 	}
 	return nil
 }

@@ -39,13 +39,6 @@ func (a *account) settled(name string) tasklog.Task {
 	return tasks[0]
 }
 
-func (a *account) killDaemon() {
-	a.t.Helper()
-	if err := syscall.Kill(printed[status](a, "status").PID, syscall.SIGKILL); err != nil {
-		a.t.Fatal(err)
-	}
-}
-
 func parseNotices(t *testing.T, output string) (notices []notice.Notice) {
 	t.Helper()
 	for line := range strings.Lines(output) {
@@ -117,7 +110,9 @@ func TestACommandOutlivesItsCallerAndTheDaemon(t *testing.T) {
 	follower := a.launch("logs", "-f", tasks[0].TaskID)
 	follower.expect("one")
 
-	a.killDaemon()
+	if err := syscall.Kill(printed[status](a, "status").PID, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
 	a.output("status")
 	a.output("down")
 	a.release()

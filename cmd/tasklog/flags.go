@@ -37,6 +37,12 @@ func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
 	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
 }
 
+// addCSVFlag must come after addJSONFlag.
+func addCSVFlag(cmd *cobra.Command, asCSV *bool) {
+	cmd.Flags().BoolVar(asCSV, "csv", false, "print CSV that is safe to open in a spreadsheet")
+	cmd.MarkFlagsMutuallyExclusive("csv", "json")
+}
+
 func addLimitFlag(cmd *cobra.Command, limit *int) {
 	*limit = 50
 	cmd.Flags().VarP(limitFlag{limit}, "limit", "n", "print at most this many; 0 is no limit")
@@ -142,4 +148,23 @@ func (f timeFlag) String() string { return terminal.Timestamp(*f.at) }
 func (f timeFlag) Set(text string) (err error) {
 	*f.at, err = when.Parse(text, time.Now())
 	return err
+}
+
+// spanFlag is a duration above zero.
+type spanFlag struct{ span *time.Duration }
+
+func (f spanFlag) Type() string { return "duration" }
+
+func (f spanFlag) String() string {
+	if *f.span == 0 {
+		return ""
+	}
+	return f.span.String()
+}
+
+func (f spanFlag) Set(text string) (err error) {
+	if *f.span, err = time.ParseDuration(text); err != nil || *f.span <= 0 {
+		return errors.New("give a duration above zero, such as 90s, 10m or 24h")
+	}
+	return nil
 }

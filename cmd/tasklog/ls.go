@@ -106,19 +106,3 @@ func (o *lsOptions) filterAt(now time.Time) tasklog.Filter {
 	}
 	return filter
 }
-
-// addCSVFlag must come after addJSONFlag.
-func addCSVFlag(cmd *cobra.Command, asCSV *bool) {
-	cmd.Flags().BoolVar(asCSV, "csv", false, "print CSV that is safe to open in a spreadsheet")
-	cmd.MarkFlagsMutuallyExclusive("csv", "json")
-}
-
-// noteLeftOut says how many of a list were cut off by its limit, and how many are hidden.
-func (a *app) noteLeftOut(cut, hidden int, noun string) {
-	if cut > 0 {
-		a.messages.Printf("%s cut off; --limit 0 shows all.", terminal.Count(cut, "more "+noun))
-	}
-	if hidden > 0 {
-		a.messages.Printf("%s hidden (foreground, ambient or a copy); --all shows them.", terminal.Count(hidden, noun))
-	}
-}

@@ -5,11 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,14 +57,6 @@ func (a *app) run(ctx context.Context, argv []string, options record.Options, ch
 	return &exit{Exit: check.verdict(a, child.Wait())}
 }
 
-// disabled reports whether `run` and `exec` are to do nothing but run their commands.
-func disabled() bool {
-	on, _ := strconv.ParseBool(os.Getenv("TASKLOG_DISABLE")) // anything else is false
-	return on
-}
-
-func cannotStart(err error) error { return &exit{wrap.StartFailure(err), err} }
-
 // startAgent starts the child. If it takes control requests, it is put behind a relay.
 func (a *app) startAgent(argv []string) (child *wrap.Child, requests *relay.Relay, err error) {
 	if !claude.TakesRequests(argv) {
@@ -121,19 +108,4 @@ func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Rel
 		err = errors.Join(err, recording.Result.Err)
 	}
 	return err
-}
-
-// describeProcess notes where a command runs. Of the command itself it keeps only the program,
-// because the arguments hold the prompt.
-func describeProcess(ctx context.Context, options *record.Options, argv []string) {
-	options.Live = func() bool { return true }
-	opened := &options.Opened
-	opened.Input, opened.Heartbeat = filepath.Base(argv[0]), true
-	// Whatever cannot be found out is left out.
-	opened.Host, _ = os.Hostname()
-	opened.Folder, _ = os.Getwd()
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	commit, _ := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD").Output()
-	opened.Commit = strings.TrimSpace(string(commit))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -110,7 +109,7 @@ func awaitCmd(ts *testscript.TestScript, _ bool, args []string) {
 			return
 		}
 		if time.Now().After(deadline) {
-			ts.Fatalf("gave up waiting for %s", fmt.Sprint(args))
+			ts.Fatalf("gave up waiting for %s", args)
 		}
 	}
 }

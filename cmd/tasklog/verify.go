@@ -12,8 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/internal/bundle"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
@@ -104,16 +102,6 @@ func (a *app) verifyFile(path, digest string, report *verifyReport) ([]bundle.He
 		report.Flaws = append(report.Flaws, &bundle.Flaw{What: "its digest is " + summary.Digest + ", so it is another file, or was written anew"})
 	}
 	return summary.Heads, nil
-}
-
-// connectToLog is for commands that read the log itself, and need no views.
-func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
-	_, err := a.connect(ctx)
-	if err == nil && a.link.Private() {
-		// A new daemon has made its log by the time that it answers. If it never does, the log may be there all the same.
-		_, _ = query.Runs.Call(ctx, a.link.JS.Conn(), query.RunsRequest{Limit: 1})
-	}
-	return eventlog.Open(a.link.JS), err
 }
 
 func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *verifyReport) error {

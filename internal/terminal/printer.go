@@ -3,15 +3,12 @@
 package terminal
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 
 	"github.com/clipperhouse/displaywidth"
 	"golang.org/x/term"
@@ -108,34 +105,6 @@ func escapeControls(text string) string {
 
 // Clean returns text as one line that is safe to show.
 func Clean(text string) string { return escapeControls(strings.Join(strings.Fields(text), " ")) }
-
-// JSON writes a value indented, and JSONLine on one line.
-func JSON[T any](p *Printer, value T) error { return encode(p, value, "  ") }
-
-// JSONLine is [JSON] for feeds.
-func JSONLine[T any](p *Printer, value T) error { return encode(p, value, "") }
-
-func encode[T any](p *Printer, value T, indent string) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	// JSON escapes only the controls below U+0020. The others can occur only inside strings.
-	data := text.Bytes()
-	for {
-		i := bytes.IndexFunc(data, func(r rune) bool { return r >= 0x7f && isControl(r) })
-		if i < 0 {
-			_, err := p.Write(data)
-			return err
-		}
-		r, size := utf8.DecodeRune(data[i:])
-		p.write(fmt.Sprintf(`%s\u%04x`, data[:i], r))
-		data = data[i+size:]
-	}
-}
 
 // Style is how text looks where there is colour.
 type Style string

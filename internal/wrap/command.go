@@ -28,14 +28,6 @@ func Become(argv []string) error {
 	return &fs.PathError{Op: "exec", Path: cmd.Path, Err: unix.Exec(cmd.Path, argv, os.Environ())}
 }
 
-// StartFailure returns the exit status that a shell gives a command that could not be started.
-func StartFailure(err error) Exit {
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return Exit{Code: 127}
-	}
-	return Exit{Code: 126}
-}
-
 // Catch sends signals to a channel. One that was ignored, as under nohup, stays so for any child.
 func Catch(to chan<- os.Signal, signals ...os.Signal) {
 	for _, sig := range signals {

@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -138,40 +136,9 @@ func (c *Child) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// Exit is how a process ended.
-type Exit struct {
-	// Code is the exit status as a shell gives it: 128 plus the number of a fatal signal.
-	Code int
-	// Signal is the fatal signal, or 0.
-	Signal syscall.Signal
-}
-
-// ExitOf returns how a process ended.
-func ExitOf(state *os.ProcessState) Exit {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return Exit{128 + int(status.Signal()), status.Signal()}
-	}
-	return Exit{Code: state.ExitCode()}
-}
-
-// SignalName returns a name like "SIGTERM", or "" if the process exited by itself.
-func (e Exit) SignalName() string { return unix.SignalName(e.Signal) }
-
 // Wait returns once the child has exited. Signals to this process are ignored from then on, so that
 // the end of the run can still be logged.
 func (c *Child) Wait() Exit {
 	<-c.exited
 	return ExitOf(c.cmd.ProcessState)
-}
-
-// Mimic ends this process as the child ended. Where the Go runtime would answer the signal with a
-// stack trace, it exits with the code that a shell gives instead.
-func (e Exit) Mimic() {
-	switch e.Signal {
-	case unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGKILL:
-		signal.Reset(e.Signal)
-		_ = unix.Kill(os.Getpid(), e.Signal) // failing that, the code follows
-		time.Sleep(time.Second)              // delivery takes a moment
-	}
-	os.Exit(e.Code)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
@@ -11,9 +12,47 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
+
+// account is a home folder in which a test runs the command.
+type account struct {
+	t      *testing.T
+	dir    string
+	binary string
+}
+
+func newAccount(t *testing.T) *account {
+	t.Parallel()
+	a := &account{t, t.TempDir(), "tasklog"}
+	t.Cleanup(func() { stopDaemons(a.dir) })
+	return a
+}
+
+func (a *account) home() daemon.Home { return daemon.Home(filepath.Join(a.dir, "tasklog")) }
+
+func (a *account) output(args ...string) []byte {
+	a.t.Helper()
+	cmd := exec.Command(a.binary, args...)
+	cmd.Env = append(homeVariables(a.dir), "PATH="+os.Getenv("PATH"))
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		a.t.Errorf("tasklog %s: %v: %s", args[0], err, &stderr)
+	}
+	return out
+}
+
+func printed[T any](a *account, args ...string) (value T) {
+	a.t.Helper()
+	if err := json.Unmarshal(a.output(append(args, "--json")...), &value); err != nil {
+		a.t.Errorf("tasklog %s: %v", args[0], err)
+	}
+	return value
+}
 
 // untilReleased is a shell command that lasts until [account.release] or the end of the test.
 const untilReleased = `while [ -e hold ]; do sleep 0.02; done`
