@@ -31,14 +31,14 @@ type app struct {
 	// parsed is true once the command line has been found valid.
 	parsed bool
 	// abort ends the command's context with a cause.
-	abort   context.CancelCauseFunc
-	warning sync.Mutex
+	abort  context.CancelCauseFunc
+	warnMu sync.Mutex
 }
 
 // warn writes a message. It is safe for concurrent use.
 func (a *app) warn(format string, args ...any) {
-	a.warning.Lock()
-	defer a.warning.Unlock()
+	a.warnMu.Lock()
+	defer a.warnMu.Unlock()
 	a.messages.Printf("tasklog: "+format, args...)
 }
 
@@ -78,6 +78,7 @@ func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
 	return eventlog.Open(a.link.JS), err
 }
 
+// drain delivers spools. A failure is only a warning.
 func (a *app) drain(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()

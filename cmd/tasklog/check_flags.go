@@ -35,7 +35,7 @@ func (o *verdictOptions) addFlags(cmd *cobra.Command) {
 	flags.Func("report", "also write the verdict to a file, given as `format=file`; repeat for several", o.addFile)
 }
 
-// given reports whether any of the flags was.
+// given reports whether any of the flags was used.
 func (o *verdictOptions) given() bool {
 	return o.policy.FailOn != nil || o.policy.Allow != nil || o.policy.All || o.format != "" || o.files != nil
 }
@@ -61,19 +61,20 @@ func (o *verdictOptions) addFile(text string) error {
 func (o *verdictOptions) write(p *terminal.Printer, report *check.Report) error {
 	err := report.Write(p, o.format)
 	for _, file := range o.files {
-		err = errors.Join(err, file.write(report))
+		if failure := file.write(report); failure != nil {
+			err = errors.Join(err, fmt.Errorf("write the %s report: %w", file.format, failure))
+		}
 	}
 	return err
 }
 
 func (f reportFile) write(report *check.Report) error {
 	var text bytes.Buffer
-	err := errors.Join(report.Write(terminal.New(&text), f.format), os.MkdirAll(filepath.Dir(f.path), 0o777))
-	if err == nil {
-		err = os.WriteFile(f.path, text.Bytes(), 0o666)
+	if err := report.Write(terminal.New(&text), f.format); err != nil {
+		return err
 	}
-	if err != nil {
-		return fmt.Errorf("write the %s report: %w", f.format, err)
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {
+		return err
 	}
-	return nil
+	return os.WriteFile(f.path, text.Bytes(), 0o666)
 }

@@ -18,8 +18,11 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
 }
 
-// complete offers what find yields. A shell has no use for an error, so then it offers nothing.
-func (a *app) complete(cmd *cobra.Command, prefix string, find func(context.Context, *api.Client, func(name, about string))) ([]string, cobra.ShellCompDirective) {
+// finder calls offer for each name that could complete a word.
+type finder func(ctx context.Context, client *api.Client, offer func(name, about string))
+
+// complete returns the offers that start with prefix. A shell has no use for an error, so then there are none.
+func (a *app) complete(cmd *cobra.Command, prefix string, find finder) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	var offers []string

@@ -14,12 +14,15 @@ func (a *app) downCommand() *cobra.Command {
 				return err
 			}
 			pid, err := a.link.Home.Stop(cmd.Context())
-			if err == nil && pid == 0 {
+			if err != nil {
+				return err
+			}
+			if pid == 0 {
 				a.messages.Printf("No daemon is running.")
-			} else if err == nil {
+			} else {
 				a.messages.Printf("Stopped the daemon (pid %d).", pid)
 			}
-			return err
+			return nil
 		},
 	}
 }

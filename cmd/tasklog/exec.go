@@ -39,7 +39,7 @@ func (a *app) execCommand() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			job.Argv, job.Command = argv, supervise.Quote(argv)
-			if config, _ := redactConfig(cmd); config.OmitContent && len(argv) > 1 { // it has been checked
+			if config, _ := redactConfig(cmd); config.OmitContent && len(argv) > 1 { // PreRunE has checked it
 				job.Command = supervise.Quote(argv[:1]) + " " + redact.Omitted // the arguments may be a prompt
 			}
 			switch {
@@ -165,8 +165,12 @@ func (a *app) supervise(ctx context.Context, socket int, job supervise.Job) erro
 func (a *app) awaitRecord(ctx context.Context, client *api.Client, name string) {
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
-	for backoff := (stream.Backoff{}); a.outputDir().InUse(name); {
-		if _, err := client.Get(ctx, name); !errors.Is(err, api.ErrNotFound) || backoff.Wait(ctx) != nil {
+	var backoff stream.Backoff
+	for a.outputDir().InUse(name) {
+		if _, err := client.Get(ctx, name); !errors.Is(err, api.ErrNotFound) {
+			return
+		}
+		if backoff.Wait(ctx) != nil {
 			return
 		}
 	}

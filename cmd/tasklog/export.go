@@ -45,8 +45,9 @@ func (a *app) exportCommand() *cobra.Command {
   tasklog export --all --manifest -o heads.tasklog`,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, names []string) error {
+			named, chosen := len(names) > 0, o.all || filtersRuns(o.filter)
 			switch {
-			case (len(names) > 0) == (o.all || filtersRuns(o.filter)):
+			case named && chosen, !named && !chosen:
 				return exitf(exitUsage, "either name runs, or choose them with --session, --label, --since, --until or --all")
 			case o.output == "-" && o.asJSON:
 				return exitf(exitUsage, "--json needs standard output, so -o must name a file")
@@ -56,7 +57,7 @@ func (a *app) exportCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.output, "output", "o", "", "write to this `file`, or to standard output if it is -")
-	_ = cmd.MarkFlagRequired("output") // the flag is there
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	addRunChoiceFlags(cmd, &o.filter)
 	flags.Var(timeFlag{&o.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&o.filter.Until}, "until", "choose runs started before a time, a date, or a duration ago")
@@ -87,7 +88,8 @@ func (a *app) export(ctx context.Context, names []string, o exportOptions) error
 		return err
 	}
 
-	if open := slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Status != tasklog.RunOpen }); len(open) > 0 && !o.manifest {
+	open := slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Status != tasklog.RunOpen })
+	if len(open) > 0 && !o.manifest {
 		a.warn("the bundle has only the start of %s, such as %s", terminal.Count(len(open), "open run"), open[0].ID)
 	}
 	switch {

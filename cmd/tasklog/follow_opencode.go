@@ -26,7 +26,11 @@ func (a *app) followOpencodeCommand() *cobra.Command {
   OPENCODE_SERVER_PASSWORD=secret tasklog follow opencode http://127.0.0.1:4096`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if config.Target, err = opencode.ParseTarget(append(args, "")[0]); err != nil {
+			var url string
+			if len(args) > 0 {
+				url = args[0]
+			}
+			if config.Target, err = opencode.ParseTarget(url); err != nil {
 				return exitf(exitUsage, "%w", err)
 			}
 			return a.followOpencode(cmd.Context(), config)

@@ -22,7 +22,8 @@ func (a *app) bundleImporter(ctx context.Context, options record.Options) func(i
 		a.link.Insist()
 		connecting, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
 		defer cancel()
-		for backoff := (stream.Backoff{}); !a.link.IsOpen(); {
+		var backoff stream.Backoff
+		for !a.link.IsOpen() {
 			if backoff.Wait(connecting) != nil {
 				return record.Tally{}, fmt.Errorf("nothing was imported: %s cannot be reached", a.link.Name())
 			}

@@ -17,12 +17,14 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
-// The tasks that an import found are listed if there are no more than this.
 const (
-	maxListedRuns   = 5
-	maxListedTasks  = 30
+	// The tasks that an import found are listed if it has no more runs and tasks than these.
+	maxListedRuns  = 5
+	maxListedTasks = 30
+	// The tree of a workflow with more agents than this leaves out those that are done or queued.
 	maxListedAgents = 24
-	maxWarnings     = 20
+	// maxWarnings is how many warnings the text gives. JSON has them all.
+	maxWarnings = 20
 )
 
 // ingestReport is what `ingest --json` prints.
@@ -96,7 +98,9 @@ func (r *ingestReport) add(input *record.File) {
 		case result.Err != nil:
 			r.Errors = append(r.Errors, fmt.Sprintf("%s: %v; nothing was added to run %s", input.Path, result.Err, recording.ID))
 		default:
-			r.Runs, r.Stored, r.Known = append(r.Runs, recording.ID), r.Stored+result.Stored, r.Known+result.Known
+			r.Runs = append(r.Runs, recording.ID)
+			r.Stored += result.Stored
+			r.Known += result.Known
 		}
 	}
 }
@@ -136,16 +140,9 @@ func (a *app) countFound(ctx context.Context, r *ingestReport) error {
 	const runsPerRequest = 20_000
 	r.Tasks = map[tasklog.Status]int{}
 	for runs := range slices.Chunk(r.Runs, runsPerRequest) {
-		var reply query.TallyReply
-		// After a large import the views need more than the usual wait. Go on while they gain.
-		for behind := uint64(math.MaxUint64); ; behind = reply.Behind {
-			var err error
-			if reply, err = query.Tally.Call(ctx, a.link.JS.Conn(), query.TallyRequest{Runs: runs}); err != nil {
-				return err
-			}
-			if reply.Behind == 0 || reply.Behind >= behind {
-				break
-			}
+		reply, err := a.tally(ctx, runs)
+		if err != nil {
+			return err
 		}
 		a.noteBehind(reply.Behind)
 		r.HiddenTasks += reply.Hidden
@@ -154,6 +151,19 @@ func (a *app) countFound(ctx context.Context, r *ingestReport) error {
 		}
 	}
 	return nil
+}
+
+// tally counts the tasks of runs. After a large import the views need more than the usual wait, so
+// it asks again for as long as they gain on the log.
+func (a *app) tally(ctx context.Context, runs []string) (query.TallyReply, error) {
+	behind := uint64(math.MaxUint64)
+	for {
+		reply, err := query.Tally.Call(ctx, a.link.JS.Conn(), query.TallyRequest{Runs: runs})
+		if err != nil || reply.Behind == 0 || reply.Behind >= behind {
+			return reply, err
+		}
+		behind = reply.Behind
+	}
 }
 
 func (r *ingestReport) found() (total int) {
@@ -196,6 +206,7 @@ func (a *app) listFound(ctx context.Context, r *ingestReport) error {
 	return nil
 }
 
+// summary says what was stored and found. If the tasks could not be read, unseen is why.
 func (r *ingestReport) summary(unseen error) string {
 	if r.Inputs == 0 {
 		return fmt.Sprintf("Nothing is new in %s. `tasklog ls` shows the tasks.", terminal.Count(r.UnchangedSessions, "session"))

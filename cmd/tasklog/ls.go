@@ -86,7 +86,7 @@ func (a *app) ls(ctx context.Context, o lsOptions) error {
 		a.out.Stalled(list.Tasks)
 	case len(list.Tasks) > 0:
 		a.out.Tasks(list.Tasks)
-	case list.Hidden > 0:
+	case list.Hidden > 0: // the note below says so
 	case o.stalled > 0 && o.filter.Kind == nil:
 		a.messages.Printf("No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones.")
 	case o.stalled > 0 || !o.at.IsZero():

@@ -48,24 +48,27 @@ func (a *app) main(args []string) wrap.Exit {
 	if err == nil {
 		err = a.out.Err()
 	}
-
-	end, ok := errors.AsType[*exit](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		return wrap.Exit{}
-	case ok:
-	case !a.parsed || errors.Is(err, api.ErrInvalid):
-		end = &exit{wrap.Exit{Code: exitUsage}, err}
-	default:
-		end = &exit{wrap.Exit{Code: exitError}, err}
 	}
+	end := a.exitFor(err)
 	if end.err != nil {
 		a.warn("%v", end.err)
-	}
-	if end.err != nil && end.Code == exitUsage {
-		a.messages.Printf("Try: %s --help", cmd.CommandPath())
+		if end.Code == exitUsage {
+			a.messages.Printf("Try: %s --help", cmd.CommandPath())
+		}
 	}
 	return end.Exit
+}
+
+func (a *app) exitFor(err error) *exit {
+	if end, ok := errors.AsType[*exit](err); ok {
+		return end
+	}
+	if !a.parsed || errors.Is(err, api.ErrInvalid) {
+		return &exit{wrap.Exit{Code: exitUsage}, err}
+	}
+	return &exit{wrap.Exit{Code: exitError}, err}
 }
 
 // exit is an error that says how the process ends. If err is nil, there is nothing more to say.

@@ -68,8 +68,9 @@ func (a *app) notices(ctx context.Context, config notice.Config, handler notice.
 	reader := notice.NewReader(a.link.JS, config)
 	var err error
 	if handler.Command != "" {
-		handler.Stdout, handler.Stderr, handler.Warn, handler.Skip = a.stdout, a.stderr, a.warn, handler.Attempts > 0
-		if !handler.Skip && !config.Follow {
+		handler.Stdout, handler.Stderr, handler.Warn = a.stdout, a.stderr, a.warn
+		handler.GiveUp = handler.Attempts > 0
+		if !handler.GiveUp && !config.Follow {
 			handler.Attempts = attemptsWithoutFollow
 		}
 		err = reader.Handle(running, handler.Handle)

@@ -45,7 +45,8 @@ func (a *app) showPast(ctx context.Context, task *tasklog.Task, o showOptions) e
 	case then == nil:
 		return fmt.Errorf("task %s did not exist yet at %s; --why shows when it began", task.TaskID, o.at)
 	}
-	switch then.SameAs = task.SameAs; {
+	then.SameAs = task.SameAs // only the index links a copy to its original
+	switch {
 	case o.asJSON && o.why:
 		return terminal.JSON(a.out, story.Changes)
 	case o.asJSON:

@@ -25,8 +25,8 @@ import (
 const maxShownForConfirmation = 20
 
 type pruneOptions struct {
-	filter                          tasklog.RunFilter
-	open, dryRun, yes, list, asJSON bool
+	filter                                 tasklog.RunFilter
+	includeOpen, dryRun, yes, list, asJSON bool
 }
 
 // pruneReport is what `prune --json` prints.
@@ -42,7 +42,8 @@ type pruneReport struct {
 func newPruneReport(runs []tasklog.Run) *pruneReport {
 	report := &pruneReport{Runs: []string{}}
 	for i := range runs {
-		report.Runs, report.Events = append(report.Runs, runs[i].ID), report.Events+runs[i].Events
+		report.Runs = append(report.Runs, runs[i].ID)
+		report.Events += runs[i].Events
 	}
 	return report
 }
@@ -81,7 +82,7 @@ func (a *app) pruneCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Var(timeFlag{&o.filter.Until}, "older-than", "choose runs that ended before a duration ago such as 90d, a date or a time")
 	addRunChoiceFlags(cmd, &o.filter)
-	flags.BoolVar(&o.open, "include-open", false, "erase open runs too; no more of them is recorded")
+	flags.BoolVar(&o.includeOpen, "include-open", false, "erase open runs too; no more of them is recorded")
 	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "only list the runs that would be erased")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "erase without asking")
 	flags.BoolVar(&o.list, "list", false, "list what was erased, and when")
@@ -98,17 +99,19 @@ func (a *app) prune(ctx context.Context, names []string, o pruneOptions) error {
 		// The filter goes by the start. An open run's view does not say when it was last heard of.
 		runs = slices.DeleteFunc(runs, func(r tasklog.Run) bool { return !r.EndedAt.Before(cutoff) })
 	}
-	isSpared := func(r tasklog.Run) bool { return r.Status == tasklog.RunOpen && !o.open }
+	isSpared := func(r tasklog.Run) bool { return r.Status == tasklog.RunOpen && !o.includeOpen }
 	if i := slices.IndexFunc(runs, isSpared); i >= 0 && len(names) > 0 {
 		return fmt.Errorf("run %s is still open, so nothing was erased; --include-open erases it all the same", runs[i].ID)
 	}
 	chosen := len(runs)
-	if runs = slices.DeleteFunc(runs, isSpared); len(runs) < chosen {
+	runs = slices.DeleteFunc(runs, isSpared)
+	if len(runs) < chosen {
 		a.warn("sparing %s; --include-open erases those too", terminal.Count(chosen-len(runs), "open run"))
 	}
 
 	plan := newPruneReport(runs)
-	switch plan.DryRun = true; {
+	plan.DryRun = true
+	switch {
 	case o.dryRun && o.asJSON:
 		return terminal.JSON(a.out, plan)
 	case o.dryRun:

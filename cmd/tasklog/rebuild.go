@@ -61,29 +61,39 @@ func (a *app) rebuild(ctx context.Context, request query.RebuildRequest) (query.
 		return terminal.Progress{Label: "Rebuilding", Done: latest.Load().Folded, Total: latest.Load().Total}
 	})()
 
-	nc := a.link.JS.Conn()
+	// A rebuild is asked for again if it fails, or if another projector takes over and so forgets it.
+	const maxAttempts = 3
 	var id string
-	for attempts, pause := 0, time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		state, err := query.Projector.Call(ctx, nc, struct{}{})
+	for attempts := 0; ; attempts++ {
+		job, err := a.awaitRebuild(ctx, latest.Store)
+		switch {
+		case err != nil:
+			return job, err
+		case id != "" && job.ID == id && job.Error == "":
+			return job, nil
+		case attempts == maxAttempts:
+			return job, errors.New("the rebuild failed: " + cmp.Or(job.Error, "the projector kept changing"))
+		}
+		started, err := query.Rebuild.Call(ctx, a.link.JS.Conn(), request)
+		if err != nil {
+			return started, err
+		}
+		id = started.ID
+	}
+}
+
+// awaitRebuild returns the projector's latest rebuild, whoever asked for it, once none is under way.
+func (a *app) awaitRebuild(ctx context.Context, progress func(*query.RebuildState)) (query.RebuildState, error) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		state, err := query.Projector.Call(ctx, a.link.JS.Conn(), struct{}{})
 		if err != nil {
 			return query.RebuildState{}, fmt.Errorf("no projector is running: %w", err)
 		}
 		job := cmp.Or(state.Rebuild, &query.RebuildState{Done: true})
-		latest.Store(job)
-		const maxAttempts = 3
-		switch {
-		case !job.Done: // this one, or one that must end first
-			time.Sleep(pause)
-		case id != "" && job.ID == id && job.Error == "":
+		progress(job)
+		if job.Done {
 			return *job, nil
-		case attempts == maxAttempts:
-			return *job, errors.New("the rebuild failed: " + cmp.Or(job.Error, "the projector kept changing"))
-		default:
-			started, err := query.Rebuild.Call(ctx, nc, request)
-			if err != nil {
-				return started, err
-			}
-			id, attempts = started.ID, attempts+1
 		}
+		time.Sleep(pause)
 	}
 }

@@ -44,20 +44,27 @@ func (a *app) addRecordFlags(cmd *cobra.Command, options *record.Options) {
 	}
 }
 
-// redactConfig reads the flags and their variables. Patterns add up; a switch on the command line wins.
+// redactConfig reads the flags and their variables. The patterns of both add up.
 func redactConfig(cmd *cobra.Command) (config redact.Config, err error) {
 	config.Patterns, _ = cmd.Flags().GetStringArray("redact") // the flags are known to be there
-	config.Patterns = append(config.Patterns, strings.FieldsFunc(os.Getenv(redactVariable), func(c rune) bool { return c == '\n' || c == '\r' })...)
-	for _, s := range []struct {
-		on             *bool
-		flag, variable string
-	}{{&config.KeepSecrets, "no-redact", noRedactVariable}, {&config.OmitContent, "omit-content", omitContentVariable}} {
-		*s.on, _ = cmd.Flags().GetBool(s.flag)
-		if value := os.Getenv(s.variable); value != "" && !cmd.Flags().Changed(s.flag) {
-			if *s.on, err = strconv.ParseBool(value); err != nil {
-				return config, fmt.Errorf("%s is %q, and must be 1 or 0", s.variable, value)
-			}
-		}
+	lines := strings.FieldsFunc(os.Getenv(redactVariable), func(c rune) bool { return c == '\n' || c == '\r' })
+	config.Patterns = append(config.Patterns, lines...)
+	if config.KeepSecrets, err = readSwitch(cmd, "no-redact", noRedactVariable); err != nil {
+		return config, err
 	}
-	return config, nil
+	config.OmitContent, err = readSwitch(cmd, "omit-content", omitContentVariable)
+	return config, err
+}
+
+// readSwitch returns a boolean flag if it was given, and otherwise its variable.
+func readSwitch(cmd *cobra.Command, flag, variable string) (bool, error) {
+	value := os.Getenv(variable)
+	if value == "" || cmd.Flags().Changed(flag) {
+		return cmd.Flags().GetBool(flag)
+	}
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, fmt.Errorf("%s is %q, and must be 1 or 0", variable, value)
+	}
+	return on, nil
 }

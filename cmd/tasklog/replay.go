@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !(o.speed >= 0) {
+			if o.speed < 0 || math.IsNaN(o.speed) {
 				return exitf(exitUsage, "--speed must be a number, 0 or more")
 			}
 			return a.replay(cmd.Context(), args[0], o)
@@ -69,7 +70,8 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 		if o.frames && step.Event.Type != tasklog.EventFrame {
 			continue
 		}
-		switch pace.await(step.At); {
+		pace.await(step.At)
+		switch {
 		case o.frames:
 			err = terminal.JSONLine(a.out, step.Event.Data)
 		case o.asJSON:
@@ -100,15 +102,24 @@ func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o ap
 	case runErr != nil:
 		return nil, runErr
 	}
+	return a.stepsOfRun(ctx, &run, o), nil
+}
+
+func (a *app) stepsOfRun(ctx context.Context, run *tasklog.Run, o api.HistoryOptions) iter.Seq2[api.Step, error] {
 	return func(yield func(api.Step, error) bool) {
 		for step, err := range history.Steps(ctx, eventlog.Open(a.link.JS), run.Session, eventlog.Range{Follow: o.Follow}) {
 			if err != nil {
 				yield(api.Step{}, err)
-			} else if e := step.Event; e.Run == run.ID && e.Seq > o.After && !yield(api.Step{Event: *e, At: step.At()}, nil) {
+				return
+			}
+			if step.Event.Run != run.ID || step.Event.Seq <= o.After {
+				continue
+			}
+			if !yield(api.Step{Event: *step.Event, At: step.At()}, nil) {
 				return
 			}
 		}
-	}, nil
+	}
 }
 
 // pacer holds events back until their time has come. An event whose time is unknown is not held.
@@ -124,5 +135,6 @@ func (p *pacer) await(at time.Time) {
 	if p.first.IsZero() {
 		p.first, p.began = at, time.Now()
 	}
-	time.Sleep(time.Until(p.began.Add(time.Duration(float64(at.Sub(p.first)) / p.speed))))
+	offset := time.Duration(float64(at.Sub(p.first)) / p.speed)
+	time.Sleep(time.Until(p.began.Add(offset)))
 }

@@ -90,7 +90,8 @@ func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Rel
 	sink := check.observe(outbox)
 	steered := sink
 	if requests != nil {
-		options.Opened.CanStop, steered = true, requests.Sink(desk.Sink(sink))
+		options.Opened.CanStop = true
+		steered = requests.Sink(desk.Sink(sink))
 	}
 	tally, err := record.Input(steered, child, options, closed)
 	if noFrames := tally.NoFrames(); noFrames != nil {

@@ -54,7 +54,8 @@ func (a *app) stats(ctx context.Context, o statsOptions) error {
 	if _, err := a.connect(ctx); err != nil {
 		return err
 	}
-	o.request.Zone, o.request.Limit = query.ZoneOf(time.Now()), max(o.request.Limit, 0)
+	o.request.Zone = query.ZoneOf(time.Now())
+	o.request.Limit = max(o.request.Limit, 0) // this request spells no limit as 0
 	stats, err := query.Stats.Call(ctx, a.link.JS.Conn(), o.request)
 	if err != nil {
 		return err

@@ -86,7 +86,8 @@ func (a *app) printStatus(s *status) {
 	if s.Home != "" {
 		server = fmt.Sprintf("private daemon on %s, pid %d", s.Server, s.PID)
 	}
-	projector, rebuild := terminal.Field{Name: "Projector", Value: "none is running", Style: terminal.Red}, ""
+	projector := terminal.Field{Name: "Projector", Value: "none is running", Style: terminal.Red}
+	var rebuild string
 	if p := s.Projector; p != nil {
 		projector = terminal.Field{Name: "Projector", Value: fmt.Sprintf("pid %d on %s", p.PID, p.Host)}
 		if job := p.Rebuild; job != nil && !job.Done {
@@ -121,11 +122,11 @@ func (a *app) printStatus(s *status) {
 }
 
 func describeDisk(d query.Disk) string {
-	text := humanize.Bytes(d.UsedBytes) + " of messages"
-	switch {
-	case d == query.Disk{}:
+	if d == (query.Disk{}) {
 		return ""
-	case d.LimitBytes > 0:
+	}
+	text := humanize.Bytes(d.UsedBytes) + " of messages"
+	if d.LimitBytes > 0 {
 		text += fmt.Sprintf(", %d%% of the limit of %s", 100*d.UsedBytes/d.LimitBytes, humanize.Bytes(d.LimitBytes))
 	}
 	if d.FileBytes > 0 {

@@ -15,7 +15,8 @@ import (
 
 // steering is a request that a task's owner can be sent.
 type steering struct {
-	ask     func(*api.Client, context.Context, string) (tasklog.Task, error)
+	ask func(*api.Client, context.Context, string) (tasklog.Task, error)
+	// request completes "was asked to".
 	request string
 	// done says what has become of a task, and whether that is the end of the matter.
 	done func(*tasklog.Task) (string, bool)
@@ -34,7 +35,8 @@ func (a *app) steerCommand(cmd *cobra.Command, s steering) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tasks, refused := []tasklog.Task{}, error(nil)
+		tasks := []tasklog.Task{}
+		var refused error
 		for _, name := range names {
 			a.awaitRecord(ctx, client, name)
 			if task, err := s.ask(client, ctx, name); err != nil {
@@ -43,7 +45,8 @@ func (a *app) steerCommand(cmd *cobra.Command, s steering) *cobra.Command {
 				tasks = append(tasks, task)
 			}
 		}
-		if s.await(ctx, client, tasks, patience); asJSON {
+		s.await(ctx, client, tasks, patience)
+		if asJSON {
 			return errors.Join(refused, terminal.JSON(a.out, tasks))
 		}
 		for i, name := range terminal.Names(tasks) {

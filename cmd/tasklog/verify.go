@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -47,25 +48,24 @@ func (a *app) verifyCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			digest = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(digest)), "sha256:")
-			path := manifest
-			switch sum, err := hex.DecodeString(digest); {
-			case cmd.Flags().Changed("digest") && (err != nil || len(sum) != 32):
+			hasBundle, hasManifest := len(args) == 1, cmd.Flags().Changed("manifest")
+			switch {
+			case cmd.Flags().Changed("digest") && !isDigest(digest):
 				return exitf(exitUsage, "a digest is 64 hex digits, with or without sha256: before them")
-			case len(args) == 1 && cmd.Flags().Changed("manifest"):
+			case hasBundle && hasManifest:
 				return exitf(exitUsage, "--manifest is held against the log, so name no other file")
-			case len(args) == 1:
-				path = args[0]
-			case !cmd.Flags().Changed("manifest") && digest != "":
+			case !hasBundle && !hasManifest && digest != "":
 				return exitf(exitUsage, "--digest needs a bundle or a --manifest")
 			}
 			report := &verifyReport{Flaws: []*bundle.Flaw{}}
-			var heads []bundle.Head
 			var err error
-			if len(args) == 1 || cmd.Flags().Changed("manifest") {
-				heads, err = a.verifyFile(path, digest, report)
-			}
-			if err == nil && len(args) == 0 && len(report.Flaws) == 0 {
-				err = a.verifyLog(cmd.Context(), heads, report)
+			switch {
+			case hasBundle:
+				_, err = a.verifyFile(args[0], digest, report)
+			case hasManifest:
+				err = a.verifyLogAgainst(cmd.Context(), manifest, digest, report)
+			default:
+				err = a.verifyLog(cmd.Context(), nil, report)
 			}
 			if err != nil {
 				return err
@@ -79,9 +79,24 @@ func (a *app) verifyCommand() *cobra.Command {
 	return cmd
 }
 
+func isDigest(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == sha256.Size
+}
+
+// verifyLogAgainst verifies a manifest and, if that is sound, holds the log against it.
+func (a *app) verifyLogAgainst(ctx context.Context, path, digest string, report *verifyReport) error {
+	heads, err := a.verifyFile(path, digest, report)
+	if err != nil || len(report.Flaws) > 0 {
+		return err
+	}
+	return a.verifyLog(ctx, heads, report)
+}
+
 func (a *app) verifyFile(path, digest string, report *verifyReport) ([]bundle.Head, error) {
 	input := a.stdin
-	if report.subject = "standard input"; path != "-" {
+	report.subject = "standard input"
+	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
@@ -117,12 +132,14 @@ func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *ver
 		a.warn("the pruning of %s was interrupted; `tasklog prune` finishes it", terminal.Count(audit.Unfinished, "run"))
 	}
 	report.Runs, report.Events, report.Pruned = audit.Runs, audit.Events, audit.Pruned
-	report.subject, report.Flaws = "The log", append(report.Flaws, audit.Flaws...)
+	report.subject = "The log"
+	report.Flaws = append(report.Flaws, audit.Flaws...)
 	report.sound = terminal.Count(audit.Events, "event") + " of " + terminal.Count(audit.Runs, "run")
 	if audit.Pruned > 0 {
 		report.sound += ", and the records of " + terminal.Count(audit.Pruned, "pruned run")
 	}
-	if report.sound += "."; manifest != nil {
+	report.sound += "."
+	if manifest != nil {
 		report.sound += " It agrees with the manifest of " + terminal.Count(len(manifest), "run") + "."
 	}
 	return nil
@@ -130,7 +147,8 @@ func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *ver
 
 func (a *app) reportVerified(report *verifyReport, asJSON bool) error {
 	var err, verdict error
-	if report.OK = len(report.Flaws) == 0; !report.OK {
+	report.OK = len(report.Flaws) == 0
+	if !report.OK {
 		text := report.subject + " does not verify:"
 		for _, flaw := range report.Flaws[:min(len(report.Flaws), maxListedFlaws)] {
 			text += "\n  " + terminal.Clean(flaw.Error())

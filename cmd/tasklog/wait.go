@@ -55,7 +55,7 @@ func (a *app) wait(ctx context.Context, names []string, timeout time.Duration, a
 		return err
 	}
 	if asJSON {
-		err = terminal.JSON(a.out, append([]tasklog.Task{}, tasks...))
+		err = terminal.JSON(a.out, append([]tasklog.Task{}, tasks...)) // never null
 	} else {
 		a.out.Outcomes(tasks)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
@@ -26,9 +27,11 @@ func (b board) sorted() []tasklog.Task {
 			}
 			return -1
 		}
-		return cmp.Or(cmp.Or(y.EndedAt, y.StartedAt, y.LastEventAt).Compare(cmp.Or(x.EndedAt, x.StartedAt, x.LastEventAt)), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(sortTime(&y).Compare(sortTime(&x)), cmp.Compare(x.ID, y.ID))
 	})
 }
+
+func sortTime(t *tasklog.Task) time.Time { return cmp.Or(t.EndedAt, t.StartedAt, t.LastEventAt) }
 
 func (b board) apply(change tasklog.Change) {
 	switch change.Type {
@@ -38,7 +41,8 @@ func (b board) apply(change tasklog.Change) {
 		delete(b, change.ID)
 	case tasklog.ChangeTask:
 		change.Task.Workflow = nil // the table has no use for it
-		if b[change.ID] = *change.Task; len(b) > 2*boardSize {
+		b[change.ID] = *change.Task
+		if len(b) > 2*boardSize {
 			for _, task := range b.sorted()[boardSize:] {
 				delete(b, task.ID)
 			}

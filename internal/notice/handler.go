@@ -23,9 +23,9 @@ type Handler struct {
 	Stdout, Stderr io.Writer
 	// Attempts is how often the command is tried for one notice. If it is 0, there is no end.
 	Attempts int
-	// Skip makes the last failure a warning, so that the notice counts as given.
-	Skip bool
-	Warn func(format string, args ...any)
+	// GiveUp makes the last failure a warning, so that the notice counts as given.
+	GiveUp bool
+	Warn   func(format string, args ...any)
 }
 
 // Handle runs the command until it succeeds.
@@ -37,7 +37,7 @@ func (h Handler) Handle(ctx context.Context, n *Notice) error {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case attempt == h.Attempts && h.Skip:
+		case attempt == h.Attempts && h.GiveUp:
 			h.Warn("the command failed for task %s (%v); its notice is given up", n.TaskID, err)
 			return nil
 		case attempt == h.Attempts:
@@ -54,9 +54,11 @@ func (h Handler) Handle(ctx context.Context, n *Notice) error {
 
 func (h Handler) run(ctx context.Context, n *Notice) error {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", h.Command)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(codec.MustMarshal(n), '\n')), h.Stdout, h.Stderr
+	cmd.Stdin = bytes.NewReader(append(codec.MustMarshal(n), '\n'))
+	cmd.Stdout, cmd.Stderr = h.Stdout, h.Stderr
 	cmd.Env = append(os.Environ(), "TASKLOG_NOTICE="+n.Notice.Text, "TASKLOG_NOTICE_ID="+n.Notice.ID)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 5 * time.Second
 	// A command that exits 0 has done its work, even if it was interrupted or left its input unread.
 	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
 		return err
