@@ -1,4 +1,4 @@
-package check_test
+package check
 
 import (
 	"bytes"
@@ -12,7 +12,6 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/check"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/record"
@@ -32,8 +31,8 @@ type discard struct{}
 func (discard) Put(record.Step) error { return nil }
 
 // witness folds frames as `run --check` does.
-func witness(frames string) []*check.Evidence {
-	w := check.NewWitness(discard{})
+func witness(frames string) []*Evidence {
+	w := NewWitness(discard{})
 	must(record.Input(w, strings.NewReader(frames), record.Options{}, func() *stored.Closed { return &stored.Closed{} }))
 	return w.Runs
 }
@@ -45,19 +44,19 @@ type logged struct {
 }
 
 func store(t *testing.T, l *logtest.Log, frames string, options ingest.Options) logged {
-	id := check.Judge(check.Policy{}, witness(frames)).Runs[0].ID
+	id := Judge(Policy{}, witness(frames)).Runs[0].ID
 	l.ImportWith(frames, options)
 	return logged{l, must(l.Client.Run(t.Context(), id))}
 }
 
-func (r logged) read(t *testing.T) *check.Session {
-	return must(check.Read(t.Context(), eventlog.Open(r.log.JS), r.run.Session, []string{r.run.ID}))
+func (r logged) read(t *testing.T) *Session {
+	return must(Read(t.Context(), eventlog.Open(r.log.JS), r.run.Session, []string{r.run.ID}))
 }
 
 // want compares the findings, each as problem:subject, in brackets if it does not fail the check.
-func want(t *testing.T, what string, policy check.Policy, runs []*check.Evidence, findings string) {
+func want(t *testing.T, what string, policy Policy, runs []*Evidence, findings string) {
 	t.Helper()
-	report := check.Judge(policy, runs)
+	report := Judge(policy, runs)
 	var got []string
 	passed := true
 	for _, f := range report.Findings {
@@ -94,13 +93,13 @@ func TestRecordings(t *testing.T) {
 	runs := map[string]logged{}
 	for _, r := range recordings {
 		frames := string(must(os.ReadFile("../../testdata/claude/" + r[0] + ".jsonl")))
-		want(t, r[0]+" without a log", check.Policy{}, witness(frames), r[1])
+		want(t, r[0]+" without a log", Policy{}, witness(frames), r[1])
 		runs[r[0]] = store(t, l, frames, ingest.Options{})
 	}
 	// The log orders the resumed run's tasks by their mention in the first run.
 	recordings[9][1] = "orphaned:b8cyi0e7l orphaned:a5939d74c1e941df4 orphaned:woqtfb36a"
 	for _, r := range recordings {
-		want(t, r[0], check.Policy{}, runs[r[0]].read(t).Runs, r[1])
+		want(t, r[0], Policy{}, runs[r[0]].read(t).Runs, r[1])
 	}
 }
 
@@ -118,21 +117,21 @@ const mixed = `init
 	notification w1 status=completed`
 
 func TestPolicy(t *testing.T) {
-	allow := func(texts ...string) (policy check.Policy) {
+	allow := func(texts ...string) (policy Policy) {
 		for _, text := range texts {
-			policy.Allow = append(policy.Allow, must(check.ParseAllowance(text)))
+			policy.Allow = append(policy.Allow, must(ParseAllowance(text)))
 		}
 		return policy
 	}
 	runs := witness(agenttest.Frames("s", mixed))
 	for _, c := range []struct {
 		name   string
-		policy check.Policy
+		policy Policy
 		want   string
 	}{
-		{"defaults", check.Policy{}, "stopped:b1 failed:b2 agent:w1/build:api"},
-		{"all", check.Policy{All: true}, "stopped:b1 failed:b2 failed:b3 ended:b4 agent:w1/build:api"},
-		{"only failures", check.Policy{FailOn: []check.Problem{check.Failed}}, "failed:b2 (stopped:b1) (agent:w1/build:api)"},
+		{"defaults", Policy{}, "stopped:b1 failed:b2 agent:w1/build:api"},
+		{"all", Policy{All: true}, "stopped:b1 failed:b2 failed:b3 ended:b4 agent:w1/build:api"},
+		{"only failures", Policy{FailOn: []Problem{Failed}}, "failed:b2 (stopped:b1) (agent:w1/build:api)"},
 		{"by words, in any case", allow("dev server"), "failed:b2 agent:w1/build:api (stopped:b1)"},
 		{"for one problem", allow("stopped,ended:run the"), "failed:b2 agent:w1/build:api (stopped:b1)"},
 		{"by a label with a colon", allow("build:api"), "stopped:b1 failed:b2 (agent:w1/build:api)"},
@@ -143,7 +142,7 @@ func TestPolicy(t *testing.T) {
 		want(t, c.name, c.policy, runs, c.want)
 	}
 	for _, text := range []string{"", " ", "stopped:", "gap:*"} {
-		if _, err := check.ParseAllowance(text); err == nil {
+		if _, err := ParseAllowance(text); err == nil {
 			t.Errorf("%q was taken as an allowance", text)
 		}
 	}
@@ -162,7 +161,7 @@ func TestStories(t *testing.T) {
 		{"a frame without its task", "init\nnotification status=failed", "gap"},
 		{"a refused frame", "init\nstarted b" + strings.Repeat("x", stored.MaxID), "gap"},
 	} {
-		want(t, c[0], check.Policy{}, witness(agenttest.Frames("s", c[1])), c[2])
+		want(t, c[0], Policy{}, witness(agenttest.Frames("s", c[1])), c[2])
 	}
 }
 
@@ -183,9 +182,9 @@ func TestLaterRunsLeaveAVerdictAlone(t *testing.T) {
 		notification a1 run_id=r2 status=completed
 		started a2 run_id=r2 tool_use_id=again2
 		notification a2 run_id=r2 status=stopped`)
-	want(t, "first", check.Policy{}, first.read(t).Runs, "failed:a1 ended:b1")
-	want(t, "second, by its own tasks", check.Policy{FailOn: []check.Problem{check.Stopped}}, second.read(t).Runs, "stopped:a2 (orphaned:b1)")
-	want(t, "second", check.Policy{}, second.read(t).Runs, "stopped:a2 orphaned:b1")
+	want(t, "first", Policy{}, first.read(t).Runs, "failed:a1 ended:b1")
+	want(t, "second, by its own tasks", Policy{FailOn: []Problem{Stopped}}, second.read(t).Runs, "stopped:a2 (orphaned:b1)")
+	want(t, "second", Policy{}, second.read(t).Runs, "stopped:a2 orphaned:b1")
 }
 
 func TestOverlappingRecordings(t *testing.T) {
@@ -193,8 +192,8 @@ func TestOverlappingRecordings(t *testing.T) {
 	whole := agenttest.Frames("s", "init\ninit\nstarted b1 is_backgrounded=true\nnotification b1 status=failed")
 	_, tail, _ := strings.Cut(whole, "\n")
 	first, second := store(t, l, whole, ingest.Options{}).read(t), store(t, l, tail, ingest.Options{}).read(t)
-	want(t, "the run whose frames were known", check.Policy{}, second.Runs, "failed:b1")
-	want(t, "both", check.Policy{}, append(first.Runs, second.Runs...), "failed:b1")
+	want(t, "the run whose frames were known", Policy{}, second.Runs, "failed:b1")
+	want(t, "both", Policy{}, append(first.Runs, second.Runs...), "failed:b1")
 }
 
 func TestOpenRun(t *testing.T) {
@@ -203,34 +202,34 @@ func TestOpenRun(t *testing.T) {
 	frames := agent.Frames("init\ninventory b1 b2\ninventory b2")
 	run := store(t, l, frames, ingest.Options{KeepOpen: true})
 	session := run.read(t)
-	want(t, "at first", check.Policy{}, session.Runs, "ended:b1 unfinished:b2")
+	want(t, "at first", Policy{}, session.Runs, "ended:b1 unfinished:b2")
 
 	frames += agent.Frames("notification b1 status=completed")
 	l.ImportWith(frames, ingest.Options{KeepOpen: true})
-	if err := session.While(t.Context(), time.Minute, (*check.Evidence).Unsettled); err != nil || session.Runs[0].Unsettled() {
+	if err := session.foldWhile(t.Context(), time.Minute, (*Evidence).unsettled); err != nil || session.Runs[0].unsettled() {
 		t.Fatalf("the drop did not settle: %v", err)
 	}
-	if err := session.While(t.Context(), 10*time.Millisecond, (*check.Evidence).Open); err != nil || !session.Runs[0].Open() {
+	if err := session.foldWhile(t.Context(), 10*time.Millisecond, (*Evidence).Open); err != nil || !session.Runs[0].Open() {
 		t.Fatalf("the wait did not just run out: %v", err)
 	}
 
 	l.Import(frames + agent.Frames("notification b2 status=completed"))
-	if err := session.While(t.Context(), time.Minute, (*check.Evidence).Open); err != nil {
+	if err := session.foldWhile(t.Context(), time.Minute, (*Evidence).Open); err != nil {
 		t.Fatal(err)
 	}
-	want(t, "once closed", check.Policy{}, session.Runs, "")
+	want(t, "once closed", Policy{}, session.Runs, "")
 }
 
 func TestLostRun(t *testing.T) {
 	l := logtest.New(t)
 	r := store(t, l, agenttest.Frames("s", "init"), ingest.Options{KeepOpen: true})
 	must(eventlog.Open(l.JS).Judge(t.Context(), eventlog.Run{Session: "s", ID: r.run.ID}, tasklog.EventRunLost, r.run.Events, []byte("{}")))
-	want(t, "lost before any task", check.Policy{}, r.read(t).Runs, "gap")
+	want(t, "lost before any task", Policy{}, r.read(t).Runs, "gap")
 }
 
-func written(t *testing.T, script string, format check.Format) string {
+func written(t *testing.T, script string, format Format) string {
 	var text bytes.Buffer
-	if err := check.Judge(check.Policy{}, witness(agenttest.Frames("s", script))).Write(terminal.New(&text), format); err != nil {
+	if err := Judge(Policy{}, witness(agenttest.Frames("s", script))).Write(terminal.New(&text), format); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()
@@ -241,11 +240,11 @@ func TestAgentsTextStaysText(t *testing.T) {
 		notification b1 status=failed summary="</failure> & \"more\""`
 	const title = "a | b \\| ``c` <img src=x> ]]> @all ::error::\\x1b[2J\\x00"
 
-	if text := written(t, script, check.Text); !strings.HasPrefix(text, "✗ failed  b1  "+title+"  </failure>") {
+	if text := written(t, script, Text); !strings.HasPrefix(text, "✗ failed  b1  "+title+"  </failure>") {
 		t.Errorf("the text is %q", text)
 	}
 	row := "| **failed** | `b1` | ``` a \\| b \\ \\| ``c` <img src=x> ]]> @all ::error::\\x1b[2J\\x00 ``` | `</failure> & \"more\"` |\n"
-	if text := written(t, script, check.Markdown); !strings.HasSuffix(text, row) {
+	if text := written(t, script, Markdown); !strings.HasSuffix(text, row) {
 		t.Errorf("the Markdown is %q", text)
 	}
 
@@ -257,7 +256,7 @@ func TestAgentsTextStaysText(t *testing.T) {
 			Failure string `xml:"failure"`
 		} `xml:"testsuite>testcase"`
 	}
-	if err := xml.Unmarshal([]byte(written(t, script, check.JUnit)), &junit); err != nil {
+	if err := xml.Unmarshal([]byte(written(t, script, JUnit)), &junit); err != nil {
 		t.Fatal(err)
 	}
 	if junit.Tests != 2 || junit.Failures != 1 || junit.Cases[0].Name != title || junit.Cases[0].Failure != `b1 </failure> & "more"` {
@@ -270,7 +269,7 @@ func TestMarkdownFitsAJobSummary(t *testing.T) {
 	for i := range 2000 {
 		fmt.Fprintf(&script, "started b%d is_backgrounded=true description=%s\n", i, strings.Repeat("x", 400))
 	}
-	if text := written(t, script.String(), check.Markdown); len(text) > 1<<20 || !strings.Contains(text, "more findings cut off") {
+	if text := written(t, script.String(), Markdown); len(text) > 1<<20 || !strings.Contains(text, "more findings cut off") {
 		t.Errorf("the report has %d bytes, and ends %q", len(text), text[len(text)-100:])
 	}
 }

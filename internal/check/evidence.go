@@ -26,7 +26,8 @@ func newEvidence(run string, state *fold.Session) *Evidence {
 
 func (e *Evidence) note(event *tasklog.Event) {
 	if event.Type == tasklog.EventFrame {
-		if e.frames++; e.frames == 1 {
+		e.frames++
+		if e.frames == 1 {
 			d := dialects.Named(event.Dialect)
 			e.partial = d != nil && d.Sparse
 		}
@@ -83,7 +84,7 @@ func (e *Evidence) Partial() bool { return e.partial }
 // Open reports whether more of the run is expected.
 func (e *Evidence) Open() bool { return e.state.Run(e.run).Status == tasklog.RunOpen }
 
-// Unsettled reports whether the run has ended a task whose outcome may yet change.
-func (e *Evidence) Unsettled() bool {
+// unsettled reports whether the run has ended a task whose outcome may yet change.
+func (e *Evidence) unsettled() bool {
 	return slices.ContainsFunc(e.state.Pending(), func(p fold.Pending) bool { return p.Run == e.run && p.Unsettled != nil })
 }

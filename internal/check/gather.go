@@ -21,7 +21,8 @@ const (
 	readAtOnce = 8
 )
 
-// Gather reads runs from the log. It waits up to wait for them to close, and then for their endings to settle.
+// Gather reads distinct runs from the log. It waits up to wait for them to close, and then for
+// their endings to settle.
 func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time.Duration) ([]*Evidence, error) {
 	var order []string
 	bySession := map[string][]string{}
@@ -29,9 +30,7 @@ func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time
 		if bySession[run.Session] == nil {
 			order = append(order, run.Session)
 		}
-		if !slices.Contains(bySession[run.Session], run.ID) {
-			bySession[run.Session] = append(bySession[run.Session], run.ID)
-		}
+		bySession[run.Session] = append(bySession[run.Session], run.ID)
 	}
 	deadline, found := time.Now().Add(wait), make([][]*Evidence, len(order))
 	group, ctx := errgroup.WithContext(ctx)
@@ -42,13 +41,14 @@ func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time
 			if err != nil {
 				return err
 			}
-			if found[i] = session.Runs; len(session.Runs) < len(bySession[id]) {
+			found[i] = session.Runs
+			if len(session.Runs) < len(bySession[id]) {
 				return fmt.Errorf("a run of session %q is no longer in the log", id)
 			}
-			if err := session.While(ctx, time.Until(deadline), (*Evidence).Open); err != nil {
+			if err := session.foldWhile(ctx, time.Until(deadline), (*Evidence).Open); err != nil {
 				return err
 			}
-			return session.While(ctx, settlePatience, (*Evidence).Unsettled)
+			return session.foldWhile(ctx, settlePatience, (*Evidence).unsettled)
 		})
 	}
 	err := group.Wait()
@@ -75,7 +75,8 @@ func Read(ctx context.Context, log eventlog.Log, session string, runs []string) 
 			return nil, err
 		}
 		e := step.Event
-		if s.state = step.State; s.byRun[e.Run] == nil && !e.Type.FromService() && slices.Contains(runs, e.Run) {
+		s.state = step.State
+		if s.byRun[e.Run] == nil && !e.Type.FromService() && slices.Contains(runs, e.Run) {
 			s.byRun[e.Run] = newEvidence(e.Run, s.state)
 			s.Runs = append(s.Runs, s.byRun[e.Run])
 		}
@@ -85,14 +86,15 @@ func Read(ctx context.Context, log eventlog.Log, session string, runs []string) 
 }
 
 func (s *Session) note(e *tasklog.Event) {
-	if s.seq = e.Seq; s.byRun[e.Run] != nil {
+	s.seq = e.Seq
+	if s.byRun[e.Run] != nil {
 		s.byRun[e.Run].note(e)
 	}
 }
 
-// While folds the session's live events for as long as a condition holds for any of its runs, but
+// foldWhile folds the session's live events for as long as a condition holds for any of its runs, but
 // no longer than patience.
-func (s *Session) While(ctx context.Context, patience time.Duration, holds func(*Evidence) bool) error {
+func (s *Session) foldWhile(ctx context.Context, patience time.Duration, holds func(*Evidence) bool) error {
 	if patience <= 0 || !slices.ContainsFunc(s.Runs, holds) {
 		return nil
 	}
@@ -105,7 +107,8 @@ func (s *Session) While(ctx context.Context, patience time.Duration, holds func(
 			return err
 		}
 		s.state.Apply(e)
-		if s.note(e); !slices.ContainsFunc(s.Runs, holds) {
+		s.note(e)
+		if !slices.ContainsFunc(s.Runs, holds) {
 			break
 		}
 	}

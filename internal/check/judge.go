@@ -92,6 +92,7 @@ func (r *Report) Add(problem Problem, detail string) {
 	r.sort()
 }
 
+// sort puts the findings that fail the check first.
 func (r *Report) sort() {
 	rank := map[bool]int{true: 0, false: 1}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return rank[a.Fails] - rank[b.Fails] })
@@ -103,7 +104,8 @@ func (r *Report) add(f Finding, names ...string) {
 		f.AllowedBy = r.policy.Allow[i].text
 	}
 	f.Fails = f.AllowedBy == "" && r.policy.counts(f.Problem)
-	r.Passed, r.Findings = r.Passed && !f.Fails, append(r.Findings, f)
+	r.Passed = r.Passed && !f.Fails
+	r.Findings = append(r.Findings, f)
 }
 
 func (r *Report) judgeRecord(run *tasklog.Run, frames int) {
@@ -157,7 +159,8 @@ func (r *Report) judgePart(run string, part *fold.Part, lives []tasklog.Life) {
 	// A view has the tree of the latest life only. While that goes on, a failed agent may be retried.
 	if view.Workflow != nil && view.Finished && last == view.Life {
 		for _, agent := range view.Workflow.Agents {
-			if r.fit(agent.Label); agent.State == tasklog.AgentFailed {
+			r.fit(agent.Label)
+			if agent.State == tasklog.AgentFailed {
 				label := cmp.Or(agent.Label, fmt.Sprintf("#%d", agent.Index))
 				r.add(Finding{Problem: Agent, Run: run, Task: task, Agent: label, Detail: agent.Error}, append(names, label)...)
 			}

@@ -5,7 +5,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/tasklog-dev/tasklog/internal/terminal"
@@ -46,7 +45,8 @@ type junitMessage struct {
 }
 
 func (c *junitCounts) count(test *junitCase) {
-	if c.Tests++; test.Failure != nil {
+	c.Tests++
+	if test.Failure != nil {
 		c.Failures++
 	} else if test.Skipped != nil {
 		c.Skipped++
@@ -65,10 +65,12 @@ func (w *junitWriter) add(run string, test junitCase) {
 	suite := w.byRun[run]
 	if suite == nil {
 		suite = &junitSuite{Name: strings.TrimSpace("run " + terminal.Clean(run))}
-		w.byRun[run], w.Suites = suite, append(w.Suites, suite)
+		w.byRun[run] = suite
+		w.Suites = append(w.Suites, suite)
 	}
 	key := [3]string{run, test.Classname, test.Name}
-	if w.uses[key]++; w.uses[key] > 1 { // some readers keep one case of each name
+	w.uses[key]++
+	if w.uses[key] > 1 { // some readers keep one case of each name
 		test.Name += fmt.Sprintf(" (%d)", w.uses[key])
 	}
 	suite.Cases = append(suite.Cases, test)
@@ -101,7 +103,7 @@ func (r *Report) writeJUnit(out io.Writer) error {
 		} else {
 			test.Skipped = &junitMessage{Message: message}
 		}
-		flawed[f.Run] = flawed[f.Run] || slices.Contains([]Problem{Gap, Empty}, f.Problem)
+		flawed[f.Run] = flawed[f.Run] || f.Problem == Gap || f.Problem == Empty
 		w.add(f.Run, test)
 	}
 	for _, task := range r.Tasks {

@@ -23,7 +23,8 @@ func (r *Report) writeMarkdown(p *terminal.Printer) {
 			heading = "**" + heading + "**"
 		}
 		row := fmt.Sprintf("| %s | %s | %s | %s |", heading, codeSpan(f.name()), codeSpan(f.title()), codeSpan(f.Detail))
-		if written += len(row); written > maxMarkdownBytes {
+		written += len(row)
+		if written > maxMarkdownBytes {
 			p.Printf("\n%s cut off; the other formats have all.", terminal.Count(len(r.Findings)-i, "more finding"))
 			break
 		}

@@ -27,17 +27,17 @@ const (
 	Orphaned   Problem = "orphaned"   // an earlier process left the task, and this run only heard of it
 )
 
-// Defaults returns the problems that fail a check unless it is told otherwise.
-func Defaults() []Problem {
+// defaults returns the problems that fail a check unless it is told otherwise.
+func defaults() []Problem {
 	return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned}
 }
 
 // Problems returns every problem.
-func Problems() []Problem { return append(Defaults(), Retried) }
+func Problems() []Problem { return append(defaults(), Retried) }
 
 // Policy says what fails a check.
 type Policy struct {
-	// FailOn holds the problems that count. If it is empty, the [Defaults] do.
+	// FailOn holds the problems that count. If it is empty, the defaults do.
 	FailOn []Problem
 	Allow  []Allowance
 	// All judges foreground and ambient tasks too.
@@ -46,7 +46,7 @@ type Policy struct {
 
 func (p *Policy) counts(problem Problem) bool {
 	if len(p.FailOn) == 0 {
-		return slices.Contains(Defaults(), problem)
+		return slices.Contains(defaults(), problem)
 	}
 	return slices.Contains(p.FailOn, problem)
 }

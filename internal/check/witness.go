@@ -36,7 +36,8 @@ func (w *Witness) Put(step record.Step) error {
 	run := w.byRun[of.ID]
 	if run == nil {
 		run = &witnessed{Evidence: newEvidence(of.ID, w.sessions[of.Session])}
-		w.byRun[of.ID], w.Runs = run, append(w.Runs, run.Evidence)
+		w.byRun[of.ID] = run
+		w.Runs = append(w.Runs, run.Evidence)
 		run.apply(of.Opening)
 	}
 	for _, e := range step.Events {

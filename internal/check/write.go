@@ -60,7 +60,8 @@ func (r *Report) summary(quote func(string) string) string {
 		text = "no problems that count"
 	}
 	if len(r.Runs) == 1 {
-		if where = "run " + quote(terminal.Short(r.Runs[0].ID)); r.Runs[0].Input != "" {
+		where = "run " + quote(terminal.Short(r.Runs[0].ID))
+		if r.Runs[0].Input != "" {
 			where += " (" + quote(r.Runs[0].Input) + ")"
 		}
 	}
@@ -117,22 +118,15 @@ func (f *Finding) title() string {
 	return f.Task.Title
 }
 
-// excuse says why a finding does not fail the check, or returns "".
-func (f *Finding) excuse() string {
+// heading is the problem, and why it does not fail the check if it does not.
+func (f *Finding) heading() string {
 	switch {
 	case f.Fails:
-		return ""
-	case f.AllowedBy != "":
-		return "allowed"
-	}
-	return "not counted"
-}
-
-func (f *Finding) heading() string {
-	if f.Fails {
 		return string(f.Problem)
+	case f.AllowedBy != "":
+		return string(f.Problem) + " (allowed)"
 	}
-	return fmt.Sprintf("%s (%s)", f.Problem, f.excuse())
+	return string(f.Problem) + " (not counted)"
 }
 
 // brief returns text as one clean line, of a length that suits a table.

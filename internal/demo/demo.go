@@ -115,7 +115,8 @@ func (p *player) Read(buffer []byte) (int, error) {
 			return 0, io.EOF
 		case <-time.After(time.Until(fromMillis(p.stamps[0]).Add(p.later))):
 		}
-		p.unread, p.frames, p.stamps = shift(p.frames[0], p.later), p.frames[1:], p.stamps[1:]
+		p.unread = shift(p.frames[0], p.later)
+		p.frames, p.stamps = p.frames[1:], p.stamps[1:]
 	}
 	n := copy(buffer, p.unread)
 	p.unread = p.unread[n:]

@@ -23,7 +23,8 @@ func (s Settings) credentials() (options []nats.Option, err error) {
 		user = s.servers[0].User.Username()
 	}
 	if name := os.Getenv("TASKLOG_USER"); name != "" {
-		user, options = cmp.Or(user, name), append(options, nats.UserInfo(name, os.Getenv("TASKLOG_PASSWORD")))
+		user = cmp.Or(user, name)
+		options = append(options, nats.UserInfo(name, os.Getenv("TASKLOG_PASSWORD")))
 	}
 	if token := os.Getenv("TASKLOG_NATS_TOKEN"); token != "" {
 		options = append(options, nats.Token(token))

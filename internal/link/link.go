@@ -42,7 +42,8 @@ func (l *Link) OnDenied(tell func(error)) { l.denied.Store(&tell) }
 // and is not told to anyone else, until stop is called.
 func (l *Link) UntilDenied(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	before := l.denied.Swap(new((func(error))(cancel)))
+	tell := func(err error) { cancel(err) }
+	before := l.denied.Swap(&tell)
 	return ctx, func() { l.denied.Store(before); cancel(nil) }
 }
 
@@ -82,22 +83,31 @@ func (l *Link) Open(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("connect to NATS (%s): %w%s", l.Name(), err, l.advice(err))
 	}
-	if err = stream.CheckConn(nc); err == nil {
-		if l.Domain != "" && !l.Private() {
-			l.JS, err = jetstream.NewWithDomain(nc, l.Domain)
-		} else {
-			l.JS, err = jetstream.New(nc)
-		}
-	}
-	if has, _ := nc.ConnectedServerJetStream(); err == nil && !l.Private() && (!has || l.Domain != "") {
-		err = l.findJetStream(ctx)
-	}
-	if err != nil {
+	if err := l.openJetStream(ctx, nc); err != nil {
 		nc.Close()
 		return err
 	}
 	l.conn.Store(nc)
 	return nil
+}
+
+// openJetStream sets JS, and checks that the server is fit for a log.
+func (l *Link) openJetStream(ctx context.Context, nc *nats.Conn) (err error) {
+	if err := stream.CheckConn(nc); err != nil {
+		return err
+	}
+	if l.Domain != "" && !l.Private() {
+		l.JS, err = jetstream.NewWithDomain(nc, l.Domain)
+	} else {
+		l.JS, err = jetstream.New(nc)
+	}
+	if err != nil || l.Private() {
+		return err
+	}
+	if has, _ := nc.ConnectedServerJetStream(); has && l.Domain == "" {
+		return nil
+	}
+	return l.findJetStream(ctx)
 }
 
 // findJetStream returns an error if there is surely none to be had. A server without one may be a

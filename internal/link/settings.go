@@ -21,7 +21,8 @@ import (
 
 const defaultSpoolLimit = 256 << 20
 
-// Settings is what the environment says of the log. docs/commands.md lists the variables.
+// Settings is what the environment says of the log. docs/commands.md and docs/operations.md
+// list the variables.
 type Settings struct {
 	Home daemon.Home
 	// URL lists the servers of an external log. If it is empty, the daemon in Home is used.
@@ -71,7 +72,7 @@ func parseServers(list string) (servers []*url.URL, err error) {
 			text = "nats://" + text
 		}
 		server, err := url.Parse(text)
-		if err != nil || server.Hostname() == "" || defaultPorts[server.Scheme] == "" || strings.Contains(server.Path+server.RawQuery+server.Fragment, "@") {
+		if err != nil || !isServer(server) {
 			return nil, fmt.Errorf("server %d in TASKLOG_URL is not an address like nats://host:4222 "+
 				"(a password with punctuation belongs in TASKLOG_PASSWORD)", len(servers)+1)
 		}
@@ -81,6 +82,12 @@ func parseServers(list string) (servers []*url.URL, err error) {
 		return nil, errors.New("TASKLOG_URL names no server")
 	}
 	return servers, nil
+}
+
+func isServer(u *url.URL) bool {
+	// A password with /, ? or # in it ends the host early, and leaves the @ in what follows.
+	spilled := strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
+	return u.Hostname() != "" && defaultPorts[u.Scheme] != "" && !spilled
 }
 
 // Private reports whether the log is the daemon's.

@@ -48,8 +48,8 @@ func (r *Reader) retry(ctx context.Context, attempt func() error) error {
 	var backoff stream.Backoff
 	for start := time.Now(); ; {
 		err := attempt()
-		if err == nil || errors.Is(err, errOvertaken) || errors.Is(err, rpc.ErrInvalid) || r.js.Conn().IsClosed() ||
-			!r.Follow && time.Since(start) > patience {
+		final := err == nil || errors.Is(err, errOvertaken) || errors.Is(err, rpc.ErrInvalid) || r.js.Conn().IsClosed()
+		if final || !r.Follow && time.Since(start) > patience {
 			return err
 		}
 		if err := backoff.Wait(ctx); err != nil {
@@ -66,11 +66,19 @@ func (r *Reader) get(ctx context.Context) (position, error) {
 
 // load returns the name's position, and gives a new name its first.
 func (r *Reader) load(ctx context.Context) (p position, err error) {
-	if err = r.retry(ctx, func() (err error) { p, err = r.get(ctx); return err }); err != nil || p.revision != 0 {
+	err = r.retry(ctx, func() (err error) {
+		p, err = r.get(ctx)
+		return err
+	})
+	if err != nil || p.revision != 0 {
 		return p, err
 	}
 	var start uint64
-	if err = r.retry(ctx, func() (err error) { start, err = lastBefore(ctx, r.js, r.Since); return err }); err != nil {
+	err = r.retry(ctx, func() (err error) {
+		start, err = lastBefore(ctx, r.js, r.Since)
+		return err
+	})
+	if err != nil {
 		return p, err
 	}
 	return r.move(ctx, p, query.EndingKey{Seq: start}, time.Time{})
@@ -80,8 +88,8 @@ func (r *Reader) load(ctx context.Context) (p position, err error) {
 // whether it did, even if the server goes away in the middle.
 func (r *Reader) move(ctx context.Context, from position, after query.EndingKey, leasedUntil time.Time) (position, error) {
 	id := rand.Text()[:12]
-	to := position{After: after, LeasedUntil: leasedUntil}
-	to.Writes = append(slices.Clone(from.Writes[max(len(from.Writes)-maxWrites+1, 0):]), id)
+	writes := append(slices.Clone(from.Writes), id)
+	to := position{After: after, LeasedUntil: leasedUntil, Writes: writes[max(len(writes)-maxWrites, 0):]}
 	err := r.retry(ctx, func() (err error) {
 		if to.revision, err = r.key().Swap(ctx, r.store, to, from.revision); err == nil {
 			return nil

@@ -30,7 +30,7 @@ type Config struct {
 	Filter tasklog.Filter
 	// Since is where a new name starts. If it is zero, that is now.
 	Since time.Time
-	// Limit is the most notices to take, unless it is 0.
+	// Limit is the most notices to take, if it is above 0.
 	Limit int
 	// Follow waits for more notices, through any outage, until the context ends.
 	Follow bool
@@ -128,32 +128,49 @@ func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
 	return longer, func() { stop(); cancel() }
 }
 
-// each calls deliver for the notices after the name's position. That returns the next position.
-func (r *Reader) each(ctx context.Context, deliver func(position, *Notice) (position, error)) error {
+// delivery gives the notice that follows a position, and returns the next position.
+type delivery func(position, *Notice) (position, error)
+
+// each delivers the notices after the name's position.
+func (r *Reader) each(ctx context.Context, deliver delivery) error {
 	var backoff stream.Backoff
-	for given := 0; ; {
+	given := 0
+	// round delivers one page, and reports whether another round is called for.
+	round := func() (again bool, err error) {
 		p, err := r.load(ctx)
-		if err == nil && time.Now().Before(p.LeasedUntil) {
+		if err != nil {
+			return false, err
+		}
+		if time.Now().Before(p.LeasedUntil) {
 			if !r.Follow {
-				return nil
+				return false, nil
 			}
-			if err = backoff.Wait(ctx); err == nil {
-				continue
+			return true, backoff.Wait(ctx)
+		}
+		page, err := r.endings(ctx, p.After)
+		if err != nil {
+			return false, err
+		}
+		for i := range page.Endings {
+			if p, err = deliver(p, newNotice(&page.Endings[i])); err != nil {
+				return false, err
+			}
+			given++
+			if given == r.Limit {
+				return false, nil
+			}
+			if ctx.Err() != nil {
+				return false, context.Cause(ctx)
 			}
 		}
-		var page query.EndingPage[tasklog.Task]
-		if err == nil {
-			page, err = r.endings(ctx, p.After)
+		return r.Follow || page.More, nil
+	}
+	for {
+		again, err := round()
+		if errors.Is(err, errOvertaken) {
+			continue
 		}
-		for i := 0; err == nil && i < len(page.Endings); i++ {
-			if p, err = deliver(p, newNotice(&page.Endings[i])); err == nil {
-				if given++; given == r.Limit {
-					return nil
-				}
-				err = context.Cause(ctx)
-			}
-		}
-		if !errors.Is(err, errOvertaken) && (err != nil || !r.Follow && !page.More) {
+		if err != nil || !again {
 			return err
 		}
 	}
@@ -162,9 +179,15 @@ func (r *Reader) each(ctx context.Context, deliver func(position, *Notice) (posi
 // endings returns the next endings. A page that has none left, because its tasks were pruned
 // meanwhile, is stepped over.
 func (r *Reader) endings(ctx context.Context, after query.EndingKey) (page query.EndingPage[tasklog.Task], err error) {
-	for page.Next, page.More = after, true; err == nil && page.More && len(page.Endings) == 0; {
-		request := query.EndingsRequest{Filter: r.Filter, After: page.Next, Wait: r.Follow}
-		err = r.retry(ctx, func() (err error) { page, err = query.Endings.Once(ctx, r.js.Conn(), request); return err })
+	request := query.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
+	for {
+		err = r.retry(ctx, func() (err error) {
+			page, err = query.Endings.Once(ctx, r.js.Conn(), request)
+			return err
+		})
+		if err != nil || !page.More || len(page.Endings) > 0 {
+			return page, err
+		}
+		request.After = page.Next
 	}
-	return page, err
 }

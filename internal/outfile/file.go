@@ -66,7 +66,8 @@ func (d Dir) Sweep(now time.Time) {
 	entries, _ := os.ReadDir(string(d))
 	for _, entry := range entries {
 		path := filepath.Join(string(d), entry.Name())
-		if info, err := entry.Info(); err == nil && filepath.Ext(path) == suffix && now.Sub(info.ModTime()) > keepFor && !locked(path) {
+		info, err := entry.Info()
+		if err == nil && filepath.Ext(path) == suffix && now.Sub(info.ModTime()) > keepFor && !locked(path) {
 			_ = os.Remove(path)
 		}
 	}
@@ -109,15 +110,18 @@ func (f *File) Write(data []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	fits := min(int64(len(data)), f.room)
-	f.append(data[:fits])
-	f.room, f.skipped = f.room-fits, f.skipped+int64(len(data))-fits
-	if f.tail = append(f.tail, last(data, maxTail)...); len(f.tail) > 4*maxTail {
+	f.store(data[:fits])
+	f.room -= fits
+	f.skipped += int64(len(data)) - fits
+	f.tail = append(f.tail, last(data, maxTail)...)
+	if len(f.tail) > 4*maxTail {
 		f.tail = f.tail[:copy(f.tail, last(f.tail, maxTail))]
 	}
 	return len(data), nil
 }
 
-func (f *File) append(data []byte) {
+// store writes to the file, unless an earlier write has failed.
+func (f *File) store(data []byte) {
 	if f.err == nil && len(data) > 0 {
 		_, f.err = f.file.Write(data)
 	}
@@ -133,9 +137,10 @@ func (f *File) Finish() (tail, loss string) {
 	end := last(f.tail, min(f.skipped, f.tailRoom()))
 	if lost := f.skipped - int64(len(end)); lost > 0 {
 		loss = fmt.Sprintf("%s bytes are left out, to keep the file within %s", humanize.Comma(lost), humanize.IBytes(uint64(f.limit)))
-		f.append([]byte("\n[tasklog: " + loss + "]\n"))
+		f.store([]byte("\n[tasklog: " + loss + "]\n"))
 	}
-	if f.append(end); f.err != nil {
+	f.store(end)
+	if f.err != nil {
 		loss = f.err.Error()
 	}
 	return string(last(f.tail, maxTail)), loss

@@ -16,16 +16,12 @@ import (
 // Open opens a task's output file for reading.
 //
 // Anyone who can record can put any path in a view. So the file of `exec` is looked for only in d.
-// Any other must be where Claude Code puts a task's output, be or link to a file that is named for
-// the task, and belong to this user.
+// Any other must be named for the task as Claude Code names it, and so must a file that it links to.
+// Either must belong to this user.
 func (d Dir) Open(task *tasklog.Task) (*os.File, error) {
-	path, err := d.path(task.TaskID), error(nil)
-	if task.OutputFile == "" {
-		return nil, fmt.Errorf("task %s has no output file", task.TaskID)
-	} else if task.Source != tasklog.SourceExec {
-		if path, err = agentPath(task); err != nil {
-			return nil, err
-		}
+	path, err := d.locate(task)
+	if err != nil {
+		return nil, err
 	}
 	// The flags keep a named pipe from blocking, and a link from being put in place meanwhile.
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW|syscall.O_NOCTTY, 0)
@@ -42,7 +38,13 @@ func (d Dir) Open(task *tasklog.Task) (*os.File, error) {
 	return file, nil
 }
 
-func agentPath(task *tasklog.Task) (string, error) {
+func (d Dir) locate(task *tasklog.Task) (string, error) {
+	if task.OutputFile == "" {
+		return "", fmt.Errorf("task %s has no output file", task.TaskID)
+	}
+	if task.Source == tasklog.SourceExec {
+		return d.path(task.TaskID), nil
+	}
 	path, name := task.OutputFile, task.TaskID+".output"
 	if !filepath.IsAbs(path) || filepath.Base(path) != name {
 		return "", fmt.Errorf("the log gives %q as the output file, which is not named like one (%s), so it is not read", path, name)

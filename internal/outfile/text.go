@@ -33,7 +33,8 @@ type Lines struct {
 
 func (l *Lines) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
-		if l.partial = append(l.partial, line...); line[len(line)-1] == '\n' || len(l.partial) >= maxLine {
+		l.partial = append(l.partial, line...)
+		if line[len(line)-1] == '\n' || len(l.partial) >= maxLine {
 			if err := l.Flush(); err != nil {
 				return 0, err
 			}
@@ -45,7 +46,8 @@ func (l *Lines) Write(data []byte) (int, error) {
 // Flush passes on a last line that has no end.
 func (l *Lines) Flush() error {
 	line := string(l.partial)
-	if l.partial = l.partial[:0]; line == "" {
+	l.partial = l.partial[:0]
+	if line == "" {
 		return nil
 	}
 	return l.Each(strings.TrimSuffix(line, "\n"))

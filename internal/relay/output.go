@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 
 // maxReply is the longest line that is held back in case it is a reply.
@@ -23,6 +24,8 @@ type Output struct {
 	// due holds where each reply goes. One that nobody waits for any more is still kept from the host.
 	due map[string]chan<- string
 }
+
+var _ wrap.Filter = (*Output)(nil)
 
 func newOutput(host io.Writer) *Output { return &Output{host: host, due: map[string]chan<- string{}} }
 
@@ -87,9 +90,9 @@ func (o *Output) deliver(line []byte) bool {
 // Release writes a last line that has no end, and returns the host's writer.
 func (o *Output) Release() io.Writer {
 	o.mu.Lock()
-	keep := len(o.held) == 0 || o.deliver(o.held)
+	forHost := len(o.held) > 0 && !o.deliver(o.held)
 	o.mu.Unlock()
-	if !keep {
+	if forHost {
 		_, _ = o.host.Write(o.held) // there is nothing left to do about a failure
 	}
 	return o.host

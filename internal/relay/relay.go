@@ -59,7 +59,8 @@ func (r *Relay) Feed(host io.Reader) {
 			if _, err := r.input.Write(line); err != nil {
 				return
 			}
-			if midLine = line[len(line)-1] != '\n'; !midLine {
+			midLine = line[len(line)-1] != '\n'
+			if !midLine {
 				<-r.turn
 			}
 		}

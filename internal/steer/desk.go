@@ -38,8 +38,10 @@ func (d *Desk) Connect(js jetstream.JetStream) {
 	}
 }
 
+// listen notes a run, and takes its orders if there is a connection. The caller holds mu.
 func (d *Desk) listen(run eventlog.Run) {
-	if d.runs[run] = nil; d.nc != nil {
+	d.runs[run] = nil
+	if d.nc != nil {
 		d.runs[run], _ = Own(d.ctx, d.nc, run, d.obey) // it fails only if the connection is closed
 	}
 }

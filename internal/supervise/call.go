@@ -116,7 +116,7 @@ func (c Caller) spawn() (*os.File, error) {
 	if !term.IsTerminal(int(c.Stdin.Fd())) {
 		cmd.Stdin = c.Stdin
 	} else if wrap.InForeground() {
-		cmd.Stdin = struct{ io.Reader }{c.Stdin}
+		cmd.Stdin = struct{ io.Reader }{c.Stdin} // no longer a file, so it is copied through a pipe
 	}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, socket.Close())

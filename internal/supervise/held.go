@@ -19,7 +19,8 @@ func (h *Held) Write(data []byte) (int, error) {
 	if h.passed {
 		return h.To.Write(data)
 	}
-	if h.text = append(h.text, data...); len(h.text) > maxHeld {
+	h.text = append(h.text, data...)
+	if len(h.text) > maxHeld {
 		return len(data), h.Release()
 	}
 	return len(data), nil

@@ -45,7 +45,8 @@ func newJournal(sink record.Sink, task string, options record.Options) *journal 
 
 func (j *journal) write(frame exec.Frame) {
 	frame.Session, frame.Task, frame.At = j.session, j.task, frame.At.UTC()
-	if frame.Output = outfile.Plain(frame.Output); frame.Answer != "" {
+	frame.Output = outfile.Plain(frame.Output)
+	if frame.Answer != "" {
 		frame.Output, frame.Answer = "", outfile.Head(frame.Answer, 2*maxAnswer)
 	}
 	_ = j.decoder.Add(frames.Piece{Text: codec.MustMarshal(frame)})
@@ -53,6 +54,7 @@ func (j *journal) write(frame exec.Frame) {
 
 func (j *journal) close(closed stored.Closed) { _ = j.decoder.End(&closed) }
 
+// shorten cuts a frame's texts to what the log holds.
 func shorten(data []byte) []byte {
 	var frame exec.Frame
 	if codec.Unmarshal(data, &frame) != nil || frame.Type == "" {

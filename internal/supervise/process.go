@@ -24,11 +24,11 @@ type process struct {
 	held [2]bool
 }
 
-// start runs a command with its standard error in the given stream.
-func start(argv []string, stdin *os.File, errorStream int) (*process, error) {
+// startProcess runs a command with its standard error in the given stream.
+func startProcess(argv []string, stdin *os.File, errorStream int) (*process, error) {
 	p := &process{cmd: wrap.Command(argv)}
 	var inputs []*os.File
-	for range errorStream + 1 {
+	for stream := stdout; stream <= errorStream; stream++ {
 		outlet, input, err := wrap.NewOutlet()
 		if err != nil {
 			return nil, err

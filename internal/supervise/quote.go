@@ -11,7 +11,8 @@ func Quote(argv []string) string {
 	}
 	words := make([]string, len(argv))
 	for i, arg := range argv {
-		if words[i] = arg; arg == "" || strings.ContainsFunc(arg, special) {
+		words[i] = arg
+		if arg == "" || strings.ContainsFunc(arg, special) {
 			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 	}

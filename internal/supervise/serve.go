@@ -55,7 +55,7 @@ type Host struct {
 
 type supervisor struct {
 	Job
-	caller  *line
+	caller  *connection
 	process *process
 	file    *outfile.File
 	outbox  *record.Outbox
@@ -77,7 +77,7 @@ func Serve(ctx context.Context, socket int, job Job, host Host) error {
 	signals := make(chan os.Signal, 1)
 	wrap.Catch(signals, unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
 	s := &supervisor{
-		Job: job, caller: newLine(os.NewFile(uintptr(socket), "caller")),
+		Job: job, caller: newConnection(os.NewFile(uintptr(socket), "caller")),
 		confirmed: make(chan bool, 2), forwarded: map[syscall.Signal]bool{},
 	}
 	first, ok := s.caller.next()
@@ -92,7 +92,7 @@ func Serve(ctx context.Context, socket int, job Job, host Host) error {
 	}
 	defer s.file.Close()
 	began := time.Now()
-	if s.process, err = start(job.Argv, os.Stdin, first.Stream); err != nil {
+	if s.process, err = startProcess(job.Argv, os.Stdin, first.Stream); err != nil {
 		_ = os.Remove(s.file.Path) // a sweep would, too
 		s.caller.hangUp(report{Exit: new(wrap.StartFailure(err))}, err)
 		return err
@@ -106,7 +106,8 @@ func Serve(ctx context.Context, socket int, job Job, host Host) error {
 	agent := newAgent(s.outbox, task, job.Record)
 	s.process.read(func(stream int, data []byte) {
 		_, _ = s.file.Write(data) // it never fails
-		if s.caller.output(stream, data); stream == stdout {
+		s.caller.output(stream, data)
+		if stream == stdout {
 			agent.take(data)
 		}
 	})
@@ -151,7 +152,8 @@ func (s *supervisor) hearCaller() {
 		switch r.Kind {
 		case sendSignal:
 			s.mu.Lock()
-			if s.forwarded[r.Signal] = true; !s.exited {
+			s.forwarded[r.Signal] = true
+			if !s.exited {
 				s.process.signal(r.Signal)
 			}
 			s.mu.Unlock()
@@ -166,13 +168,20 @@ func (s *supervisor) hearCaller() {
 }
 
 func (s *supervisor) obey(_ context.Context, order steer.Order) error {
-	switch {
-	case order.Task.TaskID != s.journal.task:
+	if order.Task.TaskID != s.journal.task {
 		return rpc.ErrRefused.Withf("this supervisor does not run task %.40q", order.Task.TaskID)
-	case order.Action == steer.Stop && s.stop(exec.ByRequest), order.Action == steer.Background && s.handOver():
-		return nil
 	}
-	return rpc.ErrRefused.Withf("task %s has just ended", s.journal.task)
+	var obeyed bool
+	switch order.Action {
+	case steer.Stop:
+		obeyed = s.stop(exec.ByRequest)
+	case steer.Background:
+		obeyed = s.handOver()
+	}
+	if !obeyed {
+		return rpc.ErrRefused.Withf("task %s has just ended", s.journal.task)
+	}
+	return nil
 }
 
 // handOver lets the caller go, and reports false if the command has ended in the foreground.
@@ -222,7 +231,8 @@ func (s *supervisor) finish(exit wrap.Exit, agent *agent, patience time.Duration
 	ended.Output, ended.OutputLoss = s.file.Finish()
 	ended.Answer = agent.end(closed)
 	if inline {
-		if s.caller.reports <- s.inlineReport(exit, ended.StoppedBy); <-s.confirmed {
+		s.caller.reports <- s.inlineReport(exit, ended.StoppedBy)
+		if <-s.confirmed {
 			patience = callerPatience
 		} else {
 			s.journal.write(exec.Frame{Type: exec.Backgrounded, At: ended.At}) // nobody has been told
@@ -230,7 +240,8 @@ func (s *supervisor) finish(exit wrap.Exit, agent *agent, patience time.Duration
 	}
 	s.journal.write(ended)
 	s.journal.close(closed)
-	if trouble := s.outbox.Close(patience); inline {
+	trouble := s.outbox.Close(patience)
+	if inline {
 		s.caller.hangUp(report{}, trouble)
 	}
 }

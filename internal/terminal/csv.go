@@ -42,12 +42,12 @@ func writeCSV[T any](p *Printer, items []T, cellsOf func(*T) []cell) error {
 	for _, c := range cellsOf(new(T)) {
 		fields = append(fields, c.column)
 	}
-	err := out.Write(fields)
-	for i := 0; i < len(items) && err == nil; i++ {
+	_ = out.Write(fields) // out.Error tells, for the rows too
+	for i := range items {
 		for n, c := range cellsOf(&items[i]) {
 			fields[n] = c.value
 		}
-		err = out.Write(fields)
+		_ = out.Write(fields)
 	}
 	out.Flush()
 	return out.Error()

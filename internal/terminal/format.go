@@ -34,8 +34,8 @@ func Count[N int | int64 | uint64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(min(n, 2)), noun, "")
 }
 
-// Number formats a figure that may be unknown.
-func Number(n *int64) string {
+// number formats a figure that may be unknown.
+func number(n *int64) string {
 	if n == nil {
 		return ""
 	}
@@ -50,8 +50,8 @@ func Timestamp(t time.Time) string {
 	return t.Local().Format("2006-01-02 15:04:05 MST")
 }
 
-// when is a time as short as it can be and still be clear.
-func (p *Printer) when(t time.Time) string {
+// shortTime is a time as short as it can be and still be clear.
+func (p *Printer) shortTime(t time.Time) string {
 	t, now := t.Local(), p.Now().Local()
 	switch {
 	case t.IsZero():
@@ -99,8 +99,8 @@ var looks = map[string]look{
 	"stopped": {"■", Yellow}, "ended": {"?", Yellow},
 }
 
-// State returns a status or a state in its colour.
-func State[S ~string](p *Printer, state S) string {
+// styledState returns a status or a state in its colour.
+func styledState[S ~string](p *Printer, state S) string {
 	return p.Styled(looks[string(state)].style, string(state))
 }
 

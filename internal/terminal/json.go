@@ -7,10 +7,10 @@ import (
 	"unicode/utf8"
 )
 
-// JSON writes a value indented, and JSONLine on one line.
+// JSON writes a value indented.
 func JSON[T any](p *Printer, value T) error { return encode(p, value, "  ") }
 
-// JSONLine is [JSON] for feeds.
+// JSONLine writes a value on one line, for feeds.
 func JSONLine[T any](p *Printer, value T) error { return encode(p, value, "") }
 
 func encode[T any](p *Printer, value T, indent string) error {

@@ -27,7 +27,11 @@ func Names(tasks []tasklog.Task) []string {
 	names := make([]string, len(tasks))
 	for i := range tasks {
 		t := &tasks[i]
-		if names[i] = t.TaskID; uses[t.TaskID] > 1 || len(t.TaskID) > 20 || t.SameAs != "" || strings.ContainsFunc(t.TaskID, needsQuotes) {
+		unique := uses[t.TaskID] == 1 && t.SameAs == ""
+		easyToType := len(t.TaskID) <= 20 && !strings.ContainsFunc(t.TaskID, needsQuotes)
+		if unique && easyToType {
+			names[i] = t.TaskID
+		} else {
 			names[i] = Short(t.ID)
 		}
 	}
@@ -43,7 +47,7 @@ func (p *Printer) Tasks(tasks []tasklog.Task) {
 	rows := make([][]string, len(tasks))
 	for i, name := range Names(tasks) {
 		t := &tasks[i]
-		status := State(p, t.Status)
+		status := styledState(p, t.Status)
 		if t.Finished && t.EndCause != tasklog.EndReported {
 			status += " " + p.Styled(Faint, "("+string(t.EndCause)+")")
 		}
@@ -52,13 +56,33 @@ func (p *Printer) Tasks(tasks []tasklog.Task) {
 			title += p.paint(Faint, " · "+Clean(t.Activity))
 		}
 		rows[i] = []string{
-			name, Clean(string(t.Kind)), status, p.Styled(Faint, p.when(t.StartedAt)),
-			p.elapsed(t), Number(t.Usage.Tokens), p.Styled(Faint, hiddenAs(t)), title,
+			name, Clean(string(t.Kind)), status, p.Styled(Faint, p.shortTime(t.StartedAt)),
+			p.elapsed(t), number(t.Usage.Tokens), p.Styled(Faint, hiddenAs(t)), title,
 		}
 	}
 	p.Table([]Column{
 		{Title: "TASK"}, {Title: "KIND"}, {Title: "STATUS"}, {Title: "STARTED", Spare: true},
 		{Title: "ELAPSED", Right: true}, {Title: "TOKENS", Right: true, Spare: true}, {Title: "HIDDEN", Spare: true}, {Title: "TITLE"},
+	}, rows)
+}
+
+// Stalled writes a table of running tasks, with how long each has been silent and what it did last.
+func (p *Printer) Stalled(tasks []tasklog.Task) {
+	rows := make([][]string, len(tasks))
+	for i, name := range Names(tasks) {
+		t := &tasks[i]
+		var silent string
+		if !t.LastEventAt.IsZero() {
+			silent = Duration(max(p.Now().Sub(t.LastEventAt), 0))
+		}
+		rows[i] = []string{
+			name, Clean(string(t.Kind)), p.paint(Yellow, silent), p.elapsed(t), Clean(t.LastTool),
+			Clean(cmp.Or(t.Title, t.Command)), p.Styled(Faint, currentAgents(t)),
+		}
+	}
+	p.Table([]Column{
+		{Title: "TASK"}, {Title: "KIND"}, {Title: "SILENT", Right: true}, {Title: "ELAPSED", Right: true},
+		{Title: "LAST TOOL", Spare: true}, {Title: "TITLE"}, {Title: "LAST ACTIVITY"},
 	}, rows)
 }
 
@@ -92,8 +116,8 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 			exit = strconv.Itoa(*r.ExitCode)
 		}
 		rows[i] = []string{
-			Short(r.ID), Clean(string(r.Source)), Short(r.Session), State(p, r.Status), Clean(exit),
-			p.Styled(Faint, p.when(cmp.Or(r.StartedAt, r.RecordedAt))), ByStatus(r.Tasks), p.Styled(Red, Flaws(r)),
+			Short(r.ID), Clean(string(r.Source)), Short(r.Session), styledState(p, r.Status), Clean(exit),
+			p.Styled(Faint, p.shortTime(cmp.Or(r.StartedAt, r.RecordedAt))), ByStatus(r.Tasks), p.Styled(Red, Flaws(r)),
 			Clean(r.Input + " " + Labels(r.Labels)),
 		}
 	}
@@ -106,11 +130,14 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 // Flaws says what is missing from a run's record, or returns "".
 func Flaws(r *tasklog.Run) string {
 	var flaws []string
-	for i, n := range []int{r.Gaps, r.Refused, r.Unreadable} {
+	add := func(n int, noun string) {
 		if n > 0 {
-			flaws = append(flaws, Count(n, []string{"gap", "refused frame", "unreadable frame"}[i]))
+			flaws = append(flaws, Count(n, noun))
 		}
 	}
+	add(r.Gaps, "gap")
+	add(r.Refused, "refused frame")
+	add(r.Unreadable, "unreadable frame")
 	return strings.Join(flaws, ", ")
 }
 

@@ -24,12 +24,13 @@ type Printer struct {
 	out io.Writer
 	// Interactive is true for a terminal that can redraw.
 	Interactive bool
-	Color       bool
 	// Width and Height are those of the terminal, or 0.
 	Width, Height int
 	// Now is the clock that elapsed times go by.
 	Now func() time.Time
-	err error
+
+	color bool
+	err   error
 }
 
 // New returns a printer that suits out.
@@ -37,7 +38,7 @@ func New(out io.Writer) *Printer {
 	p := &Printer{out: out, Now: time.Now}
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		p.Interactive = os.Getenv("TERM") != "dumb"
-		p.Color = p.Interactive && os.Getenv("NO_COLOR") == ""
+		p.color = p.Interactive && os.Getenv("NO_COLOR") == ""
 		p.measure()
 	}
 	return p
@@ -122,7 +123,7 @@ const (
 
 // paint styles text that is already clean.
 func (p *Printer) paint(style Style, text string) string {
-	if !p.Color || style == Plain || text == "" {
+	if !p.color || style == Plain || text == "" {
 		return text
 	}
 	return "\x1b[" + string(style) + "m" + text + resetStyle

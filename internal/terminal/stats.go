@@ -60,7 +60,7 @@ func (p *Printer) totalsRow(name string, t, total *query.Totals) []string {
 		name, humanize.Comma(int64(t.Tasks)),
 		with(tasklog.StatusPending, tasklog.StatusRunning, tasklog.StatusWaiting, tasklog.StatusPaused),
 		failed, rate, with(tasklog.StatusStopped), with(tasklog.StatusEnded), median, p95, longest,
-		count(func(t *query.Totals) int { return t.Agents }), count(func(t *query.Totals) int { return t.FailedAgents }), Number(t.Tokens),
+		count(func(t *query.Totals) int { return t.Agents }), count(func(t *query.Totals) int { return t.FailedAgents }), number(t.Tokens),
 	}
 }
 

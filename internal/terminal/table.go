@@ -1,8 +1,6 @@
 package terminal
 
-import (
-	"strings"
-)
+import "strings"
 
 // Column is one column of a table.
 type Column struct {
@@ -37,7 +35,8 @@ func (p *Printer) align(columns []Column, rows [][]string) []string {
 			widths[i] = max(widths[i], min(cells.String(row[i]), maxPadding))
 		}
 		if widths[i] > 0 {
-			widths[i], heading[i] = max(widths[i], len(column.Title)), p.paint(Faint, column.Title)
+			widths[i] = max(widths[i], len(column.Title))
+			heading[i] = p.paint(Faint, column.Title)
 			total += widths[i] + len(gutter)
 		}
 	}
@@ -45,7 +44,8 @@ func (p *Printer) align(columns []Column, rows [][]string) []string {
 	total -= max(widths[last]-minLast, 0) + len(gutter)
 	for i := last; i >= 0 && p.Width > 0 && total > p.Width; i-- {
 		if columns[i].Spare && widths[i] > 0 {
-			total, widths[i] = total-widths[i]-len(gutter), 0
+			total -= widths[i] + len(gutter)
+			widths[i] = 0
 		}
 	}
 	if strings.Join(heading, "") != "" {
@@ -92,7 +92,7 @@ func (p *Printer) Fields(fields ...Field) {
 	for _, field := range fields {
 		name := field.Name
 		for line := range strings.Lines(strings.TrimSpace(field.Value)) {
-			for _, part := range wrap(escapeControls(strings.TrimRight(line, "\r\n")), p.Width-width) {
+			for _, part := range wrapLine(escapeControls(strings.TrimRight(line, "\r\n")), p.Width-width) {
 				p.line(p.paint(Faint, name) + strings.Repeat(" ", width-len(name)) + p.paint(field.Style, part))
 				name = ""
 			}
@@ -100,18 +100,25 @@ func (p *Printer) Fields(fields ...Field) {
 	}
 }
 
-// wrap breaks a line into parts of a width, at spaces where it can. A width too small to use is none.
-func wrap(line string, width int) (parts []string) {
-	start, end, space, used := 0, 0, 0, 0
-	for g := cells.StringGraphemes(line); width >= minLast/2 && g.Next(); {
+// wrapLine breaks a line into parts of a width, at spaces where it can. A width too small to use is none.
+func wrapLine(line string, width int) (parts []string) {
+	if width < minLast/2 {
+		return []string{line}
+	}
+	// The part so far is line[start:end], and takes used cells. The latest space ends at space.
+	var start, end, space, used int
+	for g := cells.StringGraphemes(line); g.Next(); {
 		if used+g.Width() > width {
 			cut := end
 			if space > start {
 				cut = space
 			}
-			parts, start, used = append(parts, line[start:cut]), cut, cells.String(line[cut:end])
+			parts = append(parts, line[start:cut])
+			start, used = cut, cells.String(line[cut:end])
 		}
-		if end, used = end+len(g.Value()), used+g.Width(); g.Value() == " " {
+		end += len(g.Value())
+		used += g.Width()
+		if g.Value() == " " {
 			space = end
 		}
 	}

@@ -11,8 +11,7 @@ import (
 
 // Task writes all that is known of a task.
 func (p *Printer) Task(t *tasklog.Task, detail Detail) {
-	p.line(sign(p, t.Status) + " " + p.Styled(Bold, cmp.Or(t.Title, t.Command, t.TaskID)))
-	p.Blank()
+	p.headline(t)
 	status := Outcome(t.Status, t.EndCause)
 	if t.NativeStatus != "" && t.NativeStatus != string(t.Status) {
 		status += fmt.Sprintf(", in its words %q", t.NativeStatus)
@@ -39,13 +38,13 @@ func (p *Printer) Task(t *tasklog.Task, detail Detail) {
 		Field{Name: "Command", Value: t.Command},
 		Field{Name: "Model", Value: t.Model},
 		Field{Name: "Elapsed", Value: p.elapsed(t)},
-		Field{Name: "Tokens", Value: Number(t.Usage.Tokens)},
-		Field{Name: "Tool uses", Value: Number(t.Usage.ToolUses)},
+		Field{Name: "Tokens", Value: number(t.Usage.Tokens)},
+		Field{Name: "Tool uses", Value: number(t.Usage.ToolUses)},
 		Field{Name: "Started", Value: Timestamp(t.StartedAt)},
 		Field{Name: "Moved", Value: moved(t)},
 		Field{Name: "Stop asked", Value: Timestamp(t.StopRequestedAt)},
 		Field{Name: "Ended", Value: Timestamp(t.EndedAt)},
-		Field{Name: "Notice", Value: notice(t)},
+		Field{Name: "Notice", Value: noticeDelivery(t)},
 		Field{Name: "Summary", Value: t.Summary},
 		Field{Name: "Error", Value: t.Error, Style: Red},
 		Field{Name: "Output file", Value: t.OutputFile},
@@ -64,6 +63,11 @@ func (p *Printer) Task(t *tasklog.Task, detail Detail) {
 	}
 }
 
+func (p *Printer) headline(t *tasklog.Task) {
+	p.line(sign(p, t.Status) + " " + p.Styled(Bold, cmp.Or(t.Title, t.Command, t.TaskID)))
+	p.Blank()
+}
+
 func typeOf(t *tasklog.Task) string {
 	kind := string(t.Kind)
 	if t.NativeType != "" && t.NativeType != kind {
@@ -80,7 +84,7 @@ func moved(t *tasklog.Task) string {
 	return ""
 }
 
-func notice(t *tasklog.Task) string {
+func noticeDelivery(t *tasklog.Task) string {
 	switch {
 	case t.NoticeDelivered == nil:
 		return ""
@@ -112,8 +116,8 @@ func (p *Printer) earlierLives(t *tasklog.Task) {
 	for i, l := range t.EarlierLives {
 		lasted := p.elapsed(&tasklog.Task{Finished: true, StartedAt: l.StartedAt, EndedAt: l.EndedAt, Usage: l.Usage})
 		rows[i] = []string{
-			fmt.Sprintf("  %s %d", sign(p, l.Status), i+1), State(p, l.Status), p.Styled(Faint, string(l.EndCause)),
-			p.Styled(Faint, p.when(l.StartedAt)), lasted, Clean(cmp.Or(l.Summary, l.Error)),
+			fmt.Sprintf("  %s %d", sign(p, l.Status), i+1), styledState(p, l.Status), p.Styled(Faint, string(l.EndCause)),
+			p.Styled(Faint, p.shortTime(l.StartedAt)), lasted, Clean(cmp.Or(l.Summary, l.Error)),
 		}
 	}
 	p.Table([]Column{{}, {}, {Spare: true}, {Spare: true}, {Right: true}, {}}, rows)

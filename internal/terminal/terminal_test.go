@@ -16,7 +16,7 @@ var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.Local)
 // drawn returns what a coloured terminal of a width is sent.
 func drawn(width int, draw func(*Printer)) string {
 	var out strings.Builder
-	draw(&Printer{out: &out, Interactive: true, Color: true, Width: width, Now: func() time.Time { return now }})
+	draw(&Printer{out: &out, Interactive: true, color: true, Width: width, Now: func() time.Time { return now }})
 	return out.String()
 }
 
@@ -85,7 +85,7 @@ b1    shell     ended (dropped)           Run the whole tes…
 }
 
 func TestWrapLosesNothing(t *testing.T) {
-	got := wrap("a short word, then-one-that-is-too-long-for-a-line 終わり", 16)
+	got := wrapLine("a short word, then-one-that-is-too-long-for-a-line 終わり", 16)
 	if diff := cmp.Diff([]string{"a short word, ", "then-one-that-is", "-too-long-for-a-", "line 終わり"}, got); diff != "" {
 		t.Error(diff)
 	}

@@ -26,13 +26,14 @@ const (
 func (p *Printer) Tree(t *tasklog.Task, detail Detail) {
 	w := t.Workflow
 	rows := make([][]string, len(w.Agents))
+	const noPhase = -1
 	byPhase := map[int][]int{}
 	for i := range w.Agents {
 		a := &w.Agents[i]
 		rows[i] = p.agentRow(a)
 		phase := a.Phase
 		if !slices.ContainsFunc(w.Phases, func(p tasklog.Phase) bool { return p.Index == phase }) {
-			phase = -1
+			phase = noPhase
 		}
 		byPhase[phase] = append(byPhase[phase], i)
 	}
@@ -67,14 +68,14 @@ func (p *Printer) Tree(t *tasklog.Task, detail Detail) {
 				done++
 			}
 		}
-		heading := sign(p, phase.State) + " " + p.Styled(Bold, cmp.Or(phase.Title, fmt.Sprint("Phase ", phase.Index))) + gutter + State(p, phase.State)
+		heading := sign(p, phase.State) + " " + p.Styled(Bold, cmp.Or(phase.Title, fmt.Sprint("Phase ", phase.Index))) + gutter + styledState(p, phase.State)
 		if n := len(byPhase[phase.Index]); n > 0 {
 			heading += p.paint(Faint, fmt.Sprintf("  %d/%d", done, n))
 		}
 		p.line(heading)
 		agents(byPhase[phase.Index])
 	}
-	if others := byPhase[-1]; others != nil {
+	if others := byPhase[noPhase]; others != nil {
 		p.line(p.paint(Bold, "Agents"))
 		agents(others)
 	}
@@ -99,7 +100,7 @@ func (p *Printer) agentRow(a *tasklog.Agent) []string {
 		attempt = p.paint(Yellow, fmt.Sprint("attempt ", a.Attempt))
 	}
 	label := sign(p, a.State) + " " + Clean(cmp.Or(a.Label, fmt.Sprint("agent ", a.Index)))
-	return []string{label, State(p, a.State), duration, tokens, attempt, p.Styled(Faint, a.Model)}
+	return []string{label, styledState(p, a.State), duration, tokens, attempt, p.Styled(Faint, a.Model)}
 }
 
 func (p *Printer) preview(trunk, name string, style Style, text string) {

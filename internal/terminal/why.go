@@ -11,8 +11,7 @@ import (
 
 // Why writes how a task came to its status.
 func (p *Printer) Why(t *tasklog.Task, changes []history.Change) {
-	p.line(sign(p, t.Status) + " " + p.Styled(Bold, cmp.Or(t.Title, t.Command, t.TaskID)))
-	p.Blank()
+	p.headline(t)
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
 		var at, life string
@@ -27,7 +26,7 @@ func (p *Printer) Why(t *tasklog.Task, changes []history.Change) {
 			basis = "inferred: the run went on after all"
 		}
 		rows[i] = []string{
-			strconv.FormatUint(c.Event.Seq, 10), p.paint(Faint, at), life, State(p, c.Status), Clean(eventName(c.Event)), basis,
+			strconv.FormatUint(c.Event.Seq, 10), p.paint(Faint, at), life, styledState(p, c.Status), Clean(eventName(c.Event)), basis,
 		}
 	}
 	p.Table([]Column{
@@ -47,24 +46,4 @@ func eventName(e *tasklog.Event) string {
 		return cmp.Or(frame.Text("subtype"), name)
 	}
 	return name
-}
-
-// Stalled writes a table of running tasks, with how long each has been silent and what it did last.
-func (p *Printer) Stalled(tasks []tasklog.Task) {
-	rows := make([][]string, len(tasks))
-	for i, name := range Names(tasks) {
-		t := &tasks[i]
-		var silent string
-		if !t.LastEventAt.IsZero() {
-			silent = Duration(max(p.Now().Sub(t.LastEventAt), 0))
-		}
-		rows[i] = []string{
-			name, Clean(string(t.Kind)), p.paint(Yellow, silent), p.elapsed(t), Clean(t.LastTool),
-			Clean(cmp.Or(t.Title, t.Command)), p.Styled(Faint, currentAgents(t)),
-		}
-	}
-	p.Table([]Column{
-		{Title: "TASK"}, {Title: "KIND"}, {Title: "SILENT", Right: true}, {Title: "ELAPSED", Right: true},
-		{Title: "LAST TOOL", Spare: true}, {Title: "TITLE"}, {Title: "LAST ACTIVITY"},
-	}, rows)
 }

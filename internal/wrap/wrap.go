@@ -67,7 +67,8 @@ func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, er
 func (c *Child) forwardSignals() {
 	for sig := range c.signals {
 		// The terminal sends these to its whole foreground group, and the child must not get two.
-		if sig != unix.SIGPIPE && (sig != unix.SIGINT && sig != unix.SIGQUIT || !InForeground()) {
+		fromTerminal := (sig == unix.SIGINT || sig == unix.SIGQUIT) && InForeground()
+		if sig != unix.SIGPIPE && !fromTerminal {
 			_ = c.cmd.Process.Signal(sig) // it fails if the child has exited
 		}
 	}
@@ -92,7 +93,8 @@ func (c *Child) copyOutput(output *Outlet, stdout io.Writer) {
 	for made := 0; err == nil; {
 		var chunk []byte
 		if len(c.free) == 0 && made < chunks {
-			chunk, made = make([]byte, ChunkSize), made+1
+			chunk = make([]byte, ChunkSize)
+			made++
 		} else {
 			chunk = <-c.free
 		}
@@ -110,7 +112,7 @@ func (c *Child) copyOutput(output *Outlet, stdout io.Writer) {
 	}
 }
 
-// leaveCat leaves a cat behind for what the child's own children may still write.
+// leaveCat starts cat, which outlives this process, to pass on what the child's own children may still write.
 func leaveCat(output *os.File, stdout io.Writer) {
 	if file, ok := stdout.(*os.File); ok && unix.SetNonblock(int(output.Fd()), false) == nil {
 		cat := exec.Command("cat")
