@@ -16,6 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/query"
 )
 
 func names(tasks []tasklog.Task) string {
@@ -116,6 +117,27 @@ func TestPagesNeitherShiftNorRepeat(t *testing.T) {
 		}
 		if diff := cmp.Diff(names(whole.Tasks), names(paged)); diff != "" {
 			t.Errorf("by %s: %s", sort, diff)
+		}
+	}
+}
+
+func TestAListMayTakeSeveralReplies(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	const total = query.MaxLimit + 20
+	var script strings.Builder
+	for i := range total {
+		fmt.Fprintf(&script, "started b%d is_backgrounded=true\n", i)
+	}
+	log.Import(agenttest.Frames("s", script.String()))
+	log.Tasks()
+	for limit, want := range map[int]int{0: 50, total - 10: total - 10, total + 10: total, -1: total} {
+		list, err := log.Client.List(t.Context(), tasklog.Filter{}, api.ListOptions{Limit: limit})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(list.Tasks) != want || list.Total != total || (list.Next == "") != (want == total) {
+			t.Errorf("limit %d gave %d of %d, and the next page %q", limit, len(list.Tasks), list.Total, list.Next)
 		}
 	}
 }

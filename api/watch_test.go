@@ -100,11 +100,12 @@ func TestAWatcherThatKeepsHangingUpEndsWithTheStoredViews(t *testing.T) {
 	log.Tasks()
 	for _, m := range mirrors {
 		m.read(t, log.Client, -1)
+		list, err := log.Client.List(t.Context(), m.filter, api.ListOptions{Limit: -1})
+		if err != nil {
+			t.Fatal(err)
+		}
 		want := map[string]tasklog.Task{}
-		for task, err := range log.Client.Tasks(t.Context(), m.filter) {
-			if err != nil {
-				t.Fatal(err)
-			}
+		for _, task := range list.Tasks {
 			want[task.ID] = task
 		}
 		if diff := cmp.Diff(want, m.tasks); diff != "" || len(want) == 0 {
