@@ -21,7 +21,9 @@ import (
 func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.Cursor) iter.Seq2[tasklog.Change, error] {
 	return func(yield func(tasklog.Change, error) bool) {
 		request := query.ChangesRequest{Filter: filter, Cursor: from}
-		for synced := false; ; request.Wait = synced {
+		synced := false
+		for {
+			request.Wait = synced
 			page, err := query.Changes.Call(ctx, c.js.Conn(), request)
 			if errors.Is(err, ErrUnavailable) && !c.js.Conn().IsClosed() {
 				continue
@@ -30,14 +32,17 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 				return
 			}
 			for _, change := range page.Changes {
-				synced = synced && change.Type != tasklog.ChangeReset
+				if change.Type == tasklog.ChangeReset {
+					synced = false
+				}
 				if !yield(tasklog.Change(change), nil) {
 					return
 				}
 			}
 			request.Cursor = page.Cursor
 			if !synced && !page.More {
-				if synced = true; !yield(tasklog.Change{Type: tasklog.ChangeSynced, Cursor: page.Cursor}, nil) {
+				synced = true
+				if !yield(tasklog.Change{Type: tasklog.ChangeSynced, Cursor: page.Cursor}, nil) {
 					return
 				}
 			}
@@ -48,7 +53,8 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 // Wait returns the views of the named tasks, in the order given, once each has settled.
 // It returns at once if they already have. Names are as for [Client.Get].
 //
-// If ctx ends first, it returns the latest views with the error.
+// If ctx ends first, it returns the latest views with the error. If a task is pruned meanwhile, the
+// error is an [ErrNotFound].
 func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, error) {
 	tasks := make([]tasklog.Task, len(names))
 	var filter tasklog.Filter
@@ -63,17 +69,26 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 	if !slices.ContainsFunc(tasks, unsettled) {
 		return tasks, nil
 	}
+	// A snapshot says nothing of a task that is gone, so one that it lacks was pruned.
+	inSnapshot := map[string]bool{}
 	for change, err := range c.Watch(ctx, filter, "") {
 		if err != nil {
 			return tasks, err
 		}
-		for i := range tasks {
+		switch change.Type {
+		case tasklog.ChangeReset:
+			clear(inSnapshot)
+		case tasklog.ChangeTask:
+			inSnapshot[change.ID] = true
+		}
+		for i, task := range tasks {
 			switch {
-			case tasks[i].ID != change.ID || tasks[i].Settled:
-			case change.Task == nil:
+			case task.Settled:
+			case change.Type == tasklog.ChangeTask && change.ID == task.ID:
+				tasks[i] = history.AtLife(change.Task, task.Life)
+			case change.Type == tasklog.ChangeRemoved && change.ID == task.ID,
+				change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID]:
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)
-			default:
-				tasks[i] = history.AtLife(change.Task, tasks[i].Life)
 			}
 		}
 		if !slices.ContainsFunc(tasks, unsettled) {

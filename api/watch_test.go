@@ -16,6 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -179,6 +180,30 @@ func TestWaitGivesOneOutcomeTheRightOne(t *testing.T) {
 	f.add("updated b1 status=completed\nnotification b1 status=completed")
 	if tasks := <-outcomes; tasks[0].Status != tasklog.StatusCompleted || tasks[1].EndCause != tasklog.EndDropped || !tasks[1].Settled {
 		t.Errorf("%+v", tasks)
+	}
+}
+
+// The service is a stand-in, because the prune has to fall between Wait's first two requests.
+func TestWaitEndsIfItsTaskIsPrunedBeforeTheSnapshot(t *testing.T) {
+	t.Parallel()
+	log := logtest.NewBare(t)
+	stop, err := rpc.Serve(t.Context(), log.JS.Conn(), "tasklog",
+		query.Get.Handle(func(context.Context, query.Ref) (tasklog.Task, error) {
+			return tasklog.Task{ID: "gone", Status: tasklog.StatusRunning}, nil
+		}),
+		query.Changes.Handle(func(_ context.Context, request query.ChangesRequest) (page query.ChangePage[tasklog.Task], _ error) {
+			if request.Wait {
+				return page, rpc.ErrInvalid.Withf("it went on waiting")
+			}
+			page.Cursor, page.Changes = "c", []query.Change[tasklog.Task]{{Type: tasklog.ChangeReset}}
+			return page, nil
+		}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	if _, err := log.Client.Wait(t.Context(), "gone"); !errors.Is(err, api.ErrNotFound) {
+		t.Errorf("got %v, want ErrNotFound", err)
 	}
 }
 
