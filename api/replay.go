@@ -31,7 +31,9 @@ func (c *Client) Replay(ctx context.Context, options ReplayOptions) iter.Seq2[ta
 		for e, err := range c.log.Events(ctx, eventlog.Range{Filter: filter, After: options.After, Follow: options.Follow}) {
 			if err != nil {
 				yield(tasklog.Event{}, err)
-			} else if !yield(*e, nil) {
+				return
+			}
+			if !yield(*e, nil) {
 				return
 			}
 		}
@@ -78,8 +80,12 @@ func (c *Client) History(ctx context.Context, name string, options HistoryOption
 		for step, err := range history.Steps(ctx, c.log, task.Session, eventlog.Range{Follow: options.Follow}) {
 			if err != nil {
 				yield(Step{}, err)
-			} else if step.Event.Seq > options.After && step.Concerns(task.TaskID) &&
-				!yield(Step{*step.Event, step.At(), step.State.Task(task.TaskID)}, nil) {
+				return
+			}
+			if step.Event.Seq <= options.After || !step.Concerns(task.TaskID) {
+				continue
+			}
+			if !yield(Step{Event: *step.Event, At: step.At(), Task: step.State.Task(task.TaskID)}, nil) {
 				return
 			}
 		}

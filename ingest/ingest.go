@@ -38,7 +38,8 @@ var (
 // Options describes an input. The zero value is ready to use.
 type Options struct {
 	// Name says where the input came from.
-	Name   string
+	Name string
+	// Labels are put on each of its runs.
 	Labels map[string]string
 	// KeepOpen leaves the input's runs open at its end, for when more is to come.
 	KeepOpen bool
@@ -72,7 +73,7 @@ type Report struct {
 //
 // It also takes a bundle from `tasklog export`, if all of it verifies. Options do not change those events.
 func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
-	saved, err := options.record()
+	saved, err := options.forRecorder()
 	if err != nil {
 		return Report{}, err
 	}
@@ -92,14 +93,15 @@ func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 // Frames without a time of their own get that of their arrival. Unless KeepOpen is set, it sends
 // heartbeats, so that the run is marked lost if this process dies.
 func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
-	live, err := options.record()
+	live, err := options.forRecorder()
 	if err != nil {
 		return Report{}, err
 	}
 	outbox := record.NewOutbox(ctx, record.OutboxConfig{
 		Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil },
 	})
-	live.Opened.Heartbeat, live.Live = !options.KeepOpen, func() bool { return true }
+	live.Opened.Heartbeat = !options.KeepOpen
+	live.Live = func() bool { return true }
 	tally, err := record.Input(outbox, input, live, record.CloseUnless(options.KeepOpen))
 	if err = cmp.Or(outbox.Close(10*time.Second), err); err != nil {
 		return Report{}, err
@@ -107,7 +109,7 @@ func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 	return report(&tally)
 }
 
-func (o Options) record() (record.Options, error) {
+func (o Options) forRecorder() (record.Options, error) {
 	redactor, err := redact.New(redact.Config{
 		KeepSecrets: o.NoRedact, Environ: slices.Concat(os.Environ(), o.Env), Patterns: o.Redact, OmitContent: o.OmitContent,
 	})
@@ -125,7 +127,9 @@ func report(tally *record.Tally) (Report, error) {
 		if errors.Is(result.Err, record.ErrErased) {
 			continue
 		}
-		r.Runs, r.Stored, r.Known = append(r.Runs, recording.ID), r.Stored+result.Stored, r.Known+result.Known
+		r.Runs = append(r.Runs, recording.ID)
+		r.Stored += result.Stored
+		r.Known += result.Known
 		err = cmp.Or(err, result.Err)
 	}
 	return r, err

@@ -16,21 +16,21 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
-// Stream is the name of the stream that holds the values.
-const Stream = "TASKLOG_CONTROL"
-
-const prefix = "tasklog.control."
+const (
+	streamName = "TASKLOG_CONTROL"
+	prefix     = "tasklog.control."
+)
 
 // Store is the set of values. It is safe for concurrent use.
 type Store struct{ handle *stream.Handle }
 
 // Open returns the values of a JetStream account. It makes no request.
-func Open(js jetstream.JetStream) Store { return Store{&stream.Handle{JS: js, Name: Stream}} }
+func Open(js jetstream.JetStream) Store { return Store{&stream.Handle{JS: js, Name: streamName}} }
 
 // Ensure creates the stream if it is missing.
 func (s Store) Ensure(ctx context.Context, replicas int) error {
 	_, err := stream.Ensure(ctx, s.handle.JS, jetstream.StreamConfig{
-		Name:              Stream,
+		Name:              streamName,
 		Description:       "tasklog: the serving generation, the projector's lease, positions of notices",
 		Subjects:          []string{prefix + ">"},
 		MaxMsgsPerSubject: 1,

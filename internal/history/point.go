@@ -52,11 +52,11 @@ func (p Point) String() string {
 	return p.Time.Local().Format("2006-01-02 15:04:05.999 MST")
 }
 
-// StepsTo folds a session's events up to a point.
+// stepsTo folds a session's events up to a point.
 //
 // A time is that of the agent's work, not of its recording. Runs may have been imported in any
 // order, so each is cut at its own place, which takes a first pass to find.
-func StepsTo(ctx context.Context, log eventlog.Log, session string, p Point) iter.Seq2[Step, error] {
+func stepsTo(ctx context.Context, log eventlog.Log, session string, p Point) iter.Seq2[Step, error] {
 	if p.Time.IsZero() {
 		return Steps(ctx, log, session, eventlog.Range{Until: p.Seq})
 	}
@@ -66,7 +66,8 @@ func StepsTo(ctx context.Context, log eventlog.Log, session string, p Point) ite
 			yield(Step{}, err)
 			return
 		}
-		stepsOf(ctx, log, session, eventlog.Range{}, func(e *tasklog.Event) bool { return cuts[e.Run].keeps(e, p.Time) })(yield)
+		happened := func(e *tasklog.Event) bool { return cuts[e.Run].keeps(e, p.Time) }
+		stepsOf(ctx, log, session, eventlog.Range{}, happened)(yield)
 	}
 }
 
@@ -80,11 +81,12 @@ type Past struct {
 // At returns a session as it stood at a point. It calls visit, unless that is nil, on the way.
 func At(ctx context.Context, log eventlog.Log, session string, p Point, visit func(Step)) (Past, error) {
 	past := Past{fold.NewSession(session), p.Time}
-	for step, err := range StepsTo(ctx, log, session, p) {
+	for step, err := range stepsTo(ctx, log, session, p) {
 		if err != nil {
 			return past, err
 		}
-		if past.Session = step.State; p.Time.IsZero() && step.At().After(past.Now) {
+		past.Session = step.State
+		if p.Time.IsZero() && step.At().After(past.Now) {
 			past.Now = step.At()
 		}
 		if visit != nil {
@@ -118,7 +120,8 @@ func cutsAt(steps iter.Seq2[Step, error], at time.Time) (map[string]*cut, error)
 		var changes []Change
 		for _, task := range step.State.Changed() {
 			after := step.State.Lives(task)
-			changes, lives[task] = append(changes, changesOf(step, task, lives[task], after)...), after
+			changes = append(changes, changesOf(step, task, lives[task], after)...)
+			lives[task] = after
 		}
 		if cuts[step.Event.Run] == nil {
 			cuts[step.Event.Run] = &cut{}
@@ -134,9 +137,10 @@ func (c *cut) advance(step Step, changes []Change, at time.Time) {
 	c.last = step.Event.Seq
 	clock := step.At()
 	c.dated, c.past = !clock.IsZero(), clock.After(at)
+	byThen := func(change Change) bool { return !change.At.IsZero() && !change.At.After(at) }
 	switch {
 	case c.past:
-	case !step.Happened.IsZero(), slices.ContainsFunc(changes, func(c Change) bool { return !c.At.IsZero() && !c.At.After(at) }):
+	case !step.Happened.IsZero(), slices.ContainsFunc(changes, byThen):
 		c.known, c.waiting = c.last, false
 	case len(changes) > 0:
 		c.waiting = true

@@ -5,11 +5,8 @@
 package query
 
 import (
-	"time"
-
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
 // The methods of the query service.
@@ -80,62 +77,6 @@ type RunPage[Run any] struct {
 	Behind uint64 `json:"behind,omitzero"`
 }
 
-// ChangesRequest asks for the changes after a cursor. Without one, or with one that can no longer
-// be honoured, the reply starts with a reset.
-type ChangesRequest struct {
-	tasklog.Filter
-	Cursor tasklog.Cursor `json:"cursor,omitempty"`
-	// Wait holds the reply back until there is a change, for up to 5 seconds.
-	Wait bool `json:"wait,omitzero"`
-}
-
-// ChangePage is a run of changes.
-type ChangePage[Task any] struct {
-	Changes []Change[Task] `json:"changes"`
-	// Cursor is for the next request. More is true if that would not have to wait.
-	Cursor tasklog.Cursor `json:"cursor"`
-	More   bool           `json:"more,omitzero"`
-}
-
-// Change has the form of a [tasklog.Change].
-type Change[Task any] struct {
-	Type   tasklog.ChangeType `json:"type"`
-	Cursor tasklog.Cursor     `json:"cursor"`
-	ID     string             `json:"id,omitempty"`
-	Task   *Task              `json:"task,omitempty"`
-}
-
-// EndingKey is a position among endings. It means the same in every generation.
-type EndingKey struct {
-	Seq  uint64 `json:"seq"`
-	Task string `json:"task,omitempty"`
-	Life int    `json:"life,omitzero"`
-}
-
-// EndingsRequest asks for the endings after a position, in order. A key without a task stands for
-// the end of its sequence. The filter's Status is held against the ending, not the task.
-type EndingsRequest struct {
-	tasklog.Filter
-	After EndingKey `json:"after"`
-	Limit int       `json:"limit,omitzero"`
-	// Wait holds the reply back until there is an ending, for up to 5 seconds.
-	Wait bool `json:"wait,omitzero"`
-}
-
-// EndingPage is a run of endings.
-type EndingPage[Task any] struct {
-	Endings []Ending[Task] `json:"endings"`
-	// Next is the position after the page. More is true if endings are known to follow it.
-	Next EndingKey `json:"next"`
-	More bool      `json:"more,omitzero"`
-}
-
-// Ending is a settled life, with its task as it is now.
-type Ending[Task any] struct {
-	stored.Ending
-	Task Task `json:"task"`
-}
-
 // TallyRequest asks how many tasks some runs spoke of.
 type TallyRequest struct {
 	Runs []string `json:"runs"`
@@ -146,35 +87,4 @@ type TallyReply struct {
 	Tasks  map[tasklog.Status]int `json:"tasks"`
 	Hidden int                    `json:"hidden"`
 	Behind uint64                 `json:"behind,omitzero"`
-}
-
-// StatusRequest asks how the log and its views are doing.
-type StatusRequest struct {
-	// Wait first lets the views catch up with the log, within the usual bound.
-	Wait bool `json:"wait,omitzero"`
-}
-
-// Health is the state of a log and its views.
-type Health struct {
-	// Events counts the events that recorders stored, and ServiceEvents the rest.
-	Events        uint64 `json:"events"`
-	ServiceEvents uint64 `json:"service_events"`
-	// Lag counts the messages of the log that the views do not hold yet.
-	Lag        uint64                 `json:"lag"`
-	LastSeq    uint64                 `json:"last_seq"`
-	Unreadable uint64                 `json:"unreadable"`
-	Tasks      map[tasklog.Status]int `json:"tasks"`
-	Runs       int                    `json:"runs"`
-	Sessions   int                    `json:"sessions"`
-
-	Generation int `json:"generation"`
-	// Projector is absent if none is running.
-	Projector  *ProjectorState `json:"projector,omitempty"`
-	LogBytes   uint64          `json:"log_bytes"`
-	ViewsBytes uint64          `json:"views_bytes"`
-	Replicas   int             `json:"replicas"`
-	Disk       Disk            `json:"disk,omitzero"`
-	Warnings   []string        `json:"warnings,omitempty"`
-	// Now is the service's clock.
-	Now time.Time `json:"now"`
 }

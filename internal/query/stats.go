@@ -48,10 +48,12 @@ type Offset struct {
 
 // ZoneOf returns the offsets that now's zone has had in the last 20 years.
 func ZoneOf(now time.Time) (zone []Offset) {
-	for at, first := now, now.AddDate(-20, 0, 0); at.After(first); {
+	first := now.AddDate(-20, 0, 0)
+	for at := now; at.After(first); {
 		_, seconds := at.Zone()
 		since, _ := at.ZoneBounds()
-		zone, at = append(zone, Offset{since.UTC(), seconds}), since.Add(-time.Second)
+		zone = append(zone, Offset{since.UTC(), seconds})
+		at = since.Add(-time.Second)
 	}
 	slices.Reverse(zone)
 	return zone

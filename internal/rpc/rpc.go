@@ -23,36 +23,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
-// Error is a failure that a service reported, or the lack of one to ask.
-type Error struct {
-	// Code is the HTTP status that fits.
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Is reports whether target is an Error with the same code.
-func (e *Error) Is(target error) bool {
-	other, ok := target.(*Error)
-	return ok && other.Code == e.Code
-}
-
-// Withf returns an error of the same kind as e, with a message of its own.
-func (e *Error) Withf(format string, args ...any) error {
-	return &Error{e.Code, fmt.Sprintf(format, args...)}
-}
-
-// The kinds of failure.
-var (
-	ErrInvalid     = &Error{400, "the request is not valid"}
-	ErrNotFound    = &Error{404, "not found"}
-	ErrAmbiguous   = &Error{409, "more than one matches"}
-	ErrRefused     = &Error{422, "that cannot be done"}
-	ErrInternal    = &Error{500, "the service failed"}
-	ErrUnavailable = &Error{503, "no service answered"}
-)
-
 const (
 	// attemptTimeout covers the longest that any handler waits before it answers.
 	attemptTimeout = 12 * time.Second
@@ -111,7 +81,7 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 	case err != nil:
 		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), stream.Explain(err))
 	case header.Get(micro.ErrorCodeHeader) != "":
-		failure := *ErrInternal
+		failure := Error{500, "the service failed"}
 		_ = codec.Unmarshal(data, &failure) // a body that cannot be read leaves the general error
 		return reply, &failure
 	}
