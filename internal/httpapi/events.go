@@ -29,6 +29,7 @@ type eventList struct {
 }
 
 type taskEvent struct {
+	// Data takes the place of the event's own, so that it can be left out.
 	Data json.RawMessage `json:"data,omitzero" doc:"The frame, or the details of another type of event."`
 	tasklog.Event
 	At     time.Time      `json:"at,omitzero" doc:"When it happened, as nearly as the run's frames tell."`
@@ -55,7 +56,8 @@ func (s *server) listEvents(ctx context.Context, in *eventsInput) (list eventLis
 			break
 		}
 		e := taskEvent{Event: step.Event, At: step.At}
-		if e.Event.Data = nil; !in.OmitData {
+		e.Event.Data = nil
+		if !in.OmitData {
 			e.Data = step.Event.Data
 		}
 		if step.Task != nil {
@@ -65,7 +67,8 @@ func (s *server) listEvents(ctx context.Context, in *eventsInput) (list eventLis
 			e.View = step.Task
 			size += len(codec.MustMarshal(e.View))
 		}
-		list.Events, size = append(list.Events, e), size+len(e.Data)
+		size += len(e.Data)
+		list.Events = append(list.Events, e)
 	}
 	return list, nil
 }

@@ -81,10 +81,11 @@ func (s *server) check(w http.ResponseWriter, r *http.Request, routes *http.Serv
 
 func unrouted(w http.ResponseWriter, r *http.Request, routes *http.ServeMux) *huma.ErrorModel {
 	other := r.Clone(r.Context())
-	for _, other.Method = range []string{http.MethodGet, http.MethodPost} {
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		other.Method = method
 		if _, pattern := routes.Handler(other); pattern != "" {
-			w.Header().Set("Allow", other.Method)
-			return problem(http.StatusMethodNotAllowed, "this route takes %s", other.Method)
+			w.Header().Set("Allow", method)
+			return problem(http.StatusMethodNotAllowed, "this route takes %s", method)
 		}
 	}
 	return problem(http.StatusNotFound, "this server has no route %.100q", r.URL.Path)
@@ -109,5 +110,6 @@ func ParseOrigin(text string) (string, error) {
 	if err != nil || parsed.Host == "" || text != parsed.Scheme+"://"+parsed.Host || strings.Contains(text, "*") {
 		return "", errors.New("give one scheme and host, such as https://dash.example.com")
 	}
-	return strings.TrimSuffix(text, map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]), nil
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]
+	return strings.TrimSuffix(text, defaultPort), nil
 }

@@ -100,7 +100,7 @@ func (s *site) dial(format string, args ...any) net.Conn {
 
 func TestSizeAndTimeLimits(t *testing.T) {
 	l := logtest.NewBare(t) // nothing answers queries
-	s := serve(t, l, limits(func(l *Limits) { l.Answer = 50 * time.Millisecond }))
+	s := serve(t, l, limited(func(l *limits) { l.answer = 50 * time.Millisecond }))
 	s.ask("POST /v1/tasks/x/stop " + strings.Repeat("x", maxBodyBytes+1)).is(413)
 	if status := s.ask("GET /v1/tasks?text=" + strings.Repeat("x", 2*maxHeaderBytes)).status; status != 431 {
 		t.Errorf("a long address gives %d", status)
@@ -108,7 +108,7 @@ func TestSizeAndTimeLimits(t *testing.T) {
 	s.ask("GET /v1/tasks").is(504)
 	s.ask("GET /v1/watch").is(504)
 
-	s = serve(t, l, limits(func(l *Limits) { l.Read = 50 * time.Millisecond }))
+	s = serve(t, l, limited(func(l *limits) { l.read = 50 * time.Millisecond }))
 	for _, unfinished := range []string{"GET /healthz HTTP/1.1\r\nHost: loc", "POST /login HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nabc"} {
 		if _, err := io.ReadAll(s.dial("%s", unfinished)); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("the server waits for ever for the rest of %q", unfinished)

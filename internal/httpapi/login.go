@@ -54,7 +54,8 @@ func (s *server) isPass(text string, p pass) bool {
 		return false
 	}
 	expiry, err := strconv.ParseInt(parts[1], 10, 64)
-	return err == nil && time.Now().Unix() < expiry && hmac.Equal([]byte(text), []byte(sign(s.Token, strings.Join(parts[:3], "."))))
+	signed := sign(s.Token, strings.Join(parts[:3], "."))
+	return err == nil && time.Now().Unix() < expiry && hmac.Equal([]byte(text), []byte(signed))
 }
 
 func (s *server) isToken(text string) bool {
@@ -72,7 +73,7 @@ func bearer(r *http.Request) string {
 // login gives a key for a ticket or the token. A key buys no other, so it does expire.
 func (s *server) login(w http.ResponseWriter, r *http.Request) {
 	shown := bearer(r)
-	if s.isToken(shown) || s.isPass(shown, ticket) || s.isPass(shown, singleTicket) && s.spent.add(shown) {
+	if s.isToken(shown) || s.isPass(shown, ticket) || s.isPass(shown, singleTicket) && s.spent.spend(shown) {
 		reply(w, http.StatusOK, "application/json", map[string]string{"key": pageKey.issue(s.Token, time.Now())})
 	} else {
 		refuse(w, problem(http.StatusUnauthorized, "that link or token is wrong, used or expired"))
@@ -85,8 +86,8 @@ type spentTickets struct {
 	at map[string]time.Time
 }
 
-// add reports whether the ticket was still unspent.
-func (s *spentTickets) add(text string) bool {
+// spend reports whether the ticket was still unspent.
+func (s *spentTickets) spend(text string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, spent := s.at[text]; spent {

@@ -78,7 +78,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("http_streams", "Watches that are open on this server.", float64(c.streams.Load()))
 	emit(prometheus.CounterValue, "http_streams_cut_off_total", "Watches that this server ended because their reader took nothing.", float64(c.cutOff.Load()), nil)
 	status, err := c.status(context.Background())
-	if gauge("up", "Whether a query service gave the log's figures.", truth[err == nil]); err != nil {
+	gauge("up", "Whether a query service gave the log's figures.", truth[err == nil])
+	if err != nil {
 		return
 	}
 	gauge("events", "Events that recorders stored, less those pruned.", float64(status.Events))

@@ -35,26 +35,27 @@ type Config struct {
 	Page http.Handler
 	// UntilDenied, if not nil, gives a stop request a context that ends if NATS denies it.
 	UntilDenied func(context.Context) (_ context.Context, release func())
-	// Limits is [DefaultLimits] if it is zero.
-	Limits Limits
-	Logger *slog.Logger
+	Logger      *slog.Logger
+
+	// limits is defaultLimits if it is zero. Only tests set it.
+	limits limits
 }
 
-// Limits bounds what one client can cost.
-type Limits struct {
-	// Read is the time for a request to arrive, and Answer for the log to answer it.
-	Read, Answer time.Duration
-	// Write is how long a reader may leave a reply, or one event of a stream, untaken.
-	Write time.Duration
-	// KeepAlive is the longest that a stream is silent.
-	KeepAlive time.Duration
-	// Streams is how many may be open at once.
-	Streams int64
+// limits bounds what one client can cost.
+type limits struct {
+	// read is the time for a request to arrive, and answer for the log to answer it.
+	read, answer time.Duration
+	// write is how long a reader may leave a reply, or one event of a stream, untaken.
+	write time.Duration
+	// keepAlive is the longest that a stream is silent.
+	keepAlive time.Duration
+	// streams is how many may be open at once.
+	streams int64
 }
 
-// DefaultLimits returns the limits that docs/http.md states.
-func DefaultLimits() Limits {
-	return Limits{Read: 10 * time.Second, Answer: 20 * time.Second, Write: 30 * time.Second, KeepAlive: 10 * time.Second, Streams: 4096}
+// defaultLimits returns the limits that docs/http.md states.
+func defaultLimits() limits {
+	return limits{read: 10 * time.Second, answer: 20 * time.Second, write: 30 * time.Second, keepAlive: 10 * time.Second, streams: 4096}
 }
 
 const (
@@ -73,15 +74,15 @@ type server struct {
 
 // Serve answers on the listener until ctx ends, and closes it.
 func Serve(ctx context.Context, listener net.Listener, js jetstream.JetStream, config Config) error {
-	config.Limits = cmp.Or(config.Limits, DefaultLimits())
+	config.limits = cmp.Or(config.limits, defaultLimits())
 	s := &server{Config: config, js: js, client: api.New(js), spent: spentTickets{at: map[string]time.Time{}}}
 	web := &http.Server{
 		Handler:        s.guard(s.routes()),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		ErrorLog:       slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 		MaxHeaderBytes: maxHeaderBytes,
-		ReadTimeout:    s.Limits.Read,
-		WriteTimeout:   s.Limits.Answer + s.Limits.Write,
+		ReadTimeout:    s.limits.read,
+		WriteTimeout:   s.limits.answer + s.limits.write,
 		IdleTimeout:    2 * time.Minute,
 	}
 	defer web.Close()
@@ -148,7 +149,7 @@ type body[T any] struct{ Body T }
 func handle[In, Out any](s *server, described huma.API, operation huma.Operation, answer func(context.Context, *In) (Out, error)) {
 	operation.Method = cmp.Or(operation.Method, http.MethodGet)
 	huma.Register(described, operation, func(ctx context.Context, in *In) (*body[Out], error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, s.Limits.Answer, errLate)
+		ctx, cancel := context.WithTimeoutCause(ctx, s.limits.answer, errLate)
 		defer cancel()
 		out, err := answer(ctx, in)
 		if err != nil {

@@ -42,9 +42,9 @@ func serve(t *testing.T, l *logtest.Log, config Config) *site {
 	return &site{l, t, listener.Addr().String()}
 }
 
-func limits(change func(*Limits)) Config {
-	config := Config{Limits: DefaultLimits()}
-	change(&config.Limits)
+func limited(change func(*limits)) Config {
+	config := Config{limits: defaultLimits()}
+	change(&config.limits)
 	return config
 }
 

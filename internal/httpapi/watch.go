@@ -49,8 +49,8 @@ func (s *server) addWatch(described huma.API) {
 // holds one page of changes and nothing else.
 func (s *server) watch(ctx context.Context, w http.ResponseWriter, filter tasklog.Filter, from tasklog.Cursor) {
 	defer s.streams.Add(-1)
-	if s.streams.Add(1) > s.Limits.Streams {
-		refuse(w, problem(http.StatusServiceUnavailable, "this server is at its limit of %d streams", s.Limits.Streams))
+	if s.streams.Add(1) > s.limits.streams {
+		refuse(w, problem(http.StatusServiceUnavailable, "this server is at its limit of %d streams", s.limits.streams))
 		return
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -74,7 +74,7 @@ func (s *server) watch(ctx context.Context, w http.ResponseWriter, filter tasklo
 	select {
 	case <-ctx.Done():
 		refuse(w, problemOf(context.Cause(ctx)))
-	case <-time.After(s.Limits.Answer):
+	case <-time.After(s.limits.answer):
 		refuse(w, problemOf(errLate))
 	case first := <-changes:
 		if errors.Is(s.stream(ctx, w, first, changes), os.ErrDeadlineExceeded) {
@@ -87,8 +87,9 @@ func (s *server) stream(ctx context.Context, w http.ResponseWriter, first tasklo
 	w.Header().Set("Content-Type", eventStream)
 	w.Header().Set("X-Accel-Buffering", "no") // for a proxy in front
 	control := http.NewResponseController(w)
-	for message := append([]byte("retry: 1000\n"), eventOf(first)...); ; {
-		if err := control.SetWriteDeadline(time.Now().Add(s.Limits.Write)); err != nil {
+	message := append([]byte("retry: 1000\n"), eventOf(first)...)
+	for {
+		if err := control.SetWriteDeadline(time.Now().Add(s.limits.write)); err != nil {
 			return err
 		}
 		_, err := w.Write(message)
@@ -103,7 +104,7 @@ func (s *server) stream(ctx context.Context, w http.ResponseWriter, first tasklo
 			return nil
 		case change := <-changes:
 			message = eventOf(change)
-		case <-time.After(s.Limits.KeepAlive):
+		case <-time.After(s.limits.keepAlive):
 			if !s.js.Conn().IsConnected() {
 				return nil // a keep-alive would say that nothing has changed, which nobody here knows
 			}

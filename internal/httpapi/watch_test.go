@@ -114,7 +114,7 @@ func TestWatchResumesWithNoGap(t *testing.T) {
 
 func TestAReaderThatNeverReadsIsCutOff(t *testing.T) {
 	l := logtest.New(t)
-	s, strict := serve(t, l, Config{}), serve(t, l, limits(func(l *Limits) { l.Write = 300 * time.Millisecond }))
+	s, strict := serve(t, l, Config{}), serve(t, l, limited(func(l *limits) { l.write = 300 * time.Millisecond }))
 	const request = "GET /v1/watch?all=true HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n"
 	s.dial(request, token)
 	stalled := strict.dial(request, token)
@@ -160,7 +160,7 @@ func TestAReaderThatNeverReadsIsCutOff(t *testing.T) {
 }
 
 func TestKeepAlivesAndTheLimitOfStreams(t *testing.T) {
-	s := serve(t, logtest.New(t), limits(func(l *Limits) { l.KeepAlive, l.Streams = 10*time.Millisecond, 1 }))
+	s := serve(t, logtest.New(t), limited(func(l *limits) { l.keepAlive, l.streams = 10*time.Millisecond, 1 }))
 	response := s.open("GET /v1/watch")
 	defer response.Body.Close()
 	lines := bufio.NewScanner(response.Body)

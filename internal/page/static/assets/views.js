@@ -69,7 +69,7 @@ export function readTasks(filter) {
   const query = new URLSearchParams(filter);
   query.set("omit_agents", "true");
   // These select differently as time passes, with no change to any task.
-  const drifts = ["current", "since", "until", "silent_since"].some((name) => query.has(name));
+  const drifts = ["current", "since", "until"].some((name) => query.has(name));
   return read(`v1/tasks?${query}`, { maxAge: drifts ? 3000 : Infinity, byTokens: query.get("sort") === "tokens" });
 }
 
