@@ -73,7 +73,8 @@ func (c *chains) add(e *tasklog.Event) error {
 		if c.index == nil {
 			c.index = map[eventlog.Run]int{}
 		}
-		c.index[run], c.heads = len(c.heads), append(c.heads, before)
+		c.index[run] = len(c.heads)
+		c.heads = append(c.heads, before)
 	}
 	c.heads[c.index[run]] = Head{run, e.Ordinal, e.Chain}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
@@ -18,7 +19,7 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 	for i := range runs {
 		wanted[eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}] = true
 	}
-	s := &Summary{Header: Header{Format, time.Now().UTC().Truncate(time.Second), manifestOnly}}
+	s := &Summary{Header: Header{Format: formatVersion, CreatedAt: time.Now().UTC().Truncate(time.Second), ManifestOnly: manifestOnly}}
 	w := newWriter(file)
 	_ = w.line(line{Header: s.Header})
 	var c chains
@@ -37,8 +38,9 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 		}
 		// The fold ignores what the service says of a run that has not begun.
 		if !manifestOnly && c.head(runOf(e)).Events > 0 {
-			if s.Events++; w.event(e) != nil {
-				return nil, w.Flush()
+			s.Events++
+			if err := w.event(e); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -56,12 +58,8 @@ func narrowest(runs []tasklog.Run) string {
 	if len(runs) == 1 {
 		return eventlog.Run{Session: runs[0].Session, ID: runs[0].ID}.Everything()
 	}
-	filter := ""
-	for i := range runs {
-		if runs[i].Session != runs[0].Session {
-			return ""
-		}
-		filter = eventlog.SessionFilter(runs[0].Session)
+	if len(runs) == 0 || slices.ContainsFunc(runs, func(r tasklog.Run) bool { return r.Session != runs[0].Session }) {
+		return ""
 	}
-	return filter
+	return eventlog.SessionFilter(runs[0].Session)
 }

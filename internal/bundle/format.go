@@ -21,8 +21,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/frames"
 )
 
-// Format is the version of the file.
-const Format = 1
+// formatVersion is that of the file.
+const formatVersion = 1
 
 // Header is the first line.
 type Header struct {

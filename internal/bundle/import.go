@@ -40,7 +40,8 @@ func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 		run := m.runs[runOf(e)]
 		if run == nil {
 			run = &incoming{Recording: &record.Recording{Run: runOf(e), Opening: *e}}
-			m.runs[run.Run], tally.Recordings = run, append(tally.Recordings, run.Recording)
+			m.runs[run.Run] = run
+			tally.Recordings = append(tally.Recordings, run.Recording)
 		}
 		if e.Type == tasklog.EventFrame && options.Redact != nil && !e.Redacted {
 			if _, changed := options.Redact(e.Data); changed {
@@ -99,7 +100,8 @@ func (m *importer) each(visit func(*incoming, *tasklog.Event) error) error {
 // run starts afresh after any failure, from wherever the log then turns out to stand.
 func (m *importer) run(ctx context.Context) error {
 	var backoff stream.Backoff
-	for m.progressed = time.Now(); ; {
+	m.progressed = time.Now()
+	for {
 		b := newBatch(m.log.JS)
 		err := m.locate(ctx, b)
 		if err == nil {
@@ -132,7 +134,8 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 			if !run.located {
 				run.base, run.located = position.Ordinal, true
 			}
-			run.position, run.continues = position, !position.Erased && (position.Ordinal == 0 || position.Chain == heads[i].Chain)
+			run.position = position
+			run.continues = !position.Erased && (position.Ordinal == 0 || position.Chain == heads[i].Chain)
 			partial = partial || position.Ordinal > 0 && position.Ordinal < heads[i].Events
 			b.expected[run.Recorded()] = position.Seq
 			if err := m.findJudged(ctx, run, b); err != nil {
@@ -143,12 +146,14 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 	if !partial {
 		return nil
 	}
+	// A run of which the log has only the start continues if the bundle's chain passes through the log's head.
 	return m.each(func(run *incoming, e *tasklog.Event) error {
 		run.continues = run.continues || e.Chain == run.position.Chain
 		return nil
 	})
 }
 
+// findJudged notes which of the service's events about a run the log has, and tells the batch.
 func (m *importer) findJudged(ctx context.Context, run *incoming, b *batch) error {
 	run.judged = nil
 	for seq := uint64(0); run.position.Ordinal > 0; {
@@ -172,7 +177,8 @@ func (m *importer) findJudged(ctx context.Context, run *incoming, b *batch) erro
 // copy stores whole the events of the runs whose chains it can continue.
 func (m *importer) copy(ctx context.Context, b *batch) error {
 	for _, run := range m.runs {
-		if run.Result = (record.Result{}); run.position.Erased {
+		run.Result = record.Result{}
+		if run.position.Erased {
 			run.Result.Err = record.ErrErased
 		}
 	}
@@ -202,49 +208,4 @@ func (m *importer) copy(ctx context.Context, b *batch) error {
 		return err
 	}
 	return b.commit(ctx)
-}
-
-// merge deals with the runs of which the log has more, or a recording of its own. Their frames are
-// offered as a recorder would offer the same input, so any that are new join the log's chain.
-func (m *importer) merge(ctx context.Context) error {
-	pending := map[*incoming]*record.Step{}
-	for _, run := range m.runs {
-		if !run.continues && !run.position.Erased {
-			pending[run] = &record.Step{Of: run.Recording}
-		}
-	}
-	if len(pending) == 0 {
-		return nil
-	}
-	sink := record.NewImporter(ctx, m.log.JS)
-	closings := map[*incoming][]tasklog.Event{}
-	err := m.each(func(run *incoming, e *tasklog.Event) (err error) {
-		step := pending[run]
-		if step == nil || e.Type.FromService() {
-			return nil
-		}
-		if closings[run] = nil; e.Type == tasklog.EventRunClosed {
-			closings[run] = []tasklog.Event{*e}
-		} else if e.Type == tasklog.EventFrame || e.Type == tasklog.EventRefused {
-			if input := (eventlog.Input{Position: e.InputPosition, Digest: e.InputDigest}); input != step.Input {
-				err, *step = putBearing(sink, step), record.Step{Of: run.Recording, Input: input}
-			}
-			step.Events = append(step.Events, *e)
-		}
-		return err
-	})
-	for _, head := range m.heads {
-		if run := m.runs[head.Run]; err == nil && pending[run] != nil {
-			last := record.Step{Of: run.Recording, Input: pending[run].Input, Events: closings[run], Last: true}
-			err = cmp.Or(putBearing(sink, pending[run]), sink.Put(last))
-		}
-	}
-	return cmp.Or(sink.Close(), err)
-}
-
-func putBearing(sink record.Sink, step *record.Step) error {
-	if step.Events == nil {
-		return nil
-	}
-	return sink.Put(*step)
 }

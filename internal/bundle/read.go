@@ -17,8 +17,7 @@ import (
 // maxLine leaves room for the largest frame to have grown by redaction and by base64.
 const maxLine = 4 * frames.MaxSize
 
-// ErrNewerFormat means that a later release wrote the file.
-var ErrNewerFormat = errors.New("the bundle is in a newer format than this tasklog reads; upgrade tasklog")
+var errNewerFormat = errors.New("the bundle is in a newer format than this tasklog reads; upgrade tasklog")
 
 // Read verifies a file to its end, and gives each event to visit, if that is not nil, once the file
 // is known to be sound up to there. If the file is not as it was written, the error is a [*Flaw].
@@ -108,8 +107,8 @@ func (r *reader) add(text []byte) (*tasklog.Event, error) {
 	if err := codec.Unmarshal(text, &l); err != nil {
 		return nil, r.flaw("it was changed, and is no longer a line of a bundle")
 	}
-	if r.line == 1 && summed && l.Format > Format {
-		return nil, ErrNewerFormat
+	if r.line == 1 && summed && l.Format > formatVersion {
+		return nil, errNewerFormat
 	}
 	// A chain says better what happened than a sum does.
 	e, flaw := r.place(&l)
@@ -125,13 +124,14 @@ func (r *reader) add(text []byte) (*tasklog.Event, error) {
 // place checks that a line may come next.
 func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
 	switch {
-	case r.line == 1 && l.Format == Format:
+	case r.line == 1 && l.Format == formatVersion:
 		r.Header = l.Header
 	case r.line == 1:
 		return nil, r.flaw("the header was changed")
 	case l.Event != nil && r.Heads == nil && !r.ManifestOnly && l.Event.Type != tasklog.EventErased:
 		e := &l.Event.Event
-		if e.Data = []byte(l.Event.Data); l.Event.Data == nil {
+		e.Data = []byte(l.Event.Data)
+		if e.Data == nil {
 			e.Data = l.Event.Bytes
 		}
 		err := r.chains.add(e)

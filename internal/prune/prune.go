@@ -63,7 +63,8 @@ func Records(ctx context.Context, log eventlog.Log) ([]Record, error) {
 		if i, again := index[r.Run]; again {
 			records[i].Messages += r.Messages
 		} else {
-			index[r.Run], records = len(records), append(records, r)
+			index[r.Run] = len(records)
+			records = append(records, r)
 		}
 	}
 	return records, nil
@@ -109,9 +110,10 @@ func finish(ctx context.Context, log eventlog.Log) (finished int, err error) {
 	var claimed uint64
 	targets := make([]*target, len(records))
 	for i, r := range records {
-		claimed, targets[i] = claimed+r.Messages, &target{Run: r.Run}
+		claimed += r.Messages
+		targets[i] = &target{Run: r.Run}
 	}
-	if claimed == info.State.LastSeq-info.State.Msgs {
+	if gone := info.State.LastSeq - info.State.Msgs; gone == claimed {
 		return 0, nil
 	}
 	for round := range slices.Chunk(targets, runsPerRound) {
@@ -198,10 +200,11 @@ func awaitViews(ctx context.Context, nc *nats.Conn, seq uint64) error {
 		if err != nil {
 			return err
 		}
+		rebuilding := health.Projector != nil && health.Projector.Rebuild != nil && !health.Projector.Rebuild.Done
 		switch folded := health.LastSeq - health.Lag; {
 		case folded >= seq:
 			return nil
-		case folded > reached || health.Projector != nil && health.Projector.Rebuild != nil && !health.Projector.Rebuild.Done:
+		case folded > reached || rebuilding:
 			reached, progressed = folded, time.Now()
 		case time.Since(progressed) > patience:
 			return errors.New("the views are not catching up with the log; see `tasklog status`")
@@ -222,7 +225,8 @@ func purge(ctx context.Context, log eventlog.Log, targets []*target) error {
 			// A large run can take longer than the client's default wait.
 			purging, cancel := context.WithTimeout(ctx, 5*time.Minute)
 			err := s.Purge(purging, jetstream.WithPurgeSubject(filter), jetstream.WithPurgeSequence(t.erasedAt))
-			if cancel(); err != nil {
+			cancel()
+			if err != nil {
 				return fmt.Errorf("purge run %s: %w", t.ID, err)
 			}
 		}

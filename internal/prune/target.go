@@ -57,7 +57,8 @@ func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 	}
 
 	record, err := log.Last(ctx, t.Service(tasklog.EventErased))
-	if t.erasedAt = record.Seq; err != nil || messages == 0 {
+	t.erasedAt = record.Seq
+	if err != nil || messages == 0 {
 		return err
 	}
 	for _, filter := range t.filters {
@@ -93,7 +94,8 @@ func (t *target) count(ctx context.Context, log eventlog.Log) (messages, records
 			records = n
 			continue
 		}
-		if messages += n; strings.HasPrefix(subject, strings.TrimSuffix(t.Recorded(), "*")) {
+		messages += n
+		if strings.HasPrefix(subject, strings.TrimSuffix(t.Recorded(), "*")) {
 			subject = t.Recorded()
 		}
 		if !slices.Contains(t.filters, subject) {

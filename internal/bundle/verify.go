@@ -139,11 +139,13 @@ func (v *verifier) conclude(lastSeq uint64) *Audit {
 		case run.erased != nil:
 			head = Head{run.Run, run.erased.Events, run.erased.Chain}
 			purged += run.erased.Messages - min(run.doomed, run.erased.Messages)
-			if audit.Pruned++; run.messages > 0 {
+			audit.Pruned++
+			if run.messages > 0 {
 				audit.Unfinished++
 			}
 		case head.Events > 0:
-			audit.Runs, audit.Events = audit.Runs+1, audit.Events+run.events
+			audit.Runs++
+			audit.Events += run.events
 		}
 		if run.flaw == nil && (head.Events < run.saved.Events || head.Events == run.saved.Events && head.Chain != run.saved.Chain) {
 			run.flaw = &Flaw{What: mismatch(run.saved, head)}
