@@ -69,11 +69,14 @@ func (l *ledger) save(p place) error {
 	if err != nil || l.path == "" || bytes.Equal(data, l.saved) {
 		return err
 	}
-	l.saved = data
 	if err := os.WriteFile(l.path+".new", data, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(l.path+".new", l.path)
+	if err := os.Rename(l.path+".new", l.path); err != nil {
+		return err
+	}
+	l.saved = data
+	return nil
 }
 
 func (l *ledger) close() error {
