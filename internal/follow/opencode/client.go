@@ -90,8 +90,8 @@ func (a address) get(ctx context.Context, path string, query url.Values) (answer
 	return a.call(ctx, http.MethodGet, path, query)
 }
 
-// absent takes something that the server does not have for something empty.
-func absent(err error) error {
+// unlessNotFound drops the error for something that the server does not have, which counts as empty.
+func unlessNotFound(err error) error {
 	if errors.Is(err, errNotFound) {
 		return nil
 	}

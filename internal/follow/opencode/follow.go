@@ -21,7 +21,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
 // backlog is how many lines may wait while the follower makes requests.
@@ -87,22 +86,23 @@ func Follow(ctx context.Context, config Config) (err error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	f.runs = newRuns(ctx, f.Sink, f.obey, f.complain)
-	heard := make(chan news, backlog)
+	incoming := make(chan news, backlog)
 	var listener sync.WaitGroup
-	listener.Go(func() { listen(ctx, f.Target, heard) })
+	listener.Go(func() { listen(ctx, f.Target, incoming) })
 	defer func() {
 		cancel()
 		listener.Wait()
 		err = errors.Join(err, f.closeRuns(), f.ledger.save(f.place()), f.ledger.close())
 	}()
 
-	for tick := time.Tick(min(time.Second, f.Grace, f.Quiet, f.Retry)); err == nil; {
+	tick := time.Tick(min(time.Second, f.Grace, f.Quiet, f.Retry))
+	for err == nil {
 		select {
 		case <-ctx.Done():
 			return nil
 		case nc := <-f.Orders:
 			f.runs.takeOrdersOn(nc)
-		case n := <-heard:
+		case n := <-incoming:
 			err = f.take(ctx, n)
 		case <-tick:
 			err = f.tend(ctx)
@@ -187,7 +187,8 @@ func (f *follower) connected(ctx context.Context, c *connection) error {
 		if err := f.closeRuns(); err != nil {
 			return err
 		}
-		f.inherited, f.protocol, selector = f.open(), c.protocol(), c.protocol().NewSelector(ulid.Make().String())
+		f.inherited, f.protocol = f.open(), c.protocol()
+		selector = f.protocol.NewSelector(ulid.Make().String())
 		options := f.Record
 		options.Dialect, options.Live = f.protocol.Dialect(selector), func() bool { return true }
 		options.Opened.Input, options.Opened.Heartbeat, options.Opened.CanStop = c.base, true, true
@@ -202,46 +203,9 @@ func (f *follower) connected(ctx context.Context, c *connection) error {
 		f.unchecked[t.Life] = true
 	}
 	f.owe(f.heard)
-	err := f.settle(ctx)
+	err := f.catchUp(ctx)
 	f.Tell("following opencode at %s", c.base)
 	return err
-}
-
-// owe notes that events after a time may have been missed.
-func (f *follower) owe(since time.Time) {
-	if f.missed.IsZero() || since.Before(f.missed) {
-		f.missed = since
-	}
-}
-
-// settle makes the catch-up that is owed. If the server fails it, it stays owed.
-func (f *follower) settle(ctx context.Context) error {
-	found, err := f.survey(ctx, f.missed, nil)
-	if err := f.log(found); err != nil {
-		return err
-	}
-	if err != nil {
-		f.postpone(ctx, err)
-	} else {
-		f.missed, f.process = time.Time{}, found.work.process
-	}
-	return nil
-}
-
-func (f *follower) postpone(ctx context.Context, err error) {
-	if f.due = time.Now().Add(f.Retry); ctx.Err() == nil {
-		f.complain(fmt.Errorf("could not ask for what the stream does not tell, and will try again: %w", err))
-	}
-}
-
-// review catches up on one session and its subagents.
-func (f *follower) review(ctx context.Context, root string, since time.Time) error {
-	found, err := f.survey(ctx, since, []string{root})
-	if err != nil {
-		f.owe(since)
-		f.postpone(ctx, err)
-	}
-	return f.log(found)
 }
 
 func (f *follower) takeLine(ctx context.Context, head opencode.Head, piece frames.Piece) error {
@@ -254,7 +218,7 @@ func (f *follower) takeLine(ctx context.Context, head opencode.Head, piece frame
 		}
 		// A subagent was at work before its launch could be heard.
 		if root != head.Needs {
-			if err := f.review(ctx, root, f.heard); err != nil {
+			if err := f.catchUpOn(ctx, root, f.heard); err != nil {
 				return err
 			}
 		}
@@ -262,7 +226,7 @@ func (f *follower) takeLine(ctx context.Context, head opencode.Head, piece frame
 	if head.Counted != "" {
 		root, _, _ := f.where(head.Counted)
 		if lacking, since := f.runs.count(root, head); lacking > 0 {
-			if err := cmp.Or(f.decoder.Gap(root, lacking), f.review(ctx, root, since)); err != nil {
+			if err := cmp.Or(f.decoder.Gap(root, lacking), f.catchUpOn(ctx, root, since)); err != nil {
 				return err
 			}
 		}
@@ -292,11 +256,6 @@ func (f *follower) add(piece frames.Piece) error {
 	return err
 }
 
-// addFound gives the selector a frame that was made from the server's answers.
-func (f *follower) addFound(frame wire.Object) error {
-	return f.add(frames.Piece{Text: []byte(frame.With("id", wire.Quote("found_"+ulid.Make().String())).JSON())})
-}
-
 // tend does what waits on the clock.
 func (f *follower) tend(ctx context.Context) error {
 	if f.protocol == nil {
@@ -311,14 +270,14 @@ func (f *follower) tend(ctx context.Context) error {
 	case f.conn == nil:
 		return nil
 	case !f.missed.IsZero() && time.Now().After(f.due):
-		return f.settle(ctx)
+		return f.catchUp(ctx)
 	}
 	for _, root := range f.runs.quietFor(f.Quiet) {
 		var err error
 		// Some endings have no event, as when a session is deleted.
 		if slices.ContainsFunc(f.open(), func(t opencode.Task) bool { return t.Root == root }) {
 			f.runs.touch(root)
-			err = f.review(ctx, root, f.heard)
+			err = f.catchUpOn(ctx, root, f.heard)
 		} else {
 			err = f.closeRun(root)
 		}

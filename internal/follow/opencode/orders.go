@@ -33,7 +33,9 @@ func (f *follower) obey(ctx context.Context, order steer.Order) error {
 	case steer.Stop:
 		err = stop(ctx, conn, caller, t, live)
 	case steer.Background:
-		if err = errors.New("it is waiting for permission"); !t.Waiting || t.Kind() == tasklog.KindAgent {
+		if t.Waiting && t.Kind() != tasklog.KindAgent {
+			err = errors.New("it is waiting for permission")
+		} else {
 			err = conn.background(ctx, caller, t.Kind())
 		}
 	default:
@@ -58,8 +60,9 @@ func stop(ctx context.Context, conn server, caller opencode.Session, t opencode.
 	// What is left is to interrupt the turn that waits for the call. In version 1 that also ends
 	// the session's subagents in the background.
 	for _, other := range live {
-		hit := other.Session == t.Session && (!other.Background || conn.protocol() == opencode.V1)
-		if other.ID == t.Session || other.ID != t.ID && hit {
+		isCaller := other.ID == t.Session
+		isSibling := other.ID != t.ID && other.Session == t.Session
+		if isCaller || isSibling && (!other.Background || conn.protocol() == opencode.V1) {
 			return fmt.Errorf("the only way is to interrupt its turn, which would stop task %s too", other.ID)
 		}
 	}

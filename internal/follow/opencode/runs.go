@@ -44,7 +44,8 @@ func (r *runs) Put(step record.Step) error {
 		r.open[session] = &run{Run: step.Of.Run, last: map[string]opencode.Head{}, disown: func() {}}
 		r.own(r.open[session])
 	}
-	if r.touch(session); step.Last {
+	r.touch(session)
+	if step.Last {
 		r.open[session].disown()
 		delete(r.open, session)
 	}
@@ -90,7 +91,8 @@ func (r *runs) count(root string, head opencode.Head) (lacking uint64, since tim
 		return 0, since
 	}
 	last, counted := open.last[head.Counted]
-	if open.last[head.Counted] = head; !counted || head.Seq <= last.Seq {
+	open.last[head.Counted] = head
+	if !counted || head.Seq <= last.Seq {
 		return 0, since
 	}
 	return uint64(head.Seq - last.Seq - 1), last.At

@@ -67,7 +67,9 @@ func listen(ctx context.Context, target Target, tell chan<- news) {
 			}
 			err = fmt.Errorf("%s: %w", at.base, err)
 		}
-		if patience = min(2*patience, maxSilence); !errors.Is(err, errSilent) {
+		if errors.Is(err, errSilent) {
+			patience = min(2*patience, maxSilence)
+		} else {
 			patience = firstPatience
 		}
 		if time.Since(start) > maxSilence/2 {
@@ -106,7 +108,8 @@ func hear(ctx context.Context, at address, patience time.Duration, send func(new
 		}
 		n := news{head: c.protocol().Head(frames.Find(piece.Text))}
 		if n.head.Wanted {
-			n.piece, n.piece.Text = piece, bytes.Clone(piece.Text)
+			n.piece = piece
+			n.piece.Text = bytes.Clone(piece.Text)
 		}
 		if n.head.Wanted || n.head.Counted != "" {
 			send(n)

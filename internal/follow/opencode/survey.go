@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
@@ -61,7 +62,8 @@ func (f *follower) survey(ctx context.Context, since time.Time, roots []string) 
 	families := map[string][]string{}
 	for _, id := range ids {
 		line, err := s.lineage(ctx, id)
-		if failed = cmp.Or(failed, err); err == nil && (s.whole || slices.Contains(roots, line[0].ID)) {
+		failed = cmp.Or(failed, err)
+		if err == nil && (s.whole || slices.Contains(roots, line[0].ID)) {
 			families[line[0].ID] = append(families[line[0].ID], id)
 		}
 	}
@@ -70,7 +72,8 @@ func (f *follower) survey(ctx context.Context, since time.Time, roots []string) 
 		for _, id := range families[root] {
 			err = cmp.Or(err, s.read(ctx, id))
 		}
-		if failed = cmp.Or(failed, err); err == nil {
+		failed = cmp.Or(failed, err)
+		if err == nil {
 			read = append(read, root)
 		}
 	}
@@ -92,11 +95,12 @@ func (s *survey) candidates(ctx context.Context, roots []string) ([]string, erro
 		err := each(ctx, s.conn.sessions, func(info wire.Object) bool {
 			recent := info.Object("time").Time("updated").After(s.since.Add(-sessionsBefore))
 			if recent {
-				ids, s.infos[info.Text("id")] = append(ids, info.Text("id")), info
+				ids = append(ids, info.Text("id"))
+				s.infos[info.Text("id")] = info
 			}
 			return recent
 		})
-		if absent(err) != nil {
+		if unlessNotFound(err) != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +113,7 @@ func (s *survey) candidates(ctx context.Context, roots []string) ([]string, erro
 	}
 	ids = slices.AppendSeq(ids, maps.Keys(s.work.active))
 	for _, shell := range s.work.shells {
-		ids = append(ids, shell.Object("metadata").Text("sessionID"))
+		ids = append(ids, ownerOf(shell))
 	}
 	return distinct(ids), nil
 }
@@ -149,7 +153,7 @@ func (s *survey) folders() (folders []string) {
 func (s *survey) info(ctx context.Context, id string) (opencode.Session, error) {
 	if s.infos[id] == nil {
 		info, err := s.conn.session(ctx, id)
-		if absent(err) != nil {
+		if unlessNotFound(err) != nil {
 			return opencode.Session{}, err
 		}
 		s.infos[id] = info.With("id", wire.Quote(id))
@@ -172,18 +176,6 @@ func (s *survey) lineage(ctx context.Context, id string) (line []opencode.Sessio
 	return line, nil
 }
 
-// introduce tells the selector where a session belongs, and returns its root.
-func (f *follower) introduce(ctx context.Context, id string) (root string, err error) {
-	line, err := (&survey{conn: f.conn, infos: map[string]wire.Object{}}).lineage(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	for _, session := range line {
-		err = cmp.Or(err, f.addFound(f.protocol.SessionFrame(session)))
-	}
-	return line[0].ID, err
-}
-
 // read gets a session's history, and those of the subagents in it that may have news.
 func (s *survey) read(ctx context.Context, id string) error {
 	if s.histories[id] != nil {
@@ -195,24 +187,27 @@ func (s *survey) read(ctx context.Context, id string) error {
 	}
 	// A notice moves from the inbox to the messages, so in this order it cannot be missed.
 	inbox, err := s.conn.inbox(ctx, session)
-	if absent(err) != nil {
+	if unlessNotFound(err) != nil {
 		return err
 	}
 	h := &history{Session: session}
-	var calls [][]opencode.Entry
+	var newestFirst [][]opencode.Entry
 	floor := s.floor(id)
 	messages := func(ctx context.Context, cursor string) ([]wire.Object, string, error) {
 		return s.conn.messages(ctx, session, cursor)
 	}
 	err = each(ctx, messages, func(message wire.Object) bool {
-		// An abort that the session has outlived ended an earlier life.
-		calls = append(calls, slices.DeleteFunc(s.conn.entries(id, message), func(e opencode.Entry) bool { return e.Abort && calls != nil }))
+		entries := s.conn.entries(id, message)
+		if len(newestFirst) > 0 { // an abort that the session has outlived ended an earlier life
+			entries = slices.DeleteFunc(entries, func(e opencode.Entry) bool { return e.Abort })
+		}
+		newestFirst = append(newestFirst, entries)
 		return s.conn.written(message).After(floor)
 	})
-	if absent(err) != nil {
+	if unlessNotFound(err) != nil {
 		return err
 	}
-	for _, entries := range slices.Backward(calls) {
+	for _, entries := range slices.Backward(newestFirst) {
 		if slices.ContainsFunc(entries, func(e opencode.Entry) bool { return e.Life != "" }) {
 			h.current = len(h.entries)
 		}
@@ -223,7 +218,7 @@ func (s *survey) read(ctx context.Context, id string) error {
 	}
 	// Only a session that is at work can be waiting.
 	if s.work.active[id] {
-		if h.permissions, err = s.conn.permissions(ctx, session); absent(err) != nil {
+		if h.permissions, err = s.conn.permissions(ctx, session); unlessNotFound(err) != nil {
 			return err
 		}
 	}
@@ -247,9 +242,36 @@ func (s *survey) floor(id string) time.Time {
 		}
 	}
 	for _, shell := range s.work.shells {
-		if started := shell.Object("time").Time("started"); shell.Object("metadata").Text("sessionID") == id && !started.IsZero() {
+		if started := shell.Object("time").Time("started"); ownerOf(shell) == id && !started.IsZero() {
 			times = append(times, started)
 		}
 	}
 	return slices.MinFunc(times, time.Time.Compare).Add(-messagesBefore)
 }
+
+func (s *survey) task(life string) *opencode.Task {
+	if i := slices.IndexFunc(s.open, func(t opencode.Task) bool { return t.Life == life }); i >= 0 && life != "" {
+		return &s.open[i]
+	}
+	return nil
+}
+
+func (s *survey) wasOpen(e opencode.Entry) bool { return s.task(e.Life) != nil }
+
+// childOf returns the session of a call's subagent, if the entry or the stream has named it.
+func (s *survey) childOf(e opencode.Entry) string {
+	if t := s.task(e.Life); t != nil && t.Kind() == tasklog.KindAgent {
+		return t.ID
+	}
+	return e.Child
+}
+
+func (s *survey) shell(id string) wire.Object {
+	if i := slices.IndexFunc(s.work.shells, func(shell wire.Object) bool { return shell.Text("id") == id }); i >= 0 && id != "" {
+		return s.work.shells[i]
+	}
+	return nil
+}
+
+// ownerOf returns the session that started a shell.
+func ownerOf(shell wire.Object) string { return shell.Object("metadata").Text("sessionID") }

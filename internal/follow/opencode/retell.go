@@ -12,8 +12,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
-// replay works out, from a survey, the frames that make up for a gap.
-type replay struct {
+// retelling works out, from a survey, the frames that make up for a gap.
+type retelling struct {
 	*survey
 	// sameProcess is true if the server is known not to have restarted.
 	sameProcess bool
@@ -23,13 +23,14 @@ type replay struct {
 	latest time.Time
 	// running and waiting hold what the server showed to be so, by life or subagent.
 	running, waiting map[string]bool
-	told, linked     map[string]bool
+	// told holds the sessions that have their frames, and linked the shells and subagents that have a call.
+	told, linked map[string]bool
 }
 
-// log stores what a survey found: first what the stream would have told, and then, for each task
+// store records what a survey found: first what the stream would have told, and then, for each task
 // that is left without an end, whether it still runs.
-func (f *follower) log(s *survey) error {
-	r := &replay{
+func (f *follower) store(s *survey) error {
+	r := &retelling{
 		survey: s, sameProcess: s.work.process != "" && s.work.process == f.process,
 		running: map[string]bool{}, waiting: map[string]bool{}, told: map[string]bool{}, linked: map[string]bool{},
 	}
@@ -50,30 +51,39 @@ func (f *follower) log(s *survey) error {
 			return err
 		}
 	}
-	for _, t := range slices.Concat(s.open, f.selector.Live()) {
-		if !slices.Contains(s.roots, t.Root) || r.told[t.Life] {
+	return f.checkOpenTasks(r)
+}
+
+// checkOpenTasks records whether each task of the surveyed sessions that has no end still runs.
+func (f *follower) checkOpenTasks(r *retelling) error {
+	checked := map[string]bool{}
+	for _, t := range slices.Concat(r.open, f.selector.Live()) {
+		if !slices.Contains(r.roots, t.Root) || checked[t.Life] {
 			continue
 		}
-		r.told[t.Life] = true
+		checked[t.Life] = true
 		name := t.Life
 		if t.Kind() == tasklog.KindAgent {
 			name = t.ID
 		}
-		check := opencode.Check{Running: r.running[t.Life] || s.work.active[t.ID] || s.shell(t.Job) != nil, Answered: t.Waiting && !r.waiting[name]}
+		check := opencode.Check{
+			Running:  r.running[t.Life] || r.work.active[t.ID] || r.shell(t.Job) != nil,
+			Answered: t.Waiting && !r.waiting[name],
+		}
 		// That a task runs on is news once after each break, in which its run may have been closed.
 		if f.unchecked[t.Life] || !check.Running || check.Answered {
-			if err := f.addFound(check.Frame(t, s.conn.now())); err != nil {
+			if err := f.addFound(check.Frame(t, r.conn.now())); err != nil {
 				return err
 			}
 		}
 		delete(f.unchecked, t.Life)
 	}
-	f.inherited = slices.DeleteFunc(f.inherited, func(t opencode.Task) bool { return slices.Contains(s.roots, t.Root) })
+	f.inherited = slices.DeleteFunc(f.inherited, func(t opencode.Task) bool { return slices.Contains(r.roots, t.Root) })
 	return nil
 }
 
 // tell adds the frames of one session's news, and of its subagents'.
-func (r *replay) tell(id string, depth int) {
+func (r *retelling) tell(id string, depth int) {
 	h := r.histories[id]
 	if h == nil || r.told[id] || depth > maxDepth {
 		return
@@ -91,7 +101,9 @@ func (r *replay) tell(id string, depth int) {
 	for i, e := range h.entries {
 		work := cmp.Or(e.Job, e.Child)
 		r.running[e.Life] = e.Life != "" && (work == "" || last[work] == i) && r.runs(h, i)
-		if !r.running[e.Life] && !r.wasOpen(e) && !e.Changed.After(r.since) && (e.Life != "" || !launched[work]) {
+		endsLaunched := e.Life == "" && launched[work]
+		isNews := r.running[e.Life] || r.wasOpen(e) || e.Changed.After(r.since) || endsLaunched
+		if !isNews {
 			continue
 		}
 		if e.Changed.After(r.latest) {
@@ -100,24 +112,24 @@ func (r *replay) tell(id string, depth int) {
 		if shell := r.shell(e.Job); shell != nil {
 			r.frames = append(r.frames, opencode.ShellFrame(shell))
 		}
-		// A subagent's own news follows its latest launch.
 		r.frames = append(r.frames, e.Frames...)
-		if e.Life != "" && e.Child != "" && !slices.ContainsFunc(h.entries[i+1:last[work]+1], func(later opencode.Entry) bool {
-			return later.Life != "" && later.Child == e.Child
-		}) {
+		// A subagent's own news follows its latest launch.
+		launchesAgain := func(later opencode.Entry) bool { return later.Life != "" && later.Child == e.Child }
+		if e.Life != "" && e.Child != "" && !slices.ContainsFunc(h.entries[i+1:last[work]+1], launchesAgain) {
 			r.tell(e.Child, depth+1)
 		}
 		launched[work] = e.Yielded && work != ""
 	}
 	for _, request := range h.permissions {
 		frame, session, life := r.conn.protocol().PermissionFrame(request, r.conn.now())
-		r.frames, r.waiting[session], r.waiting[life] = append(r.frames, frame), true, true
+		r.frames = append(r.frames, frame)
+		r.waiting[session], r.waiting[life] = true, true
 	}
 }
 
 // runs reports whether the server showed a call's work to go on. A call that a dead server left
 // behind is stored as running for ever.
-func (r *replay) runs(h *history, i int) bool {
+func (r *retelling) runs(h *history, i int) bool {
 	switch e := h.entries[i]; {
 	case !e.Pending && !e.Yielded:
 		return false
@@ -132,16 +144,16 @@ func (r *replay) runs(h *history, i int) bool {
 }
 
 // link finds the shell or the subagent of a call that is stored without one.
-func (r *replay) link(h *history, i int) {
+func (r *retelling) link(h *history, i int) {
 	e := &h.entries[i]
 	if e.Life == "" || e.Job != "" || !e.Pending && e.Child != "" {
 		return
 	}
-	var job, child string
+	job, child := "", r.childOf(*e)
 	if t := r.task(e.Life); t != nil {
 		job = t.Job
 	}
-	if child = r.childOf(*e); e.Pending && i >= h.current && job == "" && child == "" {
+	if e.Pending && i >= h.current && job == "" && child == "" {
 		job, child = r.unclaimed(h, e)
 	}
 	r.linked[job], r.linked[child] = true, true
@@ -150,43 +162,23 @@ func (r *replay) link(h *history, i int) {
 
 // unclaimed returns a running shell with a call's command, or a subagent with its description,
 // that no other call has.
-func (r *replay) unclaimed(h *history, e *opencode.Entry) (job, child string) {
+func (r *retelling) unclaimed(h *history, e *opencode.Entry) (job, child string) {
 	free := func(id string) bool {
 		return !r.linked[id] && !slices.ContainsFunc(h.entries, func(other opencode.Entry) bool { return other.Job == id || other.Child == id })
 	}
-	for _, shell := range r.work.shells {
-		if id := shell.Text("id"); e.Kind == tasklog.KindShell && shell.Object("metadata").Text("sessionID") == h.ID && shell.Text("command") == e.Label && free(id) {
-			return id, ""
+	switch e.Kind {
+	case tasklog.KindShell:
+		for _, shell := range r.work.shells {
+			if id := shell.Text("id"); ownerOf(shell) == h.ID && shell.Text("command") == e.Label && free(id) {
+				return id, ""
+			}
 		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(r.work.active)) {
-		if info := r.infos[id]; e.Kind == tasklog.KindAgent && info.Text("parentID") == h.ID && strings.HasPrefix(info.Text("title"), e.Label) && free(id) {
-			return "", id
+	case tasklog.KindAgent:
+		for _, id := range slices.Sorted(maps.Keys(r.work.active)) {
+			if info := r.infos[id]; info.Text("parentID") == h.ID && strings.HasPrefix(info.Text("title"), e.Label) && free(id) {
+				return "", id
+			}
 		}
 	}
 	return "", ""
-}
-
-func (s *survey) task(life string) *opencode.Task {
-	if i := slices.IndexFunc(s.open, func(t opencode.Task) bool { return t.Life == life }); i >= 0 && life != "" {
-		return &s.open[i]
-	}
-	return nil
-}
-
-func (s *survey) wasOpen(e opencode.Entry) bool { return s.task(e.Life) != nil }
-
-// childOf returns the session of a call's subagent, if the entry or the stream has named it.
-func (s *survey) childOf(e opencode.Entry) string {
-	if t := s.task(e.Life); t != nil && t.Kind() == tasklog.KindAgent {
-		return t.ID
-	}
-	return e.Child
-}
-
-func (s *survey) shell(id string) wire.Object {
-	if i := slices.IndexFunc(s.work.shells, func(shell wire.Object) bool { return shell.Text("id") == id }); i >= 0 && id != "" {
-		return s.work.shells[i]
-	}
-	return nil
 }
