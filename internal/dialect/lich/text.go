@@ -28,7 +28,7 @@ func unquote(label string) string {
 // marker is a phrase with which lich begins what it says of a worker.
 type marker struct {
 	kind, status string
-	// phrase may have the groups labels, ticket, status, branch and checkout.
+	// phrase may have the groups labels, bare (one label without quotes), ticket, status, branch and checkout.
 	phrase func() *regexp.Regexp
 }
 
@@ -48,7 +48,8 @@ func match(markers []marker, text string) (news []News, rest string) {
 			return ""
 		}
 		n := News{Kind: m.kind, Status: cmp.Or(m.status, group("status")), Ticket: group("ticket"), Branch: group("branch"), Checkout: group("checkout")}
-		if n.Label = group("bare"); group("labels") == "" {
+		if group("labels") == "" {
+			n.Label = group("bare")
 			news = append(news, n)
 		}
 		for _, label := range quotedLabel().FindAllString(group("labels"), -1) {

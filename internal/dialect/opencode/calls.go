@@ -2,7 +2,6 @@ package opencode
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -62,7 +61,7 @@ type job struct {
 // Live returns the tasks that are at work as far as the stream has told, oldest first.
 func (s *Selector) Live() []Task {
 	tasks := make([]Task, 0, len(s.live))
-	for t := range maps.Values(s.live) {
+	for _, t := range s.live {
 		tasks = append(tasks, t.Task)
 	}
 	slices.SortFunc(tasks, func(a, b Task) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) })
@@ -203,7 +202,8 @@ func (s *Selector) adopt(t *task, id string) {
 	for _, cut := range j.early {
 		s.file(t, nil, nil, wire.Split([]byte(cut)))
 	}
-	if j.early = nil; j.exited {
+	j.early = nil
+	if j.exited {
 		s.end(t)
 	}
 }

@@ -58,7 +58,8 @@ func checkUpdates(u dialect.Update, c Check) (updates []dialect.Update) {
 		u.Signal, u.Status = dialect.SetStatus, tasklog.StatusRunning
 		updates = append(updates, u)
 	}
-	if u.Signal, u.Status = dialect.Progress, ""; !c.Running {
+	u.Signal, u.Status = dialect.Progress, ""
+	if !c.Running {
 		u.Signal, u.Vanished = dialect.End, true
 	}
 	return append(updates, u)

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect"
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
@@ -125,7 +124,8 @@ func (s *Selector) Select(frame wire.Object) dialect.Selection {
 		return dialect.Selection{}
 	}
 	if ses := s.session(root); !ses.opened {
-		if ses.opened = true; ses.header != "" && e.kind != sessionBegan {
+		ses.opened = true
+		if ses.header != "" && e.kind != sessionBegan {
 			s.keep = slices.Insert(s.keep, 0, dialect.Kept{Cut: wire.Split([]byte(ses.header))})
 		}
 	}
@@ -225,50 +225,6 @@ func (s *Selector) takeWork(ses *session, e *event, frame wire.Object) {
 	s.store(agent, nil, e, frame)
 }
 
-func (s *Selector) ask(ses *session, e *event, frame wire.Object) {
-	if e.request == "" || s.requests.get(e.request) != nil {
-		return
-	}
-	var own *task
-	if c := s.calls.get(e.callKey()); c != nil && c.task != nil {
-		own = c.task
-	} else if c != nil && !c.returned && kindOf(c.tool) != tasklog.KindAgent {
-		own = s.launch(ses, c, c.key)
-	}
-	r := &request{}
-	for _, t := range []*task{own, ses.agent()} {
-		if t != nil && !t.over {
-			s.revive(t)
-			t.requests, t.Waiting, r.tasks = append(t.requests, e.request), true, append(r.tasks, t)
-		}
-	}
-	s.requests.put(e.request, r)
-	s.storeForEach(r.tasks, e, frame)
-}
-
-func (s *Selector) answer(e *event, frame wire.Object) {
-	r := s.requests.get(e.request)
-	if r == nil {
-		return
-	}
-	var freed []*task
-	for _, t := range r.tasks {
-		t.requests = slices.DeleteFunc(t.requests, func(id string) bool { return id == e.request })
-		if t.Waiting && len(t.requests) == 0 && s.isLive(t) {
-			t.Waiting, freed = false, append(freed, t)
-		}
-	}
-	r.tasks = nil
-	s.storeForEach(freed, e, frame)
-}
-
-// storeForEach stores one frame for a call, the subagent that made it, or both.
-func (s *Selector) storeForEach(tasks []*task, e *event, frame wire.Object) {
-	if tasks = append(slices.Clip(tasks), nil, nil); tasks[0] != nil {
-		s.store(tasks[0], tasks[1], e, frame)
-	}
-}
-
 func (s *Selector) notify(ses *session, e *event, frame wire.Object) {
 	if s.notices.get(e.inbox) != nil || e.message != "" && e.message == ses.prompt && copied(e, ses.promptAt) {
 		return
@@ -302,6 +258,7 @@ func (s *Selector) store(t, agent *task, e *event, frame wire.Object) {
 	s.file(t, agent, more, s.protocol.cut(e, frame))
 }
 
+// file is like store for a frame that is already cut. More holds further notes.
 func (s *Selector) file(t, agent *task, more, cut wire.Object) {
 	t, agent = cmp.Or(t, &task{}), cmp.Or(agent, &task{})
 	notes := append(object("type", wire.Quote(t.Tool), "lifeID", wire.Quote(t.Life), "agentID", wire.Quote(agent.ID)), more...)

@@ -1,8 +1,8 @@
 package opencode
 
-// generation is how many entries a table takes before it forgets those that it has not used since
+// turnover is how many entries a table takes before it forgets those that it has not used since
 // the time before.
-const generation = 4096
+const turnover = 4096
 
 // table is a map that stays small however long the stream is.
 type table[V any] struct {
@@ -26,7 +26,7 @@ func (t *table[V]) put(key string, value *V) {
 	if key == "" {
 		return
 	}
-	if t.fresh == nil || len(t.fresh) >= max(generation, len(t.stale)/2) {
+	if t.fresh == nil || len(t.fresh) >= max(turnover, len(t.stale)/2) {
 		for key, value := range t.stale {
 			if t.fresh[key] == nil && t.needed != nil && t.needed(value) {
 				t.fresh[key] = value
