@@ -69,7 +69,7 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 	if !slices.ContainsFunc(tasks, unsettled) {
 		return tasks, nil
 	}
-	// A snapshot says nothing of a task that is gone, so one that it lacks was pruned.
+	// No removal comes for a task that was pruned before a snapshot.
 	inSnapshot := map[string]bool{}
 	for change, err := range c.Watch(ctx, filter, "") {
 		if err != nil {
@@ -87,7 +87,7 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			case change.Type == tasklog.ChangeTask && change.ID == task.ID:
 				tasks[i] = history.AtLife(change.Task, task.Life)
 			case change.Type == tasklog.ChangeRemoved && change.ID == task.ID,
-				change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID]:
+				change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID] && c.isGone(ctx, task.ID):
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)
 			}
 		}
@@ -96,4 +96,10 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 		}
 	}
 	return tasks, nil
+}
+
+// isGone reports whether the views lack a task although they are up to date with the log.
+func (c *Client) isGone(ctx context.Context, id string) bool {
+	list, err := c.List(ctx, tasklog.Filter{IDs: []string{id}}, ListOptions{})
+	return err == nil && len(list.Tasks) == 0 && list.Behind == 0
 }

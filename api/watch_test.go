@@ -186,24 +186,31 @@ func TestWaitGivesOneOutcomeTheRightOne(t *testing.T) {
 // The service is a stand-in, because the prune has to fall between Wait's first two requests.
 func TestWaitEndsIfItsTaskIsPrunedBeforeTheSnapshot(t *testing.T) {
 	t.Parallel()
-	log := logtest.NewBare(t)
-	stop, err := rpc.Serve(t.Context(), log.JS.Conn(), "tasklog",
-		query.Get.Handle(func(context.Context, query.Ref) (tasklog.Task, error) {
-			return tasklog.Task{ID: "gone", Status: tasklog.StatusRunning}, nil
-		}),
-		query.Changes.Handle(func(_ context.Context, request query.ChangesRequest) (page query.ChangePage[tasklog.Task], _ error) {
-			if request.Wait {
-				return page, rpc.ErrInvalid.Withf("it went on waiting")
-			}
-			page.Cursor, page.Changes = "c", []query.Change[tasklog.Task]{{Type: tasklog.ChangeReset}}
-			return page, nil
-		}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer stop()
-	if _, err := log.Client.Wait(t.Context(), "gone"); !errors.Is(err, api.ErrNotFound) {
-		t.Errorf("got %v, want ErrNotFound", err)
+	errWaitedOn := rpc.ErrRefused.Withf("it went on waiting")
+	// Views that are behind may lack a task that is still in the log.
+	for behind, want := range map[uint64]error{0: api.ErrNotFound, 7: errWaitedOn} {
+		log := logtest.NewBare(t)
+		stop, err := rpc.Serve(t.Context(), log.JS.Conn(), "tasklog",
+			query.Get.Handle(func(context.Context, query.Ref) (tasklog.Task, error) {
+				return tasklog.Task{ID: "gone", Status: tasklog.StatusRunning}, nil
+			}),
+			query.List.Handle(func(context.Context, query.ListRequest) (query.TaskPage[tasklog.Task], error) {
+				return query.TaskPage[tasklog.Task]{Behind: behind}, nil
+			}),
+			query.Changes.Handle(func(_ context.Context, request query.ChangesRequest) (page query.ChangePage[tasklog.Task], _ error) {
+				if request.Wait {
+					return page, errWaitedOn
+				}
+				page.Cursor, page.Changes = "c", []query.Change[tasklog.Task]{{Type: tasklog.ChangeReset}}
+				return page, nil
+			}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(stop)
+		if _, err := log.Client.Wait(t.Context(), "gone"); !errors.Is(err, want) {
+			t.Errorf("with views %d behind, got %v, want %v", behind, err, want)
+		}
 	}
 }
 
