@@ -84,13 +84,14 @@ func Encode(e *tasklog.Event, room int) []*nats.Msg {
 	msgs := make([]*nats.Msg, parts)
 	for i := range msgs {
 		header := make(nats.Header, 12)
-		for _, field := range [...][2]string{
+		fields := [...][2]string{
 			{headerFormat, Format}, {headerID, e.ID}, {headerType, string(e.Type)},
 			{headerOrdinal, strconv.FormatUint(e.Ordinal, 10)}, {headerTime, e.Time.UTC().Format(timeLayout)},
 			{headerDialect, e.Dialect}, {headerFlags, flags(e)}, {headerInput, input(e)}, {headerChain, e.Chain},
-		} {
-			if field[1] != "" {
-				header.Set(field[0], field[1])
+		}
+		for i := range fields {
+			if name, value := fields[i][0], fields[i][1:]; value[0] != "" {
+				header[name] = value
 			}
 		}
 		if parts > 1 {

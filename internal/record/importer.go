@@ -2,6 +2,7 @@ package record
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -16,16 +17,23 @@ const (
 	importPatience = time.Minute
 	// importWindow is how many bytes of steps may be decoded ahead of the log.
 	importWindow = 3 * stream.BatchBytes
+	// linger is how long a batch waits to be filled. A small one costs the server nearly as much as a full one.
+	linger = 100 * time.Millisecond
 )
 
-// Importer is a [Sink] for input that can wait. One batch is decoded while another is in flight,
-// and a batch holds steps of as many runs as fit. Put is safe for concurrent use.
+// Importer is a [Sink] for input that can wait. One batch is decoded and sealed while another is in
+// flight, and a batch holds steps of as many runs as fit. Put is safe for concurrent use.
 type Importer struct {
 	ctx    context.Context
 	steps  chan Step
 	window *semaphore.Weighted
 	done   chan struct{}
 	err    error
+
+	// queue holds the steps that were taken from the channel and are not known to be stored.
+	queue []Step
+	// progressed is when the log last took steps, or the oldest of those was queued.
+	progressed time.Time
 }
 
 // NewImporter starts an importer, which must be closed.
@@ -65,33 +73,81 @@ func (m *Importer) Close() error {
 	return m.err
 }
 
+// run stores every step, and rides out a log that takes none for less than patience.
 func (m *Importer) run(a *appender, patience time.Duration) error {
-	var queue []Step
 	var backoff stream.Backoff
-	for progressed := time.Now(); ; {
-		if len(queue) == 0 {
-			step, open := <-m.steps
-			if !open {
-				return nil
+	for {
+		before := m.progressed
+		err := m.pump(a)
+		if err == nil {
+			return nil
+		}
+		if a.forget(); m.progressed.After(before) {
+			backoff = stream.Backoff{}
+		}
+		if time.Since(m.progressed) > patience && !errors.Is(err, stream.ErrConflict) || a.js.Conn().IsClosed() {
+			return err
+		}
+		if err := backoff.Wait(m.ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// pump seals each batch while the one before it is in flight, until the input ends or one fails.
+func (m *Importer) pump(a *appender) error {
+	var inFlight *batch
+	for sent := 0; m.gather(sent); {
+		next, err := a.seal(m.ctx, m.queue[sent:], inFlight)
+		if inFlight != nil {
+			if err := a.await(inFlight); err != nil {
+				return err
 			}
-			queue, progressed = append(queue, step), time.Now()
+			m.release(sent)
 		}
-		for n := min(len(m.steps), stream.MaxBatch-len(queue)); n > 0; n-- {
-			queue = append(queue, <-m.steps)
-		}
-		done, err := a.append(m.ctx, queue)
 		if err != nil {
-			if time.Since(progressed) > patience || a.js.Conn().IsClosed() {
-				return err
-			}
-			if err := backoff.Wait(m.ctx); err != nil {
-				return err
-			}
-			continue
+			return err
 		}
-		for i := range queue[:done] {
-			m.window.Release(weight(&queue[i]))
+		a.send(m.ctx, next)
+		inFlight, sent = next, next.steps
+	}
+	return nil
+}
+
+// gather queues a batch's worth of steps after those that were sent, or what comes within linger.
+// It reports false once the input has ended and all of it is stored.
+func (m *Importer) gather(sent int) bool {
+	if len(m.queue) == 0 {
+		step, open := <-m.steps
+		if !open {
+			return false
 		}
-		queue, backoff, progressed = slices.Delete(queue, 0, done), stream.Backoff{}, time.Now()
+		m.queue, m.progressed = append(m.queue, step), time.Now()
+	}
+	size := 0
+	for i := range m.queue[sent:] {
+		size += m.queue[sent+i].size()
+	}
+	for timeout := time.After(linger); len(m.queue)-sent < stream.MaxBatch && size < stream.BatchBytes; {
+		select {
+		case step, open := <-m.steps:
+			if !open {
+				return true
+			}
+			m.queue, size = append(m.queue, step), size+step.size()
+		case <-timeout:
+			return true
+		}
+	}
+	return true
+}
+
+// release lets go of the first steps of the queue, which the log has taken.
+func (m *Importer) release(count int) {
+	for i := range count {
+		m.window.Release(weight(&m.queue[i]))
+	}
+	if m.queue = slices.Delete(m.queue, 0, count); count > 0 {
+		m.progressed = time.Now()
 	}
 }

@@ -58,19 +58,8 @@ func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last
 		}
 		return ack.Sequence, nil
 	}
-	// The library waits for the answer to a batch's first message whatever becomes of ctx.
-	var ack *jetstreamext.BatchAck
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		ack, err = jetstreamext.PublishMsgBatch(ctx, js, msgs)
-		done <- err
-	}()
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
+	// Without a wait for the first message's answer, the rest travel while the server makes room for them.
+	ack, err := jetstreamext.PublishMsgBatch(ctx, js, msgs, jetstreamext.BatchFlowControl{AckTimeout: commitTimeout})
 	if err != nil {
 		return 0, commitError(ctx, err)
 	}
