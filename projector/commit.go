@@ -20,10 +20,10 @@ import (
 func (f *folder) commit(ctx context.Context) error {
 	dirty := f.sessions.dirty
 	var batch []*nats.Msg
-	size := 0
+	size, limit := 0, stream.BatchLimit(f.log.JS.Conn())
 	put := func(layout views.Layout, id string, record fold.Record, unfinished []*session) error {
 		msgs, growth := f.store.Put(layout, id, record.Key, record.Value)
-		if len(batch) > 0 && (len(batch)+len(msgs) >= stream.MaxBatch || size > 2*stream.BatchBytes) {
+		if len(batch) > 0 && (len(batch)+len(msgs) >= limit || size > 2*stream.BatchBytes) {
 			f.checkpoint.Unfinished = nil
 			for _, s := range unfinished {
 				f.checkpoint.Unfinished = append(f.checkpoint.Unfinished, s.id)

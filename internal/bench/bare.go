@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/synadia-io/orbit.go/jetstreamext"
 
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/wire"
 )
@@ -25,9 +26,7 @@ import (
 // serveBare is a NATS server with the daemon's settings and nothing else. It prints its address
 // once it is ready, and stops when its input ends.
 func serveBare(store string) {
-	s := must(server.NewServer(&server.Options{
-		ServerName: "tasklog", Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: store, SyncAlways: true, NoSigs: true,
-	}))
+	s := must(server.NewServer(daemon.ServerOptions(store)))
 	s.Start()
 	s.ReadyForConnections(time.Hour)
 	fmt.Println(s.ClientURL())

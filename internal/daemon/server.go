@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 // Daemon is this process's hold on a home, and the server that runs on its store.
@@ -86,12 +87,20 @@ func (d *Daemon) listen() (err error) {
 	return nil
 }
 
-func (d *Daemon) startServer(logger *slog.Logger) (err error) {
-	d.server, err = server.NewServer(&server.Options{
-		ServerName: "tasklog", Host: loopback, Port: cmp.Or(d.NATSPort, server.RANDOM_PORT), Authorization: d.Token,
-		JetStream: true, StoreDir: d.home.Path(storeDir), SyncAlways: true,
+// ServerOptions returns the settings of a daemon's server, but for its port and its token.
+func ServerOptions(store string) *server.Options {
+	return &server.Options{
+		ServerName: stream.PrivateServer, Host: loopback, Port: server.RANDOM_PORT,
+		JetStream: true, StoreDir: store, SyncAlways: true,
+		JetStreamLimits:        server.JSLimitOpts{MaxBatchSize: stream.PrivateMaxBatch},
 		DisableJetStreamBanner: true, NoSigs: true,
-	})
+	}
+}
+
+func (d *Daemon) startServer(logger *slog.Logger) (err error) {
+	options := ServerOptions(d.home.Path(storeDir))
+	options.Port, options.Authorization = cmp.Or(d.NATSPort, server.RANDOM_PORT), d.Token
+	d.server, err = server.NewServer(options)
 	if err != nil {
 		return fmt.Errorf("configure the NATS server: %w", err)
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // maxLookups is how many runs' positions are asked for at once.
-const maxLookups = 400
+const maxLookups = 800
 
 // appender stores steps exactly once. Each batch is guarded by the positions of its runs. After any
 // error it must forget those and ask again, and then skips whatever the log turns out to have.
@@ -48,7 +48,7 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 	if err != nil {
 		return nil, err
 	}
-	b := newBatch(stream.Room(a.js.Conn()), inFlight)
+	b := newBatch(a.js.Conn(), inFlight)
 	for i := 0; i < len(steps) && (i == 0 || b.fits(&steps[i])); i++ {
 		step := &steps[i]
 		position := a.positions[step.Of.Run]

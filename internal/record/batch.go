@@ -17,8 +17,9 @@ type batch struct {
 	steps int
 	msgs  []*nats.Msg
 	size  int
-	room  int
-	spans map[*eventlog.Position]*span
+	// limit is the most messages in it, and room the most data in each.
+	limit, room int
+	spans       map[*eventlog.Position]*span
 	// ended lists the runs whose input is over.
 	ended []eventlog.Run
 	// outcomes holds what each recording will have come to, should the commit succeed, and earlier
@@ -40,8 +41,11 @@ type outcome struct {
 	announced bool
 }
 
-func newBatch(room int, inFlight *batch) *batch {
-	b := &batch{room: room, spans: map[*eventlog.Position]*span{}, outcomes: map[*Recording]*outcome{}}
+func newBatch(nc *nats.Conn, inFlight *batch) *batch {
+	b := &batch{
+		limit: stream.BatchLimit(nc), room: stream.Room(nc),
+		spans: map[*eventlog.Position]*span{}, outcomes: map[*Recording]*outcome{},
+	}
 	if inFlight != nil {
 		b.earlier = inFlight.outcomes
 	}
@@ -63,7 +67,7 @@ func (b *batch) outcomeOf(r *Recording) *outcome {
 func (b *batch) fits(step *Step) bool {
 	const extras = 2 // an opening and a gap
 	size := step.size()
-	return b.size+size <= stream.BatchBytes && len(b.msgs)+len(step.Events)+size/b.room+extras <= stream.MaxBatch
+	return b.size+size <= stream.BatchBytes && len(b.msgs)+len(step.Events)+size/b.room+extras <= b.limit
 }
 
 // add puts in the batch whatever of a step the log lacks, given where its run stands.

@@ -15,8 +15,10 @@ import (
 const (
 	// importPatience is how long an import rides out a log that takes nothing.
 	importPatience = time.Minute
+	// gatherBytes is the size of the steps that fill a batch, whose data is about half of that.
+	gatherBytes = 2 * stream.BatchBytes
 	// importWindow is how many bytes of steps may be decoded ahead of the log.
-	importWindow = 3 * stream.BatchBytes
+	importWindow = 3 * gatherBytes
 	// linger is how long a batch waits to be filled. A small one costs the server nearly as much as a full one.
 	linger = 100 * time.Millisecond
 )
@@ -43,7 +45,7 @@ func NewImporter(ctx context.Context, js jetstream.JetStream) *Importer {
 
 func newImporter(ctx context.Context, js jetstream.JetStream, patience time.Duration) *Importer {
 	ctx, cancel := context.WithCancelCause(ctx)
-	m := &Importer{ctx: ctx, steps: make(chan Step, 2*stream.MaxBatch), window: semaphore.NewWeighted(importWindow), done: make(chan struct{})}
+	m := &Importer{ctx: ctx, steps: make(chan Step, stream.PrivateMaxBatch), window: semaphore.NewWeighted(importWindow), done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
 		m.err = m.run(&appender{js: js}, patience)
@@ -97,7 +99,7 @@ func (m *Importer) run(a *appender, patience time.Duration) error {
 // pump seals each batch while the one before it is in flight, until the input ends or one fails.
 func (m *Importer) pump(a *appender) error {
 	var inFlight *batch
-	for sent := 0; m.gather(sent); {
+	for sent := 0; m.gather(sent, stream.BatchLimit(a.js.Conn())); {
 		next, err := a.seal(m.ctx, m.queue[sent:], inFlight)
 		if inFlight != nil {
 			if err := a.await(inFlight); err != nil {
@@ -116,7 +118,7 @@ func (m *Importer) pump(a *appender) error {
 
 // gather queues a batch's worth of steps after those that were sent, or what comes within linger.
 // It reports false once the input has ended and all of it is stored.
-func (m *Importer) gather(sent int) bool {
+func (m *Importer) gather(sent, limit int) bool {
 	if len(m.queue) == 0 {
 		step, open := <-m.steps
 		if !open {
@@ -128,7 +130,7 @@ func (m *Importer) gather(sent int) bool {
 	for i := range m.queue[sent:] {
 		size += m.queue[sent+i].size()
 	}
-	for timeout := time.After(linger); len(m.queue)-sent < stream.MaxBatch && size < stream.BatchBytes; {
+	for timeout := time.After(linger); len(m.queue)-sent < limit && size < gatherBytes; {
 		select {
 		case step, open := <-m.steps:
 			if !open {

@@ -13,30 +13,13 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
-const (
-	// MaxBatch is the most messages that the server takes in one atomic batch.
-	MaxBatch = 1000
-	// BatchBytes is where a batch should be cut, if it can be.
-	BatchBytes = 4 << 20
-
-	// headerRoom is kept free in every message, because the payload limit counts headers.
-	headerRoom = 4 << 10
-	// maxPiece keeps pieces within a reader's buffer on servers with a raised payload limit.
-	maxPiece = 1 << 20
-
-	commitTimeout = 10 * time.Second
-)
+const commitTimeout = 10 * time.Second
 
 // ErrConflict means that the guard of a write did not hold, and nothing was stored.
 var ErrConflict = errors.New("another writer came first")
 
 // ErrDisconnected is the cause with which [WhileConnected] ends a context.
 var ErrDisconnected = errors.New("lost the connection to NATS")
-
-// Room returns how much data fits in one message.
-func Room(nc *nats.Conn) int {
-	return max(int(min(nc.MaxPayload(), maxPiece))-headerRoom, headerRoom)
-}
 
 // Commit stores all of msgs or none, in consecutive sequences, and returns the last of those.
 // After an error other than ErrConflict it is unknown which, so the caller must read to find out.

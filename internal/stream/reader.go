@@ -66,7 +66,9 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		defer cancel()
 		_ = js.DeleteConsumer(ctx, stream, info.Name) // failing that, it expires
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2000, 4*BatchBytes), jetstream.PullHeartbeat(2*time.Second))
+	// A stream delivers nothing while it commits a batch, so the buffer must outlast one.
+	buffer := jetstream.PullMaxMessagesWithBytesLimit(3*PrivateMaxBatch, 4*BatchBytes)
+	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		remove()
 		return nil, fmt.Errorf("read %s: %w", stream, err)
