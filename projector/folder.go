@@ -29,7 +29,7 @@ const (
 // frames are not held up.
 const (
 	lingerPerMessage = 100 * time.Microsecond
-	maxLinger        = 100 * time.Millisecond
+	maxLinger        = 25 * time.Millisecond
 )
 
 var errLogChanged = errors.New("the log no longer matches the views")

@@ -34,10 +34,11 @@ type Message struct {
 // Unlike the client library's ordered consumer, it fails rather than resumes when the connection or
 // the consumer is lost, so that its owner can first check that the stream is still the same.
 type Reader struct {
-	ctx       context.Context
-	messages  jetstream.MessagesContext
-	delivered uint64
-	close     func()
+	ctx context.Context
+	// ahead holds the next few messages. It is closed after an error, which is then in err.
+	ahead chan Message
+	err   error
+	close func()
 }
 
 // Read starts at sequence from, on the subjects that match filter, or on all if it is empty.
@@ -66,15 +67,42 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		defer cancel()
 		_ = js.DeleteConsumer(ctx, stream, info.Name) // failing that, it expires
 	}
-	// A stream delivers nothing while it commits a batch, so the buffer must outlast one.
-	buffer := jetstream.PullMaxMessagesWithBytesLimit(3*PrivateMaxBatch, 4*BatchBytes)
+	// A stream delivers nothing while it commits a batch, so the buffer holds as much as the largest.
+	buffer := jetstream.PullMaxMessagesWithBytesLimit(PrivateMaxBatch, 4*BatchBytes)
 	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		remove()
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	return &Reader{ctx: ctx, messages: messages, close: remove}, nil
+	r := &Reader{ctx: ctx, ahead: make(chan Message, 256), close: remove}
+	go func() {
+		defer close(r.ahead)
+		r.err = r.receive(messages)
+	}()
+	return r, nil
+}
+
+// receive runs beside the reader's owner, so that a fold has its core to itself.
+func (r *Reader) receive(messages jetstream.MessagesContext) error {
+	for delivered := uint64(1); ; delivered++ {
+		msg, err := messages.Next()
+		if err != nil {
+			return err
+		}
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		if meta.Sequence.Consumer != delivered {
+			return errSkipped
+		}
+		select {
+		case r.ahead <- Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}:
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+	}
 }
 
 // Next returns the next message. After any error but ErrIdle, the reader is of no more use.
@@ -83,23 +111,21 @@ func (r *Reader) Next() (Message, error) { return r.NextWithin(IdleAfter) }
 // NextWithin is Next with another wait, which must be positive. It is the way to tell whether more is
 // coming: while a stream is being written, the server's count of pending messages is often a false 0.
 func (r *Reader) NextWithin(wait time.Duration) (Message, error) {
-	msg, err := r.messages.Next(jetstream.NextMaxWait(wait))
-	switch {
-	case r.ctx.Err() != nil:
-		return Message{}, context.Cause(r.ctx)
-	case errors.Is(err, nats.ErrTimeout):
+	var timeout <-chan time.Time
+	if len(r.ahead) == 0 {
+		timeout = time.After(wait)
+	}
+	select {
+	case <-timeout:
 		return Message{}, ErrIdle
-	case err != nil:
-		return Message{}, err
+	case msg, open := <-r.ahead:
+		if r.ctx.Err() != nil {
+			return Message{}, context.Cause(r.ctx)
+		} else if !open {
+			return Message{}, r.err
+		}
+		return msg, nil
 	}
-	meta, err := msg.Metadata()
-	if err != nil {
-		return Message{}, err
-	}
-	if r.delivered++; meta.Sequence.Consumer != r.delivered {
-		return Message{}, errSkipped
-	}
-	return Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}, nil
 }
 
 // Close stops the reader and removes its consumer from the server.

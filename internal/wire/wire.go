@@ -149,6 +149,9 @@ func (o Object) Object(name string) Object { return split(o.Raw(name)) }
 // IsArray reports whether a member is an array.
 func (o Object) IsArray(name string) bool { return strings.HasPrefix(o.Raw(name), "[") }
 
+// Len counts the elements of a member that is an array.
+func (o Object) Len(name string) int { return int(gjson.Get(o.Raw(name), "#").Int()) }
+
 // Objects yields the objects in a member that is an array.
 func (o Object) Objects(name string) iter.Seq[Object] {
 	return func(yield func(Object) bool) {

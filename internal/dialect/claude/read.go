@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect"
 	"github.com/tasklog-dev/tasklog/internal/wire"
@@ -100,8 +98,8 @@ func readInventory(facts *dialect.Facts, frame wire.Object) {
 			facts.Updates = append(facts.Updates, update)
 		}
 	}
-	facts.Inventory = int64(len(facts.Updates)) == gjson.Get(frame.Raw("tasks"), "#").Int()
-	facts.Unreadable = !facts.Inventory && facts.Updates == nil
+	facts.Inventory = len(facts.Updates) == frame.Len("tasks")
+	facts.Unreadable = !facts.Inventory && len(facts.Updates) == 0
 }
 
 // readTask reads the fields that task frames and inventory entries share.
