@@ -49,7 +49,7 @@ func Example_embedded() {
 	defer services.Wait()
 	defer cancel()
 	services.Go(func() { check(projector.Run(ctx, js, projector.Config{})) })
-	services.Go(func() { check(api.Serve(ctx, js, nil)) })
+	services.Go(func() { check(api.Serve(ctx, js, api.ServeConfig{})) })
 
 	output, err := os.Open("../examples/release-workflow.jsonl")
 	check(err)
@@ -69,7 +69,7 @@ func recorded(path string) (_ context.Context, _ *api.Client, stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var services sync.WaitGroup
 	services.Go(func() { check(projector.Run(ctx, js, projector.Config{})) })
-	services.Go(func() { check(api.Serve(ctx, js, nil)) })
+	services.Go(func() { check(api.Serve(ctx, js, api.ServeConfig{})) })
 	output, err := os.Open(path)
 	check(err)
 	defer output.Close()

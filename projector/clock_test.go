@@ -6,8 +6,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/views"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // Only beats count, so no jump in the time of day, as after a sleep, can lose a run.

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // rebuild folds the whole log into a new generation.

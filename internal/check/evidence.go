@@ -6,7 +6,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialects"
-	"github.com/tasklog-dev/tasklog/projector/fold"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 // Evidence is what is known of one run.

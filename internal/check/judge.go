@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // Report is the verdict on some runs. Its JSON form is promised for good.

@@ -2,8 +2,8 @@ package check
 
 import (
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // Witness is a [record.Sink] that folds the steps it passes on, so that a verdict needs no log.

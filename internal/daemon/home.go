@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/projector/fold"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 // Home is the folder of one user's store. Nobody else may enter it.

@@ -17,7 +17,7 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/projector/fold"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/when"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // Point is a place in history: just after the event with a sequence, or at a time.

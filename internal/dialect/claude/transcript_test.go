@@ -9,10 +9,10 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/redact"
 	"github.com/tasklog-dev/tasklog/internal/wire"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 // The rows in these tests are constructed, in the shapes of recorded ones.

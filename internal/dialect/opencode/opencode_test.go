@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/redact"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 var rewrite = flag.Bool("rewrite", false, "rewrite testdata/stories.txt; review the diff")

@@ -1,8 +1,8 @@
-// Package fold turns the events of one session into views.
+// Package fold turns the events of one session into views, and saves and restores its state.
+// The part that users may call is in projector/fold.
 //
-// It is pure. Time reaches it only in events, and it uses no I/O, randomness or map order, so the
-// same events always give the same bytes. It never fails: a frame that it cannot read is counted
-// on the run's view and skipped. The rules are listed in docs/fold.md.
+// It is pure: no I/O, clock, randomness or map order, so the same events always give the same bytes.
+// It never fails. The rules are listed in docs/fold.md.
 package fold
 
 import (

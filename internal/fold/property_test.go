@@ -14,7 +14,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/projector/fold"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 func TestMain(m *testing.M) {

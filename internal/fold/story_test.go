@@ -13,8 +13,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
 var rewrite = flag.Bool("rewrite", false, "rewrite the results in testdata; review the diff")
