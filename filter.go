@@ -12,7 +12,8 @@ type Filter struct {
 	Source []Source `json:"source,omitempty"`
 	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
 	IDs []string `json:"ids,omitempty"`
-	// Session and Run are ids, or prefixes of ids. Run selects every task that the run spoke of.
+	// Session and Run are ids, or prefixes of ids. The whole id of a session selects no longer one.
+	// Run selects every task that the run spoke of.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`
 	// Parent is the [Task.TaskID] of the launching task.
@@ -37,7 +38,7 @@ type Filter struct {
 type RunFilter struct {
 	Status []RunStatus `json:"status,omitempty"`
 	Source []Source    `json:"source,omitempty"`
-	// Session is an id, or a prefix of one.
+	// Session is an id, or else a prefix of ids.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Since and Until bound when the run started or, if that is unknown, was recorded.

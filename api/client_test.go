@@ -91,6 +91,22 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestASessionsWholeIDIsNoPrefix(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	log.Import(agenttest.Frames("job1", "started b1") + agenttest.Frames("job10", "started b2"))
+	for session, want := range map[string]int{"job": 2, "job1": 1, "job10": 1} {
+		tasks, tasksErr := log.Client.List(t.Context(), tasklog.Filter{All: true, Session: session}, api.ListOptions{})
+		runs, runsErr := log.Client.Runs(t.Context(), tasklog.RunFilter{Session: session}, api.ListOptions{})
+		if err := errors.Join(tasksErr, runsErr); err != nil {
+			t.Fatal(err)
+		}
+		if tasks.Total != want || runs.Total != want {
+			t.Errorf("%s has %d tasks and %d runs, want %d of each", session, tasks.Total, runs.Total, want)
+		}
+	}
+}
+
 func TestPagesNeitherShiftNorRepeat(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)

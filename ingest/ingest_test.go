@@ -19,6 +19,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 func recording(t *testing.T, name string) string {
@@ -120,6 +121,25 @@ func TestARewrittenInputIsReported(t *testing.T) {
 		if !errors.Is(err, ingest.ErrRewritten) || len(events(t, log)) != count {
 			t.Errorf("%s: got %v and %d events, want ErrRewritten and %d", name, err, len(events(t, log)), count)
 		}
+	}
+}
+
+// A batch is sealed before the one in flight is stored, so it must know what became of that one.
+func TestAnInputIsJudgedAcrossBatches(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	const some, many = stream.MaxBatch / 2, 3 * stream.MaxBatch
+	progress := func(task string, count int) string {
+		return agenttest.Frames("s", "init\n"+strings.Repeat("progress "+task+"\n", count-1))
+	}
+	log.Import(progress("a1", some))
+	_, err := ingest.Import(t.Context(), log.JS, strings.NewReader(progress("a2", many)), ingest.Options{})
+	if stored := len(framesOf(events(t, log))); !errors.Is(err, ingest.ErrRewritten) || stored != some {
+		t.Errorf("a rewritten input gave %v, and left %d frames", err, stored)
+	}
+	report := log.Import(progress("a1", many))
+	if stored := len(framesOf(events(t, log))); report.Known != some || report.Stored != many-some || stored != many {
+		t.Errorf("a grown input gave %+v, and left %d frames", report, stored)
 	}
 }
 

@@ -112,6 +112,9 @@ func (a *app) reportIngest(ctx context.Context, r *ingestReport, o ingestOptions
 	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
 		a.warn("%s", warning)
 	}
+	if more := len(r.Warnings) - maxWarnings; more > 0 {
+		a.warn("and %d more; --json gives all warnings", more)
+	}
 	// A recorder's credentials may not read, and the import is no less done for that.
 	var unseen error
 	if len(r.Runs) > 0 && (!o.quiet || o.asJSON) {

@@ -43,7 +43,7 @@ func (x *Index) Honours(cursor tasklog.Cursor) bool {
 // Changes returns the latest state of each task that changed after a cursor, in order of change.
 // It keeps nothing about the watcher, so a slow one costs nothing and any service can go on.
 func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, cursor tasklog.Cursor) (page query.ChangePage[json.RawMessage], err error) {
-	f, err := compile(by)
+	f, err := x.compile(by)
 	if err != nil {
 		return page, err
 	}

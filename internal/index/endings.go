@@ -21,7 +21,7 @@ func (x *Index) Endings(ctx context.Context, request query.EndingsRequest) (page
 	if err != nil {
 		return page, err
 	}
-	f, err := compile(&request.Filter)
+	f, err := x.compile(&request.Filter)
 	if err != nil {
 		return page, err
 	}

@@ -19,10 +19,27 @@ type filter struct {
 	held                     stored.Held
 	ids                      map[uint64]bool
 	text                     string
+	session                  sessionRef
 }
 
-func compile(f *tasklog.Filter) (*filter, error) {
-	c := &filter{Filter: f, text: strings.ToLower(f.Text)}
+// sessionRef selects the session with an id or, if there is none, those whose ids start with it.
+type sessionRef struct {
+	id    string
+	whole bool
+}
+
+func (x *Index) sessionRef(id string) sessionRef {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return sessionRef{id, id != "" && x.sessions[id] != nil}
+}
+
+func (ref sessionRef) selects(s *session) bool {
+	return ref.id == "" || s.id == ref.id || !ref.whole && strings.HasPrefix(s.id, ref.id)
+}
+
+func (x *Index) compile(f *tasklog.Filter) (*filter, error) {
+	c := &filter{Filter: f, text: strings.ToLower(f.Text), session: x.sessionRef(f.Session)}
 	var errs [3]error
 	c.statuses, errs[0] = bits("status", statuses, f.Status)
 	c.kinds, errs[1] = bits("kind", kinds, f.Kind)
@@ -95,7 +112,7 @@ func (f *filter) passes(r *row) bool { return !r.gone && f.admits(r) && f.shows(
 // admitsForGood covers the fields that a task does not cease to pass.
 func (f *filter) admitsForGood(r *row) bool {
 	return (f.ids == nil || f.ids[r.id]) && within(r.since, f.Since, f.Until) &&
-		(f.Session == "" || strings.HasPrefix(r.session.id, f.Session)) && (f.Parent == "" || r.parent == f.Parent) &&
+		f.session.selects(r.session) && (f.Parent == "" || r.parent == f.Parent) &&
 		(f.Run == "" || slices.ContainsFunc(r.runs, func(run *run) bool { return strings.HasPrefix(run.id, f.Run) })) &&
 		(len(f.Labels) == 0 || slices.ContainsFunc(r.runs, func(run *run) bool { return run.has(f.Labels) }))
 }
@@ -107,7 +124,7 @@ func (f *filter) admitsText(r *row) bool {
 // mayHavePassed reports whether a watcher could be holding a row that does not pass now.
 func (f *filter) mayHavePassed(r *row) bool {
 	if r.gone {
-		return (f.ids == nil || f.ids[r.id]) && strings.HasPrefix(r.session.id, f.Session)
+		return (f.ids == nil || f.ids[r.id]) && f.session.selects(r.session)
 	}
 	wasOther := r.class.kind != code(kinds, tasklog.KindOther) && f.kinds&(1<<code(kinds, tasklog.KindOther)) != 0
 	return r.held&f.held != 0 && (f.All || f.ids != nil || r.held&stored.HeldShown != 0) &&

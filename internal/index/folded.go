@@ -13,11 +13,11 @@ import (
 // ListFolded lists the tasks of a session that is in no index, such as one folded up to a point in
 // its past, just as an index would. The state must never have been saved. A negative limit is none.
 func ListFolded(state *fold.Session, by tasklog.Filter, sort string, limit int) (tasks []tasklog.Task, total, hidden int, err error) {
-	f, err := compile(&by)
+	t, session := &Index{table: newTable(0)}, state.View()
+	f, err := t.compile(&by)
 	if err != nil {
 		return nil, 0, 0, err
 	}
-	t, session := newTable(0), state.View()
 	for _, id := range session.Runs {
 		t.run(session.ID, id).fill(state.Run(id))
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/query"
@@ -29,7 +28,7 @@ const pageFormat = "%x_%x_%x_%x"
 
 // List returns a page of tasks, the newest or the largest first.
 func (x *Index) List(ctx context.Context, request query.ListRequest) (page query.TaskPage[json.RawMessage], err error) {
-	f, err := compile(&request.Filter)
+	f, err := x.compile(&request.Filter)
 	if err != nil {
 		return page, err
 	}
@@ -183,11 +182,12 @@ func (x *Index) Runs(ctx context.Context, request query.RunsRequest) (page query
 		return page, errBadPage
 	}
 	latestFirst := func(a, b *run) int { return cmp.Or(cmp.Compare(b.recorded, a.recorded), cmp.Compare(b.id, a.id)) }
+	session := x.sessionRef(request.Session)
 
 	x.mu.RLock()
 	var runs []*run
 	for _, r := range x.runs {
-		if !r.passes(&request.RunFilter) {
+		if !session.selects(r.session) || !r.passes(&request.RunFilter) {
 			continue
 		}
 		if page.Total++; request.Page == "" || latestFirst(&after, r) < 0 {
@@ -210,7 +210,7 @@ func (x *Index) Runs(ctx context.Context, request query.RunsRequest) (page query
 }
 
 func (r *run) passes(f *tasklog.RunFilter) bool {
-	return r.revision != 0 && strings.HasPrefix(r.session.id, f.Session) && r.has(f.Labels) && within(r.since, f.Since, f.Until) &&
+	return r.revision != 0 && r.has(f.Labels) && within(r.since, f.Since, f.Until) &&
 		(len(f.Status) == 0 || slices.Contains(f.Status, r.status)) && (len(f.Source) == 0 || slices.Contains(f.Source, r.source))
 }
 

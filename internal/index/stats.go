@@ -13,7 +13,7 @@ import (
 
 // Stats returns totals over the rows that pass a filter. It fetches no view.
 func (x *Index) Stats(request query.StatsRequest) (reply query.StatsReply, err error) {
-	f, err := compile(&request.Filter)
+	f, err := x.compile(&request.Filter)
 	if err != nil {
 		return reply, err
 	}

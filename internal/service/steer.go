@@ -26,7 +26,7 @@ func (s *service) steer(ctx context.Context, request steer.Request) (task tasklo
 	}
 	switch {
 	case task.Finished:
-		return task, rpc.ErrRefused.Withf("task %s is over: it is %s", task.TaskID, task.Status)
+		return task, rpc.ErrRefused.Withf("task %s has finished already (%s)", task.TaskID, task.Status)
 	case request.Action == steer.Background && task.Background:
 		return task, rpc.ErrRefused.Withf("task %s is in the background already", task.TaskID)
 	case !task.CanStop:
