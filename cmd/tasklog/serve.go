@@ -158,13 +158,17 @@ func httpToken() (string, error) {
 
 // serve runs the parts of a role until ctx ends or one of them fails.
 func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
-	paceCollector()
+	if o.home == "" {
+		paceCollector() // a daemon does so once it has its index
+	}
 	group, ctx := errgroup.WithContext(ctx)
+	go releaseWhenIdle(ctx)
 	if o.role != roleAPI {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
 	}
 	if o.role != roleProjector {
-		group.Go(func() error { return service.Run(ctx, js, service.Config{Logger: o.projector.Logger, Home: o.home}) })
+		config := service.Config{Logger: o.projector.Logger, Home: o.home, AroundLoad: paceCollectorAfter}
+		group.Go(func() error { return service.Run(ctx, js, config) })
 	}
 	if o.beside != nil {
 		group.Go(func() error {

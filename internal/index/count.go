@@ -1,8 +1,6 @@
 package index
 
 import (
-	"slices"
-
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 )
@@ -42,7 +40,7 @@ func (x *Index) Tally(ids []string) query.TallyReply {
 	reply := query.TallyReply{Tasks: map[tasklog.Status]int{}}
 	x.byTime.Scan(func(r *row) bool {
 		switch c := r.counted(); {
-		case !slices.ContainsFunc(r.runs, func(run *run) bool { return wanted[run] }):
+		case !r.runs.any(func(run *run) bool { return wanted[run] }):
 		case c.hidden || c.status == 0:
 			reply.Hidden++
 		default:

@@ -38,12 +38,11 @@ func (x *Index) Endings(ctx context.Context, request query.EndingsRequest) (page
 	// Past the checkpoint, the index may hold only some of an event's endings.
 	page.Next = query.EndingKey{Seq: x.checkpoint.Seq}
 	x.scan(f, nil, func(r *row) bool {
-		if n := len(r.endings); n == 0 || r.endings[n-1].seq < request.After.Seq || !f.passes(r) {
-			return true
-		}
-		for i, e := range r.endings {
-			key := query.EndingKey{Seq: e.seq, Task: formatID(r.id), Life: int(e.life)}
-			if wanted&(1<<e.status) != 0 && e.seq <= page.Next.Seq && compareEndings(key, request.After) > 0 {
+		for i, e := range r.endings() {
+			if e.seq < request.After.Seq || e.seq > page.Next.Seq || wanted&(1<<e.status) == 0 || !f.passes(r) {
+				continue
+			}
+			if key := (query.EndingKey{Seq: e.seq, Task: formatID(r.id), Life: int(e.life)}); compareEndings(key, request.After) > 0 {
 				all = append(all, found{key, i, r})
 			}
 		}

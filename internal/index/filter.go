@@ -112,13 +112,13 @@ func (f *filter) passes(r *row) bool { return !r.gone && f.admits(r) && f.shows(
 // admitsForGood covers the fields that a task does not cease to pass.
 func (f *filter) admitsForGood(r *row) bool {
 	return (f.ids == nil || f.ids[r.id]) && within(r.since, f.Since, f.Until) &&
-		f.session.selects(r.session) && (f.Parent == "" || r.parent == f.Parent) &&
-		(f.Run == "" || slices.ContainsFunc(r.runs, func(run *run) bool { return strings.HasPrefix(run.id, f.Run) })) &&
-		(len(f.Labels) == 0 || slices.ContainsFunc(r.runs, func(run *run) bool { return run.has(f.Labels) }))
+		f.session.selects(r.session) && (f.Parent == "" || r.parent() == f.Parent) &&
+		(f.Run == "" || r.runs.any(func(run *run) bool { return strings.HasPrefix(run.id, f.Run) })) &&
+		(len(f.Labels) == 0 || r.runs.any(func(run *run) bool { return run.has(f.Labels) }))
 }
 
 func (f *filter) admitsText(r *row) bool {
-	return f.text == "" || strings.Contains(r.text, f.text) || len(f.text) >= 8 && hasIDPrefix(r.id, f.text)
+	return f.text == "" || strings.Contains(r.text(), f.text) || len(f.text) >= 8 && hasIDPrefix(r.id, f.text)
 }
 
 // mayHavePassed reports whether a watcher could be holding a row that does not pass now.

@@ -38,10 +38,10 @@ func (t *table) resolve(ref string) []*row {
 	start, alias := "\x00"+ref, "\x00"+ref+"\x00"
 	t.byTime.Reverse(func(r *row) bool {
 		switch {
-		case strings.Contains(r.names, alias) && original(r):
+		case strings.Contains(r.names(), alias) && original(r):
 			whole = append(whole, r)
 		case len(partial) > maxCandidates:
-		case hasIDPrefix(r.id, ref), original(r) && (strings.HasPrefix(r.names, ref) || strings.Contains(r.names, start)):
+		case hasIDPrefix(r.id, ref), original(r) && (strings.HasPrefix(r.names(), ref) || strings.Contains(r.names(), start)):
 			partial = append(partial, r)
 		}
 		return len(whole) <= maxCandidates

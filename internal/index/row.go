@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 	"unique"
 
@@ -13,11 +12,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
-// searchBytes is how much of each text field can be searched.
-const searchBytes = 512
-
-// row is what the index knows of a task. There may be a million, so it is kept small, and the view
-// itself stays in the stream.
+// row is what the index knows of a task. There may be a million, so it is kept small and has few
+// pointers for the collector to follow. The view itself stays in the stream.
 type row struct {
 	id uint64
 	// revision is the sequence of the task's record in the stream.
@@ -26,20 +22,15 @@ type row struct {
 	since, lastEvent int64
 	born             uint64
 	tokens           int64
-	endings          []ending
 
 	session *session
-	runs    []*run
-	// names is the task's id and then its aliases, each followed by a NUL.
-	names string
-	// text is what a search looks in, in lower case.
-	text   string
-	parent string
+	runs    *runSet
 	// original is set if the task is a copy.
 	original *row
 	// namesake is the next task with the same agent's id.
 	namesake *row
 	work     *work
+	packed
 
 	class class
 	held  stored.Held
@@ -48,13 +39,6 @@ type row struct {
 	// relived is true if the task has had more than one life.
 	relived bool
 	lasted  lasted
-}
-
-// ending is what it takes to put a [stored.Ending] in order.
-type ending struct {
-	seq    uint64
-	life   uint32
-	status uint8
 }
 
 // class is the fields that most filters go by. There are few classes, so each keeps a count.
@@ -87,7 +71,28 @@ type run struct {
 	since, recorded int64
 	events          uint64
 	unreadable      int
+	// alone is the set of just this run, which most of its tasks share.
+	alone *runSet
 }
+
+// runSet is the runs that spoke of a task. It never changes.
+type runSet struct{ all []*run }
+
+var noRuns = &runSet{}
+
+func setOf(runs []*run) *runSet {
+	if len(runs) == 0 {
+		return noRuns
+	} else if len(runs) > 1 {
+		return &runSet{slices.Clone(runs)}
+	}
+	if runs[0].alone == nil {
+		runs[0].alone = &runSet{slices.Clone(runs)}
+	}
+	return runs[0].alone
+}
+
+func (s *runSet) any(holds func(*run) bool) bool { return slices.ContainsFunc(s.all, holds) }
 
 func parseID(id string) (uint64, bool) {
 	n, err := strconv.ParseUint(id, 16, 64)
@@ -112,19 +117,9 @@ func (r *row) fill(record *stored.Task) {
 	if v.Usage.Tokens != nil {
 		r.tokens = *v.Usage.Tokens
 	}
-	r.endings = make([]ending, len(meta.Endings))
-	for i, e := range meta.Endings {
-		r.endings[i] = ending{e.Seq, uint32(e.Life), code(statuses, e.Status)}
-	}
-	r.names = strings.Join(append([]string{v.TaskID}, v.Aliases...), "\x00") + "\x00"
-	r.text, r.parent = searchText(v), v.Parent
+	r.packed = pack(record)
 	r.class = class{code(statuses, v.Status), code(kinds, v.Kind), code(sources, v.Source), !v.Background || v.Ambient, false}
 	r.hearsay, r.orphaned, r.relived = meta.Hearsay, v.EndCause == tasklog.EndOrphaned, v.Life > 1
-}
-
-func (r *row) taskID() string {
-	id, _, _ := strings.Cut(r.names, "\x00")
-	return id
 }
 
 func (r *row) key() string { return stored.KindTask + "." + formatID(r.id) }
@@ -135,17 +130,6 @@ func (r *row) counted() class {
 	c.copy = r.original != nil
 	c.hidden = c.hidden || c.copy
 	return c
-}
-
-func searchText(v *tasklog.Task) string {
-	fields := append([]string{v.TaskID, v.Title, v.Command, v.Summary, v.Error}, v.Aliases...)
-	if v.Workflow != nil {
-		fields = append(fields, v.Workflow.Name)
-	}
-	for i, field := range fields {
-		fields[i] = field[:min(len(field), searchBytes)]
-	}
-	return strings.ToLower(strings.Join(fields, "\x00"))
 }
 
 func (r *run) fill(v *tasklog.Run) {

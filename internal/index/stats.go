@@ -180,7 +180,7 @@ func (g *grouper) day(at int64) *group {
 
 func (g *grouper) addByLabel(r *row, whole portion) {
 	labelled := false
-	for _, run := range r.runs {
+	for _, run := range r.runs.all {
 		for _, group := range g.labelsOf(run) {
 			if labelled = true; group.last != r {
 				group.add(r, whole)

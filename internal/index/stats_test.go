@@ -112,8 +112,8 @@ func TestStatsDaysAreLocal(t *testing.T) {
 	f.want(query.StatsRequest{By: query.ByDay, Zone: query.ZoneOf(now.In(berlin))}, "2025-07-02:1:? 2025-01-01:1:? :2:?")
 }
 
-func TestRowKeepsItsSizeClass(t *testing.T) {
-	if size := unsafe.Sizeof(row{}); size > 192 {
+func TestRowStaysSmall(t *testing.T) {
+	if size := unsafe.Sizeof(row{}); size > 136 {
 		t.Errorf("a row takes %d bytes", size)
 	}
 }

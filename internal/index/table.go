@@ -24,7 +24,11 @@ type table struct {
 	sessions map[string]*session
 	works    map[string]*work
 	seed     maphash.Seed
+	// spare is rows yet to be used. Rows are never freed, and the collector marks a slab of them at once.
+	spare []row
 }
+
+const maxSlab = 16 << 10
 
 type change struct {
 	revision uint64
@@ -41,6 +45,19 @@ func newTable(size int) *table {
 		counts: map[class]int{}, runs: map[string]*run{}, sessions: map[string]*session{},
 		works: map[string]*work{}, seed: maphash.MakeSeed(),
 	}
+}
+
+// row returns the row with an id. A new one is not listed yet.
+func (t *table) row(id uint64) *row {
+	r := t.byID[id]
+	if r == nil {
+		if len(t.spare) == 0 {
+			t.spare = make([]row, min(len(t.byID)+1, maxSlab))
+		}
+		r, t.spare = &t.spare[0], t.spare[1:]
+		r.id, r.gone, t.byID[id] = id, true, r
+	}
+	return r
 }
 
 func (t *table) session(id string) *session {
@@ -67,18 +84,14 @@ func (t *table) putTask(record *stored.Task, revision uint64) error {
 	if !ok {
 		return fmt.Errorf("%q is not the id of a task", record.View.ID)
 	}
-	r := t.byID[id]
-	if r == nil {
-		r = &row{id: id, session: t.session(record.View.Session), gone: true}
-		t.byID[id] = r
-	}
+	r := t.row(id)
 	t.unlist(r)
 	r.fill(record)
-	r.work = t.workOf(&record.View)
-	r.runs = make([]*run, len(record.Meta.Runs))
+	runs := make([]*run, len(record.Meta.Runs))
 	for i, id := range record.Meta.Runs {
-		r.runs[i] = t.run(record.View.Session, id)
+		runs[i] = t.run(record.View.Session, id)
 	}
+	r.session, r.runs, r.work = t.session(record.View.Session), setOf(runs), t.workOf(&record.View)
 	t.list(r)
 	t.note(r, revision)
 	return nil
@@ -86,13 +99,9 @@ func (t *table) putTask(record *stored.Task, revision uint64) error {
 
 // removeTask leaves a row behind, so that watchers can be told.
 func (t *table) removeTask(session string, id, revision uint64) {
-	r := t.byID[id]
-	if r == nil {
-		r = &row{id: id, gone: true}
-		t.byID[id] = r
-	}
+	r := t.row(id)
 	t.unlist(r)
-	*r = row{id: id, session: t.session(session), gone: true}
+	*r = row{id: id, session: t.session(session), runs: noRuns, gone: true}
 	t.note(r, revision)
 }
 
@@ -180,5 +189,5 @@ func (r *row) copies(other *row) bool {
 }
 
 func (r *row) wentInto(s *session) bool {
-	return slices.ContainsFunc(r.runs, func(run *run) bool { return slices.Contains(run.sessionIDs, s.id) })
+	return r.runs.any(func(run *run) bool { return slices.Contains(run.sessionIDs, s.id) })
 }

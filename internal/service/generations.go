@@ -37,8 +37,8 @@ func (s *service) keepIndex(ctx context.Context) error {
 			continue
 		}
 		x := index.New(views.Open(s.js, generation.Name), generation)
-		if latest == "" {
-			s.loadSnapshot(ctx, x)
+		if latest == "" && s.Home != "" {
+			s.AroundLoad(func() { s.loadSnapshot(ctx, x) })
 		}
 		following, stop := context.WithCancel(ctx)
 		retire := stopOlder

@@ -30,6 +30,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Home is the folder of the daemon's store, or empty on an external server.
 	Home string
+	// AroundLoad must be set if Home is. It is called once, and calls load, which reads the index's snapshot.
+	AroundLoad func(load func())
 }
 
 type service struct {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/tasklog-dev/tasklog/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/views"
@@ -32,9 +31,6 @@ func (s *service) saveSnapshot() {
 }
 
 func (s *service) loadSnapshot(ctx context.Context, x *index.Index) {
-	if s.Home == "" {
-		return
-	}
 	path := filepath.Join(s.Home, snapshotFile)
 	file, err := os.Open(path)
 	if err != nil {
@@ -42,8 +38,6 @@ func (s *service) loadSnapshot(ctx context.Context, x *index.Index) {
 	}
 	defer os.Remove(path)
 	defer file.Close()
-	// Loading makes almost no garbage, so collecting meanwhile would only trace the same rows again and again.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	info, err := views.Open(s.js, x.Generation.Name).Info(ctx)
 	if err == nil {
 		err = x.Load(file, info.State.LastSeq)
