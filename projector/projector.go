@@ -168,7 +168,7 @@ func (p *projector) standBy(ctx context.Context) (uint64, error) {
 // holdLease returns once the lease is another's, or the stream that holds it is gone.
 func (p *projector) holdLease(ctx context.Context) error {
 	for {
-		if err := sleep(ctx, pingTimeout); err != nil {
+		if err := sleep(ctx, stream.IdleAfter); err != nil {
 			return err
 		}
 		switch holder, _, err := lease.Get(ctx, p.control); {

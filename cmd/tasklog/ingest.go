@@ -102,7 +102,7 @@ func (c *byteCount) Write(data []byte) (int, error) {
 }
 
 func (a *app) ingestFiles(ctx context.Context, files []*record.File, sessions []*claude.Session, o ingestOptions) (claude.Outcome, error) {
-	paceCollector()
+	importerHeadroom.pace()
 	a.link.Insist()
 	if !a.link.IsOpen() {
 		if _, err := a.connect(ctx); err != nil {

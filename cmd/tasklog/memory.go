@@ -9,16 +9,22 @@ import (
 	"time"
 )
 
-// headroom is the least by which the heap may grow between collections.
-const headroom = 64 << 20
+// headroom is how far a heap may grow between collections, unless a quarter of it is more.
+//
+// By default a heap may double. For a small one that means collecting all the time, and for an index
+// of a million tasks it means hundreds of megabytes, which are traced every two minutes even when idle.
+type headroom uint64
 
-// paceCollector lets the heap grow by headroom plus a fifth between collections. By default it would
-// double, which for a small heap means collecting all the time, and for an index of a million tasks
-// means hundreds of megabytes. It would also be traced every two minutes while nothing happens.
-func paceCollector() { paceCollectorAfter(func() {}) }
+const (
+	importerHeadroom headroom = 48 << 20
+	serviceHeadroom  headroom = 160 << 20
+)
 
-// paceCollectorAfter first lets the heap grow by work that makes no garbage, and so is not worth tracing.
-func paceCollectorAfter(grow func()) {
+// pace puts the headroom in force, unless the user has set the collector's own variables.
+func (h headroom) pace() { h.paceAfter(func() {}) }
+
+// paceAfter first lets the heap grow by work that makes no garbage, and so is not worth tracing.
+func (h headroom) paceAfter(grow func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		grow()
 		return
@@ -26,22 +32,22 @@ func paceCollectorAfter(grow func()) {
 	debug.SetGCPercent(-1)
 	go runtime.GC() // so that it takes the place of garbage, such as that of the server's recovery
 	grow()
-	limitHeap(metric("/memory/classes/heap/objects:bytes"))
+	h.limit(metric("/memory/classes/heap/objects:bytes"))
 }
 
-// limitHeap sets the memory limit for a heap of a size, and sets it anew after each collection.
-func limitHeap(size uint64) {
+// limit sets the memory limit for a heap of a size, and sets it anew after each collection.
+func (h headroom) limit(size uint64) {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	overhead := stats.Sys - stats.HeapIdle - stats.HeapAlloc
-	debug.SetMemoryLimit(int64(overhead + size + size/5 + headroom))
-	runtime.AddCleanup(new([32]byte), func(struct{}) { limitHeap(metric("/gc/heap/live:bytes")) }, struct{}{})
+	debug.SetMemoryLimit(int64(overhead + size + max(size/4, uint64(h))))
+	runtime.AddCleanup(new([32]byte), func(struct{}) { h.limit(liveHeap()) }, struct{}{})
 }
 
-// releaseWhenIdle gives memory back to the system each time that a spell of work has ended.
+// releaseWhenIdle gives memory back to the system whenever there is enough of it, and little to do.
 func releaseWhenIdle(ctx context.Context) {
 	// The server lets go of its caches 10 seconds after their last use.
-	const quiet, little = 12 * time.Second, headroom / 16
+	const quiet, little, enough = 12 * time.Second, 4 << 20, 16 << 20
 	var atRelease, atTick uint64
 	for tick := time.Tick(quiet); ; {
 		select {
@@ -50,7 +56,7 @@ func releaseWhenIdle(ctx context.Context) {
 		case <-tick:
 		}
 		allocated := metric("/gc/heap/allocs:bytes")
-		if allocated-atTick < little && allocated-atRelease > headroom/2 {
+		if allocated-atTick < little && allocated-atRelease > max(enough, liveHeap()/8) {
 			runtime.GC() // it takes two collections to empty a pool
 			debug.FreeOSMemory()
 			atRelease = allocated
@@ -58,6 +64,8 @@ func releaseWhenIdle(ctx context.Context) {
 		atTick = allocated
 	}
 }
+
+func liveHeap() uint64 { return metric("/gc/heap/live:bytes") }
 
 func metric(name string) uint64 {
 	sample := []metrics.Sample{{Name: name}}

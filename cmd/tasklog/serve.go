@@ -159,7 +159,7 @@ func httpToken() (string, error) {
 // serve runs the parts of a role until ctx ends or one of them fails.
 func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 	if o.home == "" {
-		paceCollector() // a daemon does so once it has its index
+		serviceHeadroom.pace() // a daemon does so once it has its index
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	go releaseWhenIdle(ctx)
@@ -167,7 +167,7 @@ func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
 	}
 	if o.role != roleProjector {
-		config := service.Config{Logger: o.projector.Logger, Home: o.home, AroundLoad: paceCollectorAfter}
+		config := service.Config{Logger: o.projector.Logger, Home: o.home, AroundLoad: serviceHeadroom.paceAfter}
 		group.Go(func() error { return service.Run(ctx, js, config) })
 	}
 	if o.beside != nil {

@@ -6,11 +6,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -65,10 +67,26 @@ func bareMessages(dir string) (msgs []*nats.Msg) {
 	return msgs
 }
 
-// publishBare stores messages in guarded atomic batches of 500, one at a time.
-func publishBare(js jetstream.JetStream, msgs []*nats.Msg) {
+// storedMessages returns the events and the views in a store, ready to be published to a bare log.
+func (h home) storedMessages() (msgs []*nats.Msg) {
+	js := h.connect()
+	defer js.Conn().Close()
+	for info := range js.ListStreams(context.Background()).Info() {
+		messages := consume(js, info.Config.Name)
+		for range info.State.Msgs {
+			msg := must(messages.Next())
+			maps.DeleteFunc(msg.Headers(), func(name string, _ []string) bool { return strings.HasPrefix(name, "Nats-") })
+			msgs = append(msgs, &nats.Msg{Subject: "tasklog.append." + msg.Subject(), Header: msg.Headers(), Data: msg.Data()})
+		}
+		messages.Stop()
+	}
+	return msgs
+}
+
+// publishBare stores messages in guarded atomic batches of a size, one at a time.
+func publishBare(js jetstream.JetStream, msgs []*nats.Msg, size int) {
 	var last uint64
-	for batch := range slices.Chunk(msgs, 500) {
+	for batch := range slices.Chunk(msgs, size) {
 		batch[0].Header = nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(last, 10)}}
 		last = must(jetstreamext.PublishMsgBatch(context.Background(), js, batch)).Sequence
 	}

@@ -107,10 +107,14 @@ func row(what, ours, baseline, ratio, mark string, met bool) {
 
 func shown(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
 
-// reportTime holds tasklog's time against a multiple of the baseline's.
+// reportTime holds tasklog's time against a multiple of the baseline's, if that is not 0.
 func reportTime(what string, ours, baseline samples, most float64) {
 	ratio := ours.median().Seconds() / baseline.median().Seconds()
-	row(what, shown(ours.median()), shown(baseline.median()), fmt.Sprintf("%.2f", ratio), fmt.Sprintf("at most %.2f", most), ratio <= most)
+	mark := ""
+	if most > 0 {
+		mark = fmt.Sprintf("at most %.2f", most)
+	}
+	row(what, shown(ours.median()), shown(baseline.median()), fmt.Sprintf("%.2f", ratio), mark, ratio <= most)
 }
 
 // reportRate holds tasklog's rate against a share of the baseline's.

@@ -30,6 +30,7 @@ func (b *bench) storeOf(tasks int) home {
 		reportLimit(fmt.Sprintf("import %d short tasks", tasks), time.Since(start).Seconds(), 0, "s")
 		reportLimit("  the importer's memory", peak, 0, "MB")
 		reportLimit("  the daemon's peak memory", h.daemonMemory("VmHWM"), 0, "MB")
+		h.reportIdle()
 		check(os.WriteFile(filled, nil, 0o600))
 	}
 	for printed[status](h, "status").Lag > 0 {
@@ -87,6 +88,7 @@ func (b *bench) scale() {
 	}
 	reportLimit("text search", searches.median().Seconds()*1000, 200, "ms")
 	reportLimit("the daemon's peak memory since its start", large.daemonMemory("VmHWM"), 1000, "MB")
+	large.reportIdle()
 }
 
 // memory looks at a daemon that is empty, and at one through which runs have come and gone.
@@ -115,11 +117,16 @@ func (b *bench) memory() {
 		reportLimit(fmt.Sprintf("  after %d hours' worth of runs", hour), after[hour-1], 0, "MB")
 	}
 
-	const idle = 20 * time.Second
+	h.reportIdle()
+}
+
+// reportIdle leaves a daemon alone until it has given back its memory, and then watches it.
+func (h home) reportIdle() {
+	const settle, watch = 50 * time.Second, 30 * time.Second
 	pid := printed[status](h, "status").PID
-	time.Sleep(idle) // the server lets go of its caches
+	time.Sleep(settle)
 	before := cpuTime(pid)
-	time.Sleep(idle)
-	reportLimit("  its idle CPU", 100*(cpuTime(pid)-before).Seconds()/idle.Seconds(), 0.5, "%")
-	reportLimit("  its memory then", h.daemonMemory("VmRSS"), 0, "MB")
+	time.Sleep(watch)
+	reportLimit("  its CPU when idle", 100*(cpuTime(pid)-before).Seconds()/watch.Seconds(), 0.5, "%")
+	reportLimit("  its memory when idle", memoryOf(pid, "VmRSS"), 0, "MB")
 }

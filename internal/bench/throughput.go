@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 func (b *bench) typicalRuns(count int) string {
@@ -25,7 +27,7 @@ func (b *bench) importAndRebuild() {
 		func() {
 			_, js, remove := b.newBare()
 			defer remove()
-			publishes.time(func() { publishBare(js, msgs) })
+			publishes.time(func() { publishBare(js, msgs, 500) })
 		}()
 		func() {
 			h := b.newHome()
@@ -92,7 +94,8 @@ func (b *bench) backfill() {
 	if config == "" {
 		config = b.input("transcripts", 1000, (*author).sessionOnDisk)
 	}
-	var cold, again, scans samples
+	var cold, again, scans, floors samples
+	var stored int
 	for range b.rounds {
 		func() {
 			h := b.coldHome()
@@ -104,16 +107,24 @@ func (b *bench) backfill() {
 			}
 			cold.time(func() { h.run("ingest", config) })
 			again.time(func() { h.run("ingest", config) })
+			msgs := h.storedMessages()
+			_, js, remove := b.newBare()
+			defer remove()
+			floors.time(func() { publishBare(js, msgs, stream.PrivateMaxBatch) })
+			stored = len(msgs)
 		}()
 	}
 	what := fmt.Sprintf("backfill %d MB of transcripts", sizeOf(config)/1e6)
+	floor := fmt.Sprintf("  bare publishing of its %d messages", stored)
 	if b.ccusage == "" {
 		reportLimit(what, cold.median().Seconds()*1000, 0, "ms")
 		reportLimit("  again, with nothing new", again.median().Seconds()*1000, 0, "ms")
+		reportLimit(floor, floors.median().Seconds()*1000, 0, "ms")
 		return
 	}
 	reportTime(what, cold, scans, 1)
 	reportTime("  again, with nothing new", again, scans, 0.2)
+	reportTime(floor, floors, scans, 0)
 }
 
 // passThrough times a gigabyte on its way from one process through another to this one.

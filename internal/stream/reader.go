@@ -69,7 +69,7 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 	}
 	// A stream delivers nothing while it commits a batch, so the buffer holds as much as the largest.
 	buffer := jetstream.PullMaxMessagesWithBytesLimit(PrivateMaxBatch, 4*BatchBytes)
-	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(2*time.Second))
+	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(heartbeat(js.Conn())))
 	if err != nil {
 		remove()
 		return nil, fmt.Errorf("read %s: %w", stream, err)
@@ -81,6 +81,15 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		r.err = r.receive(messages)
 	}()
 	return r, nil
+}
+
+// heartbeat is how often a consumer shows that it is there. In a cluster, its server can go while the
+// connection holds. The private daemon has no such hurry, and each beat wakes an idle machine.
+func heartbeat(nc *nats.Conn) time.Duration {
+	if nc.ConnectedServerName() == PrivateServer {
+		return 2 * IdleAfter
+	}
+	return 2 * time.Second
 }
 
 // receive runs beside the reader's owner, so that a fold has its core to itself.
