@@ -67,8 +67,8 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		defer cancel()
 		_ = js.DeleteConsumer(ctx, stream, info.Name) // failing that, it expires
 	}
-	// A stream delivers nothing while it commits a batch, so the buffer holds as much as the largest.
-	buffer := jetstream.PullMaxMessagesWithBytesLimit(PrivateMaxBatch, 4*BatchBytes)
+	// A stream delivers nothing while it commits a batch, so the buffer holds two of the largest.
+	buffer := jetstream.PullMaxMessagesWithBytesLimit(2*PrivateMaxBatch, 4*BatchBytes)
 	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(heartbeat(js.Conn())))
 	if err != nil {
 		remove()
