@@ -30,7 +30,7 @@ type Event struct {
 	// Redacted is true if text in the frame was replaced or left out.
 	Redacted bool `json:"redacted,omitzero"`
 
-	// InputPosition counts the task-bearing frames read so far, and InputDigest is a SHA-256 of
+	// InputPosition counts the task-bearing frames read so far, and InputDigest is a hash of
 	// them before cutting and redaction. A recorder resumes from these.
 	InputPosition uint64 `json:"input_position,omitzero"`
 	InputDigest   string `json:"input_digest,omitempty"`

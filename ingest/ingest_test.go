@@ -195,10 +195,10 @@ func TestRunIDsAndInputDigestsAreThoseOfFormatOne(t *testing.T) {
 		}
 	}
 	want := []string{
-		"d5bf520203dc195b 33 75cc4060bd9562e2",
-		"93c888521f8eb713 14 6de6049933970e11",
-		"331a980e5b2d81b5 11 3379de665ef9dd83",
-		"371466bb93fa8bc0 23 8de5d51cefa94855",
+		"d5bf520203dc195b 33 2e4b968b6fd5a439",
+		"93c888521f8eb713 14 6ad9e12c4525bc1a",
+		"331a980e5b2d81b5 11 8e97d43aaac123d5",
+		"371466bb93fa8bc0 23 ef93af5056cf5387",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -89,7 +89,7 @@ func (c *chains) add(e *tasklog.Event) error {
 // storable reports whether an event would come back from both a log and a bundle as it went in.
 func storable(e *tasklog.Event) bool {
 	for _, word := range [...]string{e.ID, string(e.Type), e.Dialect, e.InputDigest} {
-		if len(word) > stored.MaxID || strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		if len(word) > stored.MaxID || word == eventlog.NoWord || strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' }) {
 			return false
 		}
 	}

@@ -132,7 +132,7 @@ func TestFormat1StaysReadable(t *testing.T) {
 		t.Fatal(err)
 	}
 	summary, err := bundle.Read(bytes.NewReader(file), nil)
-	if err != nil || summary.Digest != "sha256:b37761d35d34d2b435a8f52fc9610d7b8f6314e9664cc0e872e7230ac78f8ff0" {
+	if err != nil || summary.Digest != "sha256:e53258b56dac59c562517679f3a535ff0a3feff509c078748690c5b3e78574fa" {
 		t.Fatalf("got %+v, %v", summary, err)
 	}
 	l := logtest.New(t)

@@ -1,11 +1,11 @@
 package eventlog
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,18 +21,30 @@ import (
 const Format = "1"
 
 const (
-	headerFormat  = "Tasklog-Format"
-	headerID      = "Tasklog-Id"
-	headerType    = "Tasklog-Type"
-	headerOrdinal = "Tasklog-Ordinal"
-	headerTime    = "Tasklog-Time"
-	headerDialect = "Tasklog-Dialect"
-	headerFlags   = "Tasklog-Flags"
-	headerInput   = "Tasklog-Input"
-	headerChain   = "Tasklog-Chain"
+	headerType = "Tasklog-Type"
+	// headerEvent holds the rest of the envelope. A server scans and copies every header many times
+	// over, so one for each field would cost an import a tenth of its speed.
+	headerEvent = "Tasklog-Event"
 	// HeaderPart marks one piece of a payload that is too large for a message, as "i/n" from 1.
 	HeaderPart = "Tasklog-Part"
 )
+
+// The words of headerEvent, in order.
+const (
+	wordFormat = iota
+	wordID
+	wordOrdinal
+	wordTime
+	wordDialect
+	wordFlags
+	wordPosition
+	wordDigest
+	wordChain
+	wordCount
+)
+
+// NoWord stands in a header for a field that is empty, so no field can have that value.
+const NoWord = "-"
 
 // timeLayout is RFC 3339 to the millisecond.
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
@@ -44,14 +56,27 @@ func NewEvent(run Run, kind tasklog.EventType, data []byte) tasklog.Event {
 	return tasklog.Event{ID: id.String(), Type: kind, Session: run.Session, Run: run.ID, Time: now, Data: data}
 }
 
+func wordsOf(e *tasklog.Event) [wordCount]string {
+	var flags []string
+	for i, set := range [...]bool{e.Live, e.Cut, e.Redacted} {
+		if set {
+			flags = append(flags, [...]string{"live", "cut", "redacted"}[i])
+		}
+	}
+	return [...]string{
+		wordFormat: Format, wordID: cmp.Or(e.ID, NoWord), wordOrdinal: strconv.FormatUint(e.Ordinal, 10),
+		wordTime: e.Time.UTC().Format(timeLayout), wordDialect: cmp.Or(e.Dialect, NoWord), wordFlags: cmp.Or(strings.Join(flags, ","), NoWord),
+		wordPosition: strconv.FormatUint(e.InputPosition, 10), wordDigest: cmp.Or(e.InputDigest, NoWord), wordChain: cmp.Or(e.Chain, NoWord),
+	}
+}
+
 // Chain returns the chain of an event that follows one with the chain previous. For a run's first
 // event, and for the service's, previous is empty. It covers every field but Seq.
 func Chain(previous string, e *tasklog.Event) string {
+	words := wordsOf(e)
+	fields := append(make([]string, 0, 16), previous, string(e.Type), e.Session, e.Run, e.Task)
 	head := make([]byte, 0, 512)
-	for _, field := range [...]string{
-		Format, previous, e.ID, string(e.Type), e.Session, e.Run, e.Task, strconv.FormatUint(e.Ordinal, 10),
-		e.Time.UTC().Format(timeLayout), e.Dialect, flags(e), input(e),
-	} {
+	for _, field := range append(fields, words[:wordChain]...) {
 		head = append(append(strconv.AppendInt(head, int64(len(field)), 10), ':'), field...)
 	}
 	hash := sha256.New()
@@ -60,40 +85,13 @@ func Chain(previous string, e *tasklog.Event) string {
 	return hex.EncodeToString(hash.Sum(head[:0]))
 }
 
-func flags(e *tasklog.Event) string {
-	var set []string
-	for i, on := range [...]bool{e.Live, e.Cut, e.Redacted} {
-		if on {
-			set = append(set, [...]string{"live", "cut", "redacted"}[i])
-		}
-	}
-	return strings.Join(set, " ")
-}
-
-func input(e *tasklog.Event) string {
-	if e.InputPosition == 0 && e.InputDigest == "" {
-		return ""
-	}
-	return strconv.FormatUint(e.InputPosition, 10) + " " + e.InputDigest
-}
-
 // Encode returns the messages that store an event: one, or several parts if its data exceeds room.
 func Encode(e *tasklog.Event, room int) []*nats.Msg {
-	subject := publishSubject(e)
+	subject, words := publishSubject(e), wordsOf(e)
 	parts := max((len(e.Data)+room-1)/room, 1)
 	msgs := make([]*nats.Msg, parts)
 	for i := range msgs {
-		header := make(nats.Header, 12)
-		fields := [...][2]string{
-			{headerFormat, Format}, {headerID, e.ID}, {headerType, string(e.Type)},
-			{headerOrdinal, strconv.FormatUint(e.Ordinal, 10)}, {headerTime, e.Time.UTC().Format(timeLayout)},
-			{headerDialect, e.Dialect}, {headerFlags, flags(e)}, {headerInput, input(e)}, {headerChain, e.Chain},
-		}
-		for i := range fields {
-			if name, value := fields[i][0], fields[i][1:]; value[0] != "" {
-				header[name] = value
-			}
-		}
+		header := nats.Header{headerType: {string(e.Type)}, headerEvent: {strings.Join(words[:], " ")}}
 		if parts > 1 {
 			header.Set(HeaderPart, fmt.Sprintf("%d/%d", i+1, parts))
 		}
@@ -113,24 +111,33 @@ func decode(msg *stream.Message) (tasklog.Event, error) {
 	if err != nil {
 		return e, fmt.Errorf("%w: %w", ErrForeign, err)
 	}
-	h := msg.Header
-	e.ID, e.Type, e.Dialect, e.Chain = h.Get(headerID), tasklog.EventType(h.Get(headerType)), h.Get(headerDialect), h.Get(headerChain)
-	if set := h.Get(headerFlags); set != "" {
-		words := strings.Fields(set)
-		e.Live, e.Cut, e.Redacted = slices.Contains(words, "live"), slices.Contains(words, "cut"), slices.Contains(words, "redacted")
-	}
-	position, digest, _ := strings.Cut(h.Get(headerInput), " ")
-	e.InputPosition, _ = strconv.ParseUint(position, 10, 64) // absent before the first frame
-	e.InputDigest = digest
-	var ordinalErr, timeErr error
-	e.Ordinal, ordinalErr = strconv.ParseUint(h.Get(headerOrdinal), 10, 64)
-	e.Time, timeErr = time.Parse(time.RFC3339, h.Get(headerTime))
-	e.Time = e.Time.UTC()
-	if ordinalErr != nil || timeErr != nil || e.Time.Year() < 1970 || e.Time.Year() > 2200 ||
-		h.Get(headerFormat) != Format || e.Type.FromService() != fromService {
+	e.Type = tasklog.EventType(msg.Header.Get(headerType))
+	if !readWords(msg.Header.Get(headerEvent), &e) || e.Type.FromService() != fromService {
 		return unreadable(&e, msg), nil
 	}
 	return e, nil
+}
+
+// readWords undoes wordsOf, and reports whether the header is one of this format.
+func readWords(header string, e *tasklog.Event) bool {
+	var words [wordCount]string
+	for i := range words {
+		if words[i], header, _ = strings.Cut(header, " "); words[i] == "" {
+			return false
+		} else if words[i] == NoWord {
+			words[i] = ""
+		}
+	}
+	e.ID, e.Dialect, e.InputDigest, e.Chain = words[wordID], words[wordDialect], words[wordDigest], words[wordChain]
+	for flag := range strings.SplitSeq(words[wordFlags], ",") {
+		e.Live, e.Cut, e.Redacted = e.Live || flag == "live", e.Cut || flag == "cut", e.Redacted || flag == "redacted"
+	}
+	var errs [3]error
+	e.Ordinal, errs[0] = strconv.ParseUint(words[wordOrdinal], 10, 64)
+	e.InputPosition, errs[1] = strconv.ParseUint(words[wordPosition], 10, 64)
+	e.Time, errs[2] = time.Parse(time.RFC3339, words[wordTime])
+	e.Time = e.Time.UTC()
+	return errors.Join(errs[:]...) == nil && words[wordFormat] == Format && header == "" && e.Time.Year() >= 1970 && e.Time.Year() <= 2200
 }
 
 func unreadable(e *tasklog.Event, msg *stream.Message) tasklog.Event {

@@ -38,9 +38,9 @@ func TestFormatOne(t *testing.T) {
 		t.Errorf("subject %s, want %s", msg.Subject, want)
 	}
 	want := map[string][]string{
-		"Tasklog-Format": {"1"}, "Tasklog-Id": {e.ID}, "Tasklog-Type": {"frame"}, "Tasklog-Ordinal": {"2"},
-		"Tasklog-Time": {"2026-01-02T03:04:05.060Z"}, "Tasklog-Dialect": {"claude-stream"}, "Tasklog-Flags": {"live redacted"},
-		"Tasklog-Input": {"1 d"}, "Tasklog-Chain": {"b9b24f789ab99abe611af575525c00a6848e094ce0b3012ec63e8a827f04ce94"},
+		"Tasklog-Type": {"frame"},
+		"Tasklog-Event": {"1 01MAPRAZ4PV360W93FA8W8PAEZ 2 2026-01-02T03:04:05.060Z claude-stream live,redacted 1 d " +
+			"3210422f5386e59ed86ab0f2e0aacf9fdfaf4ae891ca3162afb8225a8788138f"},
 	}
 	if diff := cmp.Diff(want, map[string][]string(msg.Header)); diff != "" {
 		t.Error(diff)
@@ -77,10 +77,19 @@ func TestPartsMakeOneEvent(t *testing.T) {
 }
 
 func TestWhatIsNotAnEventIsNeverTakenForOne(t *testing.T) {
+	reword := func(from, to string) func([]stream.Message) []stream.Message {
+		return func(m []stream.Message) []stream.Message {
+			m[2].Header.Set("Tasklog-Event", strings.Replace(m[2].Header.Get("Tasklog-Event"), from, to, 1))
+			return m
+		}
+	}
 	for name, damage := range map[string]func([]stream.Message) []stream.Message{
 		"a part is missing": func(m []stream.Message) []stream.Message { return append(m[:1], m[2:]...) },
-		"another format":    func(m []stream.Message) []stream.Message { m[2].Header.Set("Tasklog-Format", "2"); return m },
-		"no time":           func(m []stream.Message) []stream.Message { m[2].Header.Del("Tasklog-Time"); return m },
+		"another format":    reword("1 ", "2 "),
+		"no time":           reword("2026-01-02T03:04:05.060Z", "-"),
+		"a word too few":    reword(" d ", " "),
+		"a word too many":   reword(" d ", " d d "),
+		"no envelope":       func(m []stream.Message) []stream.Message { m[2].Header.Del("Tasklog-Event"); return m },
 		"a recorder's tick": func(m []stream.Message) []stream.Message { m[2].Header.Set("Tasklog-Type", "tick"); return m },
 	} {
 		if got, _ := assemble(damage(stored(&sample, 4))); len(got) != 1 || got[0].Type != "" || got[0].Ordinal != 0 || got[0].Run != sample.Run {

@@ -50,7 +50,8 @@ func newAudit(s *site) *audit {
 	_, err := a.log.JS.Conn().Subscribe("tasklog.frames.>", func(msg *nats.Msg) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.announced[msg.Header.Get("Tasklog-Id")], _ = strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64) // 0 is never right
+		id := strings.Fields(msg.Header.Get("Tasklog-Event"))[1]
+		a.announced[id], _ = strconv.ParseUint(msg.Header.Get(nats.JSSequence), 10, 64) // 0 is never right
 	})
 	if err != nil {
 		s.t.Fatal(err)

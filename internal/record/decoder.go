@@ -262,11 +262,14 @@ func (d *Decoder) frameEvent(kept dialect.Kept, frame []byte) tasklog.Event {
 	return e
 }
 
+// digestSize is enough to tell inputs apart. Audits go by the chain, which is whole.
+const digestSize = 16
+
 // digest returns the input digest after one more frame.
 func (d *Decoder) digest(previous string, frame []byte) string {
 	d.scratch = frames.AppendCanonical(append(d.scratch[:0], previous...), frame)
 	sum := sha256.Sum256(d.scratch)
-	return hex.EncodeToString(sum[:])
+	return hex.EncodeToString(sum[:digestSize])
 }
 
 // advance moves the latest run past a task-bearing frame.

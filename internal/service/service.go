@@ -163,6 +163,15 @@ func (s *service) tally(ctx context.Context, request query.TallyRequest) (reply 
 	return reply, err
 }
 
+func (s *service) stats(ctx context.Context, request query.StatsRequest) (reply query.StatsReply, err error) {
+	x, behind, err := s.caughtUp(ctx)
+	if err == nil {
+		reply, err = x.Stats(request)
+	}
+	reply.Behind = behind
+	return reply, err
+}
+
 func (s *service) getter(get func(*index.Index, context.Context, string) (json.RawMessage, error)) func(context.Context, query.Ref) (json.RawMessage, error) {
 	return func(ctx context.Context, ref query.Ref) (json.RawMessage, error) {
 		x, behind, err := s.caughtUp(ctx)

@@ -47,7 +47,7 @@ func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
 		{steer.Stop, "b1", "", nil},
 		{steer.Background, "b2", "", nil},
 		{steer.Background, "b1", "already", api.ErrRefused},
-		{steer.Stop, "b3", "is over", api.ErrRefused},
+		{steer.Stop, "b3", "has finished already", api.ErrRefused},
 		{steer.Stop, "b4", "takes no requests", api.ErrRefused},
 		{steer.Stop, "nosuch", "no task", api.ErrNotFound},
 		{"start", "b1", "not an action", api.ErrInvalid},
