@@ -100,8 +100,8 @@ func Encode(e *tasklog.Event, room int) []*nats.Msg {
 	return msgs
 }
 
-// ErrForeign marks a message in the log that belongs to no run.
-var ErrForeign = errors.New("a message in the log is not an event")
+// errForeign marks a message in the log that belongs to no run.
+var errForeign = errors.New("a message in the log is not an event")
 
 // decode reads the event in a message, or in one of its parts. If the subject names a run but the
 // envelope cannot be read, the event has no type and ordinal 0, and the fold counts it as unreadable.
@@ -109,7 +109,7 @@ func decode(msg *stream.Message) (tasklog.Event, error) {
 	e := tasklog.Event{Seq: msg.Seq, Data: msg.Data}
 	fromService, err := parseSubject(msg.Subject, &e)
 	if err != nil {
-		return e, fmt.Errorf("%w: %w", ErrForeign, err)
+		return e, fmt.Errorf("%w: %w", errForeign, err)
 	}
 	e.Type = tasklog.EventType(msg.Header.Get(headerType))
 	if !readWords(msg.Header.Get(headerEvent), &e) || e.Type.FromService() != fromService {

@@ -18,8 +18,8 @@ const commitTimeout = 10 * time.Second
 // ErrConflict means that the guard of a write did not hold, and nothing was stored.
 var ErrConflict = errors.New("another writer came first")
 
-// ErrDisconnected is the cause with which [WhileConnected] ends a context.
-var ErrDisconnected = errors.New("lost the connection to NATS")
+// errDisconnected is the cause with which [WhileConnected] ends a context.
+var errDisconnected = errors.New("lost the connection to NATS")
 
 // Commit stores all of msgs or none, in consecutive sequences, and returns the last of those.
 // After an error other than ErrConflict it is unknown which, so the caller must read to find out.
@@ -65,7 +65,7 @@ func commitError(ctx context.Context, err error) error {
 // Explain replaces the client library's error for a write while it reconnects, which speaks of a buffer.
 func Explain(err error) error {
 	if errors.Is(err, nats.ErrReconnectBufExceeded) {
-		return ErrDisconnected
+		return errDisconnected
 	}
 	return err
 }
@@ -76,12 +76,12 @@ func WhileConnected(ctx context.Context, nc *nats.Conn) (context.Context, contex
 	ctx, cancel := context.WithCancelCause(ctx)
 	changes := nc.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
 	if !nc.IsConnected() {
-		cancel(ErrDisconnected)
+		cancel(errDisconnected)
 	}
 	go func() {
 		select {
 		case <-changes:
-			cancel(ErrDisconnected)
+			cancel(errDisconnected)
 		case <-ctx.Done():
 		}
 		nc.RemoveStatusListener(changes)
