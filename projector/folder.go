@@ -133,15 +133,14 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 	if f.checkpoint.Seq >= until {
 		return nil
 	}
-	reader, err := stream.Read(ctx, f.log.JS, eventlog.Stream, "", f.checkpoint.Seq+1)
+	reader, err := f.log.Read(ctx, "", f.checkpoint.Seq)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	var assembler eventlog.Assembler
 	for inspected := time.Now(); ; {
 		committed := f.checkpoint.Seq
-		done, err := f.foldBatch(ctx, reader, &assembler, until)
+		done, err := f.foldBatch(ctx, reader, until)
 		if err == nil && f.checkpoint.Seq > committed {
 			err = f.commit(ctx)
 		}
@@ -154,23 +153,23 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 	}
 }
 
-// foldBatch folds messages until it is time to commit, and reports whether it has come to until.
-func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader, assembler *eventlog.Assembler, until uint64) (done bool, err error) {
+// foldBatch folds events until it is time to commit, and reports whether it has come to until.
+func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader[eventlog.Entry], until uint64) (done bool, err error) {
 	var began time.Time
 	for count, wait := 0, stream.IdleAfter; ; {
-		msg, err := reader.NextWithin(wait)
+		entry, err := reader.NextWithin(wait)
 		switch {
 		case errors.Is(err, stream.ErrIdle):
 			// If the end of the range has been purged, the reader runs dry or passes it.
 			return count == 0 && until != forever, nil
 		case err != nil:
 			return false, fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
-		case msg.Seq > until:
+		case entry.Seq > until:
 			return true, nil
 		case count == 0:
 			began = time.Now()
 		}
-		if err := f.apply(ctx, assembler, &msg); err != nil || msg.Seq == until {
+		if err := f.apply(ctx, entry); err != nil || entry.Seq == until {
 			return true, err
 		}
 		spent := time.Since(began)
@@ -182,19 +181,13 @@ func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader, assembler
 	}
 }
 
-func (f *folder) apply(ctx context.Context, assembler *eventlog.Assembler, msg *stream.Message) error {
-	e, err := assembler.Add(msg)
-	switch {
-	case err != nil:
+func (f *folder) apply(ctx context.Context, entry eventlog.Entry) error {
+	if entry.Event == nil {
 		f.checkpoint.Totals.Foreign++
-	case e == nil:
-		return nil // the checkpoint never stands between the parts of an event
-	default:
-		if err := f.applyEvent(ctx, e); err != nil {
-			return fmt.Errorf("apply event %d: %w", e.Seq, err)
-		}
+	} else if err := f.applyEvent(ctx, entry.Event); err != nil {
+		return fmt.Errorf("apply event %d: %w", entry.Seq, err)
 	}
-	f.checkpoint.Seq, f.checkpoint.Stored = msg.Seq, msg.Stored.UTC()
+	f.checkpoint.Seq, f.checkpoint.Stored = entry.Seq, entry.Stored.UTC()
 	return nil
 }
 

@@ -136,32 +136,43 @@ func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, erro
 			return nil
 		}
 	}
-	reader, err := stream.Read(ctx, l.JS, Stream, r.Filter, r.After+1)
+	reader, err := l.Read(ctx, r.Filter, r.After)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	var assembler Assembler
 	for r.Follow || r.After < r.Until {
-		msg, err := reader.Next()
+		entry, err := reader.Next()
 		switch {
 		case errors.Is(err, stream.ErrIdle) && r.Follow:
 			continue
 		case err != nil:
 			return err
-		case !r.Follow && msg.Seq > r.Until:
+		case !r.Follow && entry.Seq > r.Until:
 			return nil
 		}
-		e, err := assembler.Add(&msg)
-		if e == nil && err == nil {
-			continue
-		}
-		r.After = msg.Seq
-		if e != nil && !yield(e, nil) {
+		if r.After = entry.Seq; entry.Event != nil && !yield(entry.Event, nil) {
 			return nil
 		}
 	}
 	return nil
+}
+
+// Entry is a place in the log at which a reader may stop: the end of an event, or a foreign message.
+type Entry struct {
+	Seq    uint64
+	Stored time.Time
+	// Event is nil for a message that belongs to no run.
+	Event *tasklog.Event
+}
+
+// Read delivers the entries after a sequence. Unlike [Log.Events], it fails rather than resumes.
+func (l Log) Read(ctx context.Context, filter string, after uint64) (*stream.Reader[Entry], error) {
+	var assembler Assembler
+	return stream.ReadAs(ctx, l.JS, Stream, filter, after+1, func(msg stream.Message) (Entry, bool) {
+		e, err := assembler.Add(&msg)
+		return Entry{msg.Seq, msg.Stored, e}, e != nil || err != nil
+	})
 }
 
 func (l Log) lastSeq(ctx context.Context, filter string) (uint64, error) {

@@ -29,20 +29,26 @@ type Message struct {
 	Stored time.Time
 }
 
-// Reader delivers a stream's messages in order.
+// Reader delivers a stream's messages in order, each as a T.
 //
 // Unlike the client library's ordered consumer, it fails rather than resumes when the connection or
 // the consumer is lost, so that its owner can first check that the stream is still the same.
-type Reader struct {
+type Reader[T any] struct {
 	ctx context.Context
 	// ahead holds the next few messages. It is closed after an error, which is then in err.
-	ahead chan Message
+	ahead chan T
 	err   error
 	close func()
 }
 
 // Read starts at sequence from, on the subjects that match filter, or on all if it is empty.
-func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64) (*Reader, error) {
+func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64) (*Reader[Message], error) {
+	return ReadAs(ctx, js, stream, filter, from, func(msg Message) (Message, bool) { return msg, true })
+}
+
+// ReadAs is like [Read], and delivers what decode makes of the messages for which it reports true.
+// That runs beside the reader's owner, so that a fold has its core to itself.
+func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64, decode func(Message) (T, bool)) (*Reader[T], error) {
 	ctx, release := WhileConnected(ctx, js.Conn())
 	create, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()
@@ -75,10 +81,10 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	r := &Reader{ctx: ctx, ahead: make(chan Message, 256), close: remove}
+	r := &Reader[T]{ctx: ctx, ahead: make(chan T, 256), close: remove}
 	go func() {
 		defer close(r.ahead)
-		r.err = r.receive(messages)
+		r.err = r.receive(messages, decode)
 	}()
 	return r, nil
 }
@@ -92,8 +98,7 @@ func heartbeat(nc *nats.Conn) time.Duration {
 	return 2 * time.Second
 }
 
-// receive runs beside the reader's owner, so that a fold has its core to itself.
-func (r *Reader) receive(messages jetstream.MessagesContext) error {
+func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Message) (T, bool)) error {
 	for delivered := uint64(1); ; delivered++ {
 		msg, err := messages.Next()
 		if err != nil {
@@ -106,8 +111,12 @@ func (r *Reader) receive(messages jetstream.MessagesContext) error {
 		if meta.Sequence.Consumer != delivered {
 			return errSkipped
 		}
+		item, ok := decode(Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp})
+		if !ok {
+			continue
+		}
 		select {
-		case r.ahead <- Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp}:
+		case r.ahead <- item:
 		case <-r.ctx.Done():
 			return context.Cause(r.ctx)
 		}
@@ -115,27 +124,27 @@ func (r *Reader) receive(messages jetstream.MessagesContext) error {
 }
 
 // Next returns the next message. After any error but ErrIdle, the reader is of no more use.
-func (r *Reader) Next() (Message, error) { return r.NextWithin(IdleAfter) }
+func (r *Reader[T]) Next() (T, error) { return r.NextWithin(IdleAfter) }
 
 // NextWithin is Next with another wait, which must be positive. It is the way to tell whether more is
 // coming: while a stream is being written, the server's count of pending messages is often a false 0.
-func (r *Reader) NextWithin(wait time.Duration) (Message, error) {
+func (r *Reader[T]) NextWithin(wait time.Duration) (none T, _ error) {
 	var timeout <-chan time.Time
 	if len(r.ahead) == 0 {
 		timeout = time.After(wait)
 	}
 	select {
 	case <-timeout:
-		return Message{}, ErrIdle
+		return none, ErrIdle
 	case msg, open := <-r.ahead:
 		if r.ctx.Err() != nil {
-			return Message{}, context.Cause(r.ctx)
+			return none, context.Cause(r.ctx)
 		} else if !open {
-			return Message{}, r.err
+			return none, r.err
 		}
 		return msg, nil
 	}
 }
 
 // Close stops the reader and removes its consumer from the server.
-func (r *Reader) Close() { r.close() }
+func (r *Reader[T]) Close() { r.close() }
