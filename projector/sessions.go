@@ -11,7 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
-// The cache keeps the latest sessions whatever their size, and more of them while they are small.
+// The cache keeps the latest sessions whatever their size, and more of them while they are open and small.
 const (
 	minCachedSessions = 64
 	maxCachedSessions = 1024
@@ -125,7 +125,7 @@ func (c *sessions) saved() {
 	for element := c.recent.Front(); element != nil; {
 		s, next := element.Value.(*session), element.Next()
 		count, records = count+1, records+len(s.layout)
-		if count > maxCachedSessions || count > minCachedSessions && records > maxCachedRecords {
+		if count > maxCachedSessions || count > minCachedSessions && (records > maxCachedRecords || !s.Open()) {
 			c.recent.Remove(element)
 			delete(c.byID, s.id)
 		}

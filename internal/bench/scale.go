@@ -98,11 +98,10 @@ func (b *bench) memory() {
 	reportLimit("the daemon's memory, empty", h.daemonMemory("VmRSS"), 60, "MB")
 
 	// A team's 200 runs a day are 25 in each of its working hours.
-	const hours, runsPerHour = 16, 25
+	const hours, runsPerHour = 8, 25
 	a := newAuthor(2)
-	var after []float64
-	for range hours {
-		for range runsPerHour {
+	for day := 1; day <= 3; day++ {
+		for range hours * runsPerHour {
 			cmd := h.command("ingest", "--quiet", "-")
 			input := must(cmd.StdinPipe())
 			check(cmd.Start())
@@ -111,13 +110,9 @@ func (b *bench) memory() {
 			input.Close()
 			check(cmd.Wait())
 		}
-		after = append(after, h.daemonMemory("VmRSS"))
+		reportLimit(fmt.Sprintf("its memory after %d hours' worth of runs", day*hours), h.daemonMemory("VmRSS"), 0, "MB")
+		h.reportIdle()
 	}
-	for _, hour := range []int{hours / 2, hours} {
-		reportLimit(fmt.Sprintf("  after %d hours' worth of runs", hour), after[hour-1], 0, "MB")
-	}
-
-	h.reportIdle()
 }
 
 // reportIdle leaves a daemon alone until it has given back its memory, and then watches it.

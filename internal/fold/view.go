@@ -57,6 +57,11 @@ func (s *Session) Clock(run string) time.Time {
 	return time.Time{}
 }
 
+// Open reports whether any of the session's runs is.
+func (s *Session) Open() bool {
+	return slices.ContainsFunc(s.runs, func(r *run) bool { return r.view.Status == tasklog.RunOpen })
+}
+
 // View returns the view of the session.
 func (s *Session) View() tasklog.Session {
 	view := tasklog.Session{ID: s.id, TurnStartedAt: s.state.Turn.At}

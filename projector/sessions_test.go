@@ -1,0 +1,28 @@
+package projector
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/views"
+)
+
+func TestOnlyOpenSessionsOutstayTheLatest(t *testing.T) {
+	cache := newSessions(views.Store{})
+	cache.stored = map[string]bool{}
+	for i := range 3 * minCachedSessions {
+		s, err := cache.change(t.Context(), fmt.Sprint(i))
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Apply(&tasklog.Event{Type: tasklog.EventRunOpened, Run: "r", Ordinal: 1, Data: []byte("{}")})
+		if i > 0 {
+			s.Apply(&tasklog.Event{Type: tasklog.EventRunClosed, Run: "r", Ordinal: 2, Data: []byte("{}")})
+		}
+		cache.saved()
+	}
+	if len(cache.byID) != minCachedSessions+1 || cache.byID["0"] == nil {
+		t.Errorf("%d sessions are cached, and of the open one %v", len(cache.byID), cache.byID["0"])
+	}
+}
