@@ -159,9 +159,11 @@ func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader[eventlog.E
 	for count, wait := 0, stream.IdleAfter; ; {
 		entry, err := reader.NextWithin(wait)
 		switch {
+		case errors.Is(err, stream.ErrIdle) && (count > 0 || until == forever):
+			return false, nil
 		case errors.Is(err, stream.ErrIdle):
 			// If the end of the range has been purged, the reader runs dry or passes it.
-			return count == 0 && until != forever, nil
+			return true, f.confirmDry(ctx, until)
 		case err != nil:
 			return false, fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
 		case entry.Seq > until:
@@ -181,7 +183,22 @@ func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader[eventlog.E
 	}
 }
 
+// confirmDry tells a range with nothing left in it from a reader that has stalled.
+func (f *folder) confirmDry(ctx context.Context, until uint64) error {
+	next, err := f.log.After(ctx, eventlog.All, f.checkpoint.Seq)
+	switch {
+	case errors.Is(err, stream.ErrNotFound):
+		return nil
+	case err == nil && next.Seq <= until:
+		return fmt.Errorf("the log has message %d, and did not deliver it", next.Seq)
+	}
+	return err
+}
+
 func (f *folder) apply(ctx context.Context, entry eventlog.Entry) error {
+	if entry.Partial {
+		return nil
+	}
 	if entry.Event == nil {
 		f.checkpoint.Totals.Foreign++
 	} else if err := f.applyEvent(ctx, entry.Event); err != nil {

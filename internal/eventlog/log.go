@@ -150,6 +150,8 @@ func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, erro
 			return err
 		case !r.Follow && entry.Seq > r.Until:
 			return nil
+		case entry.Partial:
+			continue
 		}
 		if r.After = entry.Seq; entry.Event != nil && !yield(entry.Event, nil) {
 			return nil
@@ -158,20 +160,22 @@ func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, erro
 	return nil
 }
 
-// Entry is a place in the log at which a reader may stop: the end of an event, or a foreign message.
+// Entry is a message of the log, with the event that it completes.
 type Entry struct {
 	Seq    uint64
 	Stored time.Time
-	// Event is nil for a message that belongs to no run.
+	// Event is nil if the message is Partial, or belongs to no run.
 	Event *tasklog.Event
+	// Partial is true for a part of an event other than its last. A reader cannot resume from there.
+	Partial bool
 }
 
 // Read delivers the entries after a sequence. Unlike [Log.Events], it fails rather than resumes.
 func (l Log) Read(ctx context.Context, filter string, after uint64) (*stream.Reader[Entry], error) {
 	var assembler Assembler
-	return stream.ReadAs(ctx, l.JS, Stream, filter, after+1, func(msg stream.Message) (Entry, bool) {
+	return stream.ReadAs(ctx, l.JS, Stream, filter, after+1, func(msg stream.Message) Entry {
 		e, err := assembler.Add(&msg)
-		return Entry{msg.Seq, msg.Stored, e}, e != nil || err != nil
+		return Entry{msg.Seq, msg.Stored, e, e == nil && err == nil}
 	})
 }
 

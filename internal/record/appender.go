@@ -58,6 +58,9 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 			}
 		}
 		b.add(step, position)
+		if inFlight != nil {
+			delete(inFlight.ended, step.Of.Run)
+		}
 	}
 	return b, nil
 }
@@ -86,7 +89,7 @@ func (a *appender) await(b *batch) error {
 	for recording, o := range b.outcomes {
 		recording.Result, recording.announced = o.Result, o.announced
 	}
-	for _, run := range b.ended {
+	for run := range b.ended {
 		delete(a.positions, run)
 	}
 	return nil

@@ -20,8 +20,8 @@ type batch struct {
 	// limit is the most messages in it, and room the most data in each.
 	limit, room int
 	spans       map[*eventlog.Position]*span
-	// ended lists the runs whose input is over.
-	ended []eventlog.Run
+	// ended holds the runs whose input is over, and whose positions no later batch needs.
+	ended map[eventlog.Run]bool
 	// outcomes holds what each recording will have come to, should the commit succeed, and earlier
 	// the same for the batch that was in flight when this one was sealed.
 	outcomes, earlier map[*Recording]*outcome
@@ -44,7 +44,7 @@ type outcome struct {
 func newBatch(nc *nats.Conn, inFlight *batch) *batch {
 	b := &batch{
 		limit: stream.BatchLimit(nc), room: stream.Room(nc),
-		spans: map[*eventlog.Position]*span{}, outcomes: map[*Recording]*outcome{},
+		spans: map[*eventlog.Position]*span{}, ended: map[eventlog.Run]bool{}, outcomes: map[*Recording]*outcome{},
 	}
 	if inFlight != nil {
 		b.earlier = inFlight.outcomes
@@ -74,7 +74,7 @@ func (b *batch) fits(step *Step) bool {
 func (b *batch) add(step *Step, position *eventlog.Position) {
 	r, o := step.Of, b.outcomeOf(step.Of)
 	if b.steps++; step.Last {
-		b.ended = append(b.ended, r.Run)
+		b.ended[r.Run] = true
 	}
 	if !r.looked {
 		r.base, r.looked = position.Input.Position, true

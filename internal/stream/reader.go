@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 )
 
 // IdleAfter is how long [Reader.Next] waits before it returns ErrIdle.
@@ -36,19 +37,26 @@ type Message struct {
 type Reader[T any] struct {
 	ctx context.Context
 	// ahead holds the next few messages. It is closed after an error, which is then in err.
-	ahead chan T
+	ahead chan decoded[T]
+	// room bounds the bytes of those messages.
+	room  *semaphore.Weighted
 	err   error
 	close func()
 }
 
-// Read starts at sequence from, on the subjects that match filter, or on all if it is empty.
-func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64) (*Reader[Message], error) {
-	return ReadAs(ctx, js, stream, filter, from, func(msg Message) (Message, bool) { return msg, true })
+type decoded[T any] struct {
+	item T
+	size int64
 }
 
-// ReadAs is like [Read], and delivers what decode makes of the messages for which it reports true.
+// Read starts at sequence from, on the subjects that match filter, or on all if it is empty.
+func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64) (*Reader[Message], error) {
+	return ReadAs(ctx, js, stream, filter, from, func(msg Message) Message { return msg })
+}
+
+// ReadAs is like [Read], and delivers what decode makes of each message.
 // That runs beside the reader's owner, so that a fold has its core to itself.
-func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64, decode func(Message) (T, bool)) (*Reader[T], error) {
+func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64, decode func(Message) T) (*Reader[T], error) {
 	ctx, release := WhileConnected(ctx, js.Conn())
 	create, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()
@@ -81,7 +89,7 @@ func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter s
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	r := &Reader[T]{ctx: ctx, ahead: make(chan T, 256), close: remove}
+	r := &Reader[T]{ctx: ctx, ahead: make(chan decoded[T], 256), room: semaphore.NewWeighted(BatchBytes), close: remove}
 	go func() {
 		defer close(r.ahead)
 		r.err = r.receive(messages, decode)
@@ -98,7 +106,7 @@ func heartbeat(nc *nats.Conn) time.Duration {
 	return 2 * time.Second
 }
 
-func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Message) (T, bool)) error {
+func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Message) T) error {
 	for delivered := uint64(1); ; delivered++ {
 		msg, err := messages.Next()
 		if err != nil {
@@ -111,12 +119,13 @@ func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Mess
 		if meta.Sequence.Consumer != delivered {
 			return errSkipped
 		}
-		item, ok := decode(Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp})
-		if !ok {
-			continue
+		size := int64(min(len(msg.Data()), BatchBytes))
+		if err := r.room.Acquire(r.ctx, size); err != nil {
+			return err
 		}
+		item := decode(Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp})
 		select {
-		case r.ahead <- item:
+		case r.ahead <- decoded[T]{item, size}:
 		case <-r.ctx.Done():
 			return context.Cause(r.ctx)
 		}
@@ -136,13 +145,14 @@ func (r *Reader[T]) NextWithin(wait time.Duration) (none T, _ error) {
 	select {
 	case <-timeout:
 		return none, ErrIdle
-	case msg, open := <-r.ahead:
+	case next, open := <-r.ahead:
 		if r.ctx.Err() != nil {
 			return none, context.Cause(r.ctx)
 		} else if !open {
 			return none, r.err
 		}
-		return msg, nil
+		r.room.Release(next.size)
+		return next.item, nil
 	}
 }
 
