@@ -38,11 +38,13 @@ type Reader[T any] struct {
 	ctx context.Context
 	// ahead holds the next few messages. It is closed after an error, which is then in err.
 	ahead chan decoded[T]
-	// room bounds the bytes of those messages.
+	// room bounds the bytes of the large ones. The channel is bound enough for the rest.
 	room  *semaphore.Weighted
 	err   error
 	close func()
 }
+
+const maxAhead = 256
 
 type decoded[T any] struct {
 	item T
@@ -89,7 +91,7 @@ func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter s
 		return nil, fmt.Errorf("read %s: %w", stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	r := &Reader[T]{ctx: ctx, ahead: make(chan decoded[T], 256), room: semaphore.NewWeighted(BatchBytes), close: remove}
+	r := &Reader[T]{ctx: ctx, ahead: make(chan decoded[T], maxAhead), room: semaphore.NewWeighted(BatchBytes), close: remove}
 	go func() {
 		defer close(r.ahead)
 		r.err = r.receive(messages, decode)
@@ -119,9 +121,12 @@ func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Mess
 		if meta.Sequence.Consumer != delivered {
 			return errSkipped
 		}
-		size := int64(min(len(msg.Data()), BatchBytes))
-		if err := r.room.Acquire(r.ctx, size); err != nil {
-			return err
+		var size int64
+		if len(msg.Data()) > BatchBytes/maxAhead {
+			size = int64(min(len(msg.Data()), BatchBytes))
+			if err := r.room.Acquire(r.ctx, size); err != nil {
+				return err
+			}
 		}
 		item := decode(Message{msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream, meta.Timestamp})
 		select {
@@ -151,7 +156,9 @@ func (r *Reader[T]) NextWithin(wait time.Duration) (none T, _ error) {
 		} else if !open {
 			return none, r.err
 		}
-		r.room.Release(next.size)
+		if next.size > 0 {
+			r.room.Release(next.size)
+		}
 		return next.item, nil
 	}
 }
