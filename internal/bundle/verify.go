@@ -80,30 +80,29 @@ func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
 	if err != nil {
 		return err
 	}
-	reader, err := stream.Read(ctx, log.JS, eventlog.Stream, "", 1)
+	reader, err := log.Read(ctx, "", 0)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	var assembler eventlog.Assembler
 	for parts := uint64(1); ; parts++ {
-		msg, err := reader.Next()
+		entry, err := reader.Next()
 		if err != nil {
 			return err
 		}
-		v.messages, v.last = v.messages+1, msg.Seq
-		if e, err := assembler.Add(&msg); err != nil {
-			v.foreign, parts = append(v.foreign, msg.Seq), 0
-		} else if e != nil {
-			v.add(e, parts)
+		v.messages, v.last = v.messages+1, entry.Seq
+		if entry.Event != nil {
+			v.add(entry.Event, parts)
 			parts = 0
+		} else if !entry.Partial {
+			v.foreign, parts = append(v.foreign, entry.Seq), 0
 		}
-		if msg.Seq < end.Seq {
+		if entry.Seq < end.Seq {
 			continue
 		}
 		if end, err = log.Last(ctx, eventlog.Erasures); err != nil && !errors.Is(err, stream.ErrNotFound) {
 			return err
-		} else if end.Seq <= msg.Seq {
+		} else if end.Seq <= entry.Seq {
 			return nil
 		}
 	}
