@@ -16,27 +16,32 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
-const (
-	streamName = "TASKLOG_CONTROL"
-	prefix     = "tasklog.control."
-)
+// Stream is the name of the stream that holds the values.
+const Stream = "TASKLOG_CONTROL"
+
+const prefix = "tasklog.control."
 
 // Store is the set of values. It is safe for concurrent use.
 type Store struct{ handle *stream.Handle }
 
 // Open returns the values of a JetStream account. It makes no request.
-func Open(js jetstream.JetStream) Store { return Store{&stream.Handle{JS: js, Name: streamName}} }
+func Open(js jetstream.JetStream) Store { return Store{&stream.Handle{JS: js, Name: Stream}} }
 
-// Ensure creates the stream if it is missing.
-func (s Store) Ensure(ctx context.Context, replicas int) error {
-	_, err := stream.Ensure(ctx, s.handle.JS, jetstream.StreamConfig{
-		Name:              streamName,
+// Config returns the settings of the stream.
+func Config(replicas int) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              Stream,
 		Description:       "tasklog: the serving generation, the projector's lease, positions of notices",
 		Subjects:          []string{prefix + ">"},
 		MaxMsgsPerSubject: 1,
 		Replicas:          replicas,
 		Duplicates:        100 * time.Millisecond,
-	})
+	}
+}
+
+// Ensure creates the stream if it is missing.
+func (s Store) Ensure(ctx context.Context, replicas int) error {
+	_, err := stream.Ensure(ctx, s.handle.JS, Config(replicas))
 	return err
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/storedir"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
@@ -56,6 +57,9 @@ func Start(ctx context.Context, home Home, logger *slog.Logger) (_ *Daemon, err 
 	_ = os.Remove(home.Path(endpointFile)) // it is there only after a crash
 
 	if err := d.listen(); err != nil {
+		return nil, err
+	}
+	if err := storedir.Dir(home.Path(storeDir)).Mend(storedir.MendConfig{Aside: home.Path("damaged"), Logger: logger}); err != nil {
 		return nil, err
 	}
 	if err := d.startServer(logger); err != nil {

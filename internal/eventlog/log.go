@@ -33,14 +33,10 @@ type Log struct{ *stream.Handle }
 // Open returns the log of a JetStream account. It makes no request.
 func Open(js jetstream.JetStream) Log { return Log{&stream.Handle{JS: js, Name: Stream}} }
 
-// Config returns the settings of the log's stream.
+// Config returns the settings of the log's stream. It is not compressed: after a crash, NATS 2.15.3 may
+// append plain records to a compressed block, and can then read none of it.
 func Config(replicas int) jetstream.StreamConfig {
 	const appended, stored = "tasklog." + appendToken + ".>", "tasklog." + framesToken + ".>"
-	// In the fault harness, NATS 2.15.3 left compressed blocks of a replicated stream unreadable.
-	compression := jetstream.S2Compression
-	if replicas > 1 {
-		compression = jetstream.NoCompression
-	}
 	return jetstream.StreamConfig{
 		Name:        Stream,
 		Description: "tasklog: every event, in order",
@@ -49,7 +45,6 @@ func Config(replicas int) jetstream.StreamConfig {
 		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: appended, Destination: stored},
 		RePublish:          &jetstream.RePublish{Source: stored, Destination: stored},
 		Replicas:           replicas,
-		Compression:        compression,
 		AllowAtomicPublish: true,
 		// DenyPurge stays off: it can never be cleared, and pruning needs to purge.
 		DenyDelete: true,
@@ -59,7 +54,8 @@ func Config(replicas int) jetstream.StreamConfig {
 	}
 }
 
-// Ensure creates the log's stream if it is missing, and returns how many replicas it has.
+// Ensure creates the log's stream if it is missing, turns its compression off, and returns how many
+// replicas it has.
 func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
 	config, err := stream.Ensure(ctx, l.JS, Config(replicas))
 	if err != nil {
@@ -67,6 +63,12 @@ func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
 	}
 	if format := config.Metadata[metadataFormat]; format != Format {
 		return 0, fmt.Errorf("stream %s has format %q: %w", Stream, format, ErrNewerFormat)
+	}
+	if config.Compression != jetstream.NoCompression {
+		config.Compression = jetstream.NoCompression
+		if _, err := l.JS.UpdateStream(ctx, config); err != nil {
+			return 0, fmt.Errorf("turn off the compression of stream %s: %w", Stream, err)
+		}
 	}
 	return config.Replicas, nil
 }

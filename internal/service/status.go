@@ -111,8 +111,8 @@ func weaknesses(info *jetstream.StreamInfo) (warnings []string) {
 	if config.MaxAge > 0 || config.MaxMsgs > 0 || config.MaxBytes > 0 || config.MaxMsgsPerSubject > 0 {
 		warnings = append(warnings, "the log's stream has a limit of age or size, at which NATS drops or refuses events")
 	}
-	if config.Replicas > 1 && config.Compression != jetstream.NoCompression {
-		warnings = append(warnings, "the log is both replicated and compressed, with which NATS has damaged replicas; turn its compression off")
+	if config.Compression != jetstream.NoCompression {
+		warnings = append(warnings, "the log is compressed, with which NATS can lose a whole block; a projector turns that off when it starts")
 	}
 	if info.Cluster == nil || info.Cluster.Name == "" {
 		return warnings
