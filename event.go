@@ -51,6 +51,11 @@ const (
 	EventRunClosed EventType = "run_closed"
 	EventRefused   EventType = "refused" // a frame was past a limit
 	EventGap       EventType = "gap"     // frames had to be given up
+	// EventFill is a frame that was missing from its run, stored when its input was recorded again.
+	// Its InputPosition is its own, and so earlier than that of the event before it.
+	EventFill EventType = "fill"
+	// EventFilled confirms or rejects the fill events before it.
+	EventFilled EventType = "filled"
 )
 
 // Events that the service writes about a run.
@@ -60,9 +65,17 @@ const (
 	EventRunFound      EventType = "run_found" // the heartbeat is back
 	EventStopRequested EventType = "stop_requested"
 	EventErased        EventType = "erased" // the run was pruned
+	// EventDamaged says that the log has lost events, and EventRepaired that a repair has accounted for
+	// them. Those about the log as a whole have the session "tasklog" and a run id of zeros.
+	EventDamaged  EventType = "damaged"
+	EventRepaired EventType = "repaired"
 )
 
 // FromService reports whether the service writes events of this type, outside the run's chain.
 func (t EventType) FromService() bool {
-	return t == EventTick || t == EventRunLost || t == EventRunFound || t == EventStopRequested || t == EventErased
+	switch t {
+	case EventTick, EventRunLost, EventRunFound, EventStopRequested, EventErased, EventDamaged, EventRepaired:
+		return true
+	}
+	return false
 }

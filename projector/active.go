@@ -10,8 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/control"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/replica"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
@@ -25,6 +28,8 @@ type active struct {
 	*projector
 	replicas int
 	jobs     chan *query.RebuildState
+	// logKeeper looks after the replicas of the log. It is nil if there is only one.
+	logKeeper *replica.Keeper
 	// doubted is when damage was last seen and not believed.
 	doubted time.Time
 
@@ -59,13 +64,22 @@ func (a *active) request(_ context.Context, request query.RebuildRequest) (query
 		}
 		return *job, nil
 	}
-	a.state.Rebuild = &query.RebuildState{ID: rand.Text(), Verify: request.Verify}
+	a.state.Rebuild = &query.RebuildState{ID: rand.Text(), Verify: request.Verify, Reason: request.Reason}
 	a.jobs <- a.state.Rebuild // there is room, because no job is unfinished
 	return *a.state.Rebuild, nil
 }
 
 // run keeps a generation serving until ctx ends or the log itself is gone.
 func (a *active) run(ctx context.Context) error {
+	if a.replicas > 1 {
+		keeping, stop := context.WithCancel(ctx)
+		var keepers sync.WaitGroup
+		defer keepers.Wait()
+		defer stop()
+		a.logKeeper = replica.NewKeeper(a.js, eventlog.Stream, a.Logger)
+		keepers.Go(func() { a.logKeeper.Run(keeping) })
+		keepers.Go(func() { replica.NewKeeper(a.js, control.Stream, a.Logger).Run(keeping) })
+	}
 	var backoff stream.Backoff
 	for {
 		began := time.Now()
@@ -94,7 +108,12 @@ func (a *active) keepServing(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r := rebuild{active: a, serving: generation, revision: revision}
+	// No rebuild is under way now, so any other generation is one that was replaced, or abandoned.
+	others, err := views.Others(ctx, a.js, generation.Name)
+	if err != nil {
+		return err
+	}
+	r := rebuild{active: a, serving: generation, revision: revision, others: others}
 	if generation.Fold != fold.Version {
 		if generation.Name == "" {
 			return r.unasked(ctx, "there are no views yet")
@@ -102,6 +121,7 @@ func (a *active) keepServing(ctx context.Context) error {
 		return r.unasked(ctx, fmt.Sprintf("the fold changed from version %d to %d", generation.Fold, fold.Version))
 	}
 
+	findings := a.replicaFindings()
 	live, cancel := context.WithCancel(ctx)
 	var work sync.WaitGroup
 	r.pause = func() { cancel(); work.Wait() }
@@ -110,27 +130,32 @@ func (a *active) keepServing(ctx context.Context) error {
 	work.Go(func() { failed <- a.follow(live, generation) })
 	work.Go(func() {
 		if sleep(live, time.Until(generation.BuiltAt.Add(sweepAfter))) == nil {
-			if err := views.Sweep(live, a.js, generation); err != nil && live.Err() == nil {
-				a.Logger.Warn("old views were not deleted", "cause", err)
-			}
+			r.sweep(live)
 		}
 	})
 	select {
 	case job := <-a.jobs:
 		return r.run(ctx, job)
 	case err := <-failed:
-		if !errors.Is(err, views.ErrDamaged) && !errors.Is(err, errLogChanged) {
+		if !isDamage(err) {
 			return err
 		}
 		r.pause()
+		if errors.Is(err, eventlog.ErrChanged) {
+			if err := a.ruleOutReplica(ctx, findings); err != nil {
+				return err
+			}
+		}
 		// A server of a cluster that is just starting may deny that it has a stream or a message.
 		if a.replicas > 1 && time.Since(a.doubted) > time.Minute {
 			a.doubted = time.Now()
 			return errors.Join(err, sleep(ctx, pingTimeout))
 		}
-		r.pause, r.damage = nil, err.Error()
-		a.Logger.Error("DAMAGE FOUND; the views are rebuilt from what the log holds", "damage", err)
-		return r.unasked(ctx, r.damage)
+		r.pause = nil
+		if !errors.Is(err, errViewsGone) {
+			a.Logger.Error("DAMAGE FOUND; the views are rebuilt from what the log holds", "damage", err)
+		}
+		return r.unasked(ctx, err.Error())
 	}
 }
 
@@ -138,7 +163,7 @@ func (a *active) keepServing(ctx context.Context) error {
 func (a *active) follow(ctx context.Context, generation views.Generation) error {
 	store := views.Open(a.js, generation.Name)
 	if _, err := store.Info(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
-		return fmt.Errorf("%w: stream %s is gone", views.ErrDamaged, store.Name)
+		return errViewsGone
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var work sync.WaitGroup

@@ -18,12 +18,16 @@ import (
 // commit stores what has changed, with the checkpoint. If that takes several batches, each but the
 // last names the sessions that it leaves unfinished.
 func (f *folder) commit(ctx context.Context) error {
+	if !f.inEpoch {
+		f.checkpoint.BeginEpoch()
+		f.inEpoch = true
+	}
 	dirty := f.sessions.dirty
 	var batch []*nats.Msg
-	size, limit := 0, stream.BatchLimit(f.log.JS.Conn())
+	size, limits := 0, stream.LimitsOf(f.log.JS.Conn())
 	put := func(layout views.Layout, id string, record fold.Record, unfinished []*session) error {
 		msgs, growth := f.store.Put(layout, id, record.Key, record.Value)
-		if len(batch) > 0 && (len(batch)+len(msgs) >= limit || size > 2*stream.BatchBytes) {
+		if len(batch) > 0 && (len(batch)+len(msgs) >= limits.Messages || size > 2*limits.Bytes) {
 			f.checkpoint.Unfinished = nil
 			for _, s := range unfinished {
 				f.checkpoint.Unfinished = append(f.checkpoint.Unfinished, s.id)

@@ -13,6 +13,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/repair"
 	"github.com/tasklog-dev/tasklog/internal/views"
 	"github.com/tasklog-dev/tasklog/projector"
 )
@@ -79,11 +80,16 @@ func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
 			t.Errorf("the task of session %s is %s", task.Session, task.Status)
 		}
 	}
-	// The input brings back what was cut, and a rebuild that was asked for clears the warning.
+	// The input brings back what was cut, and only a repair clears the warning.
 	if report := log.Import(finishedShell("cut")); report.Stored != 1 {
 		t.Errorf("stored %d frames again, want 1", report.Stored)
 	}
-	log.Rebuild(query.RebuildRequest{})
+	if job := log.Rebuild(query.RebuildRequest{}); !job.Damaged {
+		t.Errorf("a rebuild gave %+v, with no word of the damage", job)
+	}
+	if result, err := repair.Run(t.Context(), eventlog.Open(log.JS), nil); err != nil || !result.Repaired {
+		t.Fatalf("the repair gave %+v, %v", result, err)
+	}
 	log.Tasks()
 	if warnings := healed(t, log); strings.Contains(warnings, "DAMAGE") {
 		t.Errorf("status still says %q", warnings)
@@ -130,12 +136,14 @@ func TestViewsHeal(t *testing.T) {
 				t.Fatal(err)
 			}
 			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
-			if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") {
-				t.Errorf("status says %q", warnings)
+			logtest.Until(t, "the views are as they were, and go on", func() bool {
+				health, err := query.Status.Try(t.Context(), log.JS.Conn(), query.StatusRequest{})
+				return err == nil && health.Runs == 3 && health.Lag == 0 && reflect.DeepEqual(before, log.Tasks())
+			})
+			if health := log.Status(); health.Warnings != nil {
+				t.Errorf("damage that cost nothing left the warnings %q", health.Warnings)
 			}
-			if after := log.Tasks(); !reflect.DeepEqual(before, after) {
-				t.Errorf("the views were\n%+v\nand are\n%+v", before, after)
-			}
+			requireEqualToRebuild(t, log)
 		})
 	}
 }

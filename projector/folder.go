@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/history"
-	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
@@ -32,7 +31,8 @@ const (
 	maxLinger        = 25 * time.Millisecond
 )
 
-var errLogChanged = errors.New("the log no longer matches the views")
+// roomAfterTear is how much must be free before a projector writes again after NATS has torn its batch.
+const roomAfterTear = 256 << 10
 
 // folder folds the log into one generation. After any error it must be thrown away, because what it
 // holds in memory may be ahead of what is stored.
@@ -42,6 +42,8 @@ type folder struct {
 	checkpoint views.Checkpoint
 	sessions   *sessions
 	awake      awake
+	// inEpoch is true once the folder has made its first commit.
+	inEpoch bool
 
 	// clock is set if the generation is serving. Only then are changes published and timed.
 	clock    *clock
@@ -57,13 +59,21 @@ func (f *folder) resume(ctx context.Context) (err error) {
 	if f.checkpoint, err = f.store.Checkpoint(ctx); err != nil {
 		return err
 	}
-	if err := f.inspect(ctx); err != nil {
+	torn, err := f.store.AdoptTornBatch(ctx, &f.checkpoint)
+	if err != nil {
 		return err
+	}
+	if _, err := f.inspect(ctx); err != nil {
+		return err
+	}
+	// A server keeps a slot for each batch that it has torn, and has only 50.
+	if torn && freeBytes(ctx, f.log.JS.Conn()) < roomAfterTear {
+		return fmt.Errorf("%w for the views; `tasklog prune` makes room", stream.ErrNoRoom)
 	}
 	if err := f.awake.load(ctx, f.store); err != nil {
 		return err
 	}
-	if unfinished := f.checkpoint.Unfinished; unfinished != nil {
+	if unfinished := f.checkpoint.Unfinished; unfinished != nil || torn {
 		for _, id := range unfinished {
 			if err := f.refold(ctx, id, f.checkpoint.Seq); err != nil {
 				return err
@@ -86,51 +96,9 @@ func (f *folder) resume(ctx context.Context) (err error) {
 	return nil
 }
 
-// inspect checks that neither stream has changed behind the projector's back. NATS cuts a damaged
-// block and issues its sequences again without telling its clients.
-func (f *folder) inspect(ctx context.Context) error {
-	if err := f.store.Inspect(ctx, f.checkpoint); err != nil {
-		return err
-	}
-	if seq := f.checkpoint.Seq; seq > 0 {
-		msg, err := f.log.At(ctx, seq)
-		switch {
-		case errors.Is(err, stream.ErrNotFound):
-			return fmt.Errorf("%w: event %d, the last one folded, is gone", errLogChanged, seq)
-		case err != nil:
-			return err
-		case !msg.Stored.Equal(f.checkpoint.Stored):
-			return fmt.Errorf("%w: event %d is not the one that was folded", errLogChanged, seq)
-		}
-	}
-	lost, err := f.losses(ctx)
-	if err == nil && lost > f.checkpoint.Lost {
-		return fmt.Errorf("%w: %d of its messages are gone, and were not pruned", errLogChanged, lost-f.checkpoint.Lost)
-	}
-	return err
-}
-
-// losses counts the holes in the log that no erasure accounts for.
-func (f *folder) losses(ctx context.Context) (uint64, error) {
-	info, err := f.log.Info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	holes := info.State.LastSeq - info.State.Msgs
-	return holes - min(holes, f.checkpoint.Erased), nil
-}
-
-// acceptLosses ends a rebuild: what the log lacks by now is not news to this generation.
-func (f *folder) acceptLosses(ctx context.Context) (err error) {
-	if f.checkpoint.Lost, err = f.losses(ctx); err != nil {
-		return err
-	}
-	return f.commit(ctx)
-}
-
 // fold reads the log from the checkpoint up to a sequence.
 func (f *folder) fold(ctx context.Context, until uint64) error {
-	if f.checkpoint.Seq >= until {
+	if f.checkpoint.Reached() >= until {
 		return nil
 	}
 	reader, err := f.log.Read(ctx, "", f.checkpoint.Seq)
@@ -138,14 +106,23 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 		return err
 	}
 	defer reader.Close()
+	// known is a sequence that the log is known to have reached.
+	known := until
+	if until == forever {
+		known = 0
+	}
 	for inspected := time.Now(); ; {
-		committed := f.checkpoint.Seq
-		done, err := f.foldBatch(ctx, reader, until)
-		if err == nil && f.checkpoint.Seq > committed {
+		committed := f.checkpoint
+		done, err := f.foldBatch(ctx, reader, known, until)
+		if err == nil && f.clock != nil && f.checkpoint.Skipped > committed.Skipped {
+			_, err = f.inspect(ctx) // the serving views must not go on past a loss that nobody has heard of
+		}
+		if err == nil && (f.checkpoint.Seq > committed.Seq || f.checkpoint.Reached() > committed.Reached()) {
 			err = f.commit(ctx)
 		}
 		if err == nil && f.clock != nil && time.Since(inspected) >= stream.IdleAfter {
-			err, inspected = f.inspect(ctx), time.Now()
+			known, err = f.inspect(ctx)
+			inspected = time.Now()
 		}
 		if err != nil || done {
 			return err
@@ -154,22 +131,19 @@ func (f *folder) fold(ctx context.Context, until uint64) error {
 }
 
 // foldBatch folds events until it is time to commit, and reports whether it has come to until.
-func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader[eventlog.Entry], until uint64) (done bool, err error) {
-	var began time.Time
-	for count, wait := 0, stream.IdleAfter; ; {
-		entry, err := reader.NextWithin(wait)
-		switch {
-		case errors.Is(err, stream.ErrIdle) && (count > 0 || until == forever):
-			return false, nil
-		case errors.Is(err, stream.ErrIdle):
-			// If the end of the range has been purged, the reader runs dry or passes it.
-			return true, f.confirmDry(ctx, until)
-		case err != nil:
-			return false, fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
-		case entry.Seq > until:
+func (f *folder) foldBatch(ctx context.Context, reader *eventlog.Reader, known, until uint64) (done bool, err error) {
+	entry, err := reader.Next()
+	if errors.Is(err, stream.ErrIdle) && f.checkpoint.Reached() < known {
+		entry, err = reader.NextPastDamage(known)
+	}
+	if errors.Is(err, stream.ErrIdle) {
+		f.skipTo(known)
+		return known == until, nil
+	}
+	began := time.Now()
+	for count := 1; err == nil; count++ {
+		if entry.Seq > until { // the end of the range has been purged
 			return true, nil
-		case count == 0:
-			began = time.Now()
 		}
 		if err := f.apply(ctx, entry); err != nil || entry.Seq == until {
 			return true, err
@@ -178,25 +152,26 @@ func (f *folder) foldBatch(ctx context.Context, reader *stream.Reader[eventlog.E
 		if len(f.sessions.dirty) >= maxDirtySessions || spent > maxCommitDelay {
 			return false, nil
 		}
-		count++
-		wait = min(max(time.Duration(count)*lingerPerMessage-spent, lingerPerMessage), maxLinger)
+		entry, err = reader.NextWithin(min(max(time.Duration(count)*lingerPerMessage-spent, lingerPerMessage), maxLinger))
 	}
+	if errors.Is(err, stream.ErrIdle) {
+		return false, nil
+	}
+	return false, fmt.Errorf("read the log after event %d: %w", f.checkpoint.Seq, err)
 }
 
-// confirmDry tells a range with nothing left in it from a reader that has stalled.
-func (f *folder) confirmDry(ctx context.Context, until uint64) error {
-	next, err := f.log.After(ctx, eventlog.All, f.checkpoint.Seq)
-	switch {
-	case errors.Is(err, stream.ErrNotFound):
-		return nil
-	case err == nil && next.Seq <= until:
-		return fmt.Errorf("the log has message %d, and did not deliver it", next.Seq)
+// skipTo notes that the sequences up to seq have given no message.
+func (f *folder) skipTo(seq uint64) {
+	if reached := f.checkpoint.Reached(); seq > reached {
+		f.checkpoint.Skipped += seq - reached
+		f.checkpoint.Read = seq
 	}
-	return err
 }
 
 func (f *folder) apply(ctx context.Context, entry eventlog.Entry) error {
+	f.skipTo(entry.Seq - 1)
 	if entry.Partial {
+		f.checkpoint.Read = max(f.checkpoint.Read, entry.Seq)
 		return nil
 	}
 	if entry.Event == nil {
@@ -213,18 +188,17 @@ func (f *folder) applyEvent(ctx context.Context, e *tasklog.Event) error {
 	if err != nil {
 		return err
 	}
-	s.Apply(e)
+	if err := history.Apply(ctx, f.log, s.Session, e); err != nil {
+		return err
+	}
+	if fold.NeedsRefold(e) {
+		s.replaced = true
+	}
 	if e.Type.FromService() {
 		f.checkpoint.Totals.Service++
+		f.noteDamage(e)
 	}
-	if e.Type != tasklog.EventErased {
-		return nil
-	}
-	var erased stored.Erased
-	if codec.Unmarshal(e.Data, &erased) == nil {
-		f.checkpoint.Erased += erased.Messages
-	}
-	if s.Run(e.Run) == nil {
+	if e.Type != tasklog.EventErased || s.Run(e.Run) == nil {
 		return nil
 	}
 	return f.refold(ctx, e.Session, e.Seq)
@@ -232,6 +206,9 @@ func (f *folder) applyEvent(ctx context.Context, e *tasklog.Event) error {
 
 // refold replaces a session's state with a fresh fold of its events up to a sequence.
 func (f *folder) refold(ctx context.Context, id string, until uint64) error {
+	if until == 0 { // to Fold, that would mean all of them
+		return f.sessions.replace(ctx, id, fold.NewSession(id))
+	}
 	state, err := history.Fold(ctx, f.log, id, until)
 	if err != nil {
 		return err

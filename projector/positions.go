@@ -9,20 +9,27 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
 // servePositions tells recorders where their runs stand. It needs only the log, so standbys do it too.
+// The chain that it gives for [eventlog.WholeLog] changes whenever damage is found or repaired.
 func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err error) {
 	positions := func(ctx context.Context, runs []eventlog.Run) ([]eventlog.Position, error) {
 		if len(runs) > stream.MaxBatch {
 			return nil, rpc.ErrInvalid.Withf("ask for at most %d runs at once", stream.MaxBatch)
 		}
 		found := make([]eventlog.Position, len(runs))
+		shortcut := views.Shortcut(ctx, log.JS)
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(16)
 		for i, run := range runs {
 			group.Go(func() (err error) {
-				found[i], err = log.Position(ctx, run)
+				if run == eventlog.WholeLog {
+					found[i].Chain, err = log.LastDamage(ctx)
+				} else {
+					found[i], err = locate(ctx, log, run, shortcut)
+				}
 				return err
 			})
 		}
@@ -34,4 +41,19 @@ func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err err
 		return digest == request.Input.Digest || digest == "", err
 	}
 	return rpc.Serve(ctx, log.JS.Conn(), "tasklog-positions", query.Positions.Handle(positions), query.Matches.Handle(matches))
+}
+
+// locate returns where a run stands. In a cluster it refuses to say less than the run's view does, because
+// a damaged replica may be leading, and the recorder would store frames again that the others have.
+// Either the replica is replaced soon, or the views are.
+func locate(ctx context.Context, log eventlog.Log, run eventlog.Run, shortcut eventlog.Shortcut) (eventlog.Position, error) {
+	if shortcut == nil || log.JS.Conn().ConnectedClusterName() == "" {
+		return log.Position(ctx, run, shortcut)
+	}
+	folded := shortcut(ctx, run)
+	position, err := log.Position(ctx, run, func(context.Context, eventlog.Run) eventlog.Position { return folded })
+	if err == nil && !position.Erased && position.Ordinal < folded.Ordinal {
+		err = rpc.ErrUnavailable.Withf("the log lacks events of run %s that its view has; the projector is looking into that", run.ID)
+	}
+	return position, err
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/stream"
@@ -24,8 +25,26 @@ type rebuild struct {
 	revision uint64
 	// pause stops the folding of the serving generation. It is nil if that is not being folded.
 	pause func()
-	// damage says what was found wrong, if that is why the rebuild began.
-	damage string
+	// others holds the names of the generations that are left over.
+	others []string
+}
+
+// sweep deletes the generations that are left over. A projector that has been deposed without knowing it
+// could take its successor's for one, so it looks at the lease and the pointer once more.
+func (r *rebuild) sweep(ctx context.Context) {
+	if len(r.others) == 0 {
+		return
+	}
+	holder, _, leaseErr := lease.Get(ctx, r.control)
+	_, revision, pointerErr := views.Serving.Get(ctx, r.control)
+	if leaseErr != nil || pointerErr != nil || holder != r.id || revision != r.revision {
+		return
+	}
+	for _, name := range r.others {
+		if err := views.Open(r.js, name).Delete(ctx); err != nil && ctx.Err() == nil {
+			r.Logger.Warn("old views were not deleted", "cause", err)
+		}
+	}
 }
 
 // unasked runs a rebuild that the projector found it needs. One that was asked for just then is
@@ -51,7 +70,10 @@ func (r *rebuild) run(ctx context.Context, job *query.RebuildState) error {
 	r.Logger.Info("rebuild begins", "generation", next.Number, "verify", job.Verify, "reason", job.Reason)
 
 	compare := job.Verify && r.pause != nil
-	err := r.build(ctx, store, job)
+	if r.pause == nil {
+		r.sweep(ctx) // an attempt that keeps failing must not pile up streams
+	}
+	err := r.build(ctx, store, job, compare)
 	if err == nil && compare {
 		err = r.compare(ctx, store, job)
 	}
@@ -62,7 +84,10 @@ func (r *rebuild) run(ctx context.Context, job *query.RebuildState) error {
 		cancel()
 		next = r.serving
 	} else {
-		next.BuiltAt, next.Damage = time.Now().UTC(), r.damage
+		next.BuiltAt = time.Now().UTC()
+		if r.serving.Name != "" {
+			next.Reason = job.Reason
+		}
 		if _, err = views.Serving.Swap(ctx, r.control, next, r.revision); err == nil {
 			_ = r.js.Conn().Publish(views.Switched, nil) // readers also look for themselves
 		}
@@ -77,7 +102,14 @@ func (r *rebuild) run(ctx context.Context, job *query.RebuildState) error {
 }
 
 // build fills a store up to where the serving generation stands, and pauses that one there.
-func (r *rebuild) build(ctx context.Context, store views.Store, job *query.RebuildState) error {
+func (r *rebuild) build(ctx context.Context, store views.Store, job *query.RebuildState, onlyCompare bool) error {
+	before, err := r.gatherEvidence(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.makeRoom(ctx, before); err != nil {
+		return err
+	}
 	if err := store.Create(ctx, r.replicas); err != nil {
 		return err
 	}
@@ -105,22 +137,29 @@ func (r *rebuild) build(ctx context.Context, store views.Store, job *query.Rebui
 			return err
 		}
 	}
-	return f.acceptLosses(ctx)
+	if onlyCompare {
+		return f.commit(ctx)
+	}
+	if err := r.logDamage(ctx, f, before); err != nil {
+		return err
+	}
+	r.change(func() { job.Damaged = f.checkpoint.Damage != nil })
+	return nil
 }
 
 // end returns how far to build. While the serving generation is good, that is how far it has come,
 // so that the new one goes on from there and subscribers miss no change.
 func (r *rebuild) end(ctx context.Context) (uint64, error) {
-	info, err := r.log.Info(ctx)
+	end, err := r.log.End(ctx, "")
 	if err != nil {
 		return 0, err
 	}
 	if r.pause != nil {
 		if checkpoint, err := views.Open(r.js, r.serving.Name).Checkpoint(ctx); err == nil && checkpoint.Revision > 0 {
-			return min(checkpoint.Seq, info.State.LastSeq), nil
+			return min(checkpoint.Seq, end), nil
 		}
 	}
-	return info.State.LastSeq, nil
+	return end, nil
 }
 
 const maxExamples = 10
@@ -130,11 +169,11 @@ func (r *rebuild) compare(ctx context.Context, rebuilt views.Store, job *query.R
 	serving := views.Open(r.js, r.serving.Name)
 	// The pause may have cut a commit short, or one may have landed just after it.
 	f := newFolder(r.log, serving)
-	if err := f.resume(ctx); err != nil && !errors.Is(err, views.ErrDamaged) && !errors.Is(err, errLogChanged) {
+	if err := f.resume(ctx); err != nil && !isDamage(err) {
 		return err
 	}
 	other := newFolder(r.log, rebuilt)
-	if err := other.resume(ctx); err != nil {
+	if err := other.resume(ctx); err != nil && !errors.Is(err, eventlog.ErrChanged) {
 		return err
 	}
 	if err := other.fold(ctx, f.checkpoint.Seq); err != nil {
@@ -176,7 +215,9 @@ func eachRecord(ctx context.Context, store views.Store, visit func(views.Address
 	defer reader.Close()
 	for {
 		msg, err := reader.Next()
-		if err != nil {
+		if errors.Is(err, stream.ErrIdle) {
+			return nil // the rest is damaged, and shows as a difference
+		} else if err != nil {
 			return fmt.Errorf("compare views: %w", err)
 		}
 		if at, ok := store.Address(msg.Subject); ok && len(msg.Data) > 0 && at.Session != ownSession {

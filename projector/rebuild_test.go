@@ -69,7 +69,7 @@ func TestReadsAndImportsGoOnThroughRebuilds(t *testing.T) {
 		t.Fatal(err)
 	}
 	requireEqualToRebuild(t, log)
-	if generation, _ := servingGeneration(t, log); generation.Number != 4 || generation.Damage != "" {
+	if generation, _ := servingGeneration(t, log); generation.Number != 4 || generation.Reason != "" {
 		t.Errorf("serving %+v, want the fourth generation", generation)
 	}
 }

@@ -102,7 +102,7 @@ func (c *sessions) change(ctx context.Context, id string) (*session, error) {
 // replace puts another state in the place of a session's, whose records need not fit together.
 func (c *sessions) replace(ctx context.Context, id string, state *fold.Session) error {
 	if c.byID[id] == nil {
-		_, layout, err := c.store.Load(ctx, id)
+		layout, err := c.store.Layout(ctx, id)
 		if err != nil {
 			return err
 		}

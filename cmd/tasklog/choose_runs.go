@@ -55,9 +55,7 @@ func filteredRuns(ctx context.Context, client *api.Client, filter tasklog.RunFil
 		return nil, err
 	}
 	filter.Session = session.ID
-	runs, err := upToDateRuns(ctx, client, filter, noLimit)
-	// The filter takes a whole id for a prefix too.
-	return slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Session != session.ID }), err
+	return upToDateRuns(ctx, client, filter, noLimit)
 }
 
 // upToDateRuns fails if the views are behind, because acting on the wrong runs is worse than not acting.
@@ -67,9 +65,19 @@ func upToDateRuns(ctx context.Context, client *api.Client, filter tasklog.RunFil
 		return nil, err
 	}
 	if list.Behind > 0 {
-		return nil, fmt.Errorf("the views are %s behind the log, so runs could be missed; see `tasklog status`", terminal.Count(list.Behind, "event"))
+		return nil, fmt.Errorf("%w, so runs could be missed; see `tasklog status`", &viewsBehindError{list.Behind, list.Runs})
 	}
 	return list.Runs, nil
+}
+
+// viewsBehindError holds the runs that views have, although they are behind the log.
+type viewsBehindError struct {
+	behind uint64
+	runs   []tasklog.Run
+}
+
+func (e *viewsBehindError) Error() string {
+	return fmt.Sprintf("the views are %s behind the log", terminal.Count(e.behind, "event"))
 }
 
 // chooseRuns connects, and returns the named runs or, if there are no names, those that pass the filter.

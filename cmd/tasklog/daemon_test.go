@@ -1,8 +1,10 @@
 package main
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -16,6 +18,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
 )
 
@@ -46,13 +50,16 @@ func TestTheDaemonIsPrivateAndKeepsItsAddress(t *testing.T) {
 	if err := os.Mkdir(string(a.home()), 0o755); err != nil {
 		t.Fatal(err)
 	}
+	// The ports are below those that the system hands out, so no other test takes them during the restart.
+	address := daemon.Address{NATSPort: logtest.UnusedPort(), HTTPPort: logtest.UnusedPort(), Token: rand.Text()}
+	a.save("tasklog/address.json", string(codec.MustMarshal(address)))
 	url := printed[map[string]string](a, "env")["NATS_URL"]
 	if info, err := os.Stat(string(a.home())); err != nil || info.Mode().Perm() != fs.FileMode(0o700) {
 		t.Errorf("others can enter the home: %v, %v", info.Mode(), err)
 	}
-	_, address, _ := strings.Cut(url, "@")
-	if _, err := nats.Connect(address); !errors.Is(err, nats.ErrAuthorization) || !strings.HasPrefix(address, "127.0.0.1:") {
-		t.Errorf("connecting to %s without the token: %v", address, err)
+	_, server, _ := strings.Cut(url, "@")
+	if _, err := nats.Connect(server); !errors.Is(err, nats.ErrAuthorization) || server != fmt.Sprint("127.0.0.1:", address.NATSPort) {
+		t.Errorf("connecting to %s without the token: %v", server, err)
 	}
 
 	// A stock client hears frames and failures, also from the next daemon.
@@ -65,7 +72,7 @@ func TestTheDaemonIsPrivateAndKeepsItsAddress(t *testing.T) {
 	failures, _ := nc.SubscribeSync("tasklog.tasks.*.*.failed")
 	a.output("down")
 	if again := printed[map[string]string](a, "env")["NATS_URL"]; again != url {
-		t.Skipf("another test has taken the port: %s, then %s", url, again)
+		t.Fatalf("the daemon was at %s, and is now at %s", url, again)
 	}
 	logtest.Until(t, "the client is back", func() bool { return nc.Stats().Reconnects > 0 && nc.Flush() == nil })
 	a.output("ingest", "../../testdata/claude/bash-fail.jsonl")

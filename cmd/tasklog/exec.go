@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/outfile"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/redact"
@@ -81,7 +82,7 @@ func (f outputLimitFlag) Set(text string) error {
 	return nil
 }
 
-func (a *app) outputDir() outfile.Dir { return outfile.Dir(a.link.Home.Path("output")) }
+func (a *app) outputDir() outfile.Dir { return outfile.Dir(a.link.Home.Path(daemon.OutputDir)) }
 
 func (a *app) prepareOutput() error {
 	if err := a.configure(); err != nil {

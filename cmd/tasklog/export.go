@@ -83,7 +83,7 @@ func (a *app) export(ctx context.Context, names []string, o exportOptions) error
 		return err
 	})
 	if flaw, ok := errors.AsType[*bundle.Flaw](err); ok {
-		return exitf(exitCheck, "the log is damaged, so no bundle was made: %w", flaw)
+		return exitf(exitCheck, "the log is damaged, so no bundle was made: %w; see `tasklog verify`", flaw)
 	} else if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/follow/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
@@ -66,7 +67,7 @@ func claudeFolder(args []string) (string, error) {
 func (a *app) claudeReader(options record.Options, keepOpen bool) *claude.Reader {
 	config := claude.Config{JS: a.link.JS, Record: options, Log: a.link.Name(), KeepOpen: keepOpen, Warn: a.warn}
 	if a.link.Home != "" {
-		config.Memory = a.link.Home.Path("claude")
+		config.Memory = a.link.Home.Path(daemon.ClaudeDir)
 	}
 	return claude.NewReader(config)
 }

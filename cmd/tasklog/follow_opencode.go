@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/follow/opencode"
 	"github.com/tasklog-dev/tasklog/internal/record"
 )
@@ -48,7 +49,7 @@ func (a *app) followOpencode(ctx context.Context, config opencode.Config) error 
 	outbox := a.outbox(ctx, record.OutboxConfig{}, func(js jetstream.JetStream) { orders <- js.Conn() })
 	config.Sink, config.Orders, config.Tell, config.Log = outbox, orders, a.warn, a.link.Name()
 	if a.link.Home != "" {
-		config.Dir = a.link.Home.Path("follow")
+		config.Dir = a.link.Home.Path(daemon.FollowDir)
 	}
 	config.Record.Opened.Host, _ = os.Hostname() // it is left out if it cannot be found out
 

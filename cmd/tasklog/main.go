@@ -142,6 +142,7 @@ func (a *app) root() *cobra.Command {
 		{"Operate", []*cobra.Command{
 			a.statusCommand(),
 			a.rebuildCommand(),
+			a.repairCommand(),
 			a.serveCommand(),
 			a.envCommand(),
 			a.downCommand(),

@@ -18,6 +18,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/prune"
+	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
@@ -25,8 +26,8 @@ import (
 const maxShownForConfirmation = 20
 
 type pruneOptions struct {
-	filter                                 tasklog.RunFilter
-	includeOpen, dryRun, yes, list, asJSON bool
+	filter                                       tasklog.RunFilter
+	includeOpen, wipe, dryRun, yes, list, asJSON bool
 }
 
 // pruneReport is what `prune --json` prints.
@@ -37,6 +38,8 @@ type pruneReport struct {
 	Events uint64   `json:"events"`
 	// Finished counts the runs that an interrupted prune had left.
 	Finished int `json:"finished,omitzero"`
+	// Wiped is true if the bytes of every pruned run were removed from the daemon's files.
+	Wiped bool `json:"wiped,omitzero"`
 }
 
 func newPruneReport(runs []tasklog.Run) *pruneReport {
@@ -59,18 +62,24 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Erase whole runs from the log and its views",
 		Long: "Erase whole runs that have ended from the log and its views, for good. Nothing expires otherwise.\n" +
 			"A record of each erasure stays, and keeps the run from being recorded again.\n" +
-			"Every prune, even of no runs, first finishes one that was interrupted.",
+			"Every prune, even of no runs, first finishes one that was interrupted.\n" +
+			"Erased text stays in the server's files for a while, unless --wipe removes it from the private daemon's.",
 		Example: `  tasklog prune --older-than 90d --dry-run
   tasklog prune --older-than 7d --label ci=nightly --yes
-  tasklog prune 3f9a1c2e
+  tasklog prune 3f9a1c2e --wipe
   tasklog prune --list`,
 		ValidArgsFunction: a.completeRuns,
 		RunE: func(cmd *cobra.Command, names []string) error {
+			if err := a.configure(); err != nil {
+				return err
+			}
 			switch chosen := len(names) > 0 || filtersRuns(o.filter); {
 			case len(names) > 0 && filtersRuns(o.filter):
 				return exitf(exitUsage, "either name runs, or choose them with --older-than, --session or --label")
 			case o.list && chosen:
 				return exitf(exitUsage, "--list shows every erasure, and takes no choice of runs")
+			case o.wipe && !a.link.Private():
+				return exitf(exitUsage, "--wipe needs the files of the private daemon; docs/audit.md says what can be done on a shared server")
 			case o.list:
 				return a.listPruned(cmd.Context(), o.asJSON)
 			case !chosen:
@@ -83,15 +92,22 @@ func (a *app) pruneCommand() *cobra.Command {
 	flags.Var(timeFlag{&o.filter.Until}, "older-than", "choose runs that ended before a duration ago such as 90d, a date or a time")
 	addRunChoiceFlags(cmd, &o.filter)
 	flags.BoolVar(&o.includeOpen, "include-open", false, "erase open runs too; no more of them is recorded")
+	flags.BoolVar(&o.wipe, "wipe", false, "also remove the bytes of all pruned runs from TASKLOG_HOME; the views are then rebuilt")
 	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "only list the runs that would be erased")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "erase without asking")
 	flags.BoolVar(&o.list, "list", false, "list what was erased, and when")
 	addJSONFlag(cmd, &o.asJSON)
+	cmd.MarkFlagsMutuallyExclusive("list", "wipe")
 	return cmd
 }
 
 func (a *app) prune(ctx context.Context, names []string, o pruneOptions) error {
 	runs, err := a.chooseRuns(ctx, names, o.filter)
+	if behind, ok := errors.AsType[*viewsBehindError](err); ok && a.isFull(ctx) {
+		// The views cannot catch up until this prune has made room.
+		a.warn("the store is full and %v; runs that they lack are left for a later prune", behind)
+		runs, err = behind.runs, nil
+	}
 	if err != nil {
 		return err
 	}
@@ -125,13 +141,14 @@ func (a *app) prune(ctx context.Context, names []string, o pruneOptions) error {
 			return err
 		}
 	}
-	report, err := a.erase(ctx, runs)
+	report, err := a.erase(ctx, runs, o.wipe)
 	if o.asJSON {
 		return cmp.Or(err, terminal.JSON(a.out, report))
 	}
 	if err == nil || len(report.Runs) > 0 {
 		a.messages.Printf("Erased %s.", report)
 	}
+	a.noteWiped(report)
 	return err
 }
 
@@ -160,19 +177,55 @@ func (a *app) finishPrune(ctx context.Context, o pruneOptions) error {
 	if _, err := a.connectToLog(ctx); err != nil {
 		return err
 	}
-	report, err := a.erase(ctx, nil)
+	report, err := a.erase(ctx, nil, o.wipe)
 	switch {
 	case err != nil:
 		return err
-	case report.Finished == 0:
+	case report.Finished == 0 && !o.wipe:
 		return noChoice
 	case o.asJSON:
 		return terminal.JSON(a.out, report)
 	}
+	a.noteWiped(report)
 	return nil
 }
 
-func (a *app) erase(ctx context.Context, runs []tasklog.Run) (*pruneReport, error) {
+func (a *app) isFull(ctx context.Context) bool {
+	health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{})
+	return err == nil && (health.Unwritable != "" || health.Projector != nil && health.Projector.Trouble != "")
+}
+
+func (a *app) noteWiped(report *pruneReport) {
+	if report.Wiped {
+		a.messages.Printf("No byte of a pruned run is left in %s, but for the records that `tasklog prune --list` shows.", a.link.Home)
+	}
+}
+
+// erase prunes runs, and then wipes the daemon's files if asked to.
+func (a *app) erase(ctx context.Context, runs []tasklog.Run, wipe bool) (*pruneReport, error) {
+	if a.link.Private() {
+		a.link.Home.UseReserve()
+	}
+	if !wipe {
+		return a.eraseFromLog(ctx, runs)
+	}
+	report := newPruneReport(nil)
+	err := a.link.Home.Wipe(ctx, a.link.JS.Conn(), func() (err error) {
+		report, err = a.eraseFromLog(ctx, runs)
+		return err
+	})
+	if err != nil {
+		return report, err
+	}
+	report.Wiped = true
+	// The wipe has deleted the views, and the next command should find them.
+	if err := a.awaitViews(ctx); err != nil {
+		a.warn("the views are not back yet: %v", err)
+	}
+	return report, nil
+}
+
+func (a *app) eraseFromLog(ctx context.Context, runs []tasklog.Run) (*pruneReport, error) {
 	var done atomic.Uint64
 	stop := a.messages.ShowProgress(func() terminal.Progress {
 		return terminal.Progress{Label: "Erasing", Done: done.Load(), Total: uint64(len(runs))}

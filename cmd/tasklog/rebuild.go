@@ -27,6 +27,9 @@ func (a *app) rebuildCommand() *cobra.Command {
   tasklog rebuild --verify`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := a.connect(cmd.Context()); err != nil {
+				return err
+			}
 			job, err := a.rebuild(cmd.Context(), request)
 			switch {
 			case err != nil:
@@ -42,6 +45,9 @@ func (a *app) rebuildCommand() *cobra.Command {
 				return exitf(exitCheck, "the views differed from a rebuild in %s:\n  %s",
 					terminal.Count(job.Differences, "record"), strings.Join(job.Examples, "\n  "))
 			}
+			if job.Damaged {
+				return exitf(exitCheck, "the log has lost events, so the views lack them; `tasklog repair` says which runs lost what")
+			}
 			return err
 		},
 	}
@@ -52,9 +58,6 @@ func (a *app) rebuildCommand() *cobra.Command {
 
 // rebuild asks the active projector for a rebuild, and returns its result.
 func (a *app) rebuild(ctx context.Context, request query.RebuildRequest) (query.RebuildState, error) {
-	if _, err := a.connect(ctx); err != nil {
-		return query.RebuildState{}, err
-	}
 	var latest atomic.Pointer[query.RebuildState]
 	latest.Store(&query.RebuildState{})
 	defer a.messages.ShowProgress(func() terminal.Progress {
@@ -95,5 +98,23 @@ func (a *app) awaitRebuild(ctx context.Context, progress func(*query.RebuildStat
 			return *job, nil
 		}
 		time.Sleep(pause)
+	}
+}
+
+// awaitViews returns once a projector that has just started has views, whether or not it must build them.
+func (a *app) awaitViews(ctx context.Context) error {
+	const patience = 15 * time.Second
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
+		health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
+		switch {
+		case err != nil:
+			return err
+		case health.Projector != nil && health.Projector.Rebuild != nil && !health.Projector.Rebuild.Done:
+			began = time.Now()
+		case health.ViewsBytes > 0:
+			return nil
+		case time.Since(began) > patience:
+			return errors.New("see `tasklog status`")
+		}
 	}
 }

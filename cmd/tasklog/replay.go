@@ -67,7 +67,7 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 		if err != nil {
 			return err
 		}
-		if o.frames && step.Event.Type != tasklog.EventFrame {
+		if o.frames && step.Event.Type != tasklog.EventFrame && step.Event.Type != tasklog.EventFill {
 			continue
 		}
 		pace.await(step.At)

@@ -48,7 +48,10 @@ func TestScripts(t *testing.T) {
 }
 
 func homeVariables(home string) []string {
-	return []string{"HOME=" + home, "TASKLOG_HOME=" + filepath.Join(home, "tasklog"), "CLAUDE_CONFIG_DIR=" + filepath.Join(home, "claude")}
+	return []string{
+		"HOME=" + home, "TASKLOG_HOME=" + filepath.Join(home, "tasklog"),
+		"CLAUDE_CONFIG_DIR=" + filepath.Join(home, "claude"), "CODEX_HOME=" + filepath.Join(home, "codex"),
+	}
 }
 
 // stopDaemons stops the daemon of every store below a folder.

@@ -35,7 +35,8 @@ type serveOptions struct {
 	role      role
 	projector projector.Config
 	onDemand  bool
-	home      string
+	// service is zero on an external server.
+	service service.Config
 
 	listen string
 	http   httpapi.Config
@@ -111,7 +112,10 @@ func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
 		return err
 	}
 	o.projector.Logger.Info("serving", "home", a.link.Home, "nats", d.NATS(), "http", d.HTTP(), "pid", d.PID)
-	o.home, o.listener, o.http.Token = string(a.link.Home), d.Listener, d.Token
+	o.service = service.Config{
+		Home: string(a.link.Home), Snapshot: a.link.Home.Path(daemon.SnapshotFile), Disk: d, AroundLoad: serviceHeadroom.paceAfter,
+	}
+	o.listener, o.http.Token = d.Listener, d.Token
 	return serve(ctx, js, o)
 }
 
@@ -158,7 +162,7 @@ func httpToken() (string, error) {
 
 // serve runs the parts of a role until ctx ends or one of them fails.
 func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
-	if o.home == "" {
+	if o.service.Home == "" {
 		serviceHeadroom.pace() // a daemon does so once it has its index
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -167,8 +171,8 @@ func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
 	}
 	if o.role != roleProjector {
-		config := service.Config{Logger: o.projector.Logger, Home: o.home, AroundLoad: serviceHeadroom.paceAfter}
-		group.Go(func() error { return service.Run(ctx, js, config) })
+		o.service.Logger = o.projector.Logger
+		group.Go(func() error { return service.Run(ctx, js, o.service) })
 	}
 	if o.beside != nil {
 		group.Go(func() error {

@@ -67,13 +67,23 @@ func (a *app) show(ctx context.Context, name string, o showOptions) error {
 
 // followTask calls changed with each view of a task, until it has settled.
 func followTask(ctx context.Context, client *api.Client, id string, changed func(*tasklog.Task) error) error {
-	for change, err := range client.Watch(ctx, tasklog.Filter{IDs: []string{id}}, "") {
+	filter := tasklog.Filter{IDs: []string{id}}
+	// No removal comes for a task that went before a snapshot, so it shows only by its absence from that.
+	inSnapshot := false
+	for change, err := range client.Watch(ctx, filter, "") {
 		switch {
 		case err != nil:
 			return err
+		case change.Type == tasklog.ChangeReset:
+			inSnapshot = false
 		case change.Type == tasklog.ChangeRemoved:
 			return fmt.Errorf("task %s was pruned", id)
+		case change.Type == tasklog.ChangeSynced && !inSnapshot:
+			if list, err := client.List(ctx, filter, api.ListOptions{}); err == nil && len(list.Tasks) == 0 && list.Behind == 0 {
+				return fmt.Errorf("task %s was pruned, or is lost from the log", id)
+			}
 		case change.Task != nil:
+			inSnapshot = true
 			if err := changed(change.Task); err != nil || change.Task.Settled {
 				return err
 			}

@@ -75,6 +75,9 @@ func (a *app) status(ctx context.Context) (*status, error) {
 	} else if health.Projector != nil {
 		s.PID = health.Projector.PID
 	}
+	if err := a.link.Home.WipeFailure(); err != nil && a.link.Private() {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the latest wipe did not finish (%v); `tasklog prune --wipe` tries again", err))
+	}
 	for _, path := range a.link.Spools().Waiting() {
 		s.Warnings = append(s.Warnings, "frames that the log does not have yet are waiting in "+path)
 	}
@@ -109,6 +112,7 @@ func (a *app) printStatus(s *status) {
 		projector,
 		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
 		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
+		{Name: "Rebuilt", Value: s.Rebuilt},
 		{Name: "Disk", Value: describeDisk(s.Disk)},
 		{Name: "Lag", Value: terminal.Count(s.Lag, "event")},
 		{Name: "Rebuilding", Value: rebuild},

@@ -28,9 +28,14 @@ type verifyReport struct {
 	Events uint64         `json:"events"`
 	Pruned int            `json:"pruned_runs,omitzero"`
 	Flaws  []*bundle.Flaw `json:"flaws"`
+	// Losses lists the runs that have lost events to damage, also if a repair has accounted for that.
+	Losses []*bundle.Loss `json:"losses,omitempty"`
+	// Repairs counts the repairs that the log has had.
+	Repairs int `json:"repairs,omitzero"`
 
 	// subject names what was verified, and sound says what holds if there are no flaws.
 	subject, sound string
+	needsRepair    bool
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -132,6 +137,7 @@ func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *ver
 		a.warn("the pruning of %s was interrupted; `tasklog prune` finishes it", terminal.Count(audit.Unfinished, "run"))
 	}
 	report.Runs, report.Events, report.Pruned = audit.Runs, audit.Events, audit.Pruned
+	report.Losses, report.Repairs, report.needsRepair = audit.Losses, audit.Repairs, audit.NeedsRepair()
 	report.subject = "The log"
 	report.Flaws = append(report.Flaws, audit.Flaws...)
 	report.sound = terminal.Count(audit.Events, "event") + " of " + terminal.Count(audit.Runs, "run")
@@ -149,19 +155,38 @@ func (a *app) reportVerified(report *verifyReport, asJSON bool) error {
 	var err, verdict error
 	report.OK = len(report.Flaws) == 0
 	if !report.OK {
-		text := report.subject + " does not verify:"
-		for _, flaw := range report.Flaws[:min(len(report.Flaws), maxListedFlaws)] {
-			text += "\n  " + terminal.Clean(flaw.Error())
-		}
-		if more := len(report.Flaws) - maxListedFlaws; more > 0 {
-			text += fmt.Sprintf("\n  and %d more, which --json lists", more)
+		text := report.subject + " does not verify:" + listFlaws(report.Flaws)
+		if report.needsRepair {
+			text += "\n`tasklog repair` accounts for what is lost, and says how to bring it back."
 		}
 		verdict = exitf(exitCheck, "%s", text)
 	}
 	if asJSON {
 		err = terminal.JSON(a.out, report)
 	} else if report.OK {
-		a.out.Printf("%s is intact: %s", report.subject, report.sound)
+		a.printVerified(report)
 	}
 	return cmp.Or(verdict, err)
+}
+
+func (a *app) printVerified(report *verifyReport) {
+	if report.Repairs+len(report.Losses) == 0 {
+		a.out.Printf("%s is intact: %s", report.subject, report.sound)
+		return
+	}
+	a.out.Printf("%s verifies: %s It has lost events, and a repair has accounted for them.", report.subject, report.sound)
+	if len(report.Losses) > 0 {
+		a.printLosses(report.Losses)
+	}
+}
+
+// listFlaws returns a line end and an indented line for each flaw.
+func listFlaws(flaws []*bundle.Flaw) (text string) {
+	for _, flaw := range flaws[:min(len(flaws), maxListedFlaws)] {
+		text += "\n  " + terminal.Clean(flaw.Error())
+	}
+	if more := len(flaws) - maxListedFlaws; more > 0 {
+		text += fmt.Sprintf("\n  and %d more, which --json lists", more)
+	}
+	return text
 }

@@ -3,11 +3,13 @@ package bundle
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 )
@@ -42,6 +44,62 @@ type chains struct {
 	// heads is in the order of the runs' first events.
 	heads []Head
 	index map[eventlog.Run]int
+	// breaks holds, by run, the breaks that no repaired event has accounted for yet.
+	breaks map[eventlog.Run][]*Break
+}
+
+// Break is a place where a run's chain passes over events. It is a flaw unless a repair accounts for it.
+type Break struct {
+	Run  eventlog.Run
+	Lost stored.Span
+	// Seq is the sequence of the event after the break, and Next a hash of it.
+	Seq  uint64
+	Next string
+}
+
+func (b *Break) Error() string {
+	return fmt.Sprintf("event %d is where event %d should be, so events were removed or moved", b.Lost.To+1, b.Lost.From)
+}
+
+func (b *Break) flaw() *Flaw { return &Flaw{Seq: b.Seq, Run: b.Run.ID, What: b.Error()} }
+
+// firstBreak returns a break that is not accounted for, or nil.
+func (c *chains) firstBreak() *Break {
+	for i := 0; len(c.breaks) > 0 && i < len(c.heads); i++ {
+		if open := c.breaks[c.heads[i].Run]; open != nil {
+			return open[0]
+		}
+	}
+	return nil
+}
+
+func (c *chains) addBreak(e *tasklog.Event, after uint64) *Break {
+	b := &Break{Run: runOf(e), Lost: stored.Span{From: after + 1, To: e.Ordinal - 1}, Seq: e.Seq, Next: eventlog.Chain("", e)}
+	if c.breaks == nil {
+		c.breaks = map[eventlog.Run][]*Break{}
+	}
+	c.breaks[b.Run] = append(c.breaks[b.Run], b)
+	return b
+}
+
+// addRepair accounts for the break that a repaired event names.
+func (c *chains) addRepair(e *tasklog.Event) error {
+	var repaired stored.Repaired
+	_ = codec.Unmarshal(e.Data, &repaired) // one that cannot be read names no break
+	run := runOf(e)
+	i := slices.IndexFunc(c.breaks[run], func(b *Break) bool { return b.Lost == repaired.Lost })
+	if i < 0 {
+		return nil
+	}
+	next := c.breaks[run][i].Next
+	c.breaks[run] = slices.Delete(c.breaks[run], i, i+1)
+	if len(c.breaks[run]) == 0 {
+		delete(c.breaks, run)
+	}
+	if next != repaired.Next {
+		return fmt.Errorf("event %d was changed: it does not match the hash that a repair took of it", repaired.Lost.To+1)
+	}
+	return nil
 }
 
 // head returns where a run's chain has come to, which is nowhere for an unknown run.
@@ -53,7 +111,7 @@ func (c *chains) head(run eventlog.Run) Head {
 }
 
 // add takes the next event, and says what is wrong with it. The chain goes on from it regardless,
-// so that one fault is reported once.
+// so that one fault is reported once. A [*Break] may yet be accounted for by a later event.
 func (c *chains) add(e *tasklog.Event) error {
 	if !storable(e) {
 		return errors.New("this is not an event: its envelope cannot be read")
@@ -61,6 +119,9 @@ func (c *chains) add(e *tasklog.Event) error {
 	if e.Type.FromService() {
 		if e.Chain != eventlog.Chain("", e) {
 			return fmt.Errorf("a %s event was changed: it does not match its hash", e.Type)
+		}
+		if e.Type == tasklog.EventRepaired {
+			return c.addRepair(e)
 		}
 		return nil
 	}
@@ -79,7 +140,7 @@ func (c *chains) add(e *tasklog.Event) error {
 	c.heads[c.index[run]] = Head{run, e.Ordinal, e.Chain}
 	switch {
 	case e.Ordinal > before.Events+1:
-		return fmt.Errorf("event %d is where event %d should be, so events were removed or moved", e.Ordinal, before.Events+1)
+		return c.addBreak(e, before.Events)
 	case e.Chain != eventlog.Chain(before.Chain, e):
 		return fmt.Errorf("event %d was changed: it does not match its chain", e.Ordinal)
 	}
@@ -101,4 +162,9 @@ func storable(e *tasklog.Event) bool {
 	return e.Type != "" && e.Session != "" && len(e.Run) == 16 && strings.Trim(e.Run, "0123456789abcdef") == "" &&
 		(e.Task == "" || !e.Type.FromService()) &&
 		e.Time.UTC().Year() >= 1970 && e.Time.UTC().Year() <= 2200 && e.Time.Equal(e.Time.Truncate(time.Millisecond))
+}
+
+func isBreak(err error) bool {
+	_, ok := errors.AsType[*Break](err)
+	return ok
 }

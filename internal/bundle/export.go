@@ -19,7 +19,11 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 	for i := range runs {
 		wanted[eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}] = true
 	}
-	s := &Summary{Header: Header{Format: formatVersion, CreatedAt: time.Now().UTC().Truncate(time.Second), ManifestOnly: manifestOnly}}
+	format, err := formatFor(ctx, log, wanted, manifestOnly)
+	if err != nil {
+		return nil, err
+	}
+	s := &Summary{Header: Header{Format: format, CreatedAt: time.Now().UTC().Truncate(time.Second), ManifestOnly: manifestOnly}}
 	w := newWriter(file)
 	_ = w.line(line{Header: s.Header})
 	var c chains
@@ -33,7 +37,7 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 		if e.Type == tasklog.EventErased {
 			return nil, fmt.Errorf("run %s is being pruned", e.Run)
 		}
-		if err := c.add(e); err != nil {
+		if err := c.add(e); err != nil && !isBreak(err) {
 			return nil, &Flaw{Seq: e.Seq, Run: e.Run, What: err.Error()}
 		}
 		// The fold ignores what the service says of a run that has not begun.
@@ -44,6 +48,9 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 			}
 		}
 	}
+	if b := c.firstBreak(); b != nil {
+		return nil, b.flaw()
+	}
 	for i := range runs {
 		if head := c.head(eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}); head.Events < runs[i].Events {
 			return nil, &Flaw{Run: head.ID, What: fmt.Sprintf("its view was folded from %d events, and the log now has %d", runs[i].Events, head.Events)}
@@ -51,6 +58,21 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 	}
 	s.Heads = c.heads
 	return s, w.finish(s)
+}
+
+// formatFor returns the earliest format that can hold some runs.
+func formatFor(ctx context.Context, log eventlog.Log, runs map[eventlog.Run]bool, manifestOnly bool) (int, error) {
+	for _, kind := range []tasklog.EventType{tasklog.EventDamaged, tasklog.EventRepaired} {
+		for e, err := range log.Events(ctx, eventlog.Range{Filter: eventlog.ServiceFilter(kind)}) {
+			if err != nil {
+				return 0, err
+			}
+			if runs[runOf(e)] && !manifestOnly {
+				return lossFormat, nil
+			}
+		}
+	}
+	return plainFormat, nil
 }
 
 // narrowest returns a filter that passes all of the runs.

@@ -21,8 +21,13 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/frames"
 )
 
-// formatVersion is that of the file.
-const formatVersion = 1
+// The formats of the file. The later one is written only where it is needed, so that the first release
+// can read every other bundle.
+const (
+	plainFormat = 1
+	// lossFormat allows damaged and repaired events, and the breaks in chains that the latter account for.
+	lossFormat = 2
+)
 
 // Header is the first line.
 type Header struct {

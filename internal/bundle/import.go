@@ -110,7 +110,7 @@ func (m *importer) run(ctx context.Context) error {
 		if err == nil {
 			return m.merge(ctx)
 		}
-		if time.Since(m.progressed) > patience || m.log.JS.Conn().IsClosed() || backoff.Wait(ctx) != nil {
+		if time.Since(m.progressed) >= record.PatienceFor(err, patience) || m.log.JS.Conn().IsClosed() || backoff.Wait(ctx) != nil {
 			return fmt.Errorf("import the bundle: %w", err)
 		}
 	}
@@ -156,7 +156,7 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 // findJudged notes which of the service's events about a run the log has, and tells the batch.
 func (m *importer) findJudged(ctx context.Context, run *incoming, b *batch) error {
 	run.judged = nil
-	for seq := uint64(0); run.position.Ordinal > 0; {
+	for seq := uint64(0); ; {
 		msg, err := m.log.After(ctx, run.Service("*"), seq)
 		if errors.Is(err, stream.ErrNotFound) {
 			break

@@ -107,7 +107,7 @@ func (r *reader) add(text []byte) (*tasklog.Event, error) {
 	if err := codec.Unmarshal(text, &l); err != nil {
 		return nil, r.flaw("it was changed, and is no longer a line of a bundle")
 	}
-	if r.line == 1 && summed && l.Format > formatVersion {
+	if r.line == 1 && summed && l.Format > lossFormat {
 		return nil, errNewerFormat
 	}
 	// A chain says better what happened than a sum does.
@@ -124,7 +124,7 @@ func (r *reader) add(text []byte) (*tasklog.Event, error) {
 // place checks that a line may come next.
 func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
 	switch {
-	case r.line == 1 && l.Format == formatVersion:
+	case r.line == 1 && (l.Format == plainFormat || l.Format == lossFormat):
 		r.Header = l.Header
 	case r.line == 1:
 		return nil, r.flaw("the header was changed")
@@ -135,6 +135,9 @@ func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
 			e.Data = l.Event.Bytes
 		}
 		err := r.chains.add(e)
+		if isBreak(err) && r.Format == lossFormat {
+			err = nil
+		}
 		if err == nil && r.chains.head(runOf(e)).Events == 0 {
 			err = fmt.Errorf("a %s event comes before the run's first", e.Type)
 		}
@@ -149,6 +152,9 @@ func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
 		}
 		r.Heads = append(r.Heads, *l.Head)
 	case l.End != nil:
+		if b := r.chains.firstBreak(); b != nil {
+			return nil, &Flaw{Run: b.Run.ID, What: b.Error()}
+		}
 		if *l.End != (totals{len(r.Heads), r.Events}) || len(r.Heads) < len(r.chains.heads) {
 			return nil, r.flaw("the bundle was written with %d runs and %d events, and now has %d and %d", l.End.Runs, l.End.Events, len(r.Heads), r.Events)
 		}

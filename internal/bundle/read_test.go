@@ -23,7 +23,7 @@ func events() (all []tasklog.Event) {
 			e.Type = tasklog.EventTick
 			e.Chain = eventlog.Chain("", &e)
 		} else {
-			positions[i%2].Link(&e, eventlog.Input{Position: uint64(i), Digest: "d"})
+			eventlog.Link(&positions[i%2], &e, eventlog.Input{Position: uint64(i), Digest: "d"})
 		}
 		all = append(all, e)
 	}
@@ -55,7 +55,7 @@ func flawIn(t *testing.T, file []byte) *Flaw {
 
 func TestEventsComeBackWhole(t *testing.T) {
 	want := events()
-	file := write(Header{Format: formatVersion}, want)
+	file := write(Header{Format: plainFormat}, want)
 	var got []string
 	summary, err := Read(bytes.NewReader(file), func(e *tasklog.Event) error {
 		got = append(got, fmt.Sprint(*e))
@@ -76,7 +76,7 @@ func TestEventsComeBackWhole(t *testing.T) {
 
 // Every byte and every line is tried, so this needs no seed.
 func TestNoSingleChangeVerifies(t *testing.T) {
-	file := write(Header{Format: formatVersion}, events())
+	file := write(Header{Format: plainFormat}, events())
 	lines := slices.Collect(bytes.Lines(file))
 	foundAt := func(changed []byte, want int) {
 		t.Helper()
@@ -104,14 +104,14 @@ func TestNoSingleChangeVerifies(t *testing.T) {
 }
 
 func TestFlawsNameTheirCause(t *testing.T) {
-	file := write(Header{Format: formatVersion}, events())
+	file := write(Header{Format: plainFormat}, events())
 	// With its sums made anew, a changed event is still caught by its chain or refused as unfit to store.
 	resummed := func(i int, rechain bool, change func(*tasklog.Event)) []byte {
 		all := events()
 		if change(&all[i]); rechain {
 			all[i].Chain = eventlog.Chain("", &all[i])
 		}
-		return write(Header{Format: formatVersion}, all)
+		return write(Header{Format: plainFormat}, all)
 	}
 	for want, changed := range map[string][]byte{
 		"CRLF":                   bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")),
@@ -129,15 +129,15 @@ func TestFlawsNameTheirCause(t *testing.T) {
 			t.Errorf("got %q, want %q", flaw, want)
 		}
 	}
-	if _, err := Read(bytes.NewReader(write(Header{Format: formatVersion + 1}, nil)), nil); !errors.Is(err, errNewerFormat) {
+	if _, err := Read(bytes.NewReader(write(Header{Format: lossFormat + 1}, nil)), nil); !errors.Is(err, errNewerFormat) {
 		t.Errorf("a newer format gave %v", err)
 	}
 }
 
 // FuzzRead also mends the sums of its input, so as to reach the checks behind them.
 func FuzzRead(f *testing.F) {
-	f.Add(write(Header{Format: formatVersion}, events()))
-	f.Add(write(Header{Format: formatVersion, ManifestOnly: true}, nil))
+	f.Add(write(Header{Format: plainFormat}, events()))
+	f.Add(write(Header{Format: plainFormat, ManifestOnly: true}, nil))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		var mended []byte
 		s := newSums()

@@ -25,7 +25,7 @@ func newEvidence(run string, state *fold.Session) *Evidence {
 }
 
 func (e *Evidence) note(event *tasklog.Event) {
-	if event.Type == tasklog.EventFrame {
+	if event.Type == tasklog.EventFrame || event.Type == tasklog.EventFill {
 		e.frames++
 		if e.frames == 1 {
 			d := dialects.Named(event.Dialect)

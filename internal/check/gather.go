@@ -76,7 +76,7 @@ func Read(ctx context.Context, log eventlog.Log, session string, runs []string) 
 		}
 		e := step.Event
 		s.state = step.State
-		if s.byRun[e.Run] == nil && !e.Type.FromService() && slices.Contains(runs, e.Run) {
+		if s.byRun[e.Run] == nil && s.state.Run(e.Run) != nil && slices.Contains(runs, e.Run) {
 			s.byRun[e.Run] = newEvidence(e.Run, s.state)
 			s.Runs = append(s.Runs, s.byRun[e.Run])
 		}
@@ -106,7 +106,9 @@ func (s *Session) foldWhile(ctx context.Context, patience time.Duration, holds f
 		} else if err != nil {
 			return err
 		}
-		s.state.Apply(e)
+		if err := history.Apply(ctx, s.log, s.state, e); err != nil {
+			return err
+		}
 		s.note(e)
 		if !slices.ContainsFunc(s.Runs, holds) {
 			break

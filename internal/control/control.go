@@ -67,12 +67,41 @@ func (k Key[T]) Get(ctx context.Context, s Store) (value T, revision uint64, err
 // Swap sets the value if it is still at a revision, and returns the new one.
 // Otherwise it fails with [stream.ErrConflict].
 func (k Key[T]) Swap(ctx context.Context, s Store, value T, revision uint64) (uint64, error) {
-	msg := nats.NewMsg(prefix + string(k))
-	msg.Data = codec.MustMarshal(value)
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
-	revision, err := stream.Commit(ctx, s.handle.JS, []*nats.Msg{msg})
+	subject := prefix + string(k)
+	written, err := s.put(ctx, subject, codec.MustMarshal(value), revision)
+	if errors.Is(err, stream.ErrConflict) && revision == 0 {
+		if damaged := s.damagedRevision(ctx, subject); damaged != 0 {
+			written, err = s.put(ctx, subject, codec.MustMarshal(value), damaged)
+		}
+	}
 	if err != nil {
 		return 0, fmt.Errorf("set %s: %w", string(k), err)
 	}
-	return revision, nil
+	return written, nil
+}
+
+func (s Store) put(ctx context.Context, subject string, data []byte, revision uint64) (uint64, error) {
+	msg := nats.NewMsg(subject)
+	msg.Data = data
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(revision, 10))
+	return stream.Commit(ctx, s.handle.JS, []*nats.Msg{msg})
+}
+
+// damagedRevision returns the revision of a value that the server holds and cannot read, or 0.
+// To [Key.Get], such a value looks like one that was never set.
+func (s Store) damagedRevision(ctx context.Context, subject string) uint64 {
+	revision, err := stream.GuardedSeq(ctx, s.handle.JS, subject, subject)
+	if err != nil {
+		return 0
+	}
+	if _, err := s.handle.Last(ctx, subject); !errors.Is(err, stream.ErrNotFound) {
+		return 0
+	}
+	return revision
+}
+
+// WrittenAt returns when the server stored the value that has a revision.
+func (s Store) WrittenAt(ctx context.Context, revision uint64) (time.Time, error) {
+	msg, err := s.handle.At(ctx, revision)
+	return msg.Stored, err
 }

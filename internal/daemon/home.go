@@ -35,7 +35,25 @@ const (
 	addressFile = "address.json"
 	logFile     = "daemon.log"
 	storeDir    = "store"
+	// stoppedFile is there from a clean stop until the next start, and holds a fingerprint of the store.
+	stoppedFile = "stopped"
+	reserveFile = "reserve"
+	asideDir    = "damaged"
+	// stagedSuffix marks a file that is written, and not yet in its place.
+	stagedSuffix = ".new"
 )
+
+// The files and folders that other parts of tasklog keep in a home. A wipe must know them all.
+const (
+	SpoolDir     = "spool"
+	OutputDir    = "output"
+	ClaudeDir    = "claude"
+	FollowDir    = "follow"
+	SnapshotFile = "index.snapshot"
+)
+
+// Aside returns the folder for the bytes of the log that cannot be read.
+func (h Home) Aside() string { return h.Path(asideDir) }
 
 // Path returns the path of a file or folder in the home.
 func (h Home) Path(name string) string { return filepath.Join(string(h), name) }
@@ -125,10 +143,12 @@ func (h Home) Find() (*Endpoint, error) {
 		return nil, err
 	}
 	endpoint, err := readJSON[Endpoint](h.Path(endpointFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	} else if err != nil {
+		return nil, nil // the daemon is starting, or will soon write a damaged file again
 	}
-	return &endpoint, err
+	return &endpoint, nil
 }
 
 // Crashed reports whether the last daemon ended without being asked to.
@@ -146,7 +166,9 @@ func readJSON[T any](path string) (value T, err error) {
 	return value, err
 }
 
-// stageJSON writes a file beside its place, and returns a function that moves it there in one step.
-func stageJSON[T any](path string, value T) (publish func() error, err error) {
-	return func() error { return os.Rename(path+".new", path) }, os.WriteFile(path+".new", codec.MustMarshal(value), 0o600)
+// stageJSON writes a file beside its place, to which publishStaged moves it in one step.
+func stageJSON[T any](path string, value T) error {
+	return os.WriteFile(path+stagedSuffix, codec.MustMarshal(value), 0o600)
 }
+
+func publishStaged(path string) error { return os.Rename(path+stagedSuffix, path) }

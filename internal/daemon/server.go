@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,15 +9,13 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/storedir"
-	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 // Daemon is this process's hold on a home, and the server that runs on its store.
@@ -29,10 +26,18 @@ type Daemon struct {
 	// Listener is for the HTTP API.
 	Listener net.Listener
 
-	home       Home
-	lock       *flock.Flock
-	server     *server.Server
-	announcing sync.WaitGroup
+	home   Home
+	logger *slog.Logger
+	// lock is on the lock file, and storeLock on the store's folder, in case that file is deleted.
+	lock, storeLock *flock.Flock
+	server          atomic.Pointer[runningServer]
+	// keeper is the goroutine that looks after the home, and wake makes it look at once.
+	keeper sync.WaitGroup
+	wake   chan struct{}
+
+	// publishing is held while the endpoint's file is changed. withdrawn keeps that from being written again.
+	publishing sync.Mutex
+	withdrawn  bool
 }
 
 // Start takes the home and starts its server. Commands find the daemon only after Announce.
@@ -40,7 +45,10 @@ func Start(ctx context.Context, home Home, logger *slog.Logger) (_ *Daemon, err 
 	if err := home.Prepare(); err != nil {
 		return nil, err
 	}
-	d := &Daemon{home: home, lock: flock.New(home.Path(lockFile))}
+	d := &Daemon{
+		home: home, logger: logger, wake: make(chan struct{}, 1),
+		lock: flock.New(home.Path(lockFile)), storeLock: flock.New(home.Path(storeDir), flock.SetFlag(os.O_RDONLY)),
+	}
 	// Commands hold the lock for an instant to see whether it is free.
 	attempt, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -56,17 +64,35 @@ func Start(ctx context.Context, home Home, logger *slog.Logger) (_ *Daemon, err 
 	}()
 	_ = os.Remove(home.Path(endpointFile)) // it is there only after a crash
 
+	home.UseReserve()
+	if err := d.lockStore(ctx); err != nil {
+		return nil, err
+	}
+	if err := d.prepareStore(false); err != nil {
+		return nil, err
+	}
 	if err := d.listen(); err != nil {
 		return nil, err
 	}
-	if err := storedir.Dir(home.Path(storeDir)).Mend(storedir.MendConfig{Aside: home.Path("damaged"), Logger: logger}); err != nil {
+	if err := d.startServer(); err != nil {
 		return nil, err
 	}
-	if err := d.startServer(logger); err != nil {
-		return nil, err
-	}
-	d.Conn, err = nats.Connect("", nats.InProcessServer(d.server), nats.Token(d.Token), nats.Name("tasklog daemon"), nats.MaxReconnects(-1))
+	d.Conn, err = nats.Connect("", nats.InProcessServer(d), nats.Token(d.Token), nats.Name("tasklog daemon"),
+		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0), nats.ReconnectBufSize(-1))
 	return d, err
+}
+
+// lockStore waits for a daemon whose lock file was deleted to notice that, and to end.
+func (d *Daemon) lockStore(ctx context.Context) error {
+	if err := os.MkdirAll(d.home.Path(storeDir), 0o700); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	if _, err := d.storeLock.TryLockContext(ctx, poll); err != nil {
+		return fmt.Errorf("wait for another daemon to let go of %s: %w", d.storeLock.Path(), err)
+	}
+	return nil
 }
 
 // listen settles the address. It is the last daemon's if it can be, so that clients reconnect.
@@ -91,61 +117,35 @@ func (d *Daemon) listen() (err error) {
 	return nil
 }
 
-// ServerOptions returns the settings of a daemon's server, but for its port and its token.
-func ServerOptions(store string) *server.Options {
-	return &server.Options{
-		ServerName: stream.PrivateServer, Host: loopback, Port: server.RANDOM_PORT,
-		JetStream: true, StoreDir: store, SyncAlways: true,
-		JetStreamLimits:        server.JSLimitOpts{MaxBatchSize: stream.PrivateMaxBatch},
-		DisableJetStreamBanner: true, NoSigs: true,
-	}
-}
-
-func (d *Daemon) startServer(logger *slog.Logger) (err error) {
-	options := ServerOptions(d.home.Path(storeDir))
-	options.Port, options.Authorization = cmp.Or(d.NATSPort, server.RANDOM_PORT), d.Token
-	d.server, err = server.NewServer(options)
-	if err != nil {
-		return fmt.Errorf("configure the NATS server: %w", err)
-	}
-	log := &serverLog{logger: logger}
-	d.server.SetLogger(log, false, false)
-	d.server.Start() // it returns once the store has been recovered
-	if log.fatal != nil || !d.server.ReadyForConnections(10*time.Second) {
-		return fmt.Errorf("start the NATS server: %w", cmp.Or(log.fatal, errors.New("it did not begin to listen")))
-	}
-	d.NATSPort = d.server.Addr().(*net.TCPAddr).Port
-	return nil
-}
-
 // Announce lets commands find the daemon, as soon as the services that the caller goes on to start
-// are answering. It calls stop when a command asks for that, or when the home has been deleted.
+// are answering, and looks after the home until ctx ends. It calls stop when a command asks for that,
+// when the home has been deleted, and when the server cannot be restarted.
 func (d *Daemon) Announce(ctx context.Context, onDemand bool, stop func()) error {
 	d.PID, d.Build, d.OnDemand = os.Getpid(), thisBuild, onDemand
-	_, err := d.Conn.Subscribe(stopSubject, func(msg *nats.Msg) {
-		_ = msg.Respond(nil) // the asker also watches the lock
-		stop()
-	})
-	if err != nil {
-		return err
+	for subject, act := range map[string]func(){stopSubject: stop, lookSubject: d.wakeKeeper} {
+		_, err := d.Conn.Subscribe(subject, func(msg *nats.Msg) {
+			_ = msg.Respond(nil) // the asker also watches the files
+			act()
+		})
+		if err != nil {
+			return err
+		}
 	}
 	// Staging both files first means that a full disk is an error here, and not silence later.
-	publish, err := stageJSON(d.home.Path(addressFile), d.Address)
-	if err == nil {
-		err = publish()
-	}
-	if err != nil {
+	address := d.home.Path(addressFile)
+	if err := errors.Join(stageJSON(address, d.Address), stageJSON(d.home.Path(endpointFile), d.Endpoint)); err != nil {
 		return err
 	}
-	if publish, err = stageJSON(d.home.Path(endpointFile), d.Endpoint); err != nil {
+	if err := publishStaged(address); err != nil {
 		return err
 	}
-	d.announcing.Go(func() {
-		if d.awaitProjector(ctx); ctx.Err() == nil && publish() != nil {
+	d.keeper.Go(func() {
+		d.awaitProjector(ctx)
+		if err := d.keep(ctx); err != nil {
+			d.logger.Error("the daemon stops", "cause", err)
 			stop()
 		}
 	})
-	go d.watchHome(ctx, stop)
 	return nil
 }
 
@@ -161,31 +161,19 @@ func (d *Daemon) awaitProjector(ctx context.Context) {
 	}
 }
 
-// watchHome calls stop once the home is gone, or is another's.
-func (d *Daemon) watchHome(ctx context.Context, stop func()) {
-	held, _ := d.lock.Stat() // if it fails, so does the comparison
-	for tick := time.Tick(5 * time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		if now, err := os.Stat(d.home.Path(lockFile)); errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, now) {
-			stop()
-		}
-	}
-}
-
 // Withdraw stops commands from finding the daemon. They wait for it to end, and start the next.
 func (d *Daemon) Withdraw() {
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
+	d.withdrawn = true
 	if endpoint, err := readJSON[Endpoint](d.home.Path(endpointFile)); err == nil && endpoint.PID == os.Getpid() {
 		_ = os.Remove(d.home.Path(endpointFile)) // failing that, it looks like a crash
 	}
 }
 
-// Close stops the server cleanly, and lets go of the home.
+// Close stops the server cleanly, and lets go of the home. The context of Announce must have ended.
 func (d *Daemon) Close() {
-	d.announcing.Wait()
+	d.keeper.Wait()
 	d.Withdraw()
 	if d.Conn != nil {
 		d.Conn.Close()
@@ -193,29 +181,21 @@ func (d *Daemon) Close() {
 	if d.Listener != nil {
 		d.Listener.Close()
 	}
-	if d.server != nil {
-		d.server.Shutdown()
-		d.server.WaitForShutdown()
+	// A daemon whose home was deleted must leave nothing in a new one.
+	ownsHome := d.ownsHome()
+	if ownsHome && d.Conn != nil {
+		d.keepReserve()
 	}
+	if d.stopServer() && ownsHome {
+		d.home.noteCleanStop()
+	}
+	d.storeLock.Close()
 	d.lock.Close()
 }
 
-// serverLog passes on the server's warnings and errors, and keeps the one that stopped its start.
-type serverLog struct {
-	logger *slog.Logger
-	fatal  error
+// ownsHome reports whether the lock file is still the one that this daemon holds.
+func (d *Daemon) ownsHome() bool {
+	held, _ := d.lock.Stat() // if it fails, so does the comparison
+	now, err := os.Stat(d.home.Path(lockFile))
+	return !errors.Is(err, os.ErrNotExist) && (err != nil || os.SameFile(held, now))
 }
-
-func (*serverLog) Noticef(string, ...any) {}
-func (*serverLog) Debugf(string, ...any)  {}
-func (*serverLog) Tracef(string, ...any)  {}
-
-func (l *serverLog) Warnf(format string, args ...any) {
-	l.logger.Warn("NATS: " + fmt.Sprintf(format, args...))
-}
-
-func (l *serverLog) Errorf(format string, args ...any) {
-	l.logger.Error("NATS: " + fmt.Sprintf(format, args...))
-}
-
-func (l *serverLog) Fatalf(format string, args ...any) { l.fatal = fmt.Errorf(format, args...) }

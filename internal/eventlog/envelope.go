@@ -162,7 +162,8 @@ type Assembler struct {
 }
 
 // Add takes the next message, and returns the event that it completes, if any.
-// The parts of an event are stored in one batch, so nothing comes between them.
+// The parts of an event are stored in one batch, so nothing comes between them. Those that a torn
+// batch or damage has left without their fellows make no event.
 func (a *Assembler) Add(msg *stream.Message) (*tasklog.Event, error) {
 	held := *a
 	*a = Assembler{}
@@ -175,16 +176,14 @@ func (a *Assembler) Add(msg *stream.Message) (*tasklog.Event, error) {
 		held = Assembler{id: e.ID}
 	}
 	switch {
-	case n == 1:
+	case n == 1, e.Type == "" && i == n: // one whose envelope cannot be read is counted once
 	case i < n && i == held.parts+1 && e.ID == held.id:
 		*a = Assembler{e.ID, i, append(held.data, msg.Data...)}
-		return nil, nil
-	case i < n:
 		return nil, nil
 	case i == held.parts+1 && e.ID == held.id:
 		e.Data = append(held.data, msg.Data...)
 	default:
-		e = unreadable(&e, msg)
+		return nil, nil
 	}
 	return &e, nil
 }

@@ -1,6 +1,7 @@
 package eventlog_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -76,6 +77,21 @@ func TestPartsMakeOneEvent(t *testing.T) {
 	}
 }
 
+func TestPartsWithoutTheirFellowsMakeNoEvent(t *testing.T) {
+	whole := stored(&sample, 4)
+	for lost := range whole {
+		rest := slices.Delete(slices.Clone(whole), lost, lost+1)
+		if got, foreign := assemble(rest); len(got)+foreign > 0 {
+			t.Errorf("without part %d: got %+v and %d foreign messages", lost+1, got, foreign)
+		}
+		// A recorder sends all parts again after a torn batch.
+		got, _ := assemble(slices.Concat(whole[:lost], whole))
+		if diff := cmp.Diff([]tasklog.Event{sample}, got); diff != "" {
+			t.Errorf("after %d stray parts: %s", lost, diff)
+		}
+	}
+}
+
 func TestWhatIsNotAnEventIsNeverTakenForOne(t *testing.T) {
 	reword := func(from, to string) func([]stream.Message) []stream.Message {
 		return func(m []stream.Message) []stream.Message {
@@ -84,7 +100,6 @@ func TestWhatIsNotAnEventIsNeverTakenForOne(t *testing.T) {
 		}
 	}
 	for name, damage := range map[string]func([]stream.Message) []stream.Message{
-		"a part is missing": func(m []stream.Message) []stream.Message { return append(m[:1], m[2:]...) },
 		"another format":    reword("1 ", "2 "),
 		"no time":           reword("2026-01-02T03:04:05.060Z", "-"),
 		"a word too few":    reword(" d ", " "),

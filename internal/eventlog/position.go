@@ -7,72 +7,100 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
-// Input is how far a recorder has read: a count of task-bearing frames, and their digest.
-type Input struct {
-	Position uint64 `json:"position,omitzero"`
-	Digest   string `json:"digest,omitempty"`
-}
+type (
+	// Input is a place in a run's input.
+	Input = stored.Input
+	// Position is what the log holds of a run.
+	Position = stored.Position
+)
 
-// Position is where a run's chain ends: all that a recorder needs to go on, and none of its frames.
-// It is zero for a run that the log does not hold.
-type Position struct {
-	Seq     uint64 `json:"seq,omitzero"`
-	Ordinal uint64 `json:"ordinal,omitzero"`
-	Chain   string `json:"chain,omitempty"`
-	Input   Input  `json:"input,omitzero"`
-	Closed  bool   `json:"closed,omitzero"`
-	// Erased is true if the run was pruned, and must not be recorded again.
-	Erased bool `json:"erased,omitzero"`
-}
-
-// Link makes e the next event of the chain, and moves p past it. Only p.Seq is left to the caller.
-func (p *Position) Link(e *tasklog.Event, input Input) {
-	e.Ordinal, e.InputPosition, e.InputDigest = p.Ordinal+1, input.Position, input.Digest
+// Link makes e the next event of a run's chain, and moves p past it. Only p.Seq is left to the caller.
+func Link(p *Position, e *tasklog.Event, input Input) {
+	e.Ordinal = p.Ordinal + 1
+	e.InputPosition = input.Position
+	e.InputDigest = input.Digest
 	e.Chain = Chain(p.Chain, e)
-	p.Ordinal, p.Chain, p.Input, p.Closed = e.Ordinal, e.Chain, input, e.Type == tasklog.EventRunClosed
+	seq := p.Seq
+	p.Advance(e)
+	p.Seq = seq
 }
 
 // Guard makes a batch fail unless the run's latest message still has the sequence seq.
 // It must be on the first of the run's messages in the batch.
 func Guard(msg *nats.Msg, run Run, seq uint64) { stream.Expect(msg, run.Recorded(), seq) }
 
-// Position returns where a run's chain ends.
-func (l Log) Position(ctx context.Context, run Run) (Position, error) {
+// Shortcut returns a position that a run has had, such as the one in its view, or the zero Position.
+type Shortcut func(context.Context, Run) Position
+
+// Position returns what the log holds of a run. It reads the run's events, but for those up to where
+// shortcut says that the run has been. shortcut may be nil.
+func (l Log) Position(ctx context.Context, run Run, shortcut Shortcut) (Position, error) {
+	if known, err := l.knows(ctx, run); !known {
+		return Position{}, err
+	}
 	if _, err := l.Last(ctx, run.Service(tasklog.EventErased)); !errors.Is(err, stream.ErrNotFound) {
 		return Position{Erased: err == nil}, err
 	}
-	msg, err := l.Last(ctx, run.Recorded())
+	var p Position
+	if shortcut != nil {
+		p = shortcut(ctx, run)
+	}
+	last, err := l.Last(ctx, run.Recorded())
 	if errors.Is(err, stream.ErrNotFound) {
-		return Position{}, nil
-	} else if err != nil {
+		// Either there is no such message, or it is damaged. Guards compare with it all the same.
+		last.Seq, err = stream.GuardedSeq(ctx, l.JS, run.subject(appendToken, wholeRun), run.Recorded())
+	}
+	if err != nil || last.Seq == 0 {
 		return Position{}, err
 	}
-	e, err := decode(&msg)
-	if err == nil && e.Ordinal == 0 {
-		// Something that is not an event came last. The chain goes on from the last one that is.
-		err = l.eachRecorded(ctx, run, func(earlier *tasklog.Event) { e = *earlier })
+
+	// The shortcut may date from before a restore or a loss, so its event must still be there.
+	reached := last
+	if p.Seq != 0 && p.Seq != last.Seq {
+		reached, err = l.At(ctx, p.Seq)
+		if err != nil && !errors.Is(err, stream.ErrNotFound) {
+			return Position{}, err
+		}
 	}
-	return Position{
-		Seq: msg.Seq, Ordinal: e.Ordinal, Chain: e.Chain,
-		Input: Input{e.InputPosition, e.InputDigest}, Closed: e.Type == tasklog.EventRunClosed,
-	}, err
+	if e, _ := decode(&reached); p.Seq != reached.Seq || p.Chain != e.Chain {
+		p = Position{}
+	}
+	if p.Seq < last.Seq {
+		err = l.eachRecorded(ctx, run, p.Seq, p.Advance)
+	}
+	p.Seq = max(p.Seq, last.Seq)
+	return p, err
+}
+
+// knows reports whether the log has any message about a run. Both ends are tried, since a server says
+// "not found" of a damaged message.
+func (l Log) knows(ctx context.Context, run Run) (bool, error) {
+	_, err := l.Last(ctx, run.Everything())
+	if errors.Is(err, stream.ErrNotFound) {
+		_, err = l.After(ctx, run.Everything(), 0)
+	}
+	if errors.Is(err, stream.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // DigestAt returns a run's input digest at an earlier position, or "" if the log does not have it.
 func (l Log) DigestAt(ctx context.Context, run Run, position uint64) (digest string, err error) {
-	err = l.eachRecorded(ctx, run, func(e *tasklog.Event) {
-		if e.InputPosition == position {
+	err = l.eachRecorded(ctx, run, 0, func(e *tasklog.Event) {
+		if e.InputPosition == position && e.Type != tasklog.EventFill {
 			digest = e.InputDigest
 		}
 	})
 	return digest, err
 }
 
-func (l Log) eachRecorded(ctx context.Context, run Run, visit func(*tasklog.Event)) error {
-	for e, err := range l.Events(ctx, Range{Filter: run.Recorded()}) {
+func (l Log) eachRecorded(ctx context.Context, run Run, after uint64, visit func(*tasklog.Event)) error {
+	for e, err := range l.Events(ctx, Range{Filter: run.Recorded(), After: after}) {
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
 // The second token of a subject in the log.
@@ -73,6 +74,9 @@ type Run struct {
 	ID      string `json:"run"`
 }
 
+// WholeLog stands for the run in the service's events about the log itself.
+var WholeLog = Run{Session: "tasklog", ID: stored.WholeLogRun}
+
 func (r Run) subject(token, last string) string {
 	return sessionPrefix(token, r.Session) + Escape(r.ID) + "." + last
 }
@@ -90,7 +94,12 @@ func (r Run) Service(kind tasklog.EventType) string { return r.subject(serviceTo
 func SessionFilter(session string) string { return sessionPrefix("*", session) + ">" }
 
 // Erasures matches the records of all pruned runs.
-const Erasures = "tasklog." + serviceToken + ".*.*.*." + string(tasklog.EventErased)
+var Erasures = ServiceFilter(tasklog.EventErased)
+
+// ServiceFilter matches the service's events of one type.
+func ServiceFilter(kind tasklog.EventType) string {
+	return "tasklog." + serviceToken + ".*.*.*." + string(kind)
+}
 
 // ErasedFilter matches the records of a session's pruned runs.
 func ErasedFilter(session string) string {
@@ -109,6 +118,20 @@ func publishSubject(e *tasklog.Event) string {
 		return run.Service(e.Type)
 	}
 	return run.subject(appendToken, Escape(e.Task))
+}
+
+// ParseSubject returns the run of a stored message and, if the service wrote it, the type of its event.
+// The run is zero for a message that belongs to none.
+func ParseSubject(subject string) (Run, tasklog.EventType) {
+	var e tasklog.Event
+	fromService, err := parseSubject(subject, &e)
+	if err != nil {
+		return Run{}, ""
+	}
+	if fromService {
+		e.Type = tasklog.EventType(subject[strings.LastIndexByte(subject, '.')+1:])
+	}
+	return Run{e.Session, e.Run}, e.Type
 }
 
 // parseSubject fills in the ids of a stored event, and reports whether the service wrote it.

@@ -146,7 +146,8 @@ func TestBadSettingsAreNamedAndNotQuoted(t *testing.T) {
 	u := newUser(t).external("jetstream: {}")
 	for _, setting := range []string{
 		"TASKLOG_URL=nats://me:hunter2 @127.0.0.1:1", "TASKLOG_URL=nats://me:hunter2/x@127.0.0.1:1", "TASKLOG_URL=,", "TASKLOG_URL=http://127.0.0.1:1",
-		"TASKLOG_CREDS=absent", "TASKLOG_NKEY=nats.conf", "TASKLOG_CA=nats.conf", "TASKLOG_CERT=absent", "TASKLOG_INBOX=a.>", "TASKLOG_SPOOL_LIMIT=lots",
+		"TASKLOG_CREDS=absent", "TASKLOG_NKEY=nats.conf", "TASKLOG_CA=nats.conf", "TASKLOG_CERT=absent", "TASKLOG_INBOX=a.>", "TASKLOG_INBOX=tasklog.x", "TASKLOG_INBOX=tasklog", "TASKLOG_INBOX=$JS",
+		"TASKLOG_SPOOL_LIMIT=lots",
 	} {
 		variable, _, _ := strings.Cut(setting, "=")
 		if r := u.with(setting).refused(variable, "ls"); strings.Contains(r.stderr, "hunter2") {

@@ -189,6 +189,7 @@ func newUser(t *testing.T, env ...string) *user {
 	home := t.TempDir()
 	return &user{t, *binary, home, append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TASKLOG_HOME=" + home, "CLAUDE_CONFIG_DIR=" + filepath.Join(home, "claude"),
+		"CODEX_HOME=" + filepath.Join(home, "codex"),
 	}, env...)}
 }
 

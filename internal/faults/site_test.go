@@ -2,14 +2,11 @@ package faults
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -177,20 +174,7 @@ func (s *site) connect(role string) jetstream.JetStream {
 	return js
 }
 
-var takenPorts sync.Map
-
-// freeAddress picks a port below those that the system hands out, so that no connection takes it
-// while its server is down.
-func freeAddress() string {
-	for {
-		address := fmt.Sprint("127.0.0.1:", 12000+rand.IntN(20000))
-		if _, taken := takenPorts.LoadOrStore(address, true); !taken {
-			if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-				return address
-			}
-		}
-	}
-}
+func freeAddress() string { return fmt.Sprint("127.0.0.1:", logtest.UnusedPort()) }
 
 func port(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 

@@ -14,6 +14,8 @@ import (
 type run struct {
 	view  tasklog.Run
 	state runState
+	// position is what the log holds of the run's input.
+	position stored.Position
 	// tasks are those that the run spoke of, and listed those in its latest inventory.
 	tasks, listed []*task
 	dirty         bool
@@ -47,6 +49,18 @@ func (s *Session) addRun(e *tasklog.Event) *run {
 	s.runs = append(s.runs, r)
 	s.runByID[e.Run] = r
 	return r
+}
+
+// advance moves the run's chain on to an event.
+func (r *run) advance(e *tasklog.Event) {
+	if e.Ordinal > r.view.Events+1 {
+		r.view.Gaps++
+	}
+	r.view.Events = e.Ordinal
+	r.position.Advance(e)
+	if e.Type == tasklog.EventFilled && stored.FillOutcomeOf(e) != stored.FillRejected {
+		r.view.Gaps = len(r.position.Missing)
+	}
 }
 
 // timeOf returns when an event happened: the frame's own time, or that of its receipt if it was
@@ -86,6 +100,22 @@ func (s *Session) open(st step, opened stored.Opened) {
 	r.state.Heartbeat, r.state.CanStop = opened.Heartbeat, opened.CanStop
 	r.state.Parent = cmp.Or(r.state.Parent, opened.Parent)
 	s.touchLive(r)
+}
+
+// noteDamage gives a run back what its lost opening said. A run whose end is lost is itself lost, until
+// its recorder or its input brings more of it.
+func (s *Session) noteDamage(st step, damaged stored.Damaged) {
+	v := &st.run.view
+	v.Source = cmp.Or(v.Source, damaged.Opened.Source)
+	v.Input = cmp.Or(v.Input, damaged.Opened.Input)
+	v.Host = cmp.Or(v.Host, damaged.Opened.Host)
+	v.Folder = cmp.Or(v.Folder, damaged.Opened.Folder)
+	v.Commit = cmp.Or(v.Commit, damaged.Opened.Commit)
+	v.Labels = merged(damaged.Opened.Labels, v.Labels)
+	s.touchLive(st.run)
+	if v.Status == tasklog.RunOpen && damaged.Events > v.Events {
+		s.endRun(st, tasklog.RunLost, tasklog.EndRunLost)
+	}
 }
 
 func (s *Session) close(st step, closed stored.Closed) {

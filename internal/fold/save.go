@@ -56,7 +56,7 @@ func (s *Session) Save() []Record {
 	// Runs come first, so that a reader who follows the records knows a task's labels on sight.
 	for _, r := range s.runs {
 		if r.dirty {
-			value := codec.MustMarshal(&runRecord{stored.Run{View: viewRun(r)}, r.state})
+			value := codec.MustMarshal(&runRecord{stored.Run{View: viewRun(r), Position: r.position}, r.state})
 			records = append(records, Record{Key: stored.KindRun + "." + r.view.ID, Value: value})
 			r.dirty = false
 		}
@@ -125,7 +125,7 @@ func (s *Session) restore(record Record, head *sessionRecord) error {
 	case stored.KindRun:
 		saved := runRecord{State: runState{Memo: dialect.Memo{}}}
 		err := codec.Unmarshal(record.Value, &saved)
-		s.runByID[saved.View.ID] = &run{view: saved.View, state: saved.State}
+		s.runByID[saved.View.ID] = &run{view: saved.View, state: saved.State, position: saved.Position}
 		return err
 	case stored.KindTask:
 		return s.restoreTask(record.Value)

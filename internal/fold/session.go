@@ -20,7 +20,7 @@ import (
 
 // Version rises whenever the same events would give other views or records.
 // Views that another version made are rebuilt.
-const Version = 1
+const Version = 2
 
 // Session is the folded state of one session. It is not safe for concurrent use.
 type Session struct {
@@ -76,27 +76,32 @@ type step struct {
 
 // Apply folds the session's next event. An event that its run has already passed changes nothing,
 // and neither does an erasure: to forget a run, fold the session again without it.
+// The frames that fill a gap take effect only in [Session.Refold].
 func (s *Session) Apply(e *tasklog.Event) {
 	s.changed = s.changed[:0]
 	r := s.runByID[e.Run]
+	// A run that was lost whole has nothing left but the event that says so.
+	lostWhole := r == nil && e.Type == tasklog.EventDamaged && e.Run != stored.WholeLogRun
 	switch {
-	case e.Type.FromService():
-		if r == nil || e.Type == tasklog.EventErased {
-			return
+	case !e.Type.FromService():
+		if r == nil || e.Ordinal == 0 || e.Ordinal > r.view.Events {
+			s.inStep(e, s.applyRecorded)
 		}
-	case r == nil:
+	case lostWhole, r != nil && e.Type != tasklog.EventErased:
+		s.inStep(e, s.applyService)
+	}
+}
+
+// inStep applies an event as the session's next step.
+func (s *Session) inStep(e *tasklog.Event, apply func(step)) {
+	s.changed = s.changed[:0]
+	r := s.runByID[e.Run]
+	if r == nil {
 		r = s.addRun(e)
-	case e.Ordinal != 0 && e.Ordinal <= r.view.Events:
-		return
 	}
 	s.state.Step++
 	s.dirty, r.dirty = true, true
-	st := step{Event: e, run: r}
-	if e.Type.FromService() {
-		s.applyService(st)
-	} else {
-		s.applyRecorded(st)
-	}
+	apply(step{Event: e, run: r})
 	for _, t := range s.changed {
 		t.afterEvent(e.Seq)
 	}
@@ -108,10 +113,10 @@ func (s *Session) applyRecorded(st step) {
 		r.view.Unreadable++
 		return
 	}
-	if st.Ordinal > r.view.Events+1 {
-		r.view.Gaps++
+	r.advance(st.Event)
+	if st.Type == tasklog.EventFill || st.Type == tasklog.EventFilled {
+		return
 	}
-	r.view.Events = st.Ordinal
 	st.at = r.timeOf(st.Event, time.Time{})
 	s.reopen(st)
 
@@ -145,6 +150,8 @@ func (s *Session) applyService(st step) {
 		if r.view.Status == tasklog.RunLost {
 			s.reopen(st)
 		}
+	case tasklog.EventDamaged:
+		s.noteDamage(st, details[stored.Damaged](st))
 	case tasklog.EventStopRequested:
 		if t := s.tasks[details[stored.StopRequested](st).Task]; t != nil {
 			s.touch(t)

@@ -84,7 +84,7 @@ func (w *world) Put(step record.Step) error {
 		step.Events = append([]tasklog.Event{step.Of.Opening}, step.Events...)
 	}
 	for _, e := range step.Events {
-		w.positions[step.Of.ID].Link(&e, step.Input)
+		eventlog.Link(w.positions[step.Of.ID], &e, step.Input)
 		w.add(e)
 	}
 	return nil

@@ -40,42 +40,91 @@ func (s Step) Concerns(task string) bool {
 // Steps folds a session's events within a range, whose filter it sets. Pruned runs are left out,
 // even if their events have not been purged yet.
 func Steps(ctx context.Context, log eventlog.Log, session string, r eventlog.Range) iter.Seq2[Step, error] {
-	return stepsOf(ctx, log, session, r, func(*tasklog.Event) bool { return true })
-}
-
-func stepsOf(ctx context.Context, log eventlog.Log, session string, r eventlog.Range, keep func(*tasklog.Event) bool) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
-		erased, err := erasedRuns(ctx, log, session)
-		if err != nil {
-			yield(Step{}, err)
-			return
-		}
+		events := newSource(ctx, log, session, r)
 		state := fold.NewSession(session)
-		r.Filter = eventlog.SessionFilter(session)
-		for e, err := range log.Events(ctx, r) {
-			if err != nil {
+		for e := range events.all {
+			before := state.Clock(e.Run)
+			if err := Apply(ctx, log, state, e); err != nil {
 				yield(Step{}, err)
 				return
 			}
-			if erased[e.Run] || !keep(e) {
-				continue
-			}
-			if !yield(apply(state, e), nil) {
+			if !yield(stepOf(state, e, before), nil) {
 				return
 			}
+		}
+		if events.err != nil {
+			yield(Step{}, events.err)
 		}
 	}
 }
 
-func apply(state *fold.Session, e *tasklog.Event) Step {
-	step, before := Step{Event: e, State: state}, state.Clock(e.Run)
+// Apply folds a session's next event. If that confirms the frames that filled a gap, it folds the
+// session again from the log. After an error the state is of no use.
+func Apply(ctx context.Context, log eventlog.Log, state *fold.Session, e *tasklog.Event) error {
 	state.Apply(e)
+	if !fold.NeedsRefold(e) {
+		return nil
+	}
+	events := newSource(ctx, log, e.Session, eventlog.Range{Until: e.Seq})
+	state.Refold(events.all, e.Seq)
+	return events.err
+}
+
+// stepsInPlace folds a whole session with the frames that filled a gap in their places, which is the
+// order in which things happened. It leaves out the events for which keep is false.
+func stepsInPlace(ctx context.Context, log eventlog.Log, session string, keep func(*tasklog.Event) bool) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		events := newSource(ctx, log, session, eventlog.Range{})
+		state := fold.NewSession(session)
+		clocks := map[string]time.Time{}
+		for e := range state.ApplyInPlace(events.all, keep) {
+			if !yield(stepOf(state, e, clocks[e.Run]), nil) {
+				return
+			}
+			clocks[e.Run] = state.Clock(e.Run)
+		}
+		if events.err != nil {
+			yield(Step{}, events.err)
+		}
+	}
+}
+
+// stepOf describes an event that has just been applied, given where its run's clock stood before.
+func stepOf(state *fold.Session, e *tasklog.Event, before time.Time) Step {
+	step := Step{Event: e, State: state}
 	if e.Type.FromService() {
 		step.Happened = e.Time
 	} else if after := state.Clock(e.Run); after.After(before) {
 		step.Happened = after
 	}
 	return step
+}
+
+// source reads a session's events for the fold, which takes no errors.
+type source struct {
+	// all yields the events, and can be used again. It ends early if err is set.
+	all iter.Seq[*tasklog.Event]
+	err error
+}
+
+func newSource(ctx context.Context, log eventlog.Log, session string, r eventlog.Range) *source {
+	s := &source{}
+	var erased map[string]bool
+	erased, s.err = erasedRuns(ctx, log, session)
+	r.Filter = eventlog.SessionFilter(session)
+	s.all = func(yield func(*tasklog.Event) bool) {
+		if s.err != nil {
+			return
+		}
+		for e, err := range log.Events(ctx, r) {
+			s.err = err
+			if err != nil || !erased[e.Run] && !yield(e) {
+				return
+			}
+		}
+	}
+	return s
 }
 
 // Fold returns the state of a session after its events up to a sequence, or after all if that is 0.

@@ -61,13 +61,13 @@ func stepsTo(ctx context.Context, log eventlog.Log, session string, p Point) ite
 		return Steps(ctx, log, session, eventlog.Range{Until: p.Seq})
 	}
 	return func(yield func(Step, error) bool) {
-		cuts, err := cutsAt(Steps(ctx, log, session, eventlog.Range{}), p.Time)
+		cuts, err := cutsAt(stepsInPlace(ctx, log, session, func(*tasklog.Event) bool { return true }), p.Time)
 		if err != nil {
 			yield(Step{}, err)
 			return
 		}
 		happened := func(e *tasklog.Event) bool { return cuts[e.Run].keeps(e, p.Time) }
-		stepsOf(ctx, log, session, eventlog.Range{}, happened)(yield)
+		stepsInPlace(ctx, log, session, happened)(yield)
 	}
 }
 
@@ -102,9 +102,11 @@ func At(ctx context.Context, log eventlog.Log, session string, p Point, visit fu
 // task, may have come at any moment before the next frame that has one, so it waits for that frame.
 // Any other, such as the notification after an end, goes with the frame before it.
 type cut struct {
-	// known is the sequence of the last event that is known to have happened, and last that of the
-	// last event that was looked at.
+	// known is the number of the last event that is known to have happened, and last that of the last
+	// event that was looked at. They count the run's events in the order of folding, from 1.
 	known, last uint64
+	// asked counts the events that keeps has been asked about.
+	asked uint64
 	// dated is true if the run has any time at all, and past if it has one after the point.
 	dated, past bool
 	// waiting is true once an event after known has had to wait.
@@ -134,7 +136,7 @@ func cutsAt(steps iter.Seq2[Step, error], at time.Time) (map[string]*cut, error)
 }
 
 func (c *cut) advance(step Step, changes []Change, at time.Time) {
-	c.last = step.Event.Seq
+	c.last++
 	clock := step.At()
 	c.dated, c.past = !clock.IsZero(), clock.After(at)
 	byThen := func(change Change) bool { return !change.At.IsZero() && !change.At.After(at) }
@@ -150,17 +152,20 @@ func (c *cut) advance(step Step, changes []Change, at time.Time) {
 }
 
 // keeps reports whether an event of the run had happened. The service's events, and those of a run
-// without any time, go by when they were stored.
+// without any time, go by when they were stored. It must be asked about each event once, in order.
 func (c *cut) keeps(e *tasklog.Event, at time.Time) bool {
-	switch {
-	case c == nil:
+	if c == nil {
 		return false
-	case e.Type.FromService():
-		return !e.Time.After(at)
-	case !c.dated:
-		return e.Seq <= c.last && !e.Time.After(at)
-	case c.past:
-		return e.Seq <= c.known
 	}
-	return e.Seq <= c.last
+	if e.Type.FromService() {
+		return !e.Time.After(at)
+	}
+	c.asked++
+	switch {
+	case !c.dated:
+		return c.asked <= c.last && !e.Time.After(at)
+	case c.past:
+		return c.asked <= c.known
+	}
+	return c.asked <= c.last
 }

@@ -48,10 +48,12 @@ func (s *server) health(ctx context.Context, _ *struct{}) (health, error) {
 	if !s.js.Conn().IsConnected() {
 		return health{}, errors.New("there is no connection to NATS")
 	}
-	if !s.MonitorOnly {
-		if status, err := s.status(ctx); err != nil || status.Generation == 0 {
-			return health{}, errors.New("there are no views to read; see `tasklog status`")
-		}
+	status, err := s.status(ctx)
+	switch {
+	case status.Unwritable != "":
+		return health{}, errors.New("the log cannot be written; see `tasklog status`")
+	case !s.MonitorOnly && (err != nil || status.Generation == 0):
+		return health{}, errors.New("there are no views to read; see `tasklog status`")
 	}
 	return health{"ok"}, nil
 }
@@ -90,6 +92,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("sessions", "Sessions in the log.", float64(status.Sessions))
 	gauge("generation", "The number of the views that serve.", float64(status.Generation))
 	gauge("projector_up", "Whether a projector is active and not retrying after an error.", truth[status.Projector != nil && status.Projector.Trouble == ""])
+	gauge("log_damaged", "Whether the log has lost events, and `tasklog repair` has not been run since.", truth[status.Damage != ""])
+	gauge("log_writable", "Whether the log takes frames.", truth[status.Unwritable == ""])
 	gauge("warnings", "Warnings that `tasklog status` prints.", float64(len(status.Warnings)))
 	for state, n := range status.Tasks {
 		emit(prometheus.GaugeValue, "tasks", "Tasks by status, hidden ones too.", float64(n), prometheus.Labels{"status": string(state)})

@@ -4,45 +4,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 )
 
-// cursor is a generation and a revision in it. During a snapshot it also has a floor: the revision
-// at which the snapshot began, below which the watcher holds nothing that could need removing.
-func (x *Index) cursor(revision, floor uint64) tasklog.Cursor {
-	if floor > revision {
-		return tasklog.Cursor(fmt.Sprintf("%s-%d-%d", x.Generation.Name, revision, floor))
-	}
-	return tasklog.Cursor(fmt.Sprintf("%s-%d", x.Generation.Name, revision))
-}
-
-func parseCursor(cursor tasklog.Cursor) (generation string, revision, floor uint64, err error) {
-	parts := append(strings.Split(string(cursor), "-"), "0")
-	if len(parts) == 3 || len(parts) == 4 {
-		revision, err = strconv.ParseUint(parts[1], 10, 64)
-		if floor, floorErr := strconv.ParseUint(parts[2], 10, 64); err == nil && floorErr == nil {
-			return parts[0], revision, floor, nil
-		}
-	}
-	return "", 0, 0, rpc.ErrInvalid.Withf("%.60q is not a cursor", cursor)
-}
-
-// Honours reports whether a cursor is of this index's generation.
-func (x *Index) Honours(cursor tasklog.Cursor) bool {
-	generation, _, _, err := parseCursor(cursor)
-	return err == nil && generation == x.Generation.Name
-}
-
 // Changes returns the latest state of each task that changed after a cursor, in order of change.
 // It keeps nothing about the watcher, so a slow one costs nothing and any service can go on.
-func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, cursor tasklog.Cursor) (page query.ChangePage[json.RawMessage], err error) {
+func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, text tasklog.Cursor) (page query.ChangePage[json.RawMessage], err error) {
 	f, err := x.compile(by)
 	if err != nil {
 		return page, err
@@ -50,20 +21,23 @@ func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, cursor tasklog.
 	if by.Current || !by.SilentSince.IsZero() {
 		return page, rpc.ErrInvalid.Withf("a watch cannot filter by the current list or by silence, which change while a task does not")
 	}
-	var generation string
-	var after, floor uint64
-	if cursor != "" {
-		if generation, after, floor, err = parseCursor(cursor); err != nil {
-			return page, err
-		}
+	from, err := parseCursor(text)
+	if err != nil {
+		return page, err
+	}
+	standing, err := x.standingOf(ctx, from)
+	if err != nil || standing == ahead {
+		page.Cursor = text
+		return page, err
 	}
 
 	x.mu.RLock()
-	if generation != x.Generation.Name {
-		after, floor = 0, x.revision
-		page.Changes = append(page.Changes, query.Change[json.RawMessage]{Type: tasklog.ChangeReset, Cursor: x.cursor(0, floor)})
+	cursor := x.cursorAt(from.revision, from.floor)
+	if standing == stale {
+		cursor = x.cursorAt(0, x.revision)
+		page.Changes = append(page.Changes, query.Change[json.RawMessage]{Type: tasklog.ChangeReset, Cursor: cursor.at(0)})
 	}
-	picks, end := x.changedAfter(f, after, floor)
+	picks, end := x.changedAfter(f, cursor.revision, cursor.floor)
 	page.More = end < x.revision
 	x.mu.RUnlock()
 
@@ -82,9 +56,9 @@ func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, cursor tasklog.
 		end, page.More = picks[n-1].revision, true
 	}
 	for i, p := range picks[:n] {
-		change := query.Change[json.RawMessage]{Type: tasklog.ChangeRemoved, Cursor: x.cursor(p.revision, floor), ID: p.id}
+		change := query.Change[json.RawMessage]{Type: tasklog.ChangeRemoved, Cursor: cursor.at(p.revision), ID: p.id}
 		if i+1 < n && picks[i+1].revision == p.revision {
-			change.Cursor = x.cursor(p.revision-1, floor)
+			change.Cursor = cursor.at(p.revision - 1)
 		}
 		switch {
 		case p.newer:
@@ -95,7 +69,7 @@ func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, cursor tasklog.
 		}
 		page.Changes = append(page.Changes, change)
 	}
-	page.Cursor = x.cursor(end, floor)
+	page.Cursor = cursor.at(end)
 	return page, nil
 }
 

@@ -3,6 +3,7 @@ package index
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
@@ -10,6 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
 const (
@@ -96,11 +98,13 @@ func (x *Index) fetch(ctx context.Context, picks []*pick) (int, error) {
 func (x *Index) fetchOne(ctx context.Context, p *pick) error {
 	if p.record == nil {
 		value, revision, err := x.store.Get(ctx, p.session, p.key)
-		if err != nil {
-			return err
+		if err == nil && revision == 0 {
+			err = fmt.Errorf("%w: the record %s is missing", views.ErrDamaged, p.key)
 		}
-		if revision == 0 {
-			return fmt.Errorf("the record %s is missing; the views are about to be rebuilt", p.key)
+		if errors.Is(err, views.ErrDamaged) {
+			return x.reportDamage(err)
+		} else if err != nil {
+			return err
 		}
 		if p.newer = revision != p.revision; len(value) == 0 {
 			return nil

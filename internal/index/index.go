@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
@@ -22,6 +23,8 @@ import (
 type Index struct {
 	Generation views.Generation
 	store      views.Store
+	// OnDamage, if set before the index is used, is told whenever it meets a damaged or missing record.
+	OnDamage func(error)
 
 	mu sync.RWMutex
 	*table
@@ -47,25 +50,69 @@ func (x *Index) Checkpoint() (views.Checkpoint, <-chan struct{}) {
 	return x.checkpoint, x.moved
 }
 
-// Follow reads the generation's stream until ctx ends or the read fails. It can be called again.
+// ErrDiverged means that the stream no longer holds what the index has read, as after a restore.
+var ErrDiverged = errors.New("the views have gone back to an earlier state")
+
+// Follow reads the generation's stream until ctx ends or the read fails. It can be called again, unless
+// the error is [ErrDiverged].
 func (x *Index) Follow(ctx context.Context) error {
+	if own, _ := x.Checkpoint(); own.Revision > 0 {
+		latest, err := x.store.Checkpoint(ctx)
+		if err != nil {
+			return err
+		}
+		if !latest.Follows(own.Mark()) {
+			return ErrDiverged
+		}
+	}
 	reader, err := stream.Read(ctx, x.store.JS, x.store.Name, "", x.revision+1)
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	for {
+	// A consumer passes over a damaged message in silence, or stops at it. So a reading from the start
+	// counts the messages up to its first checkpoint, which knows how many there must be.
+	counting := x.revision == 0
+	for count := uint64(0); ; {
 		msg, err := reader.Next()
 		if errors.Is(err, stream.ErrIdle) {
+			if counting {
+				x.checkIdle(ctx)
+			}
 			continue
 		} else if err != nil {
 			return fmt.Errorf("follow %s: %w", x.store.Name, err)
 		}
-		// The projector finds damage too, and replaces the generation. Until then the rest serves.
-		if err := x.take(ctx, &msg); err != nil && !errors.Is(err, views.ErrSuperseded) && !errors.Is(err, views.ErrDamaged) {
+		// Until the projector has replaced a damaged generation, the rest of it serves.
+		switch err := x.take(ctx, &msg); {
+		case errors.Is(err, views.ErrDamaged):
+			_ = x.reportDamage(err)
+		case err != nil && !errors.Is(err, views.ErrSuperseded):
 			return fmt.Errorf("index %s: %w", msg.Subject, err)
 		}
+		if counting && x.store.IsCheckpoint(&msg) {
+			counting = false
+			if checkpoint, _ := views.ParseCheckpoint(&msg); count < checkpoint.Messages {
+				_ = x.reportDamage(fmt.Errorf("%w: %d of their records cannot be read", views.ErrDamaged, checkpoint.Messages-count))
+			}
+		}
+		count++
 	}
+}
+
+// checkIdle is for a reader that has gone silent before the checkpoint that every generation has.
+func (x *Index) checkIdle(ctx context.Context) {
+	if _, err := x.store.State(ctx); err == nil {
+		_ = x.reportDamage(fmt.Errorf("%w: they cannot be read past revision %d", views.ErrDamaged, x.revision))
+	}
+}
+
+// reportDamage passes on damage, and returns the error for a query that has met it.
+func (x *Index) reportDamage(err error) error {
+	if x.OnDamage != nil {
+		x.OnDamage(err)
+	}
+	return rpc.ErrUnavailable.Withf("%v; they are being rebuilt", err)
 }
 
 func (x *Index) take(ctx context.Context, msg *stream.Message) error {

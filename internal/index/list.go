@@ -57,7 +57,7 @@ func (x *Index) List(ctx context.Context, request query.ListRequest) (page query
 	for i, r := range rows {
 		picks[i], tokens[i] = x.pick(r), fmt.Sprintf(pageFormat, r.tokens, r.since, r.born, r.id)
 	}
-	page.Cursor = x.cursor(x.revision, 0)
+	page.Cursor = x.cursorAt(x.revision, 0).at(x.revision)
 	x.mu.RUnlock()
 
 	n, err := x.fetch(ctx, picks[:min(limit, len(picks))])

@@ -1,42 +1,41 @@
 package index
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
-
+	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
-// A snapshot is a checksummed stream of a header, a sheet of sessions and runs, and a sheet for each
-// slab of rows. It is only a cache. snapshotVersion rises when its form or the meaning of a row changes.
-const snapshotVersion = 4
+// A snapshot is a sheet with the header, a sheet of sessions and runs, and a sheet for each slab of
+// rows. It is only a cache. snapshotVersion rises when its form or the meaning of a row changes.
+const snapshotVersion = 5
 
 type snapshotHeader struct {
 	Version    int
 	Generation string
 	Revision   uint64
 	Checkpoint views.Checkpoint
+	// CheckpointRevision is the one field that a checkpoint's JSON leaves out.
+	CheckpointRevision uint64
 
 	SessionCount, RunCount, RowCount int
 }
 
 // Save writes a snapshot, from which [Index.Load] goes on much sooner than from the stream's start.
-func (x *Index) Save(w io.Writer) error {
+func (x *Index) Save(out io.Writer) error {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	out := s2.NewWriter(w, s2.WriterUncompressed())
-	err := gob.NewEncoder(out).Encode(snapshotHeader{
-		snapshotVersion, x.Generation.Name, x.revision, x.checkpoint, len(x.sessions), len(x.runs), len(x.byID),
-	})
 	s := saver{sessions: map[*session]int64{}, runs: map[*run]int64{}}
+	s.putText(string(codec.MustMarshal(snapshotHeader{
+		snapshotVersion, x.Generation.Name, x.revision, x.checkpoint, x.checkpoint.Revision, len(x.sessions), len(x.runs), len(x.byID),
+	})))
+	err := s.flush(out)
 	for _, session := range x.sessions {
 		s.session(session)
 	}
@@ -58,20 +57,25 @@ func (x *Index) Save(w io.Writer) error {
 		}
 		err = cmp.Or(err, s.flush(out))
 	}
-	return cmp.Or(err, out.Close())
+	return err
 }
 
 var errOtherSnapshot = errors.New("the snapshot is of other views")
 
-// Load fills a new index from a snapshot. The generation's stream must have reached lastSeq.
+// Load fills a new index from a snapshot, provided that the generation's latest checkpoint follows from it.
 // If it fails, the index is as it was.
-func (x *Index) Load(r io.Reader, lastSeq uint64) error {
-	in := bufio.NewReader(s2.NewReader(r)) // from such a reader, gob takes no more than is its own
+func (x *Index) Load(in io.Reader, latest views.Checkpoint) error {
+	var first sheetReader
 	var header snapshotHeader
-	if err := gob.NewDecoder(in).Decode(&header); err != nil {
+	if err := first.fill(in); err != nil {
 		return fmt.Errorf("read the snapshot: %w", err)
 	}
-	if header.Version != snapshotVersion || header.Generation != x.Generation.Name || header.Revision > lastSeq {
+	if err := codec.Unmarshal([]byte(first.text()), &header); err != nil {
+		return fmt.Errorf("read the snapshot: %w", err)
+	}
+	header.Checkpoint.Revision = header.CheckpointRevision
+	ofTheseViews := header.Generation == x.Generation.Name && header.Revision <= latest.Revision && latest.Follows(header.Checkpoint.Mark())
+	if header.Version != snapshotVersion || !ofTheseViews {
 		return errOtherSnapshot
 	}
 	t := newTable(header.RowCount)

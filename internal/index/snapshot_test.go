@@ -49,14 +49,20 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 	}
 
 	loaded := New(views.Store{}, saved.Generation)
-	flipped := slices.Clone(file.Bytes())
-	flipped[len(flipped)/2] ^= 1
-	for name, damaged := range map[string][]byte{"cut": file.Bytes()[:file.Len()-1], "changed": flipped} {
-		if err := loaded.Load(bytes.NewReader(damaged), tasks+1); err == nil || len(loaded.byID) > 0 {
+	latest := views.Checkpoint{Revision: tasks + 1}
+	damages := map[string][]byte{"cut": file.Bytes()[:file.Len()-1]}
+	// The first bytes hold the sizes and the header.
+	for _, at := range []int{0, 3, 7, 8, 15, 16, 20, 24, 40, file.Len() / 2} {
+		flipped := slices.Clone(file.Bytes())
+		flipped[at] ^= 1
+		damages[fmt.Sprint("changed byte ", at, " in the")] = flipped
+	}
+	for name, damaged := range damages {
+		if err := loaded.Load(bytes.NewReader(damaged), latest); err == nil || len(loaded.byID) > 0 {
 			t.Errorf("a %s snapshot gave %d rows and %v", name, len(loaded.byID), err)
 		}
 	}
-	if err := loaded.Load(&file, tasks+1); err != nil || len(loaded.byID) != tasks {
+	if err := loaded.Load(&file, latest); err != nil || len(loaded.byID) != tasks {
 		t.Fatalf("loaded %d rows: %v", len(loaded.byID), err)
 	}
 	for id, want := range saved.byID {

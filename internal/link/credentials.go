@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/rpc"
 )
 
 // credentials returns the options with which to reach an external server.
@@ -52,6 +53,9 @@ func (s Settings) credentials() (options []nats.Option, err error) {
 		options = append(options, blame("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(path, cmp.Or(os.Getenv("TASKLOG_KEY"), path))))
 	}
 	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
+		if !rpc.Answers(prefix + ".") {
+			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
+		}
 		options = append(options, blame("TASKLOG_INBOX", nats.CustomInboxPrefix(prefix)))
 	} else if user != "" {
 		options = append(options, nats.CustomInboxPrefix(nats.InboxPrefix+eventlog.Escape(user)))

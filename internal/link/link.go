@@ -47,6 +47,9 @@ func (l *Link) UntilDenied(ctx context.Context) (_ context.Context, stop func())
 	return ctx, func() { l.denied.Store(before); cancel(nil) }
 }
 
+// reconnectFor is how long a first connection to a daemon that is running is tried.
+const reconnectFor = 6 * time.Second
+
 // Open connects, and starts the daemon if need be. The link must not be open already.
 func (l *Link) Open(ctx context.Context) error {
 	options := []nats.Option{
@@ -80,6 +83,14 @@ func (l *Link) Open(ctx context.Context) error {
 		options = append(options, more...)
 	}
 	nc, err := nats.Connect(servers, options...)
+	// The daemon may have just begun to restart its server, or be about to write a damaged file again.
+	for began := time.Now(); err != nil && l.Private() && time.Since(began) < reconnectFor; {
+		time.Sleep(50 * time.Millisecond)
+		if _, err := l.Home.Ensure(ctx); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
+		}
+		nc, err = nats.Connect(servers, options...)
+	}
 	if err != nil {
 		return fmt.Errorf("connect to NATS (%s): %w%s", l.Name(), err, l.advice(err))
 	}

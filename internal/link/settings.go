@@ -110,7 +110,7 @@ func (s Settings) Name() string {
 func (s Settings) Spools() record.Spools {
 	spools := record.Spools{Log: s.Name(), Limit: s.spoolLimit}
 	if s.Home != "" {
-		spools.Dir = s.Home.Path("spool")
+		spools.Dir = s.Home.Path(daemon.SpoolDir)
 	}
 	return spools
 }

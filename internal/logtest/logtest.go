@@ -174,6 +174,16 @@ func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 	return job
 }
 
+// Status returns the health of the log, once the views have had time to catch up.
+func (l *Log) Status() query.Health {
+	l.t.Helper()
+	health, err := query.Status.Call(l.t.Context(), l.JS.Conn(), query.StatusRequest{Wait: true})
+	if err != nil {
+		l.t.Fatal(err)
+	}
+	return health
+}
+
 // Until returns once a condition holds, and fails the test if it never does.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()

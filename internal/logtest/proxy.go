@@ -1,9 +1,12 @@
 package logtest
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Network is how a [Proxy] treats its connections.
@@ -26,7 +29,9 @@ type Proxy struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	network Network
-	conns   map[net.Conn]struct{}
+	// rate is the most bytes a second in each direction of a connection, or 0.
+	rate  int
+	conns map[net.Conn]struct{}
 }
 
 // NewProxy returns a sound proxy for the server at a host and port.
@@ -66,6 +71,13 @@ func (p *Proxy) Set(network Network) {
 	p.changed.Broadcast()
 }
 
+// Throttle makes each connection carry no more than a number of bytes a second, each way.
+func (p *Proxy) Throttle(bytesPerSecond int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rate = bytesPerSecond
+}
+
 func (p *Proxy) serve(client net.Conn, address string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", address)
@@ -97,9 +109,28 @@ func (p *Proxy) copy(to, from net.Conn, blocked Network) {
 			delete(p.conns, from)
 			delete(p.conns, to)
 		}
+		rate := p.rate
 		p.mu.Unlock()
+		if rate > 0 {
+			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
+		}
 		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
 			return
+		}
+	}
+}
+
+var takenPorts sync.Map
+
+// UnusedPort picks a port below those that the system hands out, so that no connection takes it while
+// its server is down.
+func UnusedPort() int {
+	for {
+		port := 12000 + rand.IntN(20000)
+		if _, taken := takenPorts.LoadOrStore(port, true); !taken {
+			if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil {
+				return port
+			}
 		}
 	}
 }

@@ -1,14 +1,14 @@
 package notice
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 	"sort"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/internal/control"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
@@ -27,6 +27,9 @@ const (
 // position is what JetStream holds for a name.
 type position struct {
 	After query.EndingKey `json:"after"`
+	// Stored is when the log stored the message at After, if that is known. It tells whether NATS has
+	// since given the sequence to another message, as it does after a restore or a lost tail.
+	Stored time.Time `json:"stored,omitzero"`
 	// LeasedUntil is set while a handler works on the next notice.
 	LeasedUntil time.Time `json:"leased_until,omitzero"`
 	// Writes holds the ids of the latest writes, so that one whose answer was lost can tell whether
@@ -48,7 +51,7 @@ func (r *Reader) retry(ctx context.Context, attempt func() error) error {
 	var backoff stream.Backoff
 	for start := time.Now(); ; {
 		err := attempt()
-		final := err == nil || errors.Is(err, errOvertaken) || errors.Is(err, rpc.ErrInvalid) || r.js.Conn().IsClosed()
+		final := err == nil || !rpc.MayPass(err) || r.js.Conn().IsClosed()
 		if final || !r.Follow && time.Since(start) > patience {
 			return err
 		}
@@ -70,12 +73,15 @@ func (r *Reader) load(ctx context.Context) (p position, err error) {
 		p, err = r.get(ctx)
 		return err
 	})
-	if err != nil || p.revision != 0 {
+	if err != nil {
 		return p, err
+	}
+	if p.revision != 0 {
+		return p, r.rewind(ctx, p)
 	}
 	var start uint64
 	err = r.retry(ctx, func() (err error) {
-		start, err = lastBefore(ctx, r.js, r.Since)
+		start, err = lastBefore(ctx, r.log, r.Since)
 		return err
 	})
 	if err != nil {
@@ -84,12 +90,61 @@ func (r *Reader) load(ctx context.Context) (p position, err error) {
 	return r.move(ctx, p, query.EndingKey{Seq: start}, time.Time{})
 }
 
+// errRewound means that a position was ahead of the log, and has been moved back.
+var errRewound = fmt.Errorf("the log has lost its tail: %w", errOvertaken)
+
+// rewind checks that the log still holds what a position has passed. If not, it moves the position back
+// to the last message that is left of that time, so that no new ending is skipped, and fails with errRewound.
+func (r *Reader) rewind(ctx context.Context, p position) error {
+	seq := p.After.Seq
+	err := r.retry(ctx, func() (err error) {
+		seq, err = r.lastValid(ctx, p)
+		return err
+	})
+	if err != nil || seq >= p.After.Seq {
+		return err
+	}
+	_, err = r.move(ctx, p, query.EndingKey{Seq: seq}, p.LeasedUntil)
+	return cmp.Or(err, errRewound)
+}
+
+// lastValid returns the position's sequence or, if that has been lost, the last one before the loss.
+func (r *Reader) lastValid(ctx context.Context, p position) (uint64, error) {
+	if p.After.Seq == 0 {
+		return 0, nil
+	}
+	passedAt := p.Stored
+	if passedAt.IsZero() {
+		// Whatever a position has passed was stored before the position itself was.
+		written, err := r.store.WrittenAt(ctx, p.revision)
+		if errors.Is(err, stream.ErrNotFound) {
+			return 0, errOvertaken
+		} else if err != nil {
+			return 0, err
+		}
+		passedAt = written
+	}
+	msg, err := r.log.At(ctx, p.After.Seq)
+	switch {
+	case err == nil && !msg.Stored.After(passedAt):
+		return p.After.Seq, nil
+	case err != nil && !errors.Is(err, stream.ErrNotFound):
+		return 0, err
+	}
+	return lastBefore(ctx, r.log, passedAt.Add(time.Nanosecond))
+}
+
 // move replaces a position, or fails with errOvertaken. It takes effect at most once, and knows
 // whether it did, even if the server goes away in the middle.
 func (r *Reader) move(ctx context.Context, from position, after query.EndingKey, leasedUntil time.Time) (position, error) {
 	id := rand.Text()[:12]
 	writes := append(slices.Clone(from.Writes), id)
 	to := position{After: after, LeasedUntil: leasedUntil, Writes: writes[max(len(writes)-maxWrites, 0):]}
+	if after.Seq == from.After.Seq {
+		to.Stored = from.Stored
+	} else if msg, err := r.log.At(ctx, after.Seq); err == nil { // without it, lastValid goes by the position's own time
+		to.Stored = msg.Stored
+	}
 	err := r.retry(ctx, func() (err error) {
 		if to.revision, err = r.key().Swap(ctx, r.store, to, from.revision); err == nil {
 			return nil
@@ -110,15 +165,14 @@ func (r *Reader) move(ctx context.Context, from position, after query.EndingKey,
 }
 
 // lastBefore returns the last sequence that the log stored before a time, or by now if that is zero.
-func lastBefore(ctx context.Context, js jetstream.JetStream, at time.Time) (uint64, error) {
-	log := eventlog.Open(js)
-	info, err := log.Info(ctx)
+func lastBefore(ctx context.Context, log eventlog.Log, at time.Time) (uint64, error) {
+	state, err := log.State(ctx)
 	if err != nil {
 		return 0, err
 	} else if at.IsZero() {
-		return info.State.LastSeq, nil
+		return state.LastSeq, nil
 	}
-	seq := sort.Search(int(info.State.LastSeq), func(seq int) bool {
+	seq := sort.Search(int(state.LastSeq), func(seq int) bool {
 		msg, failure := log.After(ctx, ">", uint64(seq))
 		if failure != nil && !errors.Is(failure, stream.ErrNotFound) {
 			err = failure

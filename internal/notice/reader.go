@@ -14,6 +14,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/control"
+	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
@@ -40,13 +41,14 @@ type Config struct {
 type Reader struct {
 	Config
 	js    jetstream.JetStream
+	log   eventlog.Log
 	store control.Store
 	lease time.Duration
 }
 
 // NewReader returns a reader. It makes no request.
 func NewReader(js jetstream.JetStream, config Config) *Reader {
-	return &Reader{config, js, control.Open(js), lease}
+	return &Reader{config, js, eventlog.Open(js), control.Open(js), lease}
 }
 
 // Take marks each notice as given and then gives it, so none is ever given twice. If give fails,
@@ -112,6 +114,9 @@ func (r *Reader) outwaitLease(ctx context.Context) error {
 			p, err = r.load(ctx)
 		}
 	}
+	if errors.Is(err, errOvertaken) {
+		return nil // the position has moved, and the caller loads it again
+	}
 	return err
 }
 
@@ -148,6 +153,9 @@ func (r *Reader) each(ctx context.Context, deliver delivery) error {
 			return true, backoff.Wait(ctx)
 		}
 		page, err := r.endings(ctx, p.After)
+		if err == nil && len(page.Endings) > 0 {
+			err = r.rewind(ctx, p) // the log may have changed during the wait
+		}
 		if err != nil {
 			return false, err
 		}

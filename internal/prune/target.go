@@ -1,12 +1,14 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
@@ -14,6 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/stored"
 	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
 // target is a run on its way out of the log.
@@ -27,6 +30,9 @@ type target struct {
 
 	// last is the sequence of the run's latest message, and erasedAt that of its latest record.
 	last, erasedAt uint64
+	// through is the last sequence that its records count, and so the last that may be purged. In a cluster,
+	// a guard does not see the messages that are on their way, so some may land between there and the record.
+	through uint64
 	// filters match all that the log holds of the run, but for its records.
 	filters []string
 	// due is the record to log before the next purge. It is nil if an earlier record covers that.
@@ -49,10 +55,11 @@ func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 		return fmt.Errorf("count the messages of run %s: %w", t.ID, err)
 	}
 	if records == 0 {
-		position, err := log.Position(ctx, t.Run)
+		position, err := log.Position(ctx, t.Run, views.Shortcut(ctx, log.JS))
 		// If another prune has just logged a record, this one fails its guard.
 		t.changed = position.Ordinal > t.chosenAt
-		t.due = &stored.Erased{Messages: messages, Events: position.Ordinal, Chain: position.Chain}
+		t.due = &stored.Erased{Messages: messages, Events: position.Ordinal, Chain: position.Chain, Through: t.last}
+		t.through = t.last
 		return err
 	}
 
@@ -61,21 +68,28 @@ func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 	if err != nil || messages == 0 {
 		return err
 	}
+	var logged stored.Erased
+	_ = codec.Unmarshal(record.Data, &logged) // without the head, a new count is still good
+	t.through = cmp.Or(logged.Through, record.Seq)
 	for _, filter := range t.filters {
-		if first, err := log.After(ctx, filter, 0); err == nil && first.Seq < t.erasedAt {
+		if first, err := log.After(ctx, filter, 0); err == nil && first.Seq <= t.through {
 			return nil
 		} else if err != nil && !errors.Is(err, stream.ErrNotFound) {
 			return err
 		}
 	}
-	// All that is left came after the record. Another prune may have been purging during the first count.
+	// All that is left came after what the record counts. Another prune may have been purging during the first count.
 	if messages, _, err = t.count(ctx, log); err != nil {
 		return err
 	}
-	t.due = &stored.Erased{}
-	_ = codec.Unmarshal(record.Data, t.due) // without the head, the count is still good
-	t.due.Messages = messages
+	t.due = &stored.Erased{Messages: messages, Events: logged.Events, Chain: logged.Chain, Through: t.last}
+	t.through = t.last
 	return nil
+}
+
+// record returns the message that logs the record that is due.
+func (t *target) record(log eventlog.Log) *nats.Msg {
+	return log.ServiceMessages(t.Run, tasklog.EventErased, t.due.Events, codec.MustMarshal(t.due))[0]
 }
 
 // count returns how many records the run has and how many other messages, and sets the filters.

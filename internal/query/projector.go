@@ -24,6 +24,8 @@ type ProjectorState struct {
 type RebuildRequest struct {
 	// Verify compares it with the serving one, and does not switch.
 	Verify bool `json:"verify,omitzero"`
+	// Reason is set by a service that has found the views damaged.
+	Reason string `json:"reason,omitempty"`
 }
 
 // RebuildState is the progress or the result of a rebuild.
@@ -37,6 +39,8 @@ type RebuildState struct {
 	Total  uint64 `json:"total"`
 	Done   bool   `json:"done"`
 	Error  string `json:"error,omitempty"`
+	// Damaged is true if the log has lost events, and has not been repaired.
+	Damaged bool `json:"damaged,omitzero"`
 	// Generation is the number of the generation that serves afterwards.
 	Generation int `json:"generation,omitzero"`
 	// Differences counts the records that a verification found to differ, and Examples names a few.

@@ -26,6 +26,12 @@ type Health struct {
 	Sessions   int                    `json:"sessions"`
 
 	Generation int `json:"generation"`
+	// Rebuilt says why the generation was built, if nobody asked for it.
+	Rebuilt string `json:"rebuilt,omitempty"`
+	// Damage says what the log was found to have lost, until someone repairs it.
+	Damage string `json:"damage,omitempty"`
+	// Unwritable says why the log takes no frames, while that is so.
+	Unwritable string `json:"unwritable,omitempty"`
 	// Projector is absent if none is running.
 	Projector  *ProjectorState `json:"projector,omitempty"`
 	LogBytes   uint64          `json:"log_bytes"`
@@ -39,8 +45,8 @@ type Health struct {
 
 // Disk is how much room a log takes and has left. A figure that is unknown is absent.
 type Disk struct {
-	// UsedBytes is what NATS counts against LimitBytes: all of the account's messages, before
-	// compression. At the limit it refuses events.
+	// UsedBytes is what NATS counts against LimitBytes: all of the account's messages.
+	// Recording stops shortly before the limit.
 	UsedBytes  uint64 `json:"used_bytes,omitzero"`
 	LimitBytes uint64 `json:"limit_bytes,omitzero"`
 	// FileBytes is the size of the private daemon's files, and FreeBytes the room on their disk.

@@ -21,6 +21,7 @@ type appender struct {
 	js jetstream.JetStream
 	// positions says where runs will stand once every sealed batch is stored.
 	positions map[eventlog.Run]*eventlog.Position
+	allowance Allowance
 }
 
 func (a *appender) forget() { a.positions = nil }
@@ -48,8 +49,12 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 	if err != nil {
 		return nil, err
 	}
-	b := newBatch(a.js.Conn(), inFlight)
-	for i := 0; i < len(steps) && (i == 0 || b.fits(&steps[i])); i++ {
+	sizeInFlight := 0
+	if inFlight != nil {
+		sizeInFlight = inFlight.storedSize()
+	}
+	b := newBatch(stream.LimitsOf(a.js.Conn()), a.allowance.refresh(ctx, a.js.Conn(), sizeInFlight), inFlight)
+	for i := 0; i < len(steps) && b.fits(&steps[i]); i++ {
 		step := &steps[i]
 		position := a.positions[step.Of.Run]
 		if step.Last && step.Input.Position > 0 && step.Input.Position < position.Input.Position {
@@ -62,7 +67,11 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 			delete(inFlight.ended, step.Of.Run)
 		}
 	}
-	return b, nil
+	if len(b.msgs) > b.limits.Messages {
+		return nil, fmt.Errorf("%w: one frame needs a batch of %d messages, and its `limits.batch.max_msgs` is %d",
+			stream.ErrUnfit, len(b.msgs), b.limits.Messages)
+	}
+	return b, a.allowance.spend(b.storedSize())
 }
 
 // send starts to commit a batch. Its guards name sequences, so the one before must have been awaited.
@@ -81,13 +90,16 @@ func (a *appender) send(ctx context.Context, b *batch) {
 // await waits for a batch that was sent, and tells its recordings what became of them.
 func (a *appender) await(b *batch) error {
 	if err := b.commit.Wait(); err != nil {
+		a.allowance.noteFailure(err)
 		return fmt.Errorf("append to the log: %w", err)
 	}
 	for position, span := range b.spans {
 		position.Seq = b.lastSeq - uint64(len(b.msgs)-1-span.last)
 	}
 	for recording, o := range b.outcomes {
-		recording.Result, recording.announced = o.Result, o.announced
+		recording.Result = o.Result
+		recording.announced = o.announced
+		recording.filling = o.filling
 	}
 	for run := range b.ended {
 		delete(a.positions, run)

@@ -32,8 +32,8 @@ func (d *Decoder) Resume(marks []Bookmark) {
 	}
 }
 
-// snapshotsPerStep keeps a step well within one batch.
-const snapshotsPerStep = 100
+// snapshotsPerStep keeps a step well within one batch, also on a server that allows only small ones.
+const snapshotsPerStep = 50
 
 // Snapshot records the state of an input that changes in place, in the session's run with that
 // origin. The digest covers the whole state, and kept holds the frames that have changed, each with
@@ -67,12 +67,13 @@ func Abandon(sink Sink, run eventlog.Run) error {
 	return sink.Put(Step{Of: NewRecording(run, stored.Opened{}, false), Events: []tasklog.Event{closed}, Last: true, Snapshot: true})
 }
 
-// placedAfter returns a snapshot's step with the place that it takes in a run.
-func (s Step) placedAfter(logged eventlog.Input) *Step {
-	if s.Last || s.Input.Digest == logged.Digest {
-		s.Input = logged
+// placedAfter returns a snapshot's step with the place that it takes in a run. A run that has lost
+// events takes even the state that it had last.
+func (s Step) placedAfter(logged *eventlog.Position) *Step {
+	if s.Last || s.Input.Digest == logged.Input.Digest && len(logged.Missing) == 0 {
+		s.Input = logged.Input
 	} else {
-		s.Input.Position = logged.Position + 1
+		s.Input.Position = logged.Input.Position + 1
 	}
 	return &s
 }

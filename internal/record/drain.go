@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -31,10 +32,12 @@ func (s Spools) Waiting() (paths []string) {
 	return paths
 }
 
-func (s Spools) all() (paths []string) {
+func (s Spools) all() []string { return s.withSuffix(spoolSuffix) }
+
+func (s Spools) withSuffix(suffixes ...string) (paths []string) {
 	entries, _ := os.ReadDir(s.Dir) // no folder, no spools
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == spoolSuffix {
+		if slices.Contains(suffixes, filepath.Ext(entry.Name())) {
 			paths = append(paths, filepath.Join(s.Dir, entry.Name()))
 		}
 	}
@@ -81,17 +84,21 @@ func (s Spools) drain(ctx context.Context, js jetstream.JetStream, path string) 
 	if err := importer.Close(); err != nil {
 		return 0, fmt.Errorf("%w: %w", errLogAway, err)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errDamagedSpool) {
 		return 0, err
 	}
 	// What could not be delivered now never can be, so it is told once and the spool goes.
-	if tally.Broken > 0 {
-		err = fmt.Errorf("%d of its lines could not be read, and are given up", tally.Broken)
+	if err == nil && tally.Broken > 0 {
+		err = errors.New("its last line was cut short, and is given up")
 	}
 	for _, recording := range tally.Recordings {
 		if frames += recording.Result.Stored; errors.Is(recording.Result.Err, ErrRewritten) {
 			err = errors.Join(err, fmt.Errorf("its frames of run %s are given up: %w", recording.ID, ErrRewritten))
 		}
+	}
+	if errors.Is(err, errDamagedSpool) {
+		aside := path + damagedSuffix
+		return frames, errors.Join(fmt.Errorf("%w. It is kept as %s, which `tasklog ingest` takes", err, aside), os.Rename(path, aside))
 	}
 	return frames, errors.Join(err, os.Remove(path))
 }

@@ -9,12 +9,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
 const (
 	// importPatience is how long an import rides out a log that takes nothing.
 	importPatience = time.Minute
+	// noRoomPatience lets a daemon that has room again restart its server. A full store is otherwise refused.
+	noRoomPatience = 3 * time.Second
 	// gatherBytes is the size of the steps that fill a batch, whose data is about half of that.
 	gatherBytes = 2 * stream.BatchBytes
 	// importWindow is how many bytes of steps may be decoded ahead of the log.
@@ -87,7 +90,7 @@ func (m *Importer) run(a *appender, patience time.Duration) error {
 		if a.forget(); m.progressed.After(before) {
 			backoff = stream.Backoff{}
 		}
-		if time.Since(m.progressed) > patience && !errors.Is(err, stream.ErrConflict) || a.js.Conn().IsClosed() {
+		if time.Since(m.progressed) >= PatienceFor(err, patience) || a.js.Conn().IsClosed() {
 			return err
 		}
 		if err := backoff.Wait(m.ctx); err != nil {
@@ -96,10 +99,23 @@ func (m *Importer) run(a *appender, patience time.Duration) error {
 	}
 }
 
+// PatienceFor returns how long an error is retried.
+func PatienceFor(err error, usual time.Duration) time.Duration {
+	switch {
+	case !rpc.MayPass(err):
+		return 0
+	case errors.Is(err, stream.ErrNoRoom):
+		return min(usual, noRoomPatience)
+	case errors.Is(err, stream.ErrConflict):
+		return importPatience // another recorder of the run is at work, so the log is there
+	}
+	return usual
+}
+
 // pump seals each batch while the one before it is in flight, until the input ends or one fails.
 func (m *Importer) pump(a *appender) error {
 	var inFlight *batch
-	for sent := 0; m.gather(sent, stream.BatchLimit(a.js.Conn())); {
+	for sent := 0; m.gather(sent, stream.LimitsOf(a.js.Conn()).Messages); {
 		next, err := a.seal(m.ctx, m.queue[sent:], inFlight)
 		if inFlight != nil {
 			if err := a.await(inFlight); err != nil {

@@ -2,7 +2,6 @@ package record
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,19 +11,18 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/oklog/ulid/v2"
 
-	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/stored"
 )
 
 // A spool is a file of JSON lines: a header, then each recording before its steps.
-// Its owner holds a lock on it for as long as it lives.
+// Each line ends in a checksum. Its owner holds a lock on it for as long as it lives.
 
 const (
 	spoolFormat = 1
 	spoolSuffix = ".spool"
+	// damagedSuffix marks a spool that was set aside, with what could be read of it delivered.
+	damagedSuffix = ".damaged"
 	// spoolMagic is how every spool starts.
 	spoolMagic = `{"tasklog":"spool"`
 	// maxSpoolLine fits a step with the largest frame and the frames held back for it.
@@ -36,12 +34,14 @@ type spoolHeader struct {
 	Format  int    `json:"format"`
 	// Log names the log that the steps are meant for.
 	Log string `json:"log"`
+	// Sums is true if every line has a checksum. The first release wrote none, and passes over them.
+	Sums bool `json:"sums,omitzero"`
 }
 
 type spoolLine struct {
 	Recording *Recording `json:"recording,omitempty"`
 	Run       string     `json:"run,omitempty"`
-	Step      *Step      `json:"step,omitempty"`
+	Step      *Step      `json:"step,omitzero"`
 }
 
 // spool is the writing end of a spool, and a queue of the steps in it.
@@ -83,7 +83,7 @@ func (s *spool) backlog() int64 { return s.size - s.delivered }
 func (s *spool) write(step Step) error {
 	var lines [][]byte
 	if s.size == 0 {
-		lines = append(lines, codec.MustMarshal(spoolHeader{"spool", spoolFormat, s.log}))
+		lines = append(lines, codec.MustMarshal(spoolHeader{"spool", spoolFormat, s.log, true}))
 	}
 	if s.recordings[step.Of.ID] != step.Of {
 		declared := &Recording{Run: step.Of.Run, Opening: step.Of.Opening, Heartbeat: step.Of.Heartbeat}
@@ -93,7 +93,10 @@ func (s *spool) write(step Step) error {
 	if err != nil {
 		return err
 	}
-	data := bytes.Join(append(lines, line, nil), []byte("\n"))
+	var data []byte
+	for _, object := range append(lines, line) {
+		data = append(append(data, codec.WithSum(object)...), '\n')
+	}
 	if _, err := s.file.WriteAt(data, s.size); err != nil {
 		return errors.Join(err, s.file.Truncate(s.size))
 	}
@@ -104,22 +107,23 @@ func (s *spool) write(step Step) error {
 
 // read returns the steps between two offsets, up to about a number of bytes, and where they end.
 // It may run while the spool is being written. The steps still lack their recordings.
+// Damaged lines are left out, and then there is an error too.
 func (s *spool) read(from, to int64, limit int) (lines []spoolLine, end int64, err error) {
 	reader := bufio.NewReader(io.NewSectionReader(s.file, from, to-from))
 	for end = from; end < to && end-from < int64(limit); {
-		text, err := reader.ReadBytes('\n')
+		text, readErr := reader.ReadBytes('\n')
+		if readErr != nil {
+			return lines, to, fmt.Errorf("read %s: %w", s.path, readErr)
+		}
+		end += int64(len(text))
 		var line spoolLine
-		if err == nil {
-			err = codec.Unmarshal(text, &line)
-		}
-		if err != nil {
-			return nil, to, fmt.Errorf("read %s: %w", s.path, err)
-		}
-		if end += int64(len(text)); line.Step != nil {
+		if !codec.SumHolds(text) || codec.Unmarshal(text, &line) != nil {
+			err = fmt.Errorf("%s: %w", s.path, errDamagedSpool)
+		} else if line.Step != nil {
 			lines = append(lines, line)
 		}
 	}
-	return lines, end, nil
+	return lines, end, err
 }
 
 // deliveredUpTo notes progress. A spool with nothing left to deliver starts again from empty.
@@ -139,64 +143,4 @@ func (s *spool) close() error {
 		err = s.file.Sync()
 	}
 	return errors.Join(err, s.file.Close(), s.lock.Close())
-}
-
-var errOtherLog = errors.New("the spool is meant for another log")
-
-// replaySpool gives a spool's steps to sink. If log is not empty, the spool must be meant for it.
-func replaySpool(text io.Reader, log string, sink Sink, tally *Tally) error {
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxSpoolLine)
-	var header spoolHeader
-	if !lines.Scan() {
-		return lines.Err()
-	}
-	if codec.Unmarshal(lines.Bytes(), &header) != nil {
-		if lines.Scan() {
-			return errors.New("the first line of the spool is damaged")
-		}
-		return lines.Err() // its owner died before it had written a whole line
-	}
-	if header.Format != spoolFormat {
-		return fmt.Errorf("the spool has format %d, and this tasklog reads format %d; upgrade tasklog", header.Format, spoolFormat)
-	}
-	if log != "" && header.Log != log {
-		return errOtherLog
-	}
-	recordings := map[string]*Recording{}
-	for number := 2; lines.Scan(); number++ {
-		var line spoolLine
-		switch err := codec.Unmarshal(lines.Bytes(), &line); {
-		case len(bytes.TrimSpace(lines.Bytes())) == 0:
-		case err == nil && line.Recording != nil && line.Recording.owns(line.Recording.Opening):
-			recordings[line.Recording.ID] = line.Recording
-			tally.addRecording(line.Recording)
-		case err == nil && line.Step != nil && recordings[line.Run].ownsStep(line.Step):
-			line.Step.Of = recordings[line.Run]
-			if err := sink.Put(*line.Step); err != nil {
-				return err
-			}
-		default:
-			tally.Broken++
-			tally.note("line %d is not a step of a spool; it may have been cut short", number)
-		}
-	}
-	return lines.Err()
-}
-
-// ownsStep reports whether a step read from a file is one that the recording could have made.
-func (r *Recording) ownsStep(step *Step) bool {
-	return r != nil && r.owns(step.Events...) && len(step.Events) <= maxStepEvents &&
-		(step.Last || len(step.Events) == 0 || step.Input.Position > 0)
-}
-
-const maxStepEvents = 900
-
-func (r *Recording) owns(events ...tasklog.Event) bool {
-	for _, e := range events {
-		if (eventlog.Run{Session: e.Session, ID: e.Run}) != r.Run || e.Type.FromService() || len(e.Task) > stored.MaxID || e.Data == nil {
-			return false
-		}
-	}
-	return r.Session != "" && len(r.Session) <= stored.MaxID && len(r.ID) <= stored.MaxID
 }

@@ -28,10 +28,10 @@ type Recording struct {
 	// Result may be read once the recording's steps have been appended.
 	Result Result `json:"-"`
 
-	// base is where the run's input stood in the log when this recording first looked.
-	base      uint64
-	looked    bool
-	announced bool
+	// base is what the log held of the run when this recording first looked. It is nil until then.
+	base *eventlog.Position
+	// announced and filling are as in [outcome].
+	announced, filling bool
 	// tallied belongs to the decoder, and the fields above it to the appender.
 	tallied bool
 }
@@ -68,12 +68,17 @@ type Step struct {
 // Sink takes the steps of any number of recordings, each in order.
 type Sink interface{ Put(Step) error }
 
+// bears reports whether the step stands for a task-bearing frame.
+func (s *Step) bears() bool { return !s.Last && len(s.Events) > 0 }
+
+// envelopeSize is about how many bytes a message takes besides its data.
+const envelopeSize = 512
+
 // size is about how many bytes the step takes in memory or on the wire.
 func (s *Step) size() int {
-	const envelope = 512
-	size := envelope
+	size := envelopeSize
 	for i := range s.Events {
-		size += envelope + len(s.Events[i].Data)
+		size += envelopeSize + len(s.Events[i].Data)
 	}
 	return size
 }

@@ -33,7 +33,7 @@ func (f *folding) Put(step record.Step) error {
 		step.Events = slices.Insert(step.Events, 0, step.Of.Opening)
 	}
 	for _, e := range step.Events {
-		f.positions[run].Link(&e, step.Input)
+		eventlog.Link(f.positions[run], &e, step.Input)
 		f.byID[run.Session].Apply(&e)
 		if e.Redacted {
 			f.redacted++

@@ -1,6 +1,11 @@
 package rpc
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tasklog-dev/tasklog/internal/stream"
+)
 
 // Error is a failure that a service reported, or the lack of one to ask.
 type Error struct {
@@ -28,5 +33,9 @@ var (
 	ErrNotFound    = &Error{404, "not found"}
 	ErrAmbiguous   = &Error{409, "more than one matches"}
 	ErrRefused     = &Error{422, "that cannot be done"}
+	ErrFailed      = &Error{500, "the service failed"}
 	ErrUnavailable = &Error{503, "no service answered"}
 )
+
+// MayPass is [stream.MayPass] for an error that may also have come from a service.
+func MayPass(err error) bool { return errors.Is(err, ErrUnavailable) || stream.MayPass(err) }

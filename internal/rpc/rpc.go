@@ -70,6 +70,9 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 	if err != nil {
 		return reply, ErrInvalid.Withf("encode the request: %v", err)
 	}
+	if inbox := nc.Opts.InboxPrefix; inbox != "" && !Answers(inbox+".") {
+		return reply, ErrInvalid.Withf("the connection's inbox prefix is %q, and services send no replies there", inbox)
+	}
 	header, data, err := exchange(ctx, nc, &nats.Msg{Subject: string(m), Data: payload}, resend)
 	switch {
 	case ctx.Err() != nil:
@@ -81,7 +84,7 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 	case err != nil:
 		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), stream.Explain(err))
 	case header.Get(micro.ErrorCodeHeader) != "":
-		failure := Error{500, "the service failed"}
+		failure := *ErrFailed
 		_ = codec.Unmarshal(data, &failure) // a body that cannot be read leaves the general error
 		return reply, &failure
 	}

@@ -103,11 +103,15 @@ func (d *dispatcher) stopWith(unsubscribe func() error) (stop func()) {
 	return stop
 }
 
+// Answers reports whether services reply to a subject. A service may publish where a requester may not,
+// so it must not be made to write to a stream or to call the server's API by way of a reply.
+func Answers(inbox string) bool {
+	return inbox != "" && !strings.HasPrefix(inbox, "$") && !strings.HasPrefix(inbox, "tasklog.")
+}
+
 func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
 	inbox := request.Reply
-	// The service may publish where a requester may not, so it must not be made to write to a
-	// stream or to call the server's API by way of a reply.
-	if inbox == "" || strings.HasPrefix(inbox, "$") || strings.HasPrefix(inbox, "tasklog.") {
+	if !Answers(inbox) {
 		return
 	}
 	select {
@@ -140,10 +144,11 @@ func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
 func reply(nc *nats.Conn, inbox string, data []byte, err error) {
 	header := nats.Header{}
 	if err != nil {
-		// Anything unforeseen is most likely NATS being away, and worth another try.
-		failure := Error{ErrUnavailable.Code, err.Error()}
+		failure := Error{ErrFailed.Code, err.Error()}
 		if known, ok := errors.AsType[*Error](err); ok {
 			failure.Code = known.Code
+		} else if stream.MayPass(err) {
+			failure.Code = ErrUnavailable.Code
 		}
 		data = codec.MustMarshal(failure)
 		header.Set(micro.ErrorCodeHeader, strconv.Itoa(failure.Code))

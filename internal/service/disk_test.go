@@ -16,7 +16,7 @@ func TestDiskWarningsComeBeforeTheLimit(t *testing.T) {
 	}{
 		{query.Disk{UsedBytes: 90 * gb}, gb, ""},
 		{query.Disk{UsedBytes: 7 * gb, LimitBytes: 10 * gb, FileBytes: gb, FreeBytes: 6 * gb}, gb, ""},
-		{query.Disk{UsedBytes: 8 * gb, LimitBytes: 10 * gb}, gb, "holds 8.0 GB, and NATS refuses events at 10 GB"},
+		{query.Disk{UsedBytes: 8 * gb, LimitBytes: 10 * gb}, gb, "holds 8.0 GB, and recording stops shortly before 10 GB"},
 		{query.Disk{UsedBytes: 7 * gb, LimitBytes: 10 * gb}, 4 * gb, "that a rebuild needs"},
 		{query.Disk{UsedBytes: 1, LimitBytes: gb, FileBytes: 1, FreeBytes: gb / 10}, 0, "only 100 MB free"},
 	} {

@@ -2,12 +2,16 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog/internal/index"
+	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
@@ -27,22 +31,30 @@ func (s *service) keepIndex(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var latest string
+	// diverged asks for a new index of the same generation.
+	var diverged atomic.Bool
 	stopOlder := func() {}
 	for ; ctx.Err() == nil; s.pause(ctx) {
 		if nc.IsClosed() {
 			return fmt.Errorf("serve queries: %w", nats.ErrConnectionClosed)
 		}
 		generation, _, err := views.Serving.Get(ctx, s.control)
-		if err != nil || generation.Name == "" || generation.Name == latest {
+		if err != nil || generation.Name == "" || generation.Name == latest && !diverged.Swap(false) {
 			continue
 		}
 		x := index.New(views.Open(s.js, generation.Name), generation)
+		x.OnDamage = s.rebuildRequester(ctx, generation)
 		if latest == "" && s.Home != "" {
 			s.AroundLoad(func() { s.loadSnapshot(ctx, x) })
 		}
 		following, stop := context.WithCancel(ctx)
 		retire := stopOlder
-		work.Go(func() { s.follow(following, x) })
+		work.Go(func() {
+			if errors.Is(s.follow(following, x), index.ErrDiverged) {
+				diverged.Store(true)
+				s.withdraw(x)
+			}
+		})
 		work.Go(func() {
 			if s.swapWhenLoaded(following, x) {
 				retire()
@@ -53,7 +65,42 @@ func (s *service) keepIndex(ctx context.Context) error {
 	return nil
 }
 
-func (s *service) follow(ctx context.Context, x *index.Index) {
+// askAgainAfter spaces out a service's requests for a rebuild of one generation.
+const askAgainAfter = 30 * time.Second
+
+// rebuildRequester returns a function that asks the projector to replace a damaged generation. The
+// projector reads only the records that events change, so it may never meet the damage by itself.
+func (s *service) rebuildRequester(ctx context.Context, generation views.Generation) func(error) {
+	var asking atomic.Bool
+	return func(damage error) {
+		if asking.Swap(true) {
+			return
+		}
+		go func() {
+			time.AfterFunc(askAgainAfter, func() { asking.Store(false) })
+			if serving, _, err := views.Serving.Get(ctx, s.control); err != nil || serving.Name != generation.Name {
+				return
+			}
+			_, err := query.Rebuild.Call(ctx, s.js.Conn(), query.RebuildRequest{Reason: damage.Error()})
+			if ctx.Err() == nil {
+				s.Logger.Warn("the index asks for a rebuild", "cause", damage, "failure", err)
+			}
+		}()
+	}
+}
+
+// withdraw stops an index from answering, because what it holds is no longer true.
+func (s *service) withdraw(x *index.Index) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.index == x {
+		s.index = nil
+	}
+	s.lookAgain()
+}
+
+// follow keeps an index up to date until ctx ends, or until the index has diverged from its stream.
+func (s *service) follow(ctx context.Context, x *index.Index) error {
 	var backoff stream.Backoff
 	for complained := false; ; {
 		before, _ := x.Checkpoint()
@@ -65,8 +112,8 @@ func (s *service) follow(ctx context.Context, x *index.Index) {
 			s.Logger.Warn("the index stopped following the views", "cause", err)
 			complained = true
 		}
-		if backoff.Wait(ctx) != nil {
-			return
+		if errors.Is(err, index.ErrDiverged) || backoff.Wait(ctx) != nil {
+			return err
 		}
 	}
 }

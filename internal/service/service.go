@@ -30,6 +30,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Home is the folder of the daemon's store, or empty on an external server.
 	Home string
+	// Snapshot is the file for the index, and Disk the disk under the store. Both must be set if Home is.
+	Snapshot string
+	Disk     Disk
 	// AroundLoad must be set if Home is. It is called once, and calls load, which reads the index's snapshot.
 	AroundLoad func(load func())
 }
@@ -40,7 +43,10 @@ type service struct {
 	log     eventlog.Log
 	control control.Store
 	// look asks for the serving generation to be looked up.
-	look chan struct{}
+	look  chan struct{}
+	meter meter
+	// unserved is true in a command that only borrows the code of status, and may lack a service's permissions.
+	unserved bool
 
 	mu    sync.Mutex
 	index *index.Index
@@ -66,6 +72,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		query.Tally.Handle(s.tally),
 		query.Stats.Handle(s.stats),
 		steer.Ask.Handle(s.steer),
+		query.Room.Handle(s.room),
 		query.Status.Handle(s.status),
 	)
 	if err != nil {
@@ -115,6 +122,12 @@ func (s *service) await(ctx context.Context, ready func(*index.Index, views.Chec
 // caughtUp returns the index once it holds all that the log holds now, so that reads see earlier
 // writes. Past the bound it says how far behind that is.
 func (s *service) caughtUp(ctx context.Context) (x *index.Index, behind uint64, err error) {
+	// Views that are ahead of the log are those of a log that has lost its tail, and are about to be replaced.
+	var earlier views.Checkpoint
+	outdated, _ := s.current()
+	if outdated != nil {
+		earlier, _ = outdated.Checkpoint()
+	}
 	info, err := s.log.Info(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, 0, errNoViews
@@ -129,9 +142,12 @@ func (s *service) caughtUp(ctx context.Context) (x *index.Index, behind uint64, 
 		s.lookAgain()
 	}
 	last := info.State.LastSeq
+	if earlier.Seq < last || earlier.Seq == last && (last == 0 || earlier.Stored.Equal(info.State.LastTime)) {
+		outdated = nil
+	}
 	x, err = s.await(ctx, func(x *index.Index, checkpoint views.Checkpoint) (bool, error) {
-		behind = last - min(last, checkpoint.Seq)
-		return behind == 0 && (x.Generation.Name == serving.Name || x.Generation.BuiltAt.After(serving.BuiltAt)), nil
+		behind = last - min(last, checkpoint.Reached())
+		return behind == 0 && x != outdated && (x.Generation.Name == serving.Name || x.Generation.BuiltAt.After(serving.BuiltAt)), nil
 	})
 	return x, behind, err
 }
@@ -189,7 +205,7 @@ func (s *service) getter(get func(*index.Index, context.Context, string) (json.R
 func (s *service) changes(ctx context.Context, request query.ChangesRequest) (page query.ChangePage[json.RawMessage], err error) {
 	// A cursor of another generation may come from a service that has switched before this one.
 	x, _ := s.current()
-	if x == nil || !request.Wait || !x.Honours(request.Cursor) {
+	if x == nil || !request.Wait || !x.OfGeneration(request.Cursor) {
 		if _, _, err := s.caughtUp(ctx); err != nil {
 			return page, err
 		}
@@ -204,7 +220,15 @@ func (s *service) changes(ctx context.Context, request query.ChangesRequest) (pa
 }
 
 func (s *service) endings(ctx context.Context, request query.EndingsRequest) (page query.EndingPage[json.RawMessage], err error) {
-	if _, _, err := s.caughtUp(ctx); err != nil {
+	x, _, err := s.caughtUp(ctx)
+	if err != nil {
+		return page, err
+	}
+	// Endings are keyed by sequence, and those of a lost tail would move a position past new ones.
+	checkpoint, _ := x.Checkpoint()
+	if err := s.log.CheckMessage(ctx, checkpoint.Seq, checkpoint.Stored); errors.Is(err, eventlog.ErrChanged) {
+		return page, errNoViews
+	} else if err != nil {
 		return page, err
 	}
 	_, err = s.await(ctx, func(x *index.Index, _ views.Checkpoint) (done bool, err error) {

@@ -18,7 +18,8 @@ import (
 
 const (
 	projectorTimeout = 4 * time.Second
-	replicaSilence   = 3 * time.Second
+	// maxReplicaLag is more writes than a follower that keeps up is ever behind.
+	maxReplicaLag = 100
 )
 
 // StatusUnserved returns what the streams and the projector can tell when no service answers.
@@ -27,7 +28,7 @@ func StatusUnserved(ctx context.Context, js jetstream.JetStream) (query.Health, 
 	if err := stream.CheckServer(ctx, js); err != nil {
 		return query.Health{}, fmt.Errorf("ask JetStream (a cluster needs most of its servers): %w", err)
 	}
-	s := &service{js: js, log: eventlog.Open(js), control: control.Open(js)}
+	s := &service{js: js, log: eventlog.Open(js), control: control.Open(js), unserved: true}
 	health, err := s.status(ctx, query.StatusRequest{})
 	health.Warnings = slices.Insert(health.Warnings, 0, "no API is running, so tasks cannot be read; start one with `tasklog serve`")
 	return health, err
@@ -69,12 +70,11 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 			health.ViewsBytes = info.State.Bytes
 		}
 	}
-	if generation.Damage != "" {
-		warn("DAMAGE was found at %s: %s. The views were rebuilt from what the log still holds; "+
-			"`tasklog rebuild` clears this warning", generation.BuiltAt.Format(time.RFC3339), generation.Damage)
-	}
-	if checkpoint.Lost > 0 {
-		warn("%d messages are missing from the log and were not pruned", checkpoint.Lost)
+	health.Rebuilt = generation.Reason
+	if damage := checkpoint.Damage; damage != nil {
+		health.Damage = damage.Cause
+		warn("DAMAGE to the log was found at %s: %s. The views show what it still holds; "+
+			"`tasklog repair` says which runs lost what", damage.FoundAt.Format(time.RFC3339), damage.Cause)
 	}
 
 	info, err := s.log.Info(ctx)
@@ -85,13 +85,13 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 		return health, err
 	default:
 		health.LastSeq, health.LogBytes, health.Replicas = info.State.LastSeq, info.State.Bytes, info.Config.Replicas
-		health.Lag = health.LastSeq - min(health.LastSeq, checkpoint.Seq)
+		health.Lag = health.LastSeq - min(health.LastSeq, checkpoint.Reached())
 		health.Warnings = append(health.Warnings, weaknesses(info)...)
 		if x == nil {
 			health.Events = info.State.Msgs - min(info.State.Msgs, checkpoint.Totals.Service+checkpoint.Totals.Foreign)
 		}
+		s.addDiskUse(ctx, &health, info)
 	}
-	s.addDiskUse(ctx, &health)
 	health.Now = time.Now().UTC()
 	return health, nil
 }
@@ -117,16 +117,15 @@ func weaknesses(info *jetstream.StreamInfo) (warnings []string) {
 	if info.Cluster == nil || info.Cluster.Name == "" {
 		return warnings
 	}
-	if info.Cluster.Leader == "" {
-		warnings = append(warnings, "the log has no leader, and takes no events until most of its servers are back")
-	}
 	if config.Replicas < 3 {
 		warnings = append(warnings, fmt.Sprintf("the log has %d of the 3 replicas that it needs to survive the loss of a server", config.Replicas))
 	}
 	for _, replica := range info.Cluster.Replicas {
-		// A server that was killed is not marked offline for minutes, but it stops answering its leader.
-		if replica.Offline || info.Cluster.Leader != "" && !replica.Current && (replica.Active == 0 || replica.Active > replicaSilence) {
+		if replica.Offline || info.Cluster.Leader != "" && !stream.IsInTouch(replica) {
 			warnings = append(warnings, fmt.Sprintf("the log's replica on server %q is offline", replica.Name))
+		} else if !replica.Current && replica.Lag > maxReplicaLag {
+			warnings = append(warnings, fmt.Sprintf("the log's replica on server %q is %d writes behind; "+
+				"if that does not shrink, stop the server, empty its store and start it again", replica.Name, replica.Lag))
 		}
 	}
 	return warnings

@@ -12,6 +12,9 @@ import (
 // MaxID is the most bytes in the id of a session or a task. Both must fit in a subject.
 const MaxID = 256
 
+// WholeLogRun is the run id of the service's events about the log itself.
+const WholeLogRun = "0000000000000000"
+
 // Opened is the data of a run_opened event. A run that goes on after its close is opened again.
 type Opened struct {
 	Source tasklog.Source    `json:"source"`
@@ -60,6 +63,31 @@ type Erased struct {
 	// Events and Chain are the ordinal and the chain of the run's last event.
 	Events uint64 `json:"events"`
 	Chain  string `json:"chain"`
+	// Through is the sequence of the last message that is counted. In a cluster, others may have been on
+	// their way while this event was written. If it is 0, all messages before this event are counted.
+	Through uint64 `json:"through,omitzero"`
+}
+
+// Damaged is the data of a damaged event, which a projector logs when it finds that events are lost.
+type Damaged struct {
+	// Cause says what was noticed. Only the event about the whole log has it.
+	Cause string `json:"cause,omitempty"`
+	// Events is the ordinal that the run had reached before, and Opened is what its view said of it,
+	// in case the opening is among the lost events.
+	Events uint64 `json:"events,omitzero"`
+	Opened Opened `json:"opened,omitzero"`
+}
+
+// Repaired is the data of a repaired event. A repair logs one for each break in a run's chain, and then
+// one about the whole log.
+type Repaired struct {
+	// Lost is the ordinals that the run's chain passes over.
+	Lost Span `json:"lost,omitzero"`
+	// Next is a hash of the event after them, whose own chain can no longer be checked.
+	Next string `json:"next,omitempty"`
+	// Messages counts the sequences of the log that were found empty or unreadable, and were not
+	// accounted for by an erasure or an earlier repair.
+	Messages uint64 `json:"messages,omitzero"`
 }
 
 // TaskID returns the [tasklog.Task.ID] of the task that a session knows by the agent's id.

@@ -70,6 +70,8 @@ type Ending struct {
 // Run is the record of a run.
 type Run struct {
 	View tasklog.Run `json:"view"`
+	// Position saves a reading of the whole run when a recorder asks where it stands.
+	Position Position `json:"position"`
 }
 
 // Session is the record of a session.

@@ -33,8 +33,6 @@ func (r record) seq() uint64 {
 	return binary.LittleEndian.Uint64(r[4:]) &^ (skippedBit | tombstoneBit)
 }
 
-func (r record) isTombstone() bool { return binary.LittleEndian.Uint64(r[4:])&tombstoneBit != 0 }
-
 func (r record) subject() []byte {
 	return r[prefixSize:][:binary.LittleEndian.Uint16(r[20:])]
 }

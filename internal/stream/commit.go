@@ -3,9 +3,9 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -15,59 +15,65 @@ import (
 
 const commitTimeout = 10 * time.Second
 
-// ErrConflict means that the guard of a write did not hold, and nothing was stored.
-var ErrConflict = errors.New("another writer came first")
-
-// errDisconnected is the cause with which [WhileConnected] ends a context.
-var errDisconnected = errors.New("lost the connection to NATS")
-
 // Commit stores all of msgs or none, in consecutive sequences, and returns the last of those.
 // After an error other than ErrConflict it is unknown which, so the caller must read to find out.
+//
+// There is one exception. A server that stands alone and meets a storage limit or a full disk in the
+// middle of a batch keeps the messages before that point. Readers must tell such a start from a whole.
 func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last uint64, err error) {
 	size := 0
 	for _, msg := range msgs {
-		size += len(msg.Data)
+		size += msg.Size()
 	}
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout+time.Duration(size>>20)*time.Second)
+	limits := LimitsOf(js.Conn())
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout+time.Duration(size/limits.Bytes)*commitTimeout)
 	defer cancel()
 	ctx, release := WhileConnected(ctx, js.Conn())
 	defer release()
 
+	// Without a wait for the first message's answer, the rest travel while the server makes room for them.
+	flow := jetstreamext.BatchFlowControl{AckTimeout: commitTimeout}
+	if size > 2*limits.Bytes {
+		// What could not be cut goes at the pace of the link, so that pings get through in between.
+		flow.AckEvery = max(len(msgs)*limits.Bytes/size, 1)
+	}
+	began := time.Now()
+	last, err = publish(ctx, js, msgs, flow)
+	if hasCode(err, codeBatchIncomplete) {
+		// Nothing was stored. The server gives its reason only in an answer to the message that it refused.
+		flow.AckFirst = true
+		last, err = publish(ctx, js, msgs, flow)
+	}
+
+	_, refused := errors.AsType[*jetstream.APIError](err)
+	if !refused {
+		capacityOf(js.Conn()).noteCommit(size, time.Since(began), err == nil)
+	}
+	switch {
+	case err == nil:
+		return last, nil
+	case hasCode(err, codeBatchTooLarge):
+		capacityOf(js.Conn()).noteTooMany(cmp.Or(int(statedNumber(err)), len(msgs)/2))
+	case !refused && ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	}
+	return 0, Explain(err)
+}
+
+func publish(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg, flow jetstreamext.BatchFlowControl) (last uint64, err error) {
 	// The server stages a batch on disk, at about 5 ms whatever its size, so one message goes alone.
 	if len(msgs) == 1 {
 		ack, err := js.PublishMsg(ctx, msgs[0])
 		if err != nil {
-			return 0, commitError(ctx, err)
+			return 0, err
 		}
 		return ack.Sequence, nil
 	}
-	// Without a wait for the first message's answer, the rest travel while the server makes room for them.
-	ack, err := jetstreamext.PublishMsgBatch(ctx, js, msgs, jetstreamext.BatchFlowControl{AckTimeout: commitTimeout})
+	ack, err := jetstreamext.PublishMsgBatch(ctx, js, msgs, flow)
 	if err != nil {
-		return 0, commitError(ctx, err)
+		return 0, err
 	}
 	return ack.Sequence, nil
-}
-
-func commitError(ctx context.Context, err error) error {
-	// The second code is sent while a guarded write is still being replicated.
-	const wrongLastSequence, wrongLastSequenceInFlight = 10071, 10164
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
-		(refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight) {
-		return fmt.Errorf("%w: %w", ErrConflict, err)
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return Explain(err)
-}
-
-// Explain replaces the client library's error for a write while it reconnects, which speaks of a buffer.
-func Explain(err error) error {
-	if errors.Is(err, nats.ErrReconnectBufExceeded) {
-		return errDisconnected
-	}
-	return err
 }
 
 // WhileConnected returns a context that ends when the connection breaks, so that nobody waits out a

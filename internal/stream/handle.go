@@ -95,8 +95,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.Stream
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = js.CreateStream(ctx, config)
 	}
-	const replicasWithoutCluster = 10074
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == replicasWithoutCluster {
+	if hasCode(err, codeReplicasAlone) {
 		err = fmt.Errorf("%w: %d replicas need a cluster, and it stands alone", ErrUnfit, config.Replicas)
 	}
 	if err != nil {

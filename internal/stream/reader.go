@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,9 @@ const IdleAfter = 5 * time.Second
 
 // ErrIdle means that no message came for a while. The reader is still good.
 var ErrIdle = errors.New("no new messages")
+
+// ErrStalled means that a consumer does not deliver a message that the stream's leader has.
+var ErrStalled = errors.New("the consumer has stalled")
 
 var errSkipped = errors.New("the consumer skipped a delivery")
 
@@ -36,6 +40,7 @@ type Message struct {
 // the consumer is lost, so that its owner can first check that the stream is still the same.
 type Reader[T any] struct {
 	ctx context.Context
+	nc  *nats.Conn
 	// ahead holds the next few messages. It is closed after an error, which is then in err.
 	ahead chan decoded[T]
 	// room bounds the bytes of the large ones. The channel is bound enough for the rest.
@@ -59,53 +64,59 @@ func Read(ctx context.Context, js jetstream.JetStream, stream, filter string, fr
 // ReadAs is like [Read], and delivers what decode makes of each message.
 // That runs beside the reader's owner, so that a fold has its core to itself.
 func ReadAs[T any](ctx context.Context, js jetstream.JetStream, stream, filter string, from uint64, decode func(Message) T) (*Reader[T], error) {
-	ctx, release := WhileConnected(ctx, js.Conn())
-	create, cancel := context.WithTimeout(ctx, IdleAfter)
-	defer cancel()
-	consumer, err := js.CreateConsumer(create, stream, jetstream.ConsumerConfig{
-		FilterSubject: filter,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:   max(from, 1),
-		AckPolicy:     jetstream.AckNonePolicy,
-		Replicas:      1,
-		MemoryStorage: true,
-		// A stream allows 1,000 consumers, so those of killed clients must not linger.
-		InactiveThreshold: 3 * IdleAfter,
-	})
+	drawing, release := WhileConnected(ctx, js.Conn())
+	defer release()
+	consumer, _, err := drawConsumer(drawing, js, stream, consumerConfig(filter, from), preferLeader(drawing, js, stream))
 	if err != nil {
-		release()
-		return nil, fmt.Errorf("read %s: %w", stream, err)
+		return nil, err
 	}
+	return newReader(ctx, js, consumer, decode)
+}
+
+// newReader takes over a consumer, and deletes it in the end.
+func newReader[T any](ctx context.Context, js jetstream.JetStream, consumer jetstream.Consumer, decode func(Message) T) (*Reader[T], error) {
+	ctx, release := WhileConnected(ctx, js.Conn())
 	info := consumer.CachedInfo()
 	remove := func() {
 		release()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = js.DeleteConsumer(ctx, stream, info.Name) // failing that, it expires
+		deleteConsumer(ctx, js, info)
 	}
-	// A stream delivers nothing while it commits a batch, so the buffer holds two of the largest.
-	buffer := jetstream.PullMaxMessagesWithBytesLimit(2*PrivateMaxBatch, 4*BatchBytes)
-	messages, err := consumer.Messages(buffer, jetstream.PullHeartbeat(heartbeat(js.Conn())))
+	p := pullFor(js.Conn())
+	// The consumer's settings hold the server's limits on a pull.
+	p.messages = min(p.messages, cmp.Or(info.Config.MaxRequestBatch, p.messages))
+	p.bytes = min(p.bytes, cmp.Or(info.Config.MaxRequestMaxBytes, p.bytes))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(p.messages, p.bytes), jetstream.PullHeartbeat(p.heartbeat))
 	if err != nil {
 		remove()
-		return nil, fmt.Errorf("read %s: %w", stream, err)
+		return nil, fmt.Errorf("read %s: %w", info.Stream, err)
 	}
 	context.AfterFunc(ctx, messages.Stop)
-	r := &Reader[T]{ctx: ctx, ahead: make(chan decoded[T], maxAhead), room: semaphore.NewWeighted(BatchBytes), close: remove}
+	r := &Reader[T]{ctx: ctx, nc: js.Conn(), ahead: make(chan decoded[T], maxAhead), room: semaphore.NewWeighted(BatchBytes), close: remove}
 	go func() {
 		defer close(r.ahead)
 		r.err = r.receive(messages, decode)
+		noteFailure(ctx, js.Conn(), r.err)
 	}()
 	return r, nil
 }
 
-// heartbeat is how often a consumer shows that it is there. In a cluster, its server can go while the
-// connection holds. The private daemon has no such hurry, and each beat wakes an idle machine.
-func heartbeat(nc *nats.Conn) time.Duration {
-	if nc.ConnectedServerName() == PrivateServer {
-		return 2 * IdleAfter
+// noteFailure makes the next reader ask for less, if this one may have failed for a slow link.
+func noteFailure(ctx context.Context, nc *nats.Conn, err error) {
+	switch {
+	case errors.Is(context.Cause(ctx), errDisconnected):
+		capacityOf(nc).noteReadFailure(false)
+	case errors.Is(err, jetstream.ErrNoHeartbeat):
+		began := time.Now()
+		slow := drain(ctx, nc) == nil && time.Since(began) > time.Second
+		capacityOf(nc).noteReadFailure(slow)
 	}
-	return 2 * time.Second
+}
+
+// drain returns once everything that the server had sent has arrived.
+func drain(ctx context.Context, nc *nats.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	return nc.FlushWithContext(ctx)
 }
 
 func (r *Reader[T]) receive(messages jetstream.MessagesContext, decode func(Message) T) error {
@@ -161,6 +172,15 @@ func (r *Reader[T]) NextWithin(wait time.Duration) (none T, _ error) {
 		}
 		return next.item, nil
 	}
+}
+
+// NextInTransit is for after an [ErrIdle]. It returns the next message if that was on its way, as it
+// can be for seconds on a slow link.
+func (r *Reader[T]) NextInTransit() (none T, _ error) {
+	if err := drain(r.ctx, r.nc); err != nil {
+		return none, cmp.Or(context.Cause(r.ctx), err)
+	}
+	return r.NextWithin(100 * time.Millisecond)
 }
 
 // Close stops the reader and removes its consumer from the server.

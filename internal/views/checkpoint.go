@@ -20,19 +20,35 @@ type Checkpoint struct {
 	// Seq and Stored identify the last message of the log that was folded.
 	Seq    uint64    `json:"seq"`
 	Stored time.Time `json:"stored,omitzero"`
+	// Read is the last sequence that was looked at, if that is later: a part of a torn event, or a
+	// message that cannot be read.
+	Read uint64 `json:"read,omitzero"`
 	// Unfinished lists the sessions whose records did not fit in the batch, and follow in the next.
 	// A projector that finds any folds them again from the log.
 	Unfinished []string `json:"unfinished,omitempty"`
 	// Messages counts the stream's other messages, to tell if any go missing.
 	Messages uint64 `json:"messages"`
-	// Erased counts the messages of the log that were pruned, and Lost those that were missing for
-	// any other reason when the generation was built.
-	Erased uint64 `json:"erased,omitzero"`
-	Lost   uint64 `json:"lost,omitzero"`
-	Totals Totals `json:"totals"`
+	// Skipped counts the sequences of the log that gave no message when they were read, and Accounted
+	// those that erasures and repairs account for. Lost counts the others, as of the generation's build.
+	Skipped   uint64 `json:"skipped,omitzero"`
+	Accounted uint64 `json:"erased,omitzero"`
+	Lost      uint64 `json:"lost,omitzero"`
+	// Damage is set from a damaged event of the whole log until a repaired one.
+	Damage *Damage `json:"damage,omitempty"`
+	Epochs []Epoch `json:"epochs,omitempty"`
+	Totals Totals  `json:"totals"`
 
 	// Revision is the checkpoint's own sequence in the store.
 	Revision uint64 `json:"-"`
+}
+
+// Reached returns how far the log has been read.
+func (c *Checkpoint) Reached() uint64 { return max(c.Seq, c.Read) }
+
+// Damage is damage to the log that nobody has repaired.
+type Damage struct {
+	FoundAt time.Time `json:"found_at"`
+	Cause   string    `json:"cause"`
 }
 
 // Totals counts what a generation has folded.
@@ -96,7 +112,7 @@ func (s Store) Inspect(ctx context.Context, checkpoint Checkpoint) error {
 		return nil
 	}
 	if info.Cluster != nil && info.Cluster.Name != "" && info.Cluster.Leader == "" {
-		return fmt.Errorf("stream %s has no leader", s.Name) // a replica answered, and may be behind
+		return fmt.Errorf("%s: %w", s.Name, stream.ErrNoLeader)
 	}
 	now, err := s.Checkpoint(ctx)
 	if err != nil {

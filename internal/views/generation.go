@@ -9,7 +9,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +24,8 @@ const (
 	// Switched is the subject of a hint that Serving has changed.
 	Switched = "tasklog.switched"
 
-	streamPrefix = "TASKLOG_VIEWS_"
+	// StreamPrefix starts the name of every generation's stream.
+	StreamPrefix = "TASKLOG_VIEWS_"
 )
 
 // Generation is one complete set of views.
@@ -35,8 +35,8 @@ type Generation struct {
 	Name    string    `json:"name"`
 	Fold    int       `json:"fold_version"`
 	BuiltAt time.Time `json:"built_at"`
-	// Damage says what was found wrong, if that is why the generation was built.
-	Damage string `json:"damage,omitempty"`
+	// Reason says why the generation was built, if nobody asked for it.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Next returns a new generation to follow g.
@@ -53,7 +53,7 @@ type Store struct {
 
 // Open returns the store of the generation with a name. It makes no request.
 func Open(js jetstream.JetStream, name string) Store {
-	return Store{&stream.Handle{JS: js, Name: streamPrefix + name}, "tasklog.views." + name + "."}
+	return Store{&stream.Handle{JS: js, Name: StreamPrefix + name}, "tasklog.views." + name + "."}
 }
 
 // Create makes the store's stream.
@@ -78,21 +78,14 @@ func (s Store) Delete(ctx context.Context) error {
 	return nil
 }
 
-// Sweep deletes the generations that can never serve again: all but the serving one, up to its
-// number. One with a higher number may be a rebuild in progress.
-func Sweep(ctx context.Context, js jetstream.JetStream, serving Generation) error {
-	var stale []string
+// Others returns the names of the generations that have a stream, but for one.
+func Others(ctx context.Context, js jetstream.JetStream, name string) ([]string, error) {
+	var others []string
 	streams := js.StreamNames(ctx, jetstream.WithStreamListSubject("tasklog.views.>"))
 	for streamName := range streams.Name() {
-		name, ours := strings.CutPrefix(streamName, streamPrefix)
-		digits, _, _ := strings.Cut(name, "_")
-		if number, err := strconv.Atoi(digits); ours && err == nil && number <= serving.Number && name != serving.Name {
-			stale = append(stale, name)
+		if other, ours := strings.CutPrefix(streamName, StreamPrefix); ours && other != name {
+			others = append(others, other)
 		}
 	}
-	errs := []error{streams.Err()}
-	for _, name := range stale {
-		errs = append(errs, Open(js, name).Delete(ctx))
-	}
-	return errors.Join(errs...)
+	return others, streams.Err()
 }

@@ -21,6 +21,9 @@ import (
 // headerCheck holds the number of further pages and a checksum of the whole value.
 const headerCheck = "Tasklog-Check"
 
+// headerNew marks a message on a subject that had none, so that a torn batch can be counted.
+const headerNew = "Tasklog-New"
+
 // ErrDamaged means that the views are not as the projector left them.
 var ErrDamaged = errors.New("the views are damaged")
 
@@ -69,10 +72,16 @@ func (s Store) Put(layout Layout, session, key string, value []byte) (msgs []*na
 	used := max((len(value)+room-1)/room, 1)
 	count := max(used, layout[key])
 	for i := 1; i < count; i++ {
-		msgs = append(msgs, &nats.Msg{Subject: s.subject(Address{session, key, i}), Data: page(i)})
+		msgs = append(msgs, &nats.Msg{Subject: s.subject(Address{session, key, i}), Data: page(i), Header: nats.Header{}})
+		if i >= layout[key] {
+			msgs[i-1].Header.Set(headerNew, "1")
+		}
 	}
 	head := &nats.Msg{Subject: s.subject(Address{session, key, 0}), Data: page(0), Header: nats.Header{}}
 	head.Header.Set(headerCheck, check(used-1, value))
+	if layout[key] == 0 {
+		head.Header.Set(headerNew, "1")
+	}
 	growth, layout[key] = count-layout[key], count
 	return append(msgs, head), growth
 }
@@ -127,15 +136,19 @@ func (s Store) Get(ctx context.Context, session, key string) (value []byte, revi
 	}
 }
 
-// Load returns the values of a session's records by key, and their layout. Only the one who writes
-// the store can rely on them to fit together.
-func (s Store) Load(ctx context.Context, session string) (map[string][]byte, Layout, error) {
+// Layout returns how a session's records lie in the stream, whether or not they fit together.
+func (s Store) Layout(ctx context.Context, session string) (Layout, error) {
+	_, layout, err := s.messages(ctx, session)
+	return layout, err
+}
+
+func (s Store) messages(ctx context.Context, session string) (map[Address]*stream.Message, Layout, error) {
 	filter := s.prefix + eventlog.Escape(session) + ".>"
 	messages, layout := map[Address]*stream.Message{}, Layout{}
 	for seq := uint64(0); ; {
 		msg, err := s.After(ctx, filter, seq)
 		if errors.Is(err, stream.ErrNotFound) {
-			break
+			return messages, layout, nil
 		} else if err != nil {
 			return nil, nil, err
 		}
@@ -144,6 +157,15 @@ func (s Store) Load(ctx context.Context, session string) (map[string][]byte, Lay
 			layout[a.Key] = max(layout[a.Key], a.Page+1)
 		}
 		seq = msg.Seq
+	}
+}
+
+// Load returns the values of a session's records by key, and their layout. Only the one who writes
+// the store can rely on them to fit together.
+func (s Store) Load(ctx context.Context, session string) (map[string][]byte, Layout, error) {
+	messages, layout, err := s.messages(ctx, session)
+	if err != nil {
+		return nil, nil, err
 	}
 	values := map[string][]byte{}
 	for a, head := range messages {

@@ -19,6 +19,9 @@ func NewSession(id string) *Session { return &Session{fold.NewSession(id)} }
 
 // Apply folds the session's next event. An event that its run has already passed changes nothing,
 // and neither does an erasure: to forget a run, fold the session again without it.
+//
+// Frames that fill a gap belong earlier than they are stored, so Apply passes over them. After an event
+// of the type [tasklog.EventFilled], fold the session again with [Of].
 func (s *Session) Apply(e *tasklog.Event) { s.state.Apply(e) }
 
 // Changed returns the agent's ids of the tasks that the latest event spoke of or changed.
@@ -35,3 +38,18 @@ func (s *Session) Run(id string) *tasklog.Run { return s.state.Run(id) }
 
 // View returns the view of the session.
 func (s *Session) View() tasklog.Session { return s.state.View() }
+
+// Of folds all of a session's events, given in the order of the log. Unlike a series of calls to
+// [Session.Apply], it puts the frames that filled a gap in their places.
+func Of(id string, events []tasklog.Event) *Session {
+	all := func(yield func(*tasklog.Event) bool) {
+		for i := range events {
+			if !yield(&events[i]) {
+				return
+			}
+		}
+	}
+	s := NewSession(id)
+	s.state.Refold(all, 0)
+	return s
+}

@@ -19,7 +19,7 @@ import (
 
 const (
 	// memoryFormat rises whenever a memory's fields, or those of a selector, change their meaning.
-	memoryFormat = 1
+	memoryFormat = 2
 	maxWitnesses = 8
 )
 
@@ -29,6 +29,8 @@ type memory struct {
 	// Witnesses are the runs that were recorded last. A log that lacks one was wiped, replaced or
 	// restored since, and nothing that is remembered of it holds.
 	Witnesses []record.Bookmark `json:"witnesses,omitempty"`
+	// Damage changes whenever the log is found damaged or is repaired. Any session may then lack frames.
+	Damage string `json:"damage,omitempty"`
 	// Sessions goes by the path of the transcript.
 	Sessions map[string]remembered `json:"sessions"`
 
@@ -52,14 +54,19 @@ func loadMemory(folder, log string) *memory {
 		sum := sha256.Sum256([]byte(log))
 		m.path = filepath.Join(folder, fmt.Sprintf("%x.json", sum[:8]))
 	}
-	if data, err := os.ReadFile(m.path); err != nil || codec.Unmarshal(data, m) != nil || m.Format != memoryFormat || m.Sessions == nil {
+	data, err := os.ReadFile(m.path)
+	readable := err == nil && codec.Unmarshal(data, m) == nil && m.Sessions != nil
+	// Format 1 differs only in having no checksum.
+	if !readable || !(m.Format == memoryFormat && codec.SumHolds(data) || m.Format == 1) {
+		m.Damage = ""
 		m.forget()
 	}
+	m.Format = memoryFormat
 	return m
 }
 
 func (m *memory) forget() {
-	*m = memory{Format: memoryFormat, Sessions: map[string]remembered{}, path: m.path}
+	*m = memory{Format: memoryFormat, Damage: m.Damage, Sessions: map[string]remembered{}, path: m.path}
 }
 
 func (m *memory) save() error {
@@ -70,15 +77,12 @@ func (m *memory) save() error {
 	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(m.path, codec.MustMarshal(m), 0o600)
+	return renameio.WriteFile(m.path, codec.WithSum(codec.MustMarshal(m)), 0o600, renameio.WithTempDir(filepath.Dir(m.path)))
 }
 
 // holds asks the log whether it still has what is remembered.
 func (m *memory) holds(ctx context.Context, nc *nats.Conn) (bool, error) {
-	if len(m.Witnesses) == 0 {
-		return true, nil
-	}
-	var runs []eventlog.Run
+	runs := []eventlog.Run{eventlog.WholeLog}
 	for _, witness := range m.Witnesses {
 		runs = append(runs, witness.Run)
 	}
@@ -86,7 +90,14 @@ func (m *memory) holds(ctx context.Context, nc *nats.Conn) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("ask where the log stands: %w", err)
 	}
-	return slices.EqualFunc(m.Witnesses, positions, func(witness record.Bookmark, at eventlog.Position) bool {
+	if len(positions) != len(runs) {
+		return false, fmt.Errorf("got %d positions for %d runs", len(positions), len(runs))
+	}
+	if damage := positions[0].Chain; damage != m.Damage {
+		m.Damage = damage
+		return len(m.Sessions) == 0, nil
+	}
+	return slices.EqualFunc(m.Witnesses, positions[1:], func(witness record.Bookmark, at eventlog.Position) bool {
 		return at.Erased || at.Ordinal > 0 && at.Input.Position >= witness.Input.Position
 	}), nil
 }

@@ -1,0 +1,66 @@
+package stored
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Span is the numbers from From to To, both included.
+type Span struct {
+	From uint64 `json:"from"`
+	To   uint64 `json:"to"`
+}
+
+// Spans is a set of numbers, as spans that are in order and do not touch.
+type Spans []Span
+
+// Has reports whether a number is in the set.
+func (s Spans) Has(n uint64) bool {
+	i, _ := slices.BinarySearchFunc(s, n, func(span Span, n uint64) int { return cmp.Compare(span.To, n) })
+	return i < len(s) && s[i].From <= n
+}
+
+// Count returns how many numbers are in the set.
+func (s Spans) Count() (count uint64) {
+	for _, span := range s {
+		count += span.To - span.From + 1
+	}
+	return count
+}
+
+// With adds a span at the end of the set, which it may overlap. It reuses the set's array.
+func (s Spans) With(from, to uint64) Spans {
+	for len(s) > 0 && s[len(s)-1].To+1 >= from {
+		last := s[len(s)-1]
+		from = min(from, last.From)
+		to = max(to, last.To)
+		s = s[:len(s)-1]
+	}
+	return append(s, Span{from, to})
+}
+
+// Without returns a new set of the numbers that are not in other.
+func (s Spans) Without(other Spans) Spans {
+	var rest Spans
+	for _, span := range s {
+		for len(other) > 0 && other[0].To < span.From {
+			other = other[1:]
+		}
+		for _, cut := range other {
+			if cut.From > span.To {
+				break
+			}
+			if cut.From > span.From {
+				rest = append(rest, Span{span.From, cut.From - 1})
+			}
+			span.From = cut.To + 1
+		}
+		if span.From <= span.To {
+			rest = append(rest, span)
+		}
+	}
+	return rest
+}
+
+// Intersect returns a new set of the numbers that are in other too.
+func (s Spans) Intersect(other Spans) Spans { return s.Without(s.Without(other)) }
