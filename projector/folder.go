@@ -191,7 +191,7 @@ func (f *folder) applyEvent(ctx context.Context, e *tasklog.Event) error {
 	if err := history.Apply(ctx, f.log, s.Session, e); err != nil {
 		return err
 	}
-	if fold.NeedsRefold(e) {
+	if s.NeedsRefold(e) {
 		s.replaced = true
 	}
 	if e.Type.FromService() {

@@ -14,7 +14,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/control"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/stream"
 	"github.com/tasklog-dev/tasklog/internal/views"
 )
 
@@ -68,7 +67,7 @@ func VerifyLog(ctx context.Context, log eventlog.Log, manifest []Head) (*Audit, 
 	}
 	if state.Msgs > 0 {
 		if err := v.read(ctx, log); err != nil {
-			return nil, fmt.Errorf("read the log after event %d: %w", v.last, err)
+			return nil, err
 		}
 	}
 	audit := v.conclude(max(state.LastSeq, v.last))
@@ -126,39 +125,24 @@ func (v *verifier) run(run eventlog.Run) *audited {
 // read goes to the end of the log, and on to any erasure that is logged meanwhile. An erasure comes
 // before its purge, so that accounts for any message that was purged before it could be read.
 func (v *verifier) read(ctx context.Context, log eventlog.Log) error {
-	// The leader says where the end is. A consumer may sit on a replica that is behind.
-	end, err := log.End(ctx, "")
-	if err != nil {
-		return err
-	}
-	reader, err := log.Read(ctx, "", 0)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
 	for {
-		entry, err := reader.Next()
-		if errors.Is(err, stream.ErrIdle) {
-			entry, err = reader.NextPastDamage(end)
+		from := v.last
+		for entry, err := range log.Entries(ctx, eventlog.Range{After: from}) {
+			if err != nil {
+				return err
+			}
+			v.messages, v.last = v.messages+1, entry.Seq
+			switch {
+			case entry.Event != nil:
+				v.add(entry.Event)
+			case entry.Partial:
+				v.run(entry.Run).messages++
+			default:
+				v.foreign = append(v.foreign, entry.Seq)
+			}
 		}
-		if errors.Is(err, stream.ErrIdle) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		v.messages, v.last = v.messages+1, entry.Seq
-		switch {
-		case entry.Event != nil:
-			v.add(entry.Event)
-		case entry.Partial:
-			v.run(entry.Run).messages++
-		default:
-			v.foreign = append(v.foreign, entry.Seq)
-		}
-		if entry.Seq < end {
-			continue
-		}
-		if end, err = log.End(ctx, eventlog.Erasures); err != nil || end <= entry.Seq {
+		erasure, err := log.End(ctx, eventlog.Erasures)
+		if err != nil || erasure <= v.last || v.last == from {
 			return err
 		}
 	}

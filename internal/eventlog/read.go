@@ -30,10 +30,28 @@ const patience = 20
 // Events yields the events in a range, in order, leaving out none that can be read. An error is the last item.
 func (l Log) Events(ctx context.Context, r Range) iter.Seq2[*tasklog.Event, error] {
 	return func(yield func(*tasklog.Event, error) bool) {
+		for entry, err := range l.Entries(ctx, r) {
+			if (entry.Event != nil || err != nil) && !yield(entry.Event, err) {
+				return
+			}
+		}
+	}
+}
+
+// Entries is like [Log.Events], and yields each message once, also if it completes no event.
+func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
 		var backoff stream.Backoff
+		// After a failure, the parts of an unfinished event are read again.
+		yielded := r.After
+		yieldNew := func(entry Entry) bool {
+			isNew := entry.Seq > yielded
+			yielded = max(yielded, entry.Seq)
+			return !isNew || yield(entry, nil)
+		}
 		for failures := 1; ; failures++ {
 			from := r.After
-			err := l.read(ctx, &r, yield)
+			err := l.read(ctx, &r, yieldNew)
 			if err == nil {
 				return
 			}
@@ -42,19 +60,19 @@ func (l Log) Events(ctx context.Context, r Range) iter.Seq2[*tasklog.Event, erro
 			}
 			hopeless := !r.Follow && (failures >= patience || errors.Is(err, jetstream.ErrStreamNotFound))
 			if ctx.Err() == nil && (hopeless || !stream.MayPass(err) || l.JS.Conn().IsClosed()) {
-				yield(nil, fmt.Errorf("read the log after event %d: %w", r.After, err))
+				yield(Entry{}, fmt.Errorf("read the log after event %d: %w", r.After, err))
 				return
 			}
 			if err := backoff.Wait(ctx); err != nil {
-				yield(nil, err)
+				yield(Entry{}, err)
 				return
 			}
 		}
 	}
 }
 
-// read yields events and moves r.After along, until the range ends or the reader breaks.
-func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, error) bool) error {
+// read yields entries and moves r.After along, until the range ends or the reader breaks.
+func (l Log) read(ctx context.Context, r *Range, yield func(Entry) bool) error {
 	if !r.Follow {
 		// The leader says where the end is. A consumer may sit on a replica that is behind.
 		last, err := l.End(ctx, r.Filter)
@@ -87,11 +105,10 @@ func (l Log) read(ctx context.Context, r *Range, yield func(*tasklog.Event, erro
 			return err
 		case !r.Follow && entry.Seq > r.Until:
 			return nil
-		case entry.Partial:
-			continue
+		case !entry.Partial:
+			r.After = entry.Seq
 		}
-		r.After = entry.Seq
-		if entry.Event != nil && !yield(entry.Event, nil) {
+		if !yield(entry) {
 			return nil
 		}
 	}

@@ -34,6 +34,8 @@ type audit struct {
 	operator *user
 	// folded is the last event that the serving views are known to hold.
 	folded atomic.Uint64
+	// viewsHarmed is true once a file has been damaged on which views may depend.
+	viewsHarmed bool
 
 	mu sync.Mutex
 	// announced holds the sequences of the events that the stream has said it stored, by id.
@@ -133,13 +135,13 @@ func (a *audit) conclude(w *workload) {
 	}
 	// Views that healed themselves would otherwise hide what harmed them.
 	for line := range strings.Lines(logs) {
-		if strings.Contains(line, "DAMAGE") {
+		if strings.Contains(line, "DAMAGE FOUND in the log") || strings.Contains(line, "DAMAGE") && !a.viewsHarmed {
 			a.find("a projector found damage: %s", line)
 		}
 	}
-	a.summary = fmt.Sprintf("%d inputs, %d frames acknowledged, %d events stored, %d tasks, %d takeovers, %d stale commits refused, %d comparisons with a rebuild",
+	a.summary = fmt.Sprintf("%d inputs, %d frames acknowledged, %d events stored, %d tasks, %d takeovers, %d stale commits refused, %d replicas replaced, %d comparisons with a rebuild",
 		len(w.inputs), acknowledged, len(events), len(views.Tasks), strings.Count(logs, "projector is active")-1,
-		len(staleCommit.FindAllString(logs, -1)), a.verified+1)
+		len(staleCommit.FindAllString(logs, -1)), strings.Count(logs, "damaged replica was replaced"), a.verified+1)
 }
 
 // checkLog checks that each input is in the log once and in order, at least as far as it was

@@ -22,13 +22,13 @@ var (
 )
 
 const (
-	shortRun = 11
+	shortRun = 12
 	// verifyEvery is how many faults come between two rebuilds.
 	verifyEvery = 25
 )
 
-// TestHarness records while processes are killed and paused and connections are cut, and then audits
-// the log and the views. The seed fixes the frames and the order of the faults, but not what they hit.
+// TestHarness records while processes are killed and paused, connections are cut and files are damaged,
+// and then audits the log and the views. The seed fixes the frames and the order of the faults, but not what they hit.
 func TestHarness(t *testing.T) {
 	t.Parallel()
 	for _, nodes := range []int{1, 3} {
@@ -68,6 +68,11 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 			return func() {}
 		}}})
 	}
+	kinds = append(kinds, []fault{{"a server's file damaged", "files", func() func() {
+		menders.Wait() // the other copies must be there
+		a.damageServer(random)
+		return func() {}
+	}}})
 	recorders.Go(func() { a.followCheckpoints(ctx) })
 	for i := range uint64(3) {
 		recorders.Go(func() { w.record(ctx, rand.New(rand.NewPCG(*seed, 100+i)), fmt.Sprint("agent", i)) })

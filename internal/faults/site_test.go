@@ -55,6 +55,8 @@ type site struct {
 	servers, services []*daemon
 	// addresses holds the servers' own, and checks the URLs of all health checks.
 	addresses, checks []string
+	// stores holds the servers' folders.
+	stores []string
 	// networks holds the proxies of each way to the servers, by who takes it.
 	networks map[string][]*logtest.Proxy
 }
@@ -103,8 +105,9 @@ func (s *site) startServers(compose map[string]container, nodes int) {
 				return strings.HasPrefix(arg, "--cluster") || strings.HasPrefix(arg, "--routes")
 			})
 		}
+		s.stores = append(s.stores, s.t.TempDir())
 		places := append(slices.Clip(routes), "0.0.0.0:6222", listens[i], "127.0.0.1:8222", monitor, "=8222", "="+port(monitor),
-			"=/etc/nats", "="+config, "=/data", "="+s.t.TempDir())
+			"=/etc/nats", "="+config, "=/data", "="+s.stores[i])
 		s.addresses = append(s.addresses, address)
 		s.servers = append(s.servers, s.start(name, os.Args[0], c, strings.NewReplacer(places...), []string{asServer}))
 	}
@@ -181,7 +184,7 @@ func port(address string) string { return address[strings.LastIndex(address, ":"
 // eventually is logtest.Until for conditions that cost a process or an election.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -15,9 +15,17 @@ import (
 // them, and once they are confirmed the session is folded again with each in its place. So the views
 // are those of an input that never had the gap.
 
-// NeedsRefold reports whether an event confirms fill events, so that [Session.Refold] must follow it.
-func NeedsRefold(e *tasklog.Event) bool {
-	return e.Type == tasklog.EventFilled && stored.FillOutcomeOf(e) == stored.FillConfirmed
+// NeedsRefold reports whether the event that was just applied confirms fill events, so that
+// [Session.Refold] must follow it.
+func (s *Session) NeedsRefold(e *tasklog.Event) bool {
+	r := s.runByID[e.Run]
+	return r != nil && confirms(e) && (e.Type == tasklog.EventFilled || r.position.Fill.Frames > 0)
+}
+
+// confirms reports whether an event lets the fill events before it take effect. Damage to a run does so
+// too, because their confirmation may be among the lost events.
+func confirms(e *tasklog.Event) bool {
+	return e.Type == tasklog.EventDamaged || e.Type == tasklog.EventFilled && stored.FillOutcomeOf(e) == stored.FillConfirmed
 }
 
 // Refold replaces the state with a fold of the session's events in the order of their inputs. The events
@@ -125,40 +133,40 @@ func (p place) position() uint64 { return p[0].InputPosition }
 // fills holds, by run and in order, the places that are yet to be folded.
 type fills map[string][]place
 
-func confirmedFills(events iter.Seq[*tasklog.Event]) fills {
-	type runFills struct {
-		position           stored.Position
-		pending, confirmed map[uint64]place
+// attempt is the fill events of one run.
+type attempt struct {
+	// pending is in order of position, and confirmed is by position.
+	pending   []place
+	confirmed map[uint64]place
+}
+
+func (a *attempt) add(e *tasklog.Event) {
+	last := len(a.pending) - 1
+	switch {
+	case confirms(e):
+		for _, p := range a.pending {
+			a.confirmed[p.position()] = p
+		}
+	case e.Type != tasklog.EventFill:
+	case last >= 0 && stored.InputOf(a.pending[last][0]) == stored.InputOf(e):
+		a.pending[last] = append(a.pending[last], e)
+	case last >= 0 && a.pending[last].position() >= e.InputPosition:
+		a.pending = []place{{e}} // another attempt has begun
+	default:
+		a.pending = append(a.pending, place{e})
 	}
-	runs := map[string]*runFills{}
+	if e.Type == tasklog.EventFilled {
+		a.pending = nil
+	}
+}
+
+func confirmedFills(events iter.Seq[*tasklog.Event]) fills {
+	runs := map[string]*attempt{}
 	for e := range events {
-		if e.Type.FromService() {
-			continue
+		if runs[e.Run] == nil {
+			runs[e.Run] = &attempt{confirmed: map[uint64]place{}}
 		}
-		r := runs[e.Run]
-		if r == nil {
-			r = &runFills{pending: map[uint64]place{}, confirmed: map[uint64]place{}}
-			runs[e.Run] = r
-		}
-		if e.Ordinal <= r.position.Ordinal {
-			continue
-		}
-		if NeedsRefold(e) && e.Ordinal == r.position.Ordinal+1 {
-			for position, p := range r.pending {
-				if r.position.Fill.Places.Has(position) {
-					r.confirmed[position] = p
-				}
-			}
-		}
-		r.position.Advance(e)
-		switch {
-		case e.Type == tasklog.EventFilled:
-			clear(r.pending)
-		case e.Type == tasklog.EventFill && r.position.Fill.Frames == 1:
-			r.pending[e.InputPosition] = place{e}
-		case e.Type == tasklog.EventFill:
-			r.pending[e.InputPosition] = append(r.pending[e.InputPosition], e)
-		}
+		runs[e.Run].add(e)
 	}
 	all := fills{}
 	for id, r := range runs {
@@ -184,17 +192,16 @@ func (f fills) takeBefore(e *tasklog.Event) (events []*tasklog.Event) {
 	return events
 }
 
-// absorb reports whether e is of a place that was filled, as those beside a loss are. It then takes
-// the place of its copy, because it knows when the frame arrived.
+// absorb reports whether a fill event is a copy of e, as those beside a loss are. It then puts e in the
+// place of that copy, because e knows when the frame arrived.
 func (f fills) absorb(e *tasklog.Event) bool {
 	places := f[e.Run]
 	if len(places) == 0 || !stored.Bears(e) || places[0].position() != e.InputPosition {
 		return false
 	}
-	for i, fill := range places[0] {
-		if fill.Task == e.Task && bytes.Equal(fill.Data, e.Data) {
-			places[0][i] = e
-		}
+	i := slices.IndexFunc(places[0], func(fill *tasklog.Event) bool { return fill.Task == e.Task && bytes.Equal(fill.Data, e.Data) })
+	if i >= 0 {
+		places[0][i] = e
 	}
-	return true
+	return i >= 0
 }

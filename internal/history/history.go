@@ -63,7 +63,7 @@ func Steps(ctx context.Context, log eventlog.Log, session string, r eventlog.Ran
 // session again from the log. After an error the state is of no use.
 func Apply(ctx context.Context, log eventlog.Log, state *fold.Session, e *tasklog.Event) error {
 	state.Apply(e)
-	if !fold.NeedsRefold(e) {
+	if !state.NeedsRefold(e) {
 		return nil
 	}
 	events := newSource(ctx, log, e.Session, eventlog.Range{Until: e.Seq})

@@ -21,7 +21,7 @@ type MatchRequest struct {
 
 // RoomRequest asks how much may be appended to the log.
 type RoomRequest struct {
-	// Refusal says why, if the asker has just been refused a write for lack of room.
+	// Refusal says why, if the asker's last write could not be stored.
 	Refusal string `json:"refusal,omitempty"`
 }
 

@@ -2,7 +2,6 @@ package record
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -29,7 +28,7 @@ const (
 type Allowance struct {
 	room    query.RoomReply
 	askedAt time.Time
-	// refusal is why the last batch was refused for lack of room, until the service has been told.
+	// refusal is why the last batch could not be stored, until the service has been told.
 	refusal string
 }
 
@@ -77,7 +76,7 @@ func (a *Allowance) spend(size int) error {
 
 // noteFailure keeps a refusal for the service, which cannot see every limit, nor how large a frame is.
 func (a *Allowance) noteFailure(err error) {
-	if errors.Is(err, stream.ErrNoRoom) {
+	if stream.IsStoreFailure(err) {
 		a.refusal = err.Error()
 	}
 }

@@ -83,7 +83,7 @@ func (h history) fold() *fold.Session {
 	s := fold.NewSession(h[0].Session)
 	for i, e := range h {
 		s.Apply(e)
-		if fold.NeedsRefold(e) {
+		if s.NeedsRefold(e) {
 			s.Refold(slices.Values(h[:i+1]), e.Seq)
 		}
 	}
@@ -182,5 +182,17 @@ func TestAnotherInputCannotFillAGap(t *testing.T) {
 	}
 	if task := h.with(stepsOf(t, agenttest.Frames("s", threeShells))).fold().Task("b2"); task == nil || task.Status != tasklog.StatusFailed {
 		t.Errorf("the right input then gave %+v", task)
+	}
+}
+
+func TestDamageToAFillCostsOnlyWhatItHits(t *testing.T) {
+	filled := withoutSecondShell(t).with(stepsOf(t, agenttest.Frames("s", threeShells)))
+	damaged := eventlog.NewEvent(eventlog.Run{Session: "s", ID: filled[0].Run}, tasklog.EventDamaged, []byte("{}"))
+	// The last three events are the start of b2, its end and their confirmation.
+	for _, lost := range []int{len(filled) - 3, len(filled) - 1} {
+		h := append(slices.Delete(slices.Clone(filled), lost, lost+1), &damaged)
+		if task := h.fold().Task("b2"); task == nil || task.Status != tasklog.StatusFailed {
+			t.Errorf("%s gives the task %+v", h, task)
+		}
 	}
 }

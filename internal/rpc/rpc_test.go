@@ -3,6 +3,7 @@ package rpc_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -59,6 +60,18 @@ func TestSlowServiceSaysThatItIsWorking(t *testing.T) {
 	})
 	if reply, err := repeat.Try(t.Context(), nc, 1); err != nil || reply != "1" {
 		t.Errorf("got %q and %v", reply, err)
+	}
+}
+
+func TestOnlyAnErrorThatMayPassIsWorthAnotherTry(t *testing.T) {
+	t.Parallel()
+	nc := logtest.NewBare(t).JS.Conn()
+	failures := []error{errors.New("no such luck"), fmt.Errorf("ask the server: %w", context.DeadlineExceeded)}
+	serve(t, nc, func(_ context.Context, i int) (string, error) { return "", failures[i] })
+	for i, want := range []error{rpc.ErrFailed, rpc.ErrUnavailable} {
+		if _, err := repeat.Once(t.Context(), nc, i); !errors.Is(err, want) || err.Error() != failures[i].Error() {
+			t.Errorf("%v came back as %#v", failures[i], err)
+		}
 	}
 }
 

@@ -75,10 +75,15 @@ type meter struct {
 	// serverLimit is the latest finding of [stream.ServerLimit], made at probedAt.
 	serverLimit uint64
 	probedAt    time.Time
-	// refusal is the latest that a recorder reported, at refusedAt, when there was roomThen.
-	refusal   string
-	refusedAt time.Time
-	roomThen  int
+	refusal     refusal
+}
+
+// refusal is a recorder's report that a write could not be stored, with the state of the log at that time.
+type refusal struct {
+	why     string
+	at      time.Time
+	lastSeq uint64
+	room    int
 }
 
 // measure finds out how full the store is. What cannot be found out is left at zero.
@@ -147,25 +152,27 @@ func (s *service) room(ctx context.Context, request query.RoomRequest) (query.Ro
 	}
 	room := s.measure(ctx, info, folded).room()
 	if request.Refusal != "" {
-		s.meter.noteRefusal(request.Refusal, room.Bytes)
+		s.meter.noteRefusal(refusal{fmt.Sprintf("%.300s", request.Refusal), time.Now(), info.State.LastSeq, room.Bytes})
 	}
 	return room, nil
 }
 
-func (m *meter) noteRefusal(refusal string, room int) {
+func (m *meter) noteRefusal(r refusal) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refusal, m.refusedAt, m.roomThen = fmt.Sprintf("%.300s", refusal), time.Now(), room
+	m.refusal = r
 }
 
-// recentRefusal returns what a recorder was told, unless that was long ago or there is more room by now.
-func (m *meter) recentRefusal(room int) string {
+// recentRefusal returns what a recorder was told, unless that was long ago, or the log has since taken a
+// write or gained room.
+func (m *meter) recentRefusal(lastSeq uint64, room int) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if time.Since(m.refusedAt) > refusalLasts || room > m.roomThen {
+	r := m.refusal
+	if time.Since(r.at) > refusalLasts || lastSeq != r.lastSeq || room-r.room > maxRemnant {
 		return ""
 	}
-	return m.refusal
+	return r.why
 }
 
 // addDiskUse says how much room the store has left, warns before a limit, and says if the log cannot be written.
@@ -186,7 +193,7 @@ func (s *service) addDiskUse(ctx context.Context, health *query.Health, log *jet
 	case log.Cluster != nil && log.Cluster.Name != "" && log.Cluster.Leader == "":
 		health.Unwritable = "stream " + eventlog.Stream + " has no leader until most of its servers are back"
 	default:
-		health.Unwritable = s.meter.recentRefusal(room.Bytes)
+		health.Unwritable = s.meter.recentRefusal(log.State.LastSeq, room.Bytes)
 	}
 	if health.Unwritable != "" {
 		health.Warnings = append(health.Warnings, "NOTHING IS BEING RECORDED, and live frames wait in spools: "+health.Unwritable)

@@ -38,9 +38,9 @@ type Position struct {
 
 // Fill is an unfinished attempt to supply missing frames.
 type Fill struct {
-	// Places holds the places that have fill events.
+	// Places holds the places that are known to have all of their fill events.
 	Places Spans `json:"places,omitempty"`
-	// Input is the last of them, and Frames counts its events.
+	// Input is the last place that has any, and Frames counts its events.
 	Input  Input `json:"input,omitzero"`
 	Frames int   `json:"frames,omitzero"`
 }
@@ -61,8 +61,9 @@ func (p *Position) Advance(e *tasklog.Event) {
 	p.Ordinal = e.Ordinal
 	p.Chain = e.Chain
 	if afterLoss {
-		p.Fill = Fill{}
 		// The places on either side of lost events may have had more frames among them.
+		at := p.Fill.Input.Position
+		p.Fill.Places = p.Fill.Places.Without(Spans{{at, at}})
 		if at := p.Input.Position; at > 0 && p.Frames > 0 {
 			p.Missing = p.Missing.With(at, at)
 		}

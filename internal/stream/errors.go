@@ -87,6 +87,11 @@ func Explain(err error) error {
 	return err
 }
 
+// IsStoreFailure reports whether a write was refused because the server could not store it.
+func IsStoreFailure(err error) bool {
+	return errors.Is(err, ErrNoRoom) || hasCode(err, codeStoreFailed, codeBatchIncomplete)
+}
+
 // passing lists the errors of an outage, a restart, an election or a race.
 var passing = []error{
 	ErrConflict, ErrNoRoom, ErrIdle, ErrStalled, ErrNoLeader, errDisconnected, errSkipped,
