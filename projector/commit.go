@@ -131,6 +131,8 @@ func (a *awake) load(ctx context.Context, store views.Store) error {
 	var ids []string
 	if value := values[awakeKey]; value != nil {
 		err = codec.Unmarshal(value, &ids)
+	} else {
+		err = store.CheckAbsent(ctx, ownSession, awakeKey)
 	}
 	for _, id := range ids {
 		a.sessions[id] = struct{}{}

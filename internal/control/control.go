@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/replica"
 	"github.com/tasklog-dev/tasklog/internal/stream"
 )
 
@@ -69,9 +70,9 @@ func (k Key[T]) Get(ctx context.Context, s Store) (value T, revision uint64, err
 func (k Key[T]) Swap(ctx context.Context, s Store, value T, revision uint64) (uint64, error) {
 	subject := prefix + string(k)
 	written, err := s.put(ctx, subject, codec.MustMarshal(value), revision)
-	if errors.Is(err, stream.ErrConflict) && revision == 0 {
-		if damaged := s.damagedRevision(ctx, subject); damaged != 0 {
-			written, err = s.put(ctx, subject, codec.MustMarshal(value), damaged)
+	if errors.Is(err, stream.ErrConflict) && revision == 0 && s.isDamaged(ctx, subject) {
+		if err = s.remake(ctx); err == nil {
+			written, err = s.put(ctx, subject, codec.MustMarshal(value), 0)
 		}
 	}
 	if err != nil {
@@ -87,17 +88,47 @@ func (s Store) put(ctx context.Context, subject string, data []byte, revision ui
 	return stream.Commit(ctx, s.handle.JS, []*nats.Msg{msg})
 }
 
-// damagedRevision returns the revision of a value that the server holds and cannot read, or 0.
-// To [Key.Get], such a value looks like one that was never set.
-func (s Store) damagedRevision(ctx context.Context, subject string) uint64 {
-	revision, err := stream.GuardedSeq(ctx, s.handle.JS, subject, subject)
+// isDamaged reports whether the server holds a value that it cannot read. To [Key.Get], such a value
+// looks like one that was never set. It is asked only after a write has met a value.
+func (s Store) isDamaged(ctx context.Context, subject string) bool {
+	_, err := s.handle.Last(ctx, subject)
+	return errors.Is(err, stream.ErrNotFound)
+}
+
+// remake replaces the stream with one that holds its readable values. A damaged value cannot simply be
+// overwritten: NATS 2.15.3 then tries for ever to remove it, and the stream hangs.
+func (s Store) remake(ctx context.Context) error {
+	info, err := s.handle.Info(ctx)
 	if err != nil {
-		return 0
+		return err
 	}
-	if _, err := s.handle.Last(ctx, subject); !errors.Is(err, stream.ErrNotFound) {
-		return 0
+	if replica.Wanted(info.Config) > 1 {
+		return fmt.Errorf("%w: the leader's copy of %s is damaged, and is about to be replaced", stream.ErrConflict, Stream)
 	}
-	return revision
+	var values []stream.Message
+	for seq := uint64(0); ; {
+		if seq, err = s.handle.NextReadable(ctx, prefix+">", seq, info.State.LastSeq); err != nil {
+			return err
+		} else if seq == 0 {
+			break
+		}
+		if msg, err := s.handle.At(ctx, seq); err == nil { // if not, it has just been overwritten
+			values = append(values, msg)
+		}
+	}
+	if err := s.handle.JS.DeleteStream(ctx, Stream); err != nil {
+		return err
+	}
+	// No revision is used twice, so a writer that has read the old stream fails its guard.
+	config := Config(1)
+	config.FirstSeq = info.State.LastSeq + 1
+	_, err = stream.Ensure(ctx, s.handle.JS, config)
+	for _, msg := range values {
+		if _, failure := s.put(ctx, msg.Subject, msg.Data, 0); !errors.Is(failure, stream.ErrConflict) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
 }
 
 // WrittenAt returns when the server stored the value that has a revision.

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -18,6 +19,7 @@ import (
 
 var (
 	faultCount = flag.Int("faults", shortRun, "how many faults the harness causes on each site")
+	onlyKinds  = flag.String("kinds", "", "cause only the kinds of fault whose names hold this text")
 	seed       = flag.Uint64("seed", 1, "the seed of the harness's faults and frames")
 )
 
@@ -73,6 +75,10 @@ func harness(t *testing.T, binary string, nodes, count int) []string {
 		a.damageServer(random)
 		return func() {}
 	}}})
+	kinds = slices.DeleteFunc(kinds, func(kind []fault) bool { return !strings.Contains(kind[0].kind, *onlyKinds) })
+	if len(kinds) == 0 {
+		t.Skipf("no kind of fault has %q in its name", *onlyKinds)
+	}
 	recorders.Go(func() { a.followCheckpoints(ctx) })
 	for i := range uint64(3) {
 		recorders.Go(func() { w.record(ctx, rand.New(rand.NewPCG(*seed, 100+i)), fmt.Sprint("agent", i)) })

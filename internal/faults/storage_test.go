@@ -41,6 +41,11 @@ func TestStorageHarness(t *testing.T) {
 		t.Run(fmt.Sprint("from fault ", n), func(t *testing.T) {
 			l := newLaptop(t, random)
 			kinds := l.faults()
+			maps.DeleteFunc(kinds, func(name string, _ func()) bool { return !strings.Contains(name, *onlyKinds) })
+			if len(kinds) == 0 {
+				n = *faultCount
+				t.Skipf("no kind of fault has %q in its name", *onlyKinds)
+			}
 			for last := min(n+faultsPerHome, *faultCount); n < last; n++ {
 				if len(names) == 0 {
 					names = slices.Sorted(maps.Keys(kinds))

@@ -75,6 +75,9 @@ func (l *Log) Stop() {
 	l.server.WaitForShutdown()
 }
 
+// Server returns the server that is running.
+func (l *Log) Server() *server.Server { return l.server }
+
 // URL returns the server's address.
 func (l *Log) URL() string { return l.server.ClientURL() }
 

@@ -26,9 +26,8 @@ const (
 	// lookEvery is how often a keeper looks for a new leader, or a server that is back.
 	lookEvery = 2 * time.Second
 	// Otherwise it waits restFactor times as long as its last check took, within bounds.
-	// After a check that was not complete, the factor is retryFactor.
-	restFactor, retryFactor = 200, 3
-	minRest, maxRest        = 30 * time.Second, 24 * time.Hour
+	restFactor       = 200
+	minRest, maxRest = 30 * time.Second, 24 * time.Hour
 )
 
 // Keeper looks after the copies of one stream. Only one may run on a stream at a time.
@@ -50,24 +49,27 @@ func NewKeeper(js jetstream.JetStream, name string, logger *slog.Logger) *Keeper
 // may have come from such a copy.
 func (k *Keeper) Findings() uint64 { return k.findings.Load() }
 
-// Run checks the copies until ctx ends: at once, whenever the leader changes or a server comes or goes,
-// and now and then.
+// Run checks the copies until ctx ends: at once, whenever the leader has changed or a server has
+// restarted, and now and then.
 func (k *Keeper) Run(ctx context.Context) {
-	var checked string
+	// watches holds, by server, a context that ends when the server stops.
+	watches := map[string]context.Context{}
+	var leader string
 	var due time.Time
 	for tick := time.Tick(lookEvery); ctx.Err() == nil; {
-		info, err := k.handle.Info(ctx)
-		if err == nil && (describe(info) != checked || time.Now().After(due)) {
-			began := time.Now()
-			compared, err := k.check(ctx)
-			rest := min(max(restFactor*time.Since(began), minRest), maxRest)
-			if err != nil || compared < len(serversInTouch(info)) {
-				rest = min(rest, retryFactor*time.Since(began)) // a copy was missed, perhaps because it was catching up
+		var servers []string
+		if info, err := k.handle.Info(ctx); err == nil {
+			servers = serversInTouch(info)
+		}
+		for _, server := range servers {
+			if watch := watches[server]; watch == nil || watch.Err() != nil {
+				watches[server], _ = stream.WatchServer(ctx, k.handle.JS, k.handle.Name, server) // the next look tries again
+				due = time.Time{}
 			}
-			if err != nil && ctx.Err() == nil {
-				k.logger.Warn("the replicas were not checked", "cause", err)
-			}
-			checked, due = describe(info), time.Now().Add(rest)
+		}
+		if servers != nil && (servers[0] != leader || time.Now().After(due)) {
+			leader = servers[0]
+			due = k.checkAndSchedule(ctx, len(servers))
 		}
 		select {
 		case <-ctx.Done():
@@ -76,9 +78,18 @@ func (k *Keeper) Run(ctx context.Context) {
 	}
 }
 
-// describe returns a text that changes when a check is called for.
-func describe(info *jetstream.StreamInfo) string {
-	return fmt.Sprint(serversInTouch(info), info.Config.Replicas)
+// checkAndSchedule checks the copies, of which a number should be there, and returns when to do so next.
+func (k *Keeper) checkAndSchedule(ctx context.Context, copies int) time.Time {
+	began := time.Now()
+	compared, err := k.check(ctx)
+	if err != nil && ctx.Err() == nil {
+		k.logger.Warn("the replicas were not checked", "cause", err)
+	}
+	took := time.Since(began)
+	if compared < copies { // one was missed, perhaps because it was catching up
+		return time.Now().Add(min(took, minRest))
+	}
+	return time.Now().Add(min(max(restFactor*took, minRest), maxRest))
 }
 
 // serversUp returns the leader, and then the followers that are up to date. It is nil without a leader.

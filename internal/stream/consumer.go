@@ -92,15 +92,7 @@ func IsUp(peer *jetstream.PeerInfo) bool { return peer.Current && IsInTouch(peer
 func Scan(ctx context.Context, js jetstream.JetStream, stream, server string, until uint64, visit func(seq uint64)) error {
 	config := consumerConfig("", 1)
 	config.HeadersOnly = true
-	consumer, usable, err := drawConsumer(ctx, js, stream, config, func(drawn string) bool { return drawn == server })
-	if err != nil {
-		return err
-	}
-	if !usable {
-		deleteConsumer(ctx, js, consumer.CachedInfo())
-		return errNotDrawn
-	}
-	reader, err := newReader(ctx, js, consumer, func(msg Message) uint64 { return msg.Seq })
+	reader, err := readOn(ctx, js, stream, server, config)
 	if err != nil {
 		return err
 	}
@@ -117,4 +109,36 @@ func Scan(ctx context.Context, js jetstream.JetStream, stream, server string, un
 		}
 	}
 	return nil
+}
+
+// WatchServer returns a context that ends a few seconds after a server with a copy of a stream has stopped,
+// however soon it is back. Nothing else tells a client of a quick restart. It holds a consumer on that
+// server which never gets a message, and whose heartbeats end when the server forgets its request.
+func WatchServer(ctx context.Context, js jetstream.JetStream, stream, server string) (context.Context, error) {
+	reader, err := readOn(ctx, js, stream, server, consumerConfig("tasklog.nothing", 1))
+	if err != nil {
+		return nil, err
+	}
+	running, stop := context.WithCancel(ctx)
+	go func() {
+		defer stop()
+		defer reader.Close()
+		for err := ErrIdle; errors.Is(err, ErrIdle); {
+			_, err = reader.NextWithin(time.Hour)
+		}
+	}()
+	return running, nil
+}
+
+// readOn delivers the sequences of messages from one server's copy of a stream.
+func readOn(ctx context.Context, js jetstream.JetStream, stream, server string, config jetstream.ConsumerConfig) (*Reader[uint64], error) {
+	consumer, usable, err := drawConsumer(ctx, js, stream, config, func(drawn string) bool { return drawn == server })
+	if err != nil {
+		return nil, err
+	}
+	if !usable {
+		deleteConsumer(ctx, js, consumer.CachedInfo())
+		return nil, errNotDrawn
+	}
+	return newReader(ctx, js, consumer, func(msg Message) uint64 { return msg.Seq })
 }

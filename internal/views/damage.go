@@ -103,3 +103,14 @@ func Shortcut(ctx context.Context, js jetstream.JetStream) eventlog.Shortcut {
 	}
 	return Open(js, generation.Name).Position
 }
+
+// CheckAbsent returns [ErrDamaged] if the server holds a record that a get did not find. NATS 2.15.3 hangs
+// when a message that it cannot read is overwritten, so the writer must not take such a record for a new one.
+func (s Store) CheckAbsent(ctx context.Context, session, key string) error {
+	subject := s.subject(Address{session, key, 0})
+	seq, err := stream.GuardedSeq(ctx, s.JS, subject, subject)
+	if seq != 0 {
+		return fmt.Errorf("%w: %s cannot be read", ErrDamaged, subject)
+	}
+	return err
+}
