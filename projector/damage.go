@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go"
@@ -170,7 +171,7 @@ func (r *rebuild) logDamage(ctx context.Context, f *folder, before *evidence) er
 	}
 	cause := before.cause
 	if lost > before.lost || lost > 0 && f.checkpoint.Damage == nil {
-		cause = describeLosses(lost)
+		cause = strings.TrimPrefix(cause+"; "+describeLosses(lost), "; ")
 	}
 	if cause != "" {
 		if err := r.ruleOutReplica(ctx, before.findings); err != nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/logtest"
@@ -106,5 +107,45 @@ func TestANewerBinaryReplacesTheDaemonAndAnOlderDoesNot(t *testing.T) {
 	third := printed[status](older, "status")
 	if first.PID == second.PID || second.PID != third.PID || second.Events != first.Events || first.Events == 0 {
 		t.Errorf("the older, the newer and the older binary saw:\n%+v\n%+v\n%+v", first, second, third)
+	}
+}
+
+func TestTheDaemonOutlivesTheLossOfItsOwnFiles(t *testing.T) {
+	a := newAccount(t)
+	a.output("ingest", "../../testdata/claude/bash-fail.jsonl")
+	before := printed[status](a, "status")
+	a.save("tasklog/endpoint.json", `{"nats_port":`)
+	if after := printed[status](a, "status"); after.PID != before.PID {
+		t.Errorf("a damaged endpoint took the daemon from pid %d to %d", before.PID, after.PID)
+	}
+	// The next daemon must not open the store while the first still has it.
+	if err := os.Remove(a.home().Path("daemon.lock")); err != nil {
+		t.Fatal(err)
+	}
+	after := printed[status](a, "status")
+	if after.PID == before.PID || after.Events != before.Events || after.Damage != "" {
+		t.Errorf("without its lock file, the daemon went from\n%+v to\n%+v", before, after)
+	}
+}
+
+func TestFollowingATaskEndsIfItWentWhileTheViewsWereReplaced(t *testing.T) {
+	a := newAccount(t)
+	a.save("open.jsonl", agenttest.Frames("s", "started b1 is_backgrounded=true"))
+	a.output("ingest", "--keep-open", filepath.Join(a.dir, "open.jsonl"))
+	show := a.launch("show", "-f", "b1")
+	if _, err := show.lines.ReadString('\n'); err != nil {
+		t.Fatal(err)
+	}
+	if err := show.Process.Signal(syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	a.output("down") // so that no answer is waiting for it
+	a.output("prune", "--session", "s", "--include-open", "--yes")
+	a.output("rebuild")
+	if err := show.Process.Signal(syscall.SIGCONT); err != nil {
+		t.Fatal(err)
+	}
+	if _, exit := show.finish(); exit.Code != exitError || !strings.Contains(show.errors.String(), "was pruned") {
+		t.Errorf("show ended with %+v: %s", exit, &show.errors)
 	}
 }

@@ -22,7 +22,7 @@ const maxListedLosses = 50
 type repairReport struct {
 	// Repaired is false if there was no loss to account for.
 	Repaired bool `json:"repaired"`
-	// Messages counts those that this repair found to be gone or unreadable.
+	// Messages counts those that this repair found to be gone or unreadable, but for a lost tail.
 	Messages uint64 `json:"messages"`
 	// Events counts what the log holds.
 	Events uint64 `json:"events"`
@@ -102,10 +102,8 @@ func (a *app) repair(ctx context.Context) (*repairReport, error) {
 func (a *app) printRepair(r *repairReport) {
 	events := terminal.Count(r.Events, "event")
 	switch {
-	case r.Repaired && r.Messages > 0:
-		a.out.Printf("The log had lost %s, and now says so. It keeps %s.", terminal.Count(r.Messages, "message"), events)
 	case r.Repaired:
-		a.out.Printf("The log had lost its latest events, and now says so. It keeps %s.", events)
+		a.out.Printf("The log had lost events, and now says so. It keeps the %s that can be read.", events)
 	case len(r.Flaws) == 0:
 		a.out.Printf("Nothing needed repair: the log holds %s.", events)
 	}

@@ -58,7 +58,7 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 	if err != nil {
 		return err
 	}
-	steps, err := a.stepsOf(ctx, client, name, o.HistoryOptions)
+	steps, err := a.stepsOf(ctx, client, name, o)
 	if err != nil {
 		return err
 	}
@@ -87,12 +87,12 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 }
 
 // stepsOf returns the history of the task or the run that a name fits.
-func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o api.HistoryOptions) (iter.Seq2[api.Step, error], error) {
+func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o replayOptions) (iter.Seq2[api.Step, error], error) {
 	task, taskErr := client.Get(ctx, name)
 	run, runErr := client.Run(ctx, name)
 	switch {
 	case taskErr == nil && (runErr != nil || task.TaskID == name):
-		return client.History(ctx, task.ID, o), nil
+		return a.stepsIn(ctx, task.Session, o, func(step history.Step) bool { return step.Concerns(task.TaskID) }), nil
 	case taskErr == nil:
 		return nil, fmt.Errorf("%q fits both task %s and run %s", name, task.ID, run.ID)
 	case errors.Is(taskErr, api.ErrNotFound) && errors.Is(runErr, api.ErrNotFound):
@@ -102,17 +102,22 @@ func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o ap
 	case runErr != nil:
 		return nil, runErr
 	}
-	return a.stepsOfRun(ctx, &run, o), nil
+	return a.stepsIn(ctx, run.Session, o, func(step history.Step) bool { return step.Event.Run == run.ID }), nil
 }
 
-func (a *app) stepsOfRun(ctx context.Context, run *tasklog.Run, o api.HistoryOptions) iter.Seq2[api.Step, error] {
+// stepsIn returns the steps of a session that are wanted.
+func (a *app) stepsIn(ctx context.Context, session string, o replayOptions, wanted func(history.Step) bool) iter.Seq2[api.Step, error] {
+	steps := history.Steps(ctx, eventlog.Open(a.link.JS), session, eventlog.Range{Follow: o.Follow})
+	if o.frames && !o.Follow {
+		steps = history.InPlace(ctx, eventlog.Open(a.link.JS), session)
+	}
 	return func(yield func(api.Step, error) bool) {
-		for step, err := range history.Steps(ctx, eventlog.Open(a.link.JS), run.Session, eventlog.Range{Follow: o.Follow}) {
+		for step, err := range steps {
 			if err != nil {
 				yield(api.Step{}, err)
 				return
 			}
-			if step.Event.Run != run.ID || step.Event.Seq <= o.After {
+			if !wanted(step) || step.Event.Seq <= o.After {
 				continue
 			}
 			if !yield(api.Step{Event: *step.Event, At: step.At()}, nil) {

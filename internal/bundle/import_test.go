@@ -149,6 +149,23 @@ func TestFormat1StaysReadable(t *testing.T) {
 	}
 }
 
+// testdata/format-2.tasklog holds a run that lost an event, was repaired and was filled. Never write it again.
+func TestFormat2StaysReadable(t *testing.T) {
+	t.Parallel()
+	file, err := os.ReadFile("testdata/format-2.tasklog")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l := logtest.New(t)
+	l.Import(string(file))
+	if tasks := l.Tasks(); len(tasks) != 1 || tasks[0].Status != tasklog.StatusFailed || tasks[0].StartedAt.IsZero() {
+		t.Errorf("got %+v", tasks)
+	}
+	if found := audit(t, l, nil); found.Flaws != nil || len(found.Losses) != 1 || !found.Losses[0].Filled {
+		t.Errorf("the audit gave %+v", found)
+	}
+}
+
 func TestVerifyLogFindsWhatWasDoneToIt(t *testing.T) {
 	for _, c := range []struct {
 		name string

@@ -1,15 +1,20 @@
 package faults
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
+	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/control"
 	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/stream"
@@ -63,4 +68,39 @@ func (a *audit) awaitWholeCopies() {
 		}
 		return true
 	})
+}
+
+// In a cluster, the guard on an erasure does not see the frames that are on their way.
+func TestPruningLiveRunsOfAClusterCountsEveryMessage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, *binary, 3)
+	recorder, operator := s.user("recorder"), s.user("service")
+	for round := range 2 {
+		var feeders sync.WaitGroup
+		pruned := make(chan struct{})
+		for i := range 6 {
+			w, agent := recorder.wrap("cat"), agenttest.Agent{Session: fmt.Sprint("s", round, "-", i)}
+			w.emit(t, agent.Frames("started b1"))
+			feeders.Go(func() {
+				defer w.Wait() //nolint:errcheck // the log is what is checked
+				defer w.stdin.Close()
+				for {
+					select {
+					case <-pruned:
+						return
+					case <-time.After(time.Duration(20+7*i) * time.Millisecond): // the agent's pace
+						w.emit(t, agent.Frames("progress b1"))
+					}
+				}
+			})
+		}
+		// A run that goes on between its choice and its erasure is spared, so it takes several tries.
+		for range 8 {
+			operator.try("", "prune", "--older-than", "2100-01-01", "--include-open", "--yes")
+		}
+		close(pruned)
+		feeders.Wait()
+	}
+	operator.run("", "prune", "--older-than", "2100-01-01", "--include-open", "--yes")
+	operator.run("", "verify")
 }

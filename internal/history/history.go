@@ -71,8 +71,13 @@ func Apply(ctx context.Context, log eventlog.Log, state *fold.Session, e *tasklo
 	return events.err
 }
 
-// stepsInPlace folds a whole session with the frames that filled a gap in their places, which is the
-// order in which things happened. It leaves out the events for which keep is false.
+// InPlace folds a whole session with the frames that filled a gap in their places, which is the order in
+// which the agent emitted them.
+func InPlace(ctx context.Context, log eventlog.Log, session string) iter.Seq2[Step, error] {
+	return stepsInPlace(ctx, log, session, func(*tasklog.Event) bool { return true })
+}
+
+// stepsInPlace is [InPlace] without the events for which keep is false.
 func stepsInPlace(ctx context.Context, log eventlog.Log, session string, keep func(*tasklog.Event) bool) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
 		events := newSource(ctx, log, session, eventlog.Range{})

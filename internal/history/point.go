@@ -61,7 +61,7 @@ func stepsTo(ctx context.Context, log eventlog.Log, session string, p Point) ite
 		return Steps(ctx, log, session, eventlog.Range{Until: p.Seq})
 	}
 	return func(yield func(Step, error) bool) {
-		cuts, err := cutsAt(stepsInPlace(ctx, log, session, func(*tasklog.Event) bool { return true }), p.Time)
+		cuts, err := cutsAt(InPlace(ctx, log, session), p.Time)
 		if err != nil {
 			yield(Step{}, err)
 			return

@@ -117,7 +117,7 @@ func TestASessionIsFoldedAgainWithoutItsPrunedRun(t *testing.T) {
 }
 
 func TestTheNextPruneFinishesAnInterruptedOne(t *testing.T) {
-	for _, stopAfter := range []string{"the record", "one purge", "a late event"} {
+	for _, stopAfter := range []string{"the record", "one purge", "a late event", "an event that passed the guard"} {
 		t.Run(stopAfter, func(t *testing.T) {
 			f := newFixture(t)
 			run := f.record(agenttest.Frames("s", script))
@@ -125,6 +125,11 @@ func TestTheNextPruneFinishesAnInterruptedOne(t *testing.T) {
 			f.tick(run)
 			targets := []*target{{Run: eventlog.Run{Session: "s", ID: run.ID}, chosenAt: run.Events}}
 			f.must(targets[0].survey(t.Context(), f.log))
+			if stopAfter == "an event that passed the guard" {
+				// In a cluster, one that is on its way lands between the survey and the record.
+				f.tick(run)
+				targets[0].last++
+			}
 			f.must(logRecords(t.Context(), f.log, targets))
 			f.must(awaitViews(t.Context(), f.JS.Conn(), targets[0].erasedAt))
 			switch stopAfter {
