@@ -41,7 +41,7 @@ func harm(random *rand.Rand, how, path string) string {
 // pickFile returns a file below a folder that is not empty and passes a test, or "". Blocks are the most likely.
 func pickFile(random *rand.Rand, folder string, passes func(path string) bool) string {
 	var paths []string
-	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && passes(path) {
 			paths = append(paths, path)
 			if filepath.Ext(path) == ".blk" {

@@ -184,7 +184,8 @@ func (l *laptop) get(path string) (int, string) {
 	endpoint := must(private.Home(l.home).Ensure(l.t.Context()))
 	request := must(http.NewRequestWithContext(l.t.Context(), http.MethodGet, endpoint.HTTP()+path, nil))
 	request.Header.Set("Authorization", "Bearer "+endpoint.Token)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	l.require(err == nil, "GET %s: %v", path, err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -35,8 +35,8 @@ func confirms(e *tasklog.Event) bool {
 func (s *Session) Refold(events iter.Seq[*tasklog.Event], seq uint64) {
 	fresh := NewSession(s.id)
 	for range fresh.ApplyInPlace(events, func(*tasklog.Event) bool { return true }) {
+		fresh.changed = nil // what has changed is worked out below
 	}
-	fresh.changed = nil
 	for _, t := range fresh.ordered() {
 		before := s.tasks[t.view.TaskID]
 		t.inheritEndings(before)

@@ -57,7 +57,8 @@ func loadMemory(folder, log string) *memory {
 	data, err := os.ReadFile(m.path)
 	readable := err == nil && codec.Unmarshal(data, m) == nil && m.Sessions != nil
 	// Format 1 differs only in having no checksum.
-	if !readable || !(m.Format == memoryFormat && codec.SumHolds(data) || m.Format == 1) {
+	sound := m.Format == memoryFormat && codec.SumHolds(data) || m.Format == 1
+	if !readable || !sound {
 		m.Damage = ""
 		m.forget()
 	}
