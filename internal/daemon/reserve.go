@@ -30,10 +30,10 @@ func (h Home) UseReserve() {
 	}
 }
 
-// wantedReserve is the size of the store in whole megabytes, within the bounds.
+// wantedReserve is an eighth of the store in whole megabytes, within the bounds.
 func (d *Daemon) wantedReserve() uint64 {
 	used := d.server.Load().GlobalAccount().JetStreamUsage().Store
-	return min(max(used/minReserve*minReserve, minReserve), maxReserve)
+	return min(max(used/8/minReserve*minReserve, minReserve), maxReserve)
 }
 
 // Free returns the bytes that are left on the disk of the home.

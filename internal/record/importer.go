@@ -16,8 +16,6 @@ import (
 const (
 	// importPatience is how long an import rides out a log that takes nothing.
 	importPatience = time.Minute
-	// noRoomPatience lets a daemon that has room again restart its server. A full store is otherwise refused.
-	noRoomPatience = 3 * time.Second
 	// gatherBytes is the size of the steps that fill a batch, whose data is about half of that.
 	gatherBytes = 2 * stream.BatchBytes
 	// importWindow is how many bytes of steps may be decoded ahead of the log.
@@ -105,7 +103,7 @@ func PatienceFor(err error, usual time.Duration) time.Duration {
 	case !rpc.MayPass(err):
 		return 0
 	case errors.Is(err, stream.ErrNoRoom):
-		return min(usual, noRoomPatience)
+		return usual / 20 // enough for a daemon that has room again to restart its server
 	case errors.Is(err, stream.ErrConflict):
 		return importPatience // another recorder of the run is at work, so the log is there
 	}

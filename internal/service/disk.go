@@ -65,7 +65,8 @@ func (s space) room() query.RoomReply {
 	}
 	return query.RoomReply{
 		Bytes: int(bytes), Free: int(s.free / s.replicas), Settling: s.unfolded > 0,
-		Limit: fmt.Sprintf("the store holds %s, and %s leaves %s; `tasklog prune` makes room", humanize.Bytes(s.used), s.what, humanize.Bytes(s.free)),
+		Limit: fmt.Sprintf("the store holds %s, and the %s that %s leaves are kept for views and for `tasklog prune`, which makes room",
+			humanize.Bytes(s.used), humanize.Bytes(s.free), s.what),
 	}
 }
 
