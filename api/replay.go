@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/history"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 // ReplayOptions says which events to replay. The zero value is the whole log as it is now.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/history"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
 	"github.com/tasklog-dev/tasklog/internal/query"
 )
 

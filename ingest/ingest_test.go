@@ -15,11 +15,11 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 func recording(t *testing.T, name string) string {

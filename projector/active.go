@@ -10,14 +10,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/control"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/replica"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/control"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/replica"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // sweepAfter gives readers time to load a new generation before the old one is deleted.

@@ -8,11 +8,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 const (

@@ -5,11 +5,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // servePositions tells recorders where their runs stand. It needs only the log, so standbys do it too.

@@ -19,11 +19,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/control"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/control"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // Config is the settings of a projector. The zero Config is ready to use.

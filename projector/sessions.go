@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // The cache keeps the latest sessions whatever their size, and more of them while they are open and small.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 func TestOnlyOpenSessionsOutstayTheLatest(t *testing.T) {

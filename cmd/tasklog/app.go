@@ -13,10 +13,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/link"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
@@ -27,7 +27,7 @@ type app struct {
 	// out is for data and messages for everything else.
 	out, messages *terminal.Printer
 
-	link link.Link
+	link connect.Link
 	// parsed is true once the command line has been found valid.
 	parsed bool
 	// abort ends the command's context with a cause.
@@ -44,7 +44,7 @@ func (a *app) warn(format string, args ...any) {
 
 // configure reads the environment.
 func (a *app) configure() (err error) {
-	a.link.Settings, err = link.FromEnvironment()
+	a.link.Settings, err = connect.FromEnvironment()
 	return err
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/check"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/audit/check"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 type checkOptions struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/check"
+	"github.com/tasklog-dev/tasklog/internal/audit/check"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

@@ -18,10 +18,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 func TestCommandsStartedTogetherGetOneDaemon(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/demo"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/demo"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -17,7 +17,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/outfile"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/redact"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/supervise"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/wrap"

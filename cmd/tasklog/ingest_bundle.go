@@ -6,9 +6,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // bundleConnectTimeout is how long a bundle on standard input waits for the log. Unlike an agent's

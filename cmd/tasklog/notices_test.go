@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
 func TestNoticesComeOnceAcrossKillsAndARebuild(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 

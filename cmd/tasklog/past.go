@@ -9,9 +9,9 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/history"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
 	"github.com/tasklog-dev/tasklog/internal/index"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

@@ -16,9 +16,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/prune"
+	"github.com/tasklog-dev/tasklog/internal/audit/prune"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
+	"github.com/tasklog-dev/tasklog/internal/audit/repair"
 	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/repair"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

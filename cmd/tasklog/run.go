@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/relay"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/check"
+	"github.com/tasklog-dev/tasklog/internal/audit/check"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )

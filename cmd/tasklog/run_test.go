@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 func TestARunSaysWhereAndHowItsAgentRan(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
 // TestMain puts the command on the PATH of every test in this package.

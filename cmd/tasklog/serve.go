@@ -15,11 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tasklog-dev/tasklog/api/httpapi"
+	"github.com/tasklog-dev/tasklog/api/httpapi/page"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/httpapi"
-	"github.com/tasklog-dev/tasklog/internal/page"
 	"github.com/tasklog-dev/tasklog/internal/service"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/projector"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/httpapi"
-	"github.com/tasklog-dev/tasklog/internal/page"
+	"github.com/tasklog-dev/tasklog/api/httpapi"
+	"github.com/tasklog-dev/tasklog/api/httpapi/page"
 )
 
 func (a *app) uiCommand() *cobra.Command {

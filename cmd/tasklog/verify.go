@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/bundle"
+	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 )
 
 func TestTokensByModel(t *testing.T) {

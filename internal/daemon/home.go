@@ -15,8 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/fold"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 // Home is the folder of one user's store. Nobody else may enter it.

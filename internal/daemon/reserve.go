@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/tasklog-dev/tasklog/internal/storedir"
+	"github.com/tasklog-dev/tasklog/internal/daemon/storedir"
 )
 
 // The daemon keeps a file whose only use is to be deleted. When another program has filled the disk,

@@ -13,8 +13,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tasklog-dev/tasklog/internal/storedir"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/daemon/storedir"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // alwaysCheckBytes is the size up to which every block is checked at every start. That takes a few

@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // matchByTime finds the life for an update from a recording that is spread over several runs, and
 // whose frames are not in order. It returns nil for the start of a new life.
-func (s *Session) matchByTime(st step, t *task, m *mark, u *dialect.Update) *life {
-	if u.Signal == dialect.Start {
+func (s *Session) matchByTime(st step, t *task, m *mark, u *source.Update) *life {
+	if u.Signal == source.Start {
 		return t.startByTime(m, u)
 	}
 	lives := t.state.Lives
@@ -21,7 +21,7 @@ func (s *Session) matchByTime(st step, t *task, m *mark, u *dialect.Update) *lif
 			l = later
 		}
 	}
-	anew := u.Signal == dialect.Notify && u.Guess == dialect.GuessNever && slices.Contains(l.NotifiedIn, m.Run)
+	anew := u.Signal == source.Notify && u.Guess == source.GuessNever && slices.Contains(l.NotifiedIn, m.Run)
 	if !anew || cmp.Or(u.Kind, t.view.Kind) != tasklog.KindAgent {
 		return l
 	}
@@ -29,7 +29,7 @@ func (s *Session) matchByTime(st step, t *task, m *mark, u *dialect.Update) *lif
 	if next := slices.Index(lives, l) + 1; next < len(lives) {
 		return lives[next]
 	}
-	next := s.openLife(st, t, m, &dialect.Update{Background: true})
+	next := s.openLife(st, t, m, &source.Update{Background: true})
 	next.Started = true
 	if t.findLife(func(l *life) bool { return l.Call == u.Call }) == nil {
 		next.Call = u.Call
@@ -38,7 +38,7 @@ func (s *Session) matchByTime(st step, t *task, m *mark, u *dialect.Update) *lif
 }
 
 // startByTime finds the life of a start. A call is told of once, and a start without one is a waking.
-func (t *task) startByTime(m *mark, u *dialect.Update) *life {
+func (t *task) startByTime(m *mark, u *source.Update) *life {
 	if l := t.findLife(func(l *life) bool {
 		if u.Call != "" {
 			return l.Call == u.Call

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // life is one start-to-end of a task.
@@ -105,7 +105,7 @@ func (l *life) setStatus(status tasklog.Status) {
 }
 
 // end takes a terminal frame. The first reported outcome stands, and later frames only fill in.
-func (l *life) end(u *dialect.Update, guess bool, kind tasklog.Kind, by ending) {
+func (l *life) end(u *source.Update, guess bool, kind tasklog.Kind, by ending) {
 	if u.Vanished {
 		l.Vanished = l.infer(tasklog.EndDropped, by) || l.Vanished
 		return
@@ -138,16 +138,16 @@ func (l *life) end(u *dialect.Update, guess bool, kind tasklog.Kind, by ending) 
 	if kind == tasklog.KindShell && l.Status == tasklog.StatusCompleted && l.ExitCode != nil && *l.ExitCode != 0 {
 		l.Status = tasklog.StatusFailed
 	}
-	l.Settled = l.Settled || u.Signal == dialect.Notify
+	l.Settled = l.Settled || u.Signal == source.Notify
 }
 
 // note takes an update's times, usage and words, whatever its signal. Late progress only fills in.
-func (l *life) note(u *dialect.Update, at time.Time, late bool) {
-	l.Started = l.Started || u.Signal == dialect.Start
+func (l *life) note(u *source.Update, at time.Time, late bool) {
+	l.Started = l.Started || u.Signal == source.Start
 	switch {
 	case !u.StartedAt.IsZero() && !l.Dated:
 		l.StartedAt, l.Dated = u.StartedAt, true
-	case l.StartedAt.IsZero() && (u.Signal == dialect.Start || !l.Started && u.Signal == dialect.Progress && u.Background):
+	case l.StartedAt.IsZero() && (u.Signal == source.Start || !l.Started && u.Signal == source.Progress && u.Background):
 		l.StartedAt = at
 	}
 	if !l.Status.Finished() {
@@ -155,7 +155,7 @@ func (l *life) note(u *dialect.Update, at time.Time, late bool) {
 	}
 
 	newer, older := u.Usage, l.Usage
-	if l.Notified || late && u.Signal == dialect.Progress {
+	if l.Notified || late && u.Signal == source.Progress {
 		newer, older = older, newer
 	}
 	l.Usage = tasklog.Usage{
@@ -163,5 +163,5 @@ func (l *life) note(u *dialect.Update, at time.Time, late bool) {
 		ToolUses:   cmp.Or(newer.ToolUses, older.ToolUses),
 		DurationMS: cmp.Or(newer.DurationMS, older.DurationMS),
 	}
-	l.Notified = l.Notified || u.Signal == dialect.Notify && u.Usage != (tasklog.Usage{})
+	l.Notified = l.Notified || u.Signal == source.Notify && u.Usage != (tasklog.Usage{})
 }

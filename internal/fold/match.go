@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // lifeFor returns the life that an update speaks of, opening a new one if need be, and moves the
 // run's mark up to it.
-func (s *Session) lifeFor(st step, t *task, m *mark, u *dialect.Update) *life {
+func (s *Session) lifeFor(st step, t *task, m *mark, u *source.Update) *life {
 	var l *life
 	if u.Life != "" {
 		l = t.findLife(func(l *life) bool { return l.Key == u.Life })
@@ -20,35 +20,35 @@ func (s *Session) lifeFor(st step, t *task, m *mark, u *dialect.Update) *life {
 	case l != nil:
 	case u.ByTime:
 		l = s.matchByTime(st, t, m, u)
-	case u.Signal == dialect.Start:
+	case u.Signal == source.Start:
 		l = t.matchStart(m, u)
 	default:
 		l = t.matchOther(m, u)
 	}
-	if l == nil || u.Signal == dialect.SetStatus && l == t.latest() && l.told() {
+	if l == nil || u.Signal == source.SetStatus && l == t.latest() && l.told() {
 		l = s.openLife(st, t, m, u)
 	}
 
-	if u.Signal == dialect.Start {
+	if u.Signal == source.Start {
 		l.Key, l.Call = cmp.Or(l.Key, u.Life), cmp.Or(l.Call, u.Call)
 		if !slices.Contains(m.Started, l.Serial) {
 			m.Started = append(m.Started, l.Serial)
 		}
 	}
-	if u.ByTime && u.Signal == dialect.Notify && u.Guess == dialect.GuessNever {
+	if u.ByTime && u.Signal == source.Notify && u.Guess == source.GuessNever {
 		l.NotifiedIn = added(l.NotifiedIn, m.Run)
 	}
 	lives := t.state.Lives
 	moved := slices.Index(lives, l) > slices.Index(lives, t.life(m.Life))
 	// Until a run has told a start, the life that it was taken to speak of is only an assumption.
-	if moved || u.Signal == dialect.Start && len(m.Started) == 1 && m.Life != l.Serial {
+	if moved || u.Signal == source.Start && len(m.Started) == 1 && m.Life != l.Serial {
 		m.Life, m.Ended = l.Serial, false
 	}
 	return l
 }
 
 // matchStart finds the life that a start belongs to, if it is not a new one.
-func (t *task) matchStart(m *mark, u *dialect.Update) *life {
+func (t *task) matchStart(m *mark, u *source.Update) *life {
 	fits := func(l *life) bool { return l.Key == "" || u.Life == "" }
 	// Another run has recorded this start: the first life of the same call that this run has not.
 	if l := t.findLife(func(l *life) bool {
@@ -70,7 +70,7 @@ func (t *task) matchStart(m *mark, u *dialect.Update) *life {
 }
 
 // matchOther finds the life for an update that is not a start, and whose life id, if any, is new.
-func (t *task) matchOther(m *mark, u *dialect.Update) *life {
+func (t *task) matchOther(m *mark, u *source.Update) *life {
 	current := cmp.Or(t.life(m.Life), t.latest())
 	if u.Life == "" {
 		if u.Call != "" && current.Call != "" && current.Call != u.Call {
@@ -89,7 +89,7 @@ func (t *task) matchOther(m *mark, u *dialect.Update) *life {
 	}); l != nil {
 		return l
 	}
-	if current.Key == "" && (!m.Ended || u.Signal != dialect.Progress || !u.Background) {
+	if current.Key == "" && (!m.Ended || u.Signal != source.Progress || !u.Background) {
 		current.Key = u.Life
 		return current
 	}
@@ -97,12 +97,12 @@ func (t *task) matchOther(m *mark, u *dialect.Update) *life {
 }
 
 // openLife adds a life. It is the latest unless its id or start time says that it came earlier.
-func (s *Session) openLife(st step, t *task, m *mark, u *dialect.Update) *life {
+func (s *Session) openLife(st step, t *task, m *mark, u *source.Update) *life {
 	l := newLife(len(t.state.Lives) + 1)
 	l.Key = u.Life
 	place := len(t.state.Lives)
 	// What a run starts or lists after an earlier life is in order, whatever the ids look like.
-	if inOrder := m.Life != 0 && (u.Signal == dialect.Start && len(m.Started) > 0 || u.Background); !inOrder {
+	if inOrder := m.Life != 0 && (u.Signal == source.Start && len(m.Started) > 0 || u.Background); !inOrder {
 		startedAt := cmp.Or(u.StartedAt, st.at)
 		for place > 0 && t.state.Lives[place-1].after(u.Life, startedAt) {
 			place--

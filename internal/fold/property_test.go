@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/fold"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 func TestMain(m *testing.M) {

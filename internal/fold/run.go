@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 type run struct {
@@ -22,10 +22,10 @@ type run struct {
 }
 
 type runState struct {
-	Memo      dialect.Memo `json:"memo,omitempty"`
-	Heartbeat bool         `json:"heartbeat,omitzero"`
-	CanStop   bool         `json:"can_stop,omitzero"`
-	Parent    string       `json:"parent,omitempty"`
+	Memo      source.Memo `json:"memo,omitempty"`
+	Heartbeat bool        `json:"heartbeat,omitzero"`
+	CanStop   bool        `json:"can_stop,omitzero"`
+	Parent    string      `json:"parent,omitempty"`
 	// Begun is true once the run is past its first turn's start.
 	Begun bool `json:"begun,omitzero"`
 	// Turns holds the starts of the turns that have not ended.
@@ -44,7 +44,7 @@ const staleAfter = 15 * time.Minute
 func (s *Session) addRun(e *tasklog.Event) *run {
 	r := &run{
 		view:  tasklog.Run{ID: e.Run, Session: s.id, Status: tasklog.RunOpen, RecordedAt: e.Time},
-		state: runState{Memo: dialect.Memo{}},
+		state: runState{Memo: source.Memo{}},
 	}
 	s.runs = append(s.runs, r)
 	s.runByID[e.Run] = r
@@ -82,7 +82,7 @@ func (r *run) reach(at time.Time) {
 	r.state.Clock = latest(r.state.Clock, at)
 }
 
-func (r *run) note(facts *dialect.Facts) {
+func (r *run) note(facts *source.Facts) {
 	v := &r.view
 	if facts.SessionID != "" && !slices.Contains(v.SessionIDs, facts.SessionID) {
 		v.SessionIDs = append(v.SessionIDs, facts.SessionID)
@@ -186,7 +186,7 @@ func (s *Session) settleUpTo(r *run, ordinal uint64) {
 }
 
 // applyInventory takes the whole set of a run's live background tasks, and drops those that left it.
-func (s *Session) applyInventory(st step, entries []dialect.Update) {
+func (s *Session) applyInventory(st step, entries []source.Update) {
 	r := st.run
 	before := r.listed
 	r.listed = make([]*task, 0, len(entries))

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Record is a piece of a session's state. Its key and value mean something only to the same
@@ -123,7 +123,7 @@ func (s *Session) restore(record Record, head *sessionRecord) error {
 		s.seen.pages++
 		return err
 	case stored.KindRun:
-		saved := runRecord{State: runState{Memo: dialect.Memo{}}}
+		saved := runRecord{State: runState{Memo: source.Memo{}}}
 		err := codec.Unmarshal(record.Value, &saved)
 		s.runByID[saved.View.ID] = &run{view: saved.View, state: saved.State, position: saved.Position}
 		return err

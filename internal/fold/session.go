@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/dialects"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Version rises whenever the same events would give other views or records.
@@ -171,7 +171,7 @@ func details[T any](st step) T {
 
 func (s *Session) applyFrame(st step) {
 	r := st.run
-	d := dialects.Named(st.Dialect)
+	d := registry.Named(st.Dialect)
 	frame, err := wire.Parse(st.Data)
 	if d == nil || err != nil {
 		r.view.Unreadable++
@@ -205,24 +205,24 @@ func (s *Session) applyFrame(st step) {
 // maxOpenTurns bounds the turns that wait for their end.
 const maxOpenTurns = 64
 
-func (s *Session) turn(st step, turn dialect.Turn) {
+func (s *Session) turn(st step, turn source.Turn) {
 	state := &st.run.state
 	began := moment{s.state.Step, st.at}
 	switch turn {
-	case dialect.TurnBegan, dialect.UserTurnBegan:
+	case source.TurnBegan, source.UserTurnBegan:
 		state.Begun = true
 		if len(state.Turns) == maxOpenTurns {
 			state.Turns = slices.Delete(state.Turns, 0, 1)
 		}
 		state.Turns = append(state.Turns, began)
-	case dialect.UserTurnEnded, dialect.OtherTurnEnded:
+	case source.UserTurnEnded, source.OtherTurnEnded:
 		if len(state.Turns) == 0 {
 			return
 		}
 		began = state.Turns[0]
 		state.Turns = slices.Delete(state.Turns, 0, 1)
 	}
-	if (turn == dialect.UserTurnBegan || turn == dialect.UserTurnEnded) && began.compare(s.state.Turn) > 0 {
+	if (turn == source.UserTurnBegan || turn == source.UserTurnEnded) && began.compare(s.state.Turn) > 0 {
 		s.state.Turn = began
 	}
 }

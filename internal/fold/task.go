@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 type task struct {
@@ -68,7 +68,7 @@ func (t *task) markOf(run string) *mark {
 }
 
 // taskFor returns the task that an update names, creating it if need be, or nil if it names none.
-func (s *Session) taskFor(st step, u *dialect.Update) *task {
+func (s *Session) taskFor(st step, u *source.Update) *task {
 	if t := s.aliased(u.Alias); t != nil || u.Task == "" {
 		return t
 	}
@@ -106,7 +106,7 @@ func (s *Session) aliased(alias string) (found *task) {
 }
 
 // repeats reports whether an inventory entry says nothing that the run has not said already.
-func (t *task) repeats(m *mark, u *dialect.Update) bool {
+func (t *task) repeats(m *mark, u *source.Update) bool {
 	v := &t.view
 	return (u.Life == "" || u.Life == t.life(m.Life).Key) &&
 		(u.Ambient == nil || *u.Ambient == v.Ambient) &&
@@ -114,12 +114,12 @@ func (t *task) repeats(m *mark, u *dialect.Update) bool {
 }
 
 // update applies what a frame says of one task.
-func (s *Session) update(st step, t *task, u *dialect.Update) {
+func (s *Session) update(st step, t *task, u *source.Update) {
 	s.touch(t)
 	r := st.run
 	m := t.markOf(r.view.ID)
-	guess := u.Guess == dialect.GuessAlways ||
-		m == nil && (u.Guess == dialect.GuessIfUnmentioned || u.Guess == dialect.GuessAtStart && !r.state.Begun)
+	guess := u.Guess == source.GuessAlways ||
+		m == nil && (u.Guess == source.GuessIfUnmentioned || u.Guess == source.GuessAtStart && !r.state.Begun)
 	if m == nil {
 		m = &mark{Run: r.view.ID, Guessed: guess}
 		t.state.Marks = append(t.state.Marks, m)
@@ -132,16 +132,16 @@ func (s *Session) update(st step, t *task, u *dialect.Update) {
 
 	t.describe(st, u)
 	switch u.Signal {
-	case dialect.Start, dialect.Progress:
+	case source.Start, source.Progress:
 		t.meta.Hearsay = false
 		if l == t.latest() && !late && (l.endedWithRun() || l.Vanished) {
 			l.revive()
 		}
-	case dialect.SetStatus:
+	case source.SetStatus:
 		if l == t.latest() {
 			l.setStatus(u.Status)
 		}
-	case dialect.End, dialect.Notify:
+	case source.End, source.Notify:
 		l.end(u, guess, t.view.Kind, s.ending(st))
 		m.Ended = m.Ended || m.Life == l.Serial && !u.Tentative && !u.Vanished
 	}
@@ -154,10 +154,10 @@ func (s *Session) update(st step, t *task, u *dialect.Update) {
 
 // timeByUsage dates a frame that has no time by the duration it reports, which counts from the
 // task's first start.
-func (t *task) timeByUsage(r *run, u *dialect.Update) time.Time {
+func (t *task) timeByUsage(r *run, u *source.Update) time.Time {
 	const longest = int64(365 * 24 * time.Hour / time.Millisecond)
 	start := t.state.Lives[0].StartedAt
-	if u.Signal != dialect.Progress || u.Usage.DurationMS == nil || *u.Usage.DurationMS > longest || start.IsZero() {
+	if u.Signal != source.Progress || u.Usage.DurationMS == nil || *u.Usage.DurationMS > longest || start.IsZero() {
 		return time.Time{}
 	}
 	at := start.Add(time.Duration(*u.Usage.DurationMS) * time.Millisecond)
@@ -166,7 +166,7 @@ func (t *task) timeByUsage(r *run, u *dialect.Update) time.Time {
 }
 
 // describe takes the details that hold for all of a task's lives.
-func (t *task) describe(st step, u *dialect.Update) {
+func (t *task) describe(st step, u *source.Update) {
 	v := &t.view
 	v.Run = st.run.view.ID
 	v.Source = cmp.Or(u.Source, v.Source)
@@ -197,7 +197,7 @@ func (t *task) describe(st step, u *dialect.Update) {
 }
 
 // progress takes the details that belong to the latest life.
-func (t *task) progress(u *dialect.Update) {
+func (t *task) progress(u *source.Update) {
 	v := &t.view
 	v.Activity, v.LastTool = cmp.Or(u.Activity, v.Activity), cmp.Or(u.LastTool, v.LastTool)
 	if u.Tree != nil {

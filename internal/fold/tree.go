@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // makeWorkflow notes that a task has a tree, which only a workflow does.
@@ -20,7 +20,7 @@ func (t *task) makeWorkflow() {
 }
 
 // mergeTree takes entries by index, so it serves for both deltas and snapshots.
-func (t *task) mergeTree(tree *dialect.Tree) {
+func (t *task) mergeTree(tree *source.Tree) {
 	w := t.view.Workflow
 	empty := len(w.Phases)+len(w.Agents) == 0
 	switch {

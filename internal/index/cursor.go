@@ -8,7 +8,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // cursor is a place in a generation. It is written as GENERATION.EPOCH.CHECKPOINT-REVISION[-FLOOR].

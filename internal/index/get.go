@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // maxCandidates is how many matches an ambiguous name is answered with.

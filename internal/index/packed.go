@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // searchBytes is how much of each text field can be searched.

@@ -9,7 +9,7 @@ import (
 	"unique"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // row is what the index knows of a task. There may be a million, so it is kept small and has few

@@ -2,7 +2,7 @@ package index
 
 import (
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // saver puts a table's entries on sheets. A later entry names a session or a run by its number.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // A snapshot is a sheet with the header, a sheet of sessions and runs, and a sheet for each slab of

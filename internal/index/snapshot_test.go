@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 func TestASnapshotGivesBackEveryRow(t *testing.T) {

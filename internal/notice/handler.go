@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 // The pause after a failed attempt doubles from the first to the longest.

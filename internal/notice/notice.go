@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect/exec"
-	"github.com/tasklog-dev/tasklog/internal/history"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
 	"github.com/tasklog-dev/tasklog/internal/outfile"
 	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 

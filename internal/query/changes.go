@@ -2,7 +2,7 @@ package query
 
 import (
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // ChangesRequest asks for the changes after a cursor. Without one, or with one that can no longer

@@ -1,8 +1,8 @@
 package query
 
 import (
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 // The methods that recorders use. A permission to get one message of a stream is a permission to

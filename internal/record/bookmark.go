@@ -2,10 +2,10 @@ package record
 
 import (
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Bookmark is how far a decoder has come in one of its input's runs.
@@ -39,7 +39,7 @@ const snapshotsPerStep = 50
 // origin. The digest covers the whole state, and kept holds the frames that have changed, each with
 // its Cut set. Nothing is stored if the log's latest snapshot has the same digest.
 // A decoder that takes snapshots takes nothing else.
-func (d *Decoder) Snapshot(session, origin, digest string, kept []dialect.Kept) error {
+func (d *Decoder) Snapshot(session, origin, digest string, kept []source.Kept) error {
 	if d.runs[session] == nil {
 		d.open(session, origin)
 	}

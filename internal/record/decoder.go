@@ -10,13 +10,13 @@ import (
 	"io"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/dialects"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Options is how to record an input.
@@ -24,9 +24,9 @@ type Options struct {
 	// Opened describes each run of the input. Its Source is filled in.
 	Opened stored.Opened
 	// Dialect is the input's dialect. If nil, the input's content tells.
-	Dialect *dialect.Dialect
+	Dialect *source.Dialect
 	// Selector, if set, is the one of Dialect's to use instead of a new one.
-	Selector dialect.Selector
+	Selector source.Selector
 	// Live reports whether frames are arriving as they are emitted. If nil, they are not.
 	Live func() bool
 	// Redact returns a compact frame as it may be stored, and whether that differs. If nil, frames
@@ -78,7 +78,7 @@ var errLongID = fmt.Errorf("it has an id of more than %d bytes", stored.MaxID)
 type Decoder struct {
 	options  Options
 	sink     Sink
-	selector dialect.Selector
+	selector source.Selector
 	// runs holds the input's runs by session, and latest the one that the last frame was of.
 	runs   map[string]*progress
 	latest *progress
@@ -107,7 +107,7 @@ func NewDecoder(sink Sink, options Options) *Decoder {
 	return d
 }
 
-func (d *Decoder) speak(found *dialect.Dialect) {
+func (d *Decoder) speak(found *source.Dialect) {
 	d.options.Dialect, d.Tally.sparse = found, found.Sparse
 	if d.selector = d.options.Selector; d.selector == nil {
 		d.selector = found.NewSelector()
@@ -171,14 +171,14 @@ func (d *Decoder) Add(piece frames.Piece) error {
 func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error {
 	object := wire.Split(frame)
 	if d.selector == nil {
-		found, advice := dialects.Recognize(object)
+		found, advice := registry.Recognize(object)
 		if d.Tally.advice = cmp.Or(d.Tally.advice, advice); found == nil {
 			d.Tally.addOther(object)
 			return nil
 		}
 		d.speak(found)
 	}
-	var selection dialect.Selection
+	var selection source.Selection
 	if skimmed || d.selector.Skim(frame) {
 		selection = d.selector.Select(object)
 	}
@@ -225,7 +225,7 @@ func (d *Decoder) noteSecondDialect(line int, frame wire.Object) {
 	if d.Tally.mixed || d.options.Dialect.Recognize(frame) {
 		return
 	}
-	if found, _ := dialects.Recognize(frame); found != nil {
+	if found, _ := registry.Recognize(frame); found != nil {
 		d.Tally.mixed = true
 		d.Tally.Notes = append(d.Tally.Notes, fmt.Sprintf("line %d is in the format %s, but the input began as %s; "+
 			"such lines are skipped, so record each format from a file of its own", line, found.Name, d.options.Dialect.Name))
@@ -246,7 +246,7 @@ func (d *Decoder) event(run *progress, kind tasklog.EventType, data []byte) task
 	return e
 }
 
-func (d *Decoder) frameEvent(kept dialect.Kept, frame []byte) tasklog.Event {
+func (d *Decoder) frameEvent(kept source.Kept, frame []byte) tasklog.Event {
 	if kept.Cut != nil {
 		// A frame that was held back still has the spacing of its input.
 		frame, _, _ = frames.Take([]byte(kept.Cut.JSON()))

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 )
 
 type lastSteps struct{ runs map[string]bool }

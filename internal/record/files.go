@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // File is one file to import, and afterwards what became of it.

@@ -11,8 +11,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/oklog/ulid/v2"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 // A spool is a file of JSON lines: a header, then each recording before its steps.

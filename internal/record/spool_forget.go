@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 // Forget removes the lines of some runs from every spool in the folder, whichever log it is meant for,

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
 // spoolOf writes the steps of some inputs to a spool in a folder, and returns its path.

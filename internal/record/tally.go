@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // maxNotes is how many lines of one input are reported one by one.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // The made-up secrets are put together here, so that scanners do not take this file for a leak.

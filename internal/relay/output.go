@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 

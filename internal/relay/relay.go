@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/steer"
 )
 

@@ -12,10 +12,10 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/wire"
 )
 
 func TestOnlyOurRepliesAreKeptFromTheHostHoweverOutputIsCut(t *testing.T) {

@@ -1,9 +1,9 @@
 package relay
 
 import (
-	"github.com/tasklog-dev/tasklog/internal/codec"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Sink returns a sink for runs that were opened with CanStop. Once the host has closed the agent's

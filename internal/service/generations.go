@@ -12,8 +12,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // keepIndex keeps an index of the serving generation until ctx ends. The index of an older one goes

@@ -12,14 +12,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/control"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/control"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // waitBound is the longest that a read waits for the views to catch up, and a watch for a change.

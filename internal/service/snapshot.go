@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/tasklog-dev/tasklog/internal/index"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 // The snapshot holds the private daemon's index from a clean stop until the next start. It is removed

@@ -9,11 +9,11 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/control"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/stream"
-	"github.com/tasklog-dev/tasklog/internal/views"
+	"github.com/tasklog-dev/tasklog/internal/store/control"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 const (

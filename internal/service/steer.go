@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/query"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // steer passes a request on to a task's owner. The task's status changes only when its agent says so.

@@ -8,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 // Action is what an owner is asked to do.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
-	"github.com/tasklog-dev/tasklog/internal/agenttest"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {

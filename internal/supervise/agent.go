@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"io"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
-	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/stored"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // agent reads a command's standard output in case it is stream-json. It then records the tasks in it

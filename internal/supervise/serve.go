@@ -14,12 +14,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sys/unix"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/exec"
 	"github.com/tasklog-dev/tasklog/internal/outfile"
 	"github.com/tasklog-dev/tasklog/internal/record"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/wrap"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strconv"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/history"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // Why writes how a task came to its status.

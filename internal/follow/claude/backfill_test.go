@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/follow/claude"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 const recordings = "../../../testdata/claude-disk"

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
 )
 
 // A follower polls. Watches would need a descriptor for each file on macOS, and hear nothing from

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/follow/claude"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
 )
 
 // stage plays a recorded session into a config folder.

@@ -11,12 +11,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
-	"github.com/tasklog-dev/tasklog/internal/dialects"
-	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // A config folder is laid out like this, with S for a session's id and W for a workflow run's.
@@ -117,7 +117,7 @@ const maxOpening = 100
 
 // dialectOf returns the dialect of a file, or nil if its first lines do not tell. A file that is
 // named and placed as Claude Code does it is not opened, which keeps a look at thousands quick.
-func dialectOf(path string) *dialect.Dialect {
+func dialectOf(path string) *source.Dialect {
 	if namedAsSession(path) && namedAsProject(filepath.Dir(path)) {
 		return claude.Transcript
 	}
@@ -147,9 +147,9 @@ func dialectOf(path string) *dialect.Dialect {
 	return nil
 }
 
-func recognize(line []byte) *dialect.Dialect {
+func recognize(line []byte) *source.Dialect {
 	row, _ := wire.Parse(frames.Find(line))
-	found, _ := dialects.Recognize(row)
+	found, _ := registry.Recognize(row)
 	return found
 }
 

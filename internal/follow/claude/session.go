@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/stored"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // Session is a transcript and the files that belong to it. Each file with task rows is a run.

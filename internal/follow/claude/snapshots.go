@@ -7,11 +7,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect"
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
-	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // snapshots keeps, in one run for a session's whole folder, the latest state of what changes in place.
@@ -25,7 +25,7 @@ type snapshots struct {
 }
 
 type snapshot struct {
-	dialect.Kept
+	source.Kept
 	sum    [sha256.Size]byte
 	stored bool
 }
@@ -35,7 +35,7 @@ func newSnapshots(sink record.Sink, options record.Options, session string) *sna
 	return &snapshots{record.NewDecoder(sink, options), session, map[string]*snapshot{}, map[string][2]int64{}}
 }
 
-func (s *snapshots) note(kept dialect.Kept) {
+func (s *snapshots) note(kept source.Kept) {
 	sum := sha256.Sum256([]byte(kept.Cut.JSON()))
 	if before := s.latest[kept.Task]; kept.Task != "" && (before == nil || before.sum != sum) {
 		s.latest[kept.Task] = &snapshot{Kept: kept, sum: sum}
@@ -70,7 +70,7 @@ func (s *snapshots) store(homes map[string]string) error {
 		}
 	}
 	for home, all := range byHome {
-		var changed []dialect.Kept
+		var changed []source.Kept
 		digest := sha256.New()
 		for _, one := range all {
 			if digest.Write(one.sum[:]); !one.stored {

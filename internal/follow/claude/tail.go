@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tasklog-dev/tasklog/internal/codec"
-	"github.com/tasklog-dev/tasklog/internal/dialect/claude"
-	"github.com/tasklog-dev/tasklog/internal/frames"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 // bookmark is all it takes to go on reading a file from the middle.

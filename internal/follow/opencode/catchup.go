@@ -8,8 +8,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // owe notes that events after a time may have been missed.

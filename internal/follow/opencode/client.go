@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/follow/opencode"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
 	"github.com/tasklog-dev/tasklog/internal/record"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/follow/opencode"
-	"github.com/tasklog-dev/tasklog/internal/logtest"
 )
 
 const (

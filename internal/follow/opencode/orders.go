@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
 	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/steer"
 )
 

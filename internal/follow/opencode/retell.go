@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // retelling works out, from a survey, the frames that make up for a gap.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
-	"github.com/tasklog-dev/tasklog/internal/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/steer"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
 // runs is a [record.Sink] that knows which runs are open, by the steps that it passes on, and takes

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // server is the requests that one version of opencode answers.

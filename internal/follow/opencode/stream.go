@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
-	"github.com/tasklog-dev/tasklog/internal/frames"
-	"github.com/tasklog-dev/tasklog/internal/stream"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (

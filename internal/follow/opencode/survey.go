@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/dialect/opencode"
-	"github.com/tasklog-dev/tasklog/internal/wire"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 const (

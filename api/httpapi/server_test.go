@@ -1,0 +1,214 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/internal/steer"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/projector"
+)
+
+const token = "open-sesame"
+
+type site struct {
+	*logtest.Log
+	t       *testing.T
+	address string
+}
+
+func serve(t *testing.T, l *logtest.Log, config Config) *site {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.Token, config.Logger = token, slog.New(slog.NewTextHandler(t.Output(), nil))
+	l.Go(func(ctx context.Context) error { return Serve(ctx, listener, l.JS, config) })
+	return &site{l, t, listener.Addr().String()}
+}
+
+func limited(change func(*limits)) Config {
+	config := Config{limits: defaultLimits()}
+	change(&config.limits)
+	return config
+}
+
+// open sends "METHOD /path [BODY]" with the token, and with headers given as names and values.
+func (s *site) open(line string, headers ...string) *http.Response {
+	s.t.Helper()
+	parts := strings.SplitN(line+" ", " ", 3)
+	request, err := http.NewRequestWithContext(s.t.Context(), parts[0], "http://"+s.address+parts[1], strings.NewReader(strings.TrimSpace(parts[2])))
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	for ; len(headers) > 0; headers = headers[2:] {
+		request.Header.Set(headers[0], headers[1])
+	}
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
+	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return response
+}
+
+type answer struct {
+	t      *testing.T
+	status int
+	header http.Header
+	body   string
+}
+
+func (s *site) ask(line string, headers ...string) answer {
+	s.t.Helper()
+	response := s.open(line, headers...)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return answer{s.t, response.StatusCode, response.Header, string(text)}
+}
+
+func (a answer) get(path string) string { return gjson.Get(a.body, path).String() }
+
+// is checks the status, and values given as paths and texts. Every failure must be a problem in JSON.
+func (a answer) is(status int, values ...string) answer {
+	a.t.Helper()
+	if a.status != status || status >= 400 && (a.get("status") != fmt.Sprint(status) || a.get("detail") == "") {
+		a.t.Errorf("got %d %.300s, want %d", a.status, a.body, status)
+	}
+	for ; len(values) > 0; values = values[2:] {
+		if got := a.get(values[0]); got != values[1] {
+			a.t.Errorf("%s is %s, want %s", values[0], got, values[1])
+		}
+	}
+	return a
+}
+
+const story = `
+	init
+	inventory b1 w1
+	started b1
+	started w1
+	agent w1 index=1 state=done label=plan
+	progress w1 usage.total_tokens=700
+	inventory w1
+	notification b1 status=failed
+	started a1`
+
+func TestRoutes(t *testing.T) {
+	s := serve(t, logtest.New(t), Config{})
+	run := s.ImportWith(agenttest.Frames("s1", story), ingest.Options{KeepOpen: true, Labels: map[string]string{"pr": "1,2"}}).Runs[0]
+
+	for query, want := range map[string]string{
+		"":                             `["w1","b1"]`,
+		"all=true":                     `["a1","w1","b1"]`,
+		"status=failed,ended":          `["b1"]`,
+		"status=failed&status=running": `["w1","b1"]`,
+		"kind=workflow":                `["w1"]`,
+		"text=JOB+b":                   `["b1"]`,
+		"label=pr=1,2&run=" + run[:6]:  `["w1","b1"]`,
+		"label=pr=1":                   `[]`,
+		"session=s2":                   `[]`,
+		"since=1h&source=claude-code":  `["w1","b1"]`,
+		"until=1h":                     `[]`,
+		"all=true&sort=tokens&limit=1": `["w1"]`,
+	} {
+		if got := s.ask("GET /v1/tasks?" + query).is(200).get("tasks.#.task_id"); got != want {
+			t.Errorf("%s gives %s, want %s", query, got, want)
+		}
+	}
+	for _, query := range []string{"status=done", "stauts=failed", "limit=0", "limit=x", "sort=size", "label=pr", "since=soon", "page=x", "text=%zz", "all=maybe"} {
+		s.ask("GET /v1/tasks?" + query).is(400)
+	}
+	s.ask("GET /v1/tasks?kind=workflow&omit_agents=true").is(200, "tasks.0.workflow", `{"agents_omitted":1}`)
+	s.ask("GET /v1/tasks/w1").is(200, "workflow.agents.0.label", "plan", "usage.tokens", "700")
+	s.ask("GET /v1/tasks/nobody").is(404)
+	s.ask("GET /v1/runs?status=open").is(200, "runs.0.id", run)
+	s.ask("GET /v1/runs?status=closed").is(200, "runs", "[]")
+	s.ask("GET /v1/runs/"+run).is(200, "labels.pr", "1,2")
+	s.ask("GET /v1/sessions/s1").is(200, "current.#", "2")
+	s.ask("GET /v2/tasks").is(404)
+	s.ask("DELETE /v1/tasks/w1").is(405)
+
+	first := s.ask("GET /v1/tasks/b1/events?limit=2&omit_data=true").is(200, "events.#.status", `["running","running"]`, "events.0.data", "")
+	s.ask("GET /v1/tasks/b1/events?views=true&after="+first.get("next")).is(200,
+		"events.0.data.subtype", "background_tasks_changed", "events.0.view.end_cause", "dropped", "events.@reverse.0.view.status", "failed", "next", "")
+
+	// A task that arrives between two pages shifts neither.
+	page := s.ask("GET /v1/tasks?limit=1").is(200, "total", "2", "hidden", "1")
+	s.Import(agenttest.Frames("s2", "inventory b1"))
+	s.ask("GET /v1/tasks?limit=1&page="+page.get("next")).is(200, "tasks.#.task_id", `["b1"]`, "tasks.0.session", "s1", "next", "")
+	s.ask("GET /v1/tasks/b1").is(409)
+
+	s.ask("GET /openapi.json").is(200, "openapi", "3.1.0",
+		"components.schemas.Task.properties.end_cause.type", "string",
+		"paths./v1/tasks.get.parameters.#(name==label).in", "query",
+		"paths.@keys", `["/healthz","/metrics","/v1/runs","/v1/runs/{id}","/v1/sessions/{id}","/v1/tasks","/v1/tasks/{id}","/v1/tasks/{id}/events","/v1/tasks/{id}/stop","/v1/watch"]`)
+	metrics := s.ask("GET /metrics").is(200).body
+	for _, want := range []string{`tasklog_tasks{status="failed"} 1`, "tasklog_runs 2", "tasklog_unreadable_frames 0", "tasklog_lag ", "tasklog_events ", `tasklog_store_bytes{store="log"} `} {
+		if !strings.Contains(metrics, "\n"+want) {
+			t.Errorf("the metrics lack %s", want)
+		}
+	}
+}
+
+func TestStopReachesTheOwner(t *testing.T) {
+	s := serve(t, logtest.New(t), Config{})
+	importer := record.NewImporter(t.Context(), s.JS)
+	tally, err := record.Input(importer, strings.NewReader(agenttest.Frames("s1", story)), record.Options{Opened: stored.Opened{CanStop: true}}, record.CloseUnless(true))
+	if err := cmp.Or(err, importer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	orders := make(chan string, 4)
+	if _, err := steer.Own(t.Context(), s.JS.Conn(), eventlog.Run{Session: "s1", ID: tally.Recordings[0].ID}, func(_ context.Context, order steer.Order) error {
+		orders <- order.Task.TaskID
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+
+	s.ask("GET /v1/tasks/a1/stop").is(405)
+	s.ask("POST /v1/tasks/a1/stop", "Origin", "https://elsewhere.example").is(403)
+	s.ask("POST /v1/tasks/a1/stop", "Authorization", "").is(401)
+	s.ask("POST /v1/tasks/b1/stop").is(422)
+	s.ask("POST /v1/tasks/w1/stop").is(202, "status", "running")
+	if len(orders) != 1 || <-orders != "w1" {
+		t.Error("the owner was not told to stop just w1")
+	}
+}
+
+func TestHealth(t *testing.T) {
+	l := logtest.NewBare(t)
+	s, monitor := serve(t, l, Config{}), serve(t, l, Config{MonitorOnly: true})
+	s.ask("GET /healthz", "Authorization", "").is(503)
+	monitor.ask("GET /healthz", "Authorization", "").is(200, "status", "ok")
+	monitor.ask("GET /v1/tasks").is(404)
+	monitor.ask("GET /metrics", "Authorization", "").is(401)
+	if !strings.Contains(monitor.ask("GET /metrics").body, "\ntasklog_up 0\n") {
+		t.Error("the metrics do not say that no service answers")
+	}
+
+	l.Project(projector.Config{})
+	l.Serve()
+	logtest.Until(t, "it is healthy", func() bool { return s.ask("GET /healthz", "Authorization", "").status == 200 })
+	l.Stop()
+	logtest.Until(t, "it has noticed", func() bool { return monitor.ask("GET /healthz").status == 503 })
+}

@@ -1,0 +1,131 @@
+package source
+
+import (
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+)
+
+// Facts is what one frame says, in terms that no longer depend on the agent.
+// Throughout, the zero value of a field means that the frame does not say.
+type Facts struct {
+	// Unreadable marks a frame that should name a task or an inventory and does not.
+	Unreadable bool
+	// At is the frame's own time.
+	At time.Time
+	// SessionID is the id on the frame, which need not be the run's first.
+	SessionID string
+
+	Folder, AgentVersion, Model string
+
+	Turn Turn
+	// Inventory is true if Updates lists every live background task of the run.
+	Inventory bool
+	Updates   []Update
+}
+
+// Turn marks a boundary of a turn of the conversation.
+type Turn int
+
+// A source that knows whose turn it is at the start sends only UserTurnBegan. Otherwise
+// beginnings and ends are paired in order.
+const (
+	TurnBegan      Turn = iota + 1 // it is not yet known whose
+	UserTurnBegan                  // and is the user's
+	UserTurnEnded                  // and was the user's
+	OtherTurnEnded                 // and a notification had started it
+)
+
+// Signal is what an update says about a task's life.
+type Signal int
+
+// The signals.
+const (
+	// Describe adds details and is no sign of life.
+	Describe Signal = iota
+	// Start is the launch of a life. A run must send it once for each.
+	Start
+	// Progress shows that the task is at work. An inventory's entries use it too.
+	Progress
+	// SetStatus gives a live Status outright. After a reported end it opens the next life.
+	SetStatus
+	// End gives a finished Status. More may follow, so the task is not yet settled.
+	End
+	// Notify is an End that is the last word on the life, and settles it.
+	Notify
+)
+
+// Guess says when an ending is only the agent's guess at how a task of an earlier process ended.
+type Guess int
+
+// The conditions for a guess.
+const (
+	GuessNever         Guess = iota
+	GuessAtStart             // if the run has not mentioned the task, nor yet begun a turn
+	GuessIfUnmentioned       // if the run has not mentioned the task
+	GuessAlways
+)
+
+// Update is what a frame says about one task.
+type Update struct {
+	// Task is the agent's id. An update that names an unknown task creates it.
+	Task string
+	// Alias names the latest task to have been given that alias. If there is none, Task is used;
+	// if that is empty, the update is ignored.
+	Alias  string
+	Signal Signal
+	// Life is the agent's id for the life, and Call that of the tool call that began it.
+	Life, Call string
+	// ByTime marks an update from one of several files that together record a session, and that
+	// may be read in any order. Its life is found by its call and its time, not by its place in
+	// the run. A subagent's second Notify in one run then shows that it had woken in between.
+	ByTime bool
+	// IfKnown makes the fold ignore the update rather than create the task.
+	IfKnown bool
+
+	// Source overrides the dialect's.
+	Source     tasklog.Source
+	Kind       tasklog.Kind
+	NativeType string
+	Title      string
+	Command    string
+	Model      string
+	Parent     string
+	OutputFile string
+	Aliases    []string
+	Details    map[string]string
+	Background bool
+	// Moved says that the task began in the foreground, in a frame that is also its first.
+	Moved   bool
+	Ambient *bool
+	// StartedAt and EndedAt are for times other than the frame's own.
+	StartedAt, EndedAt time.Time
+
+	Activity string
+	LastTool string
+	Usage    tasklog.Usage
+	Tree     *Tree
+
+	Status       tasklog.Status
+	NativeStatus string
+	Summary      string
+	Error        string
+	ExitCode     *int
+	Guess        Guess
+	// Tentative marks a reported ending that a later one replaces.
+	Tentative bool
+	// Vanished marks an ending that nobody reported: the task was found to be gone.
+	// It counts as a drop, and Progress or SetStatus revives the task.
+	Vanished        bool
+	NoticeDelivered *bool
+}
+
+// Tree is news of a workflow. Its entries are merged by index, field by field.
+type Tree struct {
+	Name   string
+	Phases []tasklog.Phase
+	Agents []tasklog.Agent
+	// Sketch marks entries pieced together from a poorer source, whose indexes may not be the
+	// agent's. They show only until the first entries that are not a sketch.
+	Sketch bool
+}
