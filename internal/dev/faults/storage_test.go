@@ -181,7 +181,9 @@ func (l *laptop) stop() {
 
 // get returns the status code and the body of a page of the daemon's HTTP API.
 func (l *laptop) get(path string) (int, string) {
-	endpoint := must(private.Home(l.home).Ensure(l.t.Context()))
+	// Ensure would replace a daemon whose binary is older than this test's with the test itself.
+	endpoint := must(private.Home(l.home).Find())
+	l.require(endpoint != nil, "no daemon is running")
 	request := must(http.NewRequestWithContext(l.t.Context(), http.MethodGet, endpoint.HTTP()+path, nil))
 	request.Header.Set("Authorization", "Bearer "+endpoint.Token)
 	response, err := http.DefaultClient.Do(request)
