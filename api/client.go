@@ -40,15 +40,15 @@ func New(js jetstream.JetStream) *Client { return &Client{js, eventlog.Open(js)}
 
 // Get returns the task with an ID, an agent's id or an alias, or with a prefix of one that fits no other.
 func (c *Client) Get(ctx context.Context, name string) (tasklog.Task, error) {
-	return query.Get.Call(ctx, c.js.Conn(), query.Ref{ID: name})
+	return query.Get.CallRetrying(ctx, c.js.Conn(), query.Ref{ID: name})
 }
 
 // Run returns the run with an id, or with a prefix of one that fits no other.
 func (c *Client) Run(ctx context.Context, id string) (tasklog.Run, error) {
-	return query.Run.Call(ctx, c.js.Conn(), query.Ref{ID: id})
+	return query.Run.CallRetrying(ctx, c.js.Conn(), query.Ref{ID: id})
 }
 
 // Session returns the session with an id, or with a prefix of one that fits no other.
 func (c *Client) Session(ctx context.Context, id string) (tasklog.Session, error) {
-	return query.Session.Call(ctx, c.js.Conn(), query.Ref{ID: id})
+	return query.Session.CallRetrying(ctx, c.js.Conn(), query.Ref{ID: id})
 }

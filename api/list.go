@@ -48,7 +48,7 @@ func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOp
 	var err error
 	list.Tasks, list.Next, err = gather(options, func(limit int, token string) ([]tasklog.Task, string, error) {
 		request := query.ListRequest{Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token}
-		page, err := query.List.Call(ctx, c.js.Conn(), request)
+		page, err := query.List.CallRetrying(ctx, c.js.Conn(), request)
 		if token == options.Page {
 			list.Total, list.Hidden, list.Cursor, list.Behind = page.Total, page.Hidden, page.Cursor, page.Behind
 		}
@@ -74,7 +74,7 @@ func (c *Client) Runs(ctx context.Context, filter tasklog.RunFilter, options Lis
 	list := &RunList{}
 	var err error
 	list.Runs, list.Next, err = gather(options, func(limit int, token string) ([]tasklog.Run, string, error) {
-		page, err := query.Runs.Call(ctx, c.js.Conn(), query.RunsRequest{RunFilter: filter, Limit: limit, Page: token})
+		page, err := query.Runs.CallRetrying(ctx, c.js.Conn(), query.RunsRequest{RunFilter: filter, Limit: limit, Page: token})
 		if token == options.Page {
 			list.Total, list.Behind = page.Total, page.Behind
 		}

@@ -44,7 +44,7 @@ func (c *Client) subjects(ctx context.Context, options ReplayOptions) (string, e
 	switch {
 	case options.Run != "":
 		run, err := c.Run(ctx, options.Run)
-		return eventlog.Run{Session: run.Session, ID: run.ID}.Everything(), err
+		return eventlog.Run{Session: run.Session, ID: run.ID}.AllFilter(), err
 	case options.Session != "":
 		session, err := c.Session(ctx, options.Session)
 		return eventlog.SessionFilter(session.ID), err

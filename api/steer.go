@@ -11,10 +11,10 @@ import (
 // is logged, but the status changes only when the agent reports it: use [Client.Wait] to see that.
 // If the task cannot be stopped, the error is an [ErrRefused].
 func (c *Client) Stop(ctx context.Context, name string) (tasklog.Task, error) {
-	return steer.Ask.Call(ctx, c.js.Conn(), steer.Request{ID: name, Action: steer.Stop})
+	return steer.Control.CallRetrying(ctx, c.js.Conn(), steer.ControlRequest{ID: name, Action: steer.ActionStop})
 }
 
 // Background is like [Client.Stop], and asks for a running foreground task to be moved to the background.
 func (c *Client) Background(ctx context.Context, name string) (tasklog.Task, error) {
-	return steer.Ask.Call(ctx, c.js.Conn(), steer.Request{ID: name, Action: steer.Background})
+	return steer.Control.CallRetrying(ctx, c.js.Conn(), steer.ControlRequest{ID: name, Action: steer.ActionBackground})
 }

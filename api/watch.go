@@ -24,7 +24,7 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 		synced := false
 		for {
 			request.Wait = synced
-			page, err := query.Changes.Call(ctx, c.js.Conn(), request)
+			page, err := query.Changes.CallRetrying(ctx, c.js.Conn(), request)
 			if errors.Is(err, ErrUnavailable) && !c.js.Conn().IsClosed() {
 				continue
 			} else if err != nil {

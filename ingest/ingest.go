@@ -97,7 +97,7 @@ func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 	if err != nil {
 		return Report{}, err
 	}
-	outbox := record.NewOutbox(ctx, record.OutboxConfig{
+	outbox := record.NewSpoolingSink(ctx, record.OutboxConfig{
 		Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil },
 	})
 	live.Opened.Heartbeat = !options.KeepOpen

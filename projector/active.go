@@ -29,7 +29,7 @@ type active struct {
 	replicas int
 	jobs     chan *query.RebuildState
 	// logKeeper looks after the replicas of the log. It is nil if there is only one.
-	logKeeper *replica.Keeper
+	logKeeper *replica.Monitor
 	// doubted is when damage was last seen and not believed.
 	doubted time.Time
 

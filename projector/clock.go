@@ -151,7 +151,7 @@ func (c *clock) hear(ctx context.Context, subject string) {
 }
 
 func (c *clock) judge(ctx context.Context, v verdict) {
-	if _, err := c.log.Judge(ctx, v.run, v.kind, v.ordinal, []byte("{}")); err != nil && ctx.Err() == nil {
+	if _, err := c.log.AppendServiceEvent(ctx, v.run, v.kind, v.ordinal, []byte("{}")); err != nil && ctx.Err() == nil {
 		c.Logger.Warn("an event of the service was not logged", "cause", err)
 	}
 }

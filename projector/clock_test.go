@@ -18,7 +18,7 @@ func TestSilenceIsCountedInBeats(t *testing.T) {
 	reach := func(ordinal uint64) {
 		c.watch(run.Session, []fold.Pending{{Run: run.ID, Ordinal: ordinal, Heartbeat: true}})
 	}
-	for _, signOfLife := range []func(){func() { reach(1) }, func() { c.hear(t.Context(), run.Heartbeat()) }, func() { reach(2) }} {
+	for _, signOfLife := range []func(){func() { reach(1) }, func() { c.hear(t.Context(), run.HeartbeatSubject()) }, func() { reach(2) }} {
 		signOfLife()
 		for range lostAfter / beat {
 			if verdicts, _ := c.advance(); verdicts != nil {

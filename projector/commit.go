@@ -83,7 +83,7 @@ func (f *folder) commit(ctx context.Context) error {
 
 // publish tells plain subscribers of a task's view. It is best effort, as they know.
 func publish(nc *nats.Conn, task *tasklog.Task) {
-	room := stream.Room(nc)
+	room := stream.MaxData(nc)
 	data := codec.MustMarshal(task)
 	if w := task.Workflow; len(data) > room && w != nil {
 		w.AgentsOmitted, w.Agents = len(w.Agents), nil

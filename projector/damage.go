@@ -215,7 +215,7 @@ func (r *rebuild) damagedRuns(ctx context.Context, rebuilt views.Store, before *
 		if now.Events >= was.Events && now.Gaps <= was.Gaps {
 			continue
 		}
-		if _, err := r.log.Last(ctx, run.Service(tasklog.EventErased)); err == nil {
+		if _, err := r.log.Last(ctx, run.ServiceSubject(tasklog.EventErased)); err == nil {
 			continue
 		} else if !errors.Is(err, stream.ErrNotFound) {
 			return nil, err
@@ -232,7 +232,7 @@ func (r *rebuild) damagedRuns(ctx context.Context, rebuilt views.Store, before *
 func freeBytes(ctx context.Context, nc *nats.Conn) int {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	room, err := query.Room.Try(ctx, nc, query.RoomRequest{})
+	room, err := query.Room.CallHedged(ctx, nc, query.RoomRequest{})
 	if err != nil {
 		return math.MaxInt
 	}

@@ -26,7 +26,7 @@ func finishedShell(session string) string {
 func healed(t *testing.T, log *logtest.Log) (warnings string) {
 	t.Helper()
 	logtest.Until(t, "the views have been rebuilt", func() bool {
-		health, err := query.Status.Try(t.Context(), log.JS.Conn(), query.StatusRequest{})
+		health, err := query.Status.CallHedged(t.Context(), log.JS.Conn(), query.StatusRequest{})
 		warnings = strings.Join(health.Warnings, "\n")
 		return err == nil && health.Generation > 1 && health.Lag == 0
 	})
@@ -137,7 +137,7 @@ func TestViewsHeal(t *testing.T) {
 			}
 			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
 			logtest.Until(t, "the views are as they were, and go on", func() bool {
-				health, err := query.Status.Try(t.Context(), log.JS.Conn(), query.StatusRequest{})
+				health, err := query.Status.CallHedged(t.Context(), log.JS.Conn(), query.StatusRequest{})
 				return err == nil && health.Runs == 3 && health.Lag == 0 && reflect.DeepEqual(before, log.Tasks())
 			})
 			if health := log.Status(); health.Warnings != nil {

@@ -20,7 +20,7 @@ func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err err
 			return nil, rpc.ErrInvalid.Withf("ask for at most %d runs at once", stream.MaxBatch)
 		}
 		found := make([]eventlog.Position, len(runs))
-		shortcut := views.Shortcut(ctx, log.JS)
+		shortcut := views.PositionHint(ctx, log.JS)
 		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(16)
 		for i, run := range runs {
@@ -46,7 +46,7 @@ func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err err
 // locate returns where a run stands. In a cluster it refuses to say less than the run's view does, because
 // a damaged replica may be leading, and the recorder would store frames again that the others have.
 // Either the replica is replaced soon, or the views are.
-func locate(ctx context.Context, log eventlog.Log, run eventlog.Run, shortcut eventlog.Shortcut) (eventlog.Position, error) {
+func locate(ctx context.Context, log eventlog.Log, run eventlog.Run, shortcut eventlog.PositionHint) (eventlog.Position, error) {
 	if shortcut == nil || log.JS.Conn().ConnectedClusterName() == "" {
 		return log.Position(ctx, run, shortcut)
 	}

@@ -151,7 +151,7 @@ func (p *projector) standBy(ctx context.Context) (uint64, error) {
 			pinged, missed = revision, 0
 		}
 		attempt, cancel := context.WithTimeout(ctx, pingTimeout)
-		_, err = ping(holder).Once(attempt, p.js.Conn(), struct{}{})
+		_, err = ping(holder).CallOnce(attempt, p.js.Conn(), struct{}{})
 		cancel()
 		if missed++; err == nil {
 			missed = 0

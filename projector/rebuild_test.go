@@ -222,7 +222,7 @@ func TestStrayMessagesDoNotStopTheFold(t *testing.T) {
 		}
 	}
 	log.Import(text + agent.Frames("notification b1 status=failed"))
-	health, err := query.Status.Call(t.Context(), log.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := query.Status.CallRetrying(t.Context(), log.JS.Conn(), query.StatusRequest{Wait: true})
 	if err != nil || health.Unreadable != 2 || health.Tasks[tasklog.StatusFailed] != 1 || health.Events != 5 {
 		t.Errorf("%+v, %v", health, err)
 	}

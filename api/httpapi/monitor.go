@@ -61,7 +61,7 @@ func (s *server) health(ctx context.Context, _ *struct{}) (health, error) {
 func (s *server) status(ctx context.Context) (query.Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	return query.Status.Once(ctx, s.js.Conn(), query.StatusRequest{})
+	return query.Status.CallOnce(ctx, s.js.Conn(), query.StatusRequest{})
 }
 
 // collector asks for the log's figures at each scrape.

@@ -178,7 +178,7 @@ func TestStopReachesTheOwner(t *testing.T) {
 		t.Fatal(err)
 	}
 	orders := make(chan string, 4)
-	if _, err := steer.Own(t.Context(), s.JS.Conn(), eventlog.Run{Session: "s1", ID: tally.Recordings[0].ID}, func(_ context.Context, order steer.Order) error {
+	if _, err := steer.ServeOwner(t.Context(), s.JS.Conn(), eventlog.Run{Session: "s1", ID: tally.Recordings[0].ID}, func(_ context.Context, order steer.OwnerRequest) error {
 		orders <- order.Task.TaskID
 		return nil
 	}); err != nil {

@@ -27,7 +27,7 @@ type app struct {
 	// out is for data and messages for everything else.
 	out, messages *terminal.Printer
 
-	link connect.Link
+	link connect.Conn
 	// parsed is true once the command line has been found valid.
 	parsed bool
 	// abort ends the command's context with a cause.
@@ -73,7 +73,7 @@ func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
 	_, err := a.connect(ctx)
 	if err == nil && a.link.Private() {
 		// A new daemon has made its log by the time that it answers. If it never does, the log may be there all the same.
-		_, _ = query.Runs.Call(ctx, a.link.JS.Conn(), query.RunsRequest{Limit: 1})
+		_, _ = query.Runs.CallRetrying(ctx, a.link.JS.Conn(), query.RunsRequest{Limit: 1})
 	}
 	return eventlog.Open(a.link.JS), err
 }
@@ -93,7 +93,7 @@ func (a *app) drain(ctx context.Context) {
 
 // outbox returns the sink for an input that cannot wait. It connects in the background, so nothing
 // about the log can hold up or end the command. Then it calls connected, if that is not nil.
-func (a *app) outbox(ctx context.Context, config record.OutboxConfig, connected func(jetstream.JetStream)) *record.Outbox {
+func (a *app) outbox(ctx context.Context, config record.OutboxConfig, connected func(jetstream.JetStream)) *record.SpoolingSink {
 	var once sync.Once
 	a.link.OnDenied(func(err error) { once.Do(func() { a.warn("%v", err) }) })
 	config.Spools, config.Meanwhile = a.link.Spools(), a.drain
@@ -107,7 +107,7 @@ func (a *app) outbox(ctx context.Context, config record.OutboxConfig, connected 
 		}
 		return a.link.JS, nil
 	}
-	return record.NewOutbox(ctx, config)
+	return record.NewSpoolingSink(ctx, config)
 }
 
 // untilInterrupted returns a context that ends on the first interrupt. A second one ends the process.

@@ -71,7 +71,7 @@ func (a *app) check(ctx context.Context, names []string, o checkOptions) error {
 	if o.asJSON {
 		o.format = check.JSON
 	}
-	report := check.Judge(o.policy, evidence)
+	report := check.Evaluate(o.policy, evidence)
 	switch err := o.write(a.out, report); {
 	case err != nil:
 		return err

@@ -28,7 +28,7 @@ func (a *app) envCommand() *cobra.Command {
 			variables := map[string]string{"NATS_URL": a.link.URL}
 			if endpoint := a.link.Endpoint(); endpoint != nil {
 				// Other clients do not wait for a daemon that is starting, so this does.
-				if _, err := query.List.Call(cmd.Context(), a.link.JS.Conn(), query.ListRequest{Limit: 1}); err != nil {
+				if _, err := query.List.CallRetrying(cmd.Context(), a.link.JS.Conn(), query.ListRequest{Limit: 1}); err != nil {
 					return err
 				}
 				variables["NATS_URL"] = "nats://" + endpoint.Token + "@" + endpoint.NATS()

@@ -47,7 +47,7 @@ func (a *app) execCommand() *cobra.Command {
 			case min(job.YieldAfter, job.Timeout, job.KillAfter) < 0:
 				return exitf(exitUsage, "--yield-after, --timeout and --kill-after cannot be negative")
 			case disabled():
-				return cannotStart(wrap.Become(argv))
+				return cannotStart(wrap.Replace(argv))
 			case socket != 0:
 				return a.supervise(cmd.Context(), socket, job)
 			}
@@ -105,7 +105,7 @@ type execReceipt struct {
 func (a *app) exec(argv []string, asJSON bool) error {
 	if err := a.prepareOutput(); err != nil {
 		a.warn("the command runs directly, with no record, hand-over or time-out: %v", err)
-		return cannotStart(wrap.Become(argv))
+		return cannotStart(wrap.Replace(argv))
 	}
 	caller := supervise.Caller{
 		Args: func(socket int) []string {
@@ -155,7 +155,7 @@ func (a *app) supervise(ctx context.Context, socket int, job supervise.Job) erro
 	describeProcess(ctx, &job.Record, job.Argv)
 	return supervise.Serve(ctx, socket, job, supervise.Host{
 		Output: a.outputDir(), Patience: patience, Disconnect: a.link.Close,
-		Outbox: func(connected func(jetstream.JetStream)) *record.Outbox {
+		Outbox: func(connected func(jetstream.JetStream)) *record.SpoolingSink {
 			return a.outbox(ctx, record.OutboxConfig{}, connected)
 		},
 	})

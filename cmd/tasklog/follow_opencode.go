@@ -56,7 +56,7 @@ func (a *app) followOpencode(ctx context.Context, config opencode.Config) error 
 	interrupted, stop := untilInterrupted(ctx)
 	defer stop()
 	err := opencode.Follow(interrupted, config)
-	a.link.Insist()
+	a.link.EnableRestart()
 	undelivered := outbox.Close(pipePatience)
 	if err == nil && errors.Is(undelivered, record.ErrSpooled) {
 		return exitf(0, "%w", undelivered)

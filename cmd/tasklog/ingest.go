@@ -103,7 +103,7 @@ func (c *byteCount) Write(data []byte) (int, error) {
 
 func (a *app) ingestFiles(ctx context.Context, files []*record.File, sessions []*claude.Session, o ingestOptions) (claude.Outcome, error) {
 	importerHeadroom.pace()
-	a.link.Insist()
+	a.link.EnableRestart()
 	if !a.link.IsOpen() {
 		if _, err := a.connect(ctx); err != nil {
 			return claude.Outcome{}, err
@@ -152,7 +152,7 @@ func (a *app) ingestPipe(ctx context.Context, o ingestOptions) (*record.File, er
 	o.record.Live, o.record.Opened.Input, o.record.Opened.Heartbeat = pipe.Live, "stdin", !o.keepOpen
 	stdin := &record.File{Path: "standard input"}
 	stdin.Tally, stdin.Err = record.Input(outbox, reader, o.record, record.CloseUnless(o.keepOpen))
-	a.link.Insist()
+	a.link.EnableRestart()
 	err := outbox.Close(pipePatience)
 	if errors.Is(err, record.ErrSpooled) {
 		// Nothing is lost, so a pipeline has no reason to fail.

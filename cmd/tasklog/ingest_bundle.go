@@ -19,7 +19,7 @@ const bundleConnectTimeout = 15 * time.Second
 func (a *app) bundleImporter(ctx context.Context, options record.Options) func(io.Reader) (record.Tally, error) {
 	return func(input io.Reader) (record.Tally, error) {
 		// For standard input, the link is being opened in the background.
-		a.link.Insist()
+		a.link.EnableRestart()
 		connecting, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
 		defer cancel()
 		var backoff stream.Backoff

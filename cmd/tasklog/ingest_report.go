@@ -161,7 +161,7 @@ func (a *app) countFound(ctx context.Context, r *ingestReport) error {
 func (a *app) tally(ctx context.Context, runs []string) (query.TallyReply, error) {
 	behind := uint64(math.MaxUint64)
 	for {
-		reply, err := query.Tally.Call(ctx, a.link.JS.Conn(), query.TallyRequest{Runs: runs})
+		reply, err := query.Tally.CallRetrying(ctx, a.link.JS.Conn(), query.TallyRequest{Runs: runs})
 		if err != nil || reply.Behind == 0 || reply.Behind >= behind {
 			return reply, err
 		}

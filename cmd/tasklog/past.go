@@ -33,7 +33,7 @@ func (a *app) travel(ctx context.Context, session string, to history.Point, visi
 
 // showPast is `show --at` and `show --why`.
 func (a *app) showPast(ctx context.Context, task *tasklog.Task, o showOptions) error {
-	story := history.Story{Task: task.TaskID}
+	story := history.Timeline{Task: task.TaskID}
 	past, err := a.travel(ctx, task.Session, o.at, story.Note)
 	if err != nil {
 		return err

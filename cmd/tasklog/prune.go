@@ -191,7 +191,7 @@ func (a *app) finishPrune(ctx context.Context, o pruneOptions) error {
 }
 
 func (a *app) isFull(ctx context.Context) bool {
-	health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{})
+	health, err := query.Status.CallRetrying(ctx, a.link.JS.Conn(), query.StatusRequest{})
 	return err == nil && (health.Unwritable != "" || health.Projector != nil && health.Projector.Trouble != "")
 }
 

@@ -77,7 +77,7 @@ func (a *app) rebuild(ctx context.Context, request query.RebuildRequest) (query.
 		case attempts == maxAttempts:
 			return job, errors.New("the rebuild failed: " + cmp.Or(job.Error, "the projector kept changing"))
 		}
-		started, err := query.Rebuild.Call(ctx, a.link.JS.Conn(), request)
+		started, err := query.Rebuild.CallRetrying(ctx, a.link.JS.Conn(), request)
 		if err != nil {
 			return started, err
 		}
@@ -88,7 +88,7 @@ func (a *app) rebuild(ctx context.Context, request query.RebuildRequest) (query.
 // awaitRebuild returns the projector's latest rebuild, whoever asked for it, once none is under way.
 func (a *app) awaitRebuild(ctx context.Context, progress func(*query.RebuildState)) (query.RebuildState, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		state, err := query.Projector.Call(ctx, a.link.JS.Conn(), struct{}{})
+		state, err := query.Projector.CallRetrying(ctx, a.link.JS.Conn(), struct{}{})
 		if err != nil {
 			return query.RebuildState{}, fmt.Errorf("no projector is running: %w", err)
 		}
@@ -105,7 +105,7 @@ func (a *app) awaitRebuild(ctx context.Context, progress func(*query.RebuildStat
 func (a *app) awaitViews(ctx context.Context) error {
 	const patience = 15 * time.Second
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		health, err := query.Status.Call(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
+		health, err := query.Status.CallRetrying(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
 		switch {
 		case err != nil:
 			return err

@@ -43,7 +43,7 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) run(ctx context.Context, argv []string, options record.Options, check *runCheck) error {
 	if disabled() {
-		return cannotStart(wrap.Become(argv))
+		return cannotStart(wrap.Replace(argv))
 	}
 	child, requests, err := a.startAgent(argv)
 	if err != nil {
@@ -77,7 +77,7 @@ func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Rel
 		return fmt.Errorf("nothing is recorded: %w", err)
 	}
 	// Without a relay the desk is given no run, so it takes no orders.
-	desk := steer.NewDesk(ctx, requests.Obey)
+	desk := steer.NewControlListener(ctx, requests.Obey)
 	defer desk.Close()
 	outbox := a.outbox(ctx, record.OutboxConfig{}, desk.Connect)
 	describeProcess(ctx, &options, argv)
@@ -85,7 +85,7 @@ func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Rel
 		end := child.Wait()
 		return &stored.Closed{ExitCode: &end.Code, Signal: end.SignalName()}
 	}
-	silent := record.NewSilent(options)
+	silent := record.NewEmptyRun(options)
 
 	sink := check.observe(outbox)
 	steered := sink
@@ -101,7 +101,7 @@ func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Rel
 	for _, note := range tally.Notes {
 		a.warn("%s", note)
 	}
-	a.link.Insist()
+	a.link.EnableRestart()
 	if undelivered := outbox.Close(runPatience); undelivered != nil {
 		return errors.Join(err, undelivered)
 	}

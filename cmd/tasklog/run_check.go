@@ -14,8 +14,8 @@ type runCheck struct {
 	asked bool
 
 	// Both are nil if the recording could not start.
-	witness *check.Witness
-	outbox  *record.Outbox
+	witness *check.LocalFold
+	outbox  *record.SpoolingSink
 }
 
 func (c *runCheck) addFlags(cmd *cobra.Command) {
@@ -26,7 +26,7 @@ func (c *runCheck) addFlags(cmd *cobra.Command) {
 func (c *runCheck) wanted() bool { return c.asked || c.given() }
 
 // observe returns a sink that passes steps on, and folds them too if a verdict is wanted.
-func (c *runCheck) observe(outbox *record.Outbox) record.Sink {
+func (c *runCheck) observe(outbox *record.SpoolingSink) record.Sink {
 	if !c.wanted() {
 		return outbox
 	}
@@ -57,11 +57,11 @@ func (c *runCheck) verdict(a *app, child wrap.Exit) wrap.Exit {
 
 func (c *runCheck) report() *check.Report {
 	if c.witness == nil {
-		report := check.Judge(c.policy, nil)
+		report := check.Evaluate(c.policy, nil)
 		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
 		return report
 	}
-	report := check.Judge(c.policy, c.witness.Runs)
+	report := check.Evaluate(c.policy, c.witness.Runs)
 	if c.outbox.Lost() {
 		report.Add(check.Gap, "some frames had to be given up on their way to the log")
 	}

@@ -56,7 +56,7 @@ func (a *app) stats(ctx context.Context, o statsOptions) error {
 	}
 	o.request.Zone = query.ZoneOf(time.Now())
 	o.request.Limit = max(o.request.Limit, 0) // this request spells no limit as 0
-	stats, err := query.Stats.Call(ctx, a.link.JS.Conn(), o.request)
+	stats, err := query.Stats.CallRetrying(ctx, a.link.JS.Conn(), o.request)
 	if err != nil {
 		return err
 	}

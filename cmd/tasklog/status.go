@@ -53,9 +53,9 @@ func (a *app) status(ctx context.Context) (*status, error) {
 	if _, err := a.connect(ctx); err != nil {
 		return nil, err
 	}
-	ask := query.Status.Try
+	ask := query.Status.CallHedged
 	if a.link.Private() {
-		ask = query.Status.Call // the daemon may be starting
+		ask = query.Status.CallRetrying // the daemon may be starting
 	}
 	health, err := ask(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
 	unserved := errors.Is(err, rpc.ErrUnavailable) && !a.link.Private()

@@ -154,7 +154,7 @@ func (d *Daemon) awaitProjector(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for ctx.Err() == nil {
-		if _, err := query.Projector.Once(ctx, d.Conn, struct{}{}); err == nil {
+		if _, err := query.Projector.CallOnce(ctx, d.Conn, struct{}{}); err == nil {
 			return
 		}
 		time.Sleep(time.Millisecond)

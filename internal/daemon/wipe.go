@@ -31,7 +31,7 @@ func (h Home) wipe(logger *slog.Logger) error {
 	for _, run := range runs {
 		ids[run.ID], ids[run.Session] = true, true
 	}
-	held, err := record.Spools{Dir: h.Path(SpoolDir)}.Forget(func(run string) bool { return ids[run] })
+	held, err := record.Dir{Dir: h.Path(SpoolDir)}.Forget(func(run string) bool { return ids[run] })
 	errs = append(errs, err)
 	if held != nil {
 		errs = append(errs, fmt.Errorf("a recorder still holds frames of a pruned run in %s", strings.Join(held, ", ")))

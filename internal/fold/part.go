@@ -6,8 +6,8 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// Part is the part that one run had in a task. The task may have lived before it, and since.
-type Part struct {
+// TaskShare is the part that one run had in a task. The task may have lived before it, and since.
+type TaskShare struct {
 	Task tasklog.Task
 	// Lives numbers the lives that the run spoke of, in order and counting from 1. It is never empty.
 	Lives []int
@@ -16,15 +16,15 @@ type Part struct {
 }
 
 // Parts returns the part that a run had in each task that it spoke of, in order of first mention.
-func (s *Session) Parts(run string) []Part {
+func (s *Session) Parts(run string) []TaskShare {
 	r := s.runByID[run]
 	if r == nil {
 		return nil
 	}
-	parts := make([]Part, 0, len(r.tasks))
+	parts := make([]TaskShare, 0, len(r.tasks))
 	for _, t := range slices.SortedFunc(slices.Values(r.tasks), byOrder) {
 		m := t.markOf(run)
-		part := Part{Task: s.viewTask(t), Inherited: m.Guessed && m.Ended && len(m.Started) == 0}
+		part := TaskShare{Task: s.viewTask(t), Inherited: m.Guessed && m.Ended && len(m.Started) == 0}
 		for i, l := range t.state.Lives {
 			if l.Serial == m.Life || slices.Contains(m.Started, l.Serial) || l.End.Run == run && l.EndCause == tasklog.EndReported {
 				part.Lives = append(part.Lives, i+1)

@@ -57,7 +57,7 @@ func (t *task) inheritEndings(before *task) {
 	if before == nil {
 		return
 	}
-	t.meta.Held |= before.meta.Held
+	t.meta.PastStatuses |= before.meta.PastStatuses
 	for _, e := range before.meta.Endings {
 		if e.Life <= len(t.state.Lives) {
 			t.meta.Endings = append(t.meta.Endings, e)
@@ -182,7 +182,7 @@ func (f fills) takeBefore(e *tasklog.Event) (events []*tasklog.Event) {
 	places := f[e.Run]
 	for len(places) > 0 {
 		position := places[0].position()
-		if position > e.InputPosition || position == e.InputPosition && stored.Bears(e) {
+		if position > e.InputPosition || position == e.InputPosition && stored.OccupiesPosition(e) {
 			break
 		}
 		events = append(events, places[0]...)
@@ -196,7 +196,7 @@ func (f fills) takeBefore(e *tasklog.Event) (events []*tasklog.Event) {
 // place of that copy, because e knows when the frame arrived.
 func (f fills) absorb(e *tasklog.Event) bool {
 	places := f[e.Run]
-	if len(places) == 0 || !stored.Bears(e) || places[0].position() != e.InputPosition {
+	if len(places) == 0 || !stored.OccupiesPosition(e) || places[0].position() != e.InputPosition {
 		return false
 	}
 	i := slices.IndexFunc(places[0], func(fill *tasklog.Event) bool { return fill.Task == e.Task && bytes.Equal(fill.Data, e.Data) })

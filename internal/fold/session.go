@@ -171,7 +171,7 @@ func details[T any](st step) T {
 
 func (s *Session) applyFrame(st step) {
 	r := st.run
-	d := registry.Named(st.Dialect)
+	d := registry.Dialect(st.Dialect)
 	frame, err := wire.Parse(st.Data)
 	if d == nil || err != nil {
 		r.view.Unreadable++

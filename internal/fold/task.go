@@ -84,7 +84,7 @@ func (s *Session) taskFor(st step, u *source.Update) *task {
 				ID: stored.TaskID(s.id, u.Task), TaskID: u.Task, Session: s.id,
 				Source: st.run.view.Source, Kind: tasklog.KindOther,
 			},
-			meta:  stored.TaskMeta{Since: cmp.Or(st.at, st.run.state.Clock, st.Time), Born: st.Seq, Hearsay: true},
+			meta:  stored.TaskMeta{Since: cmp.Or(st.at, st.run.state.Clock, st.Time), FirstSeq: st.Seq, OnlyEndSeen: true},
 			state: taskState{Order: s.state.Tasks, Lives: []*life{newLife(1)}},
 		}
 		s.tasks[u.Task] = t
@@ -133,7 +133,7 @@ func (s *Session) update(st step, t *task, u *source.Update) {
 	t.describe(st, u)
 	switch u.Signal {
 	case source.Start, source.Progress:
-		t.meta.Hearsay = false
+		t.meta.OnlyEndSeen = false
 		if l == t.latest() && !late && (l.endedWithRun() || l.Vanished) {
 			l.revive()
 		}
@@ -208,9 +208,9 @@ func (t *task) progress(u *source.Update) {
 // afterEvent records what an event has led to, once all of its updates are in.
 func (t *task) afterEvent(seq uint64) {
 	t.meta.Since = cmp.Or(t.state.Lives[0].StartedAt, t.meta.Since)
-	t.meta.Held |= stored.HeldStatus(t.latest().Status)
+	t.meta.PastStatuses |= stored.StatusSetOf(t.latest().Status)
 	if t.shown() {
-		t.meta.Held |= stored.HeldShown
+		t.meta.PastStatuses |= stored.WasShown
 	}
 	for i, l := range t.state.Lives {
 		if l.Settled && l.Announced != l.Status {

@@ -79,12 +79,12 @@ func (w *world) judge(verb, rest string) {
 
 // Put makes the world a [record.Sink].
 func (w *world) Put(step record.Step) error {
-	if w.positions[step.Of.ID] == nil {
-		w.positions[step.Of.ID] = &eventlog.Position{}
-		step.Events = append([]tasklog.Event{step.Of.Opening}, step.Events...)
+	if w.positions[step.Recording.ID] == nil {
+		w.positions[step.Recording.ID] = &eventlog.Position{}
+		step.Events = append([]tasklog.Event{step.Recording.Opening}, step.Events...)
 	}
 	for _, e := range step.Events {
-		eventlog.Link(w.positions[step.Of.ID], &e, step.Input)
+		eventlog.Link(w.positions[step.Recording.ID], &e, step.Input)
 		w.add(e)
 	}
 	return nil

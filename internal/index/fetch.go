@@ -71,7 +71,7 @@ func (x *Index) pick(r *row) *pick {
 // It is at least one, however large.
 func (x *Index) fetch(ctx context.Context, picks []*pick) (int, error) {
 	const wrapping = 160 // what a reply adds to each view
-	room := stream.Room(x.store.JS.Conn()) - 1024
+	room := stream.MaxData(x.store.JS.Conn()) - 1024
 	for from := 0; from < len(picks); from += fetchAtOnce {
 		batch := picks[from:min(from+fetchAtOnce, len(picks))]
 		group, ctx := errgroup.WithContext(ctx)

@@ -16,7 +16,7 @@ type filter struct {
 	*tasklog.Filter
 	// Each has the bit of every code that passes.
 	statuses, kinds, sources uint16
-	held                     stored.Held
+	held                     stored.StatusSet
 	ids                      map[uint64]bool
 	text                     string
 	session                  sessionRef
@@ -51,7 +51,7 @@ func (x *Index) compile(f *tasklog.Filter) (*filter, error) {
 	}
 	for _, status := range statuses {
 		if c.statuses&(1<<code(statuses, status)) != 0 {
-			c.held |= stored.HeldStatus(status)
+			c.held |= stored.StatusSetOf(status)
 		}
 	}
 	if !f.SilentSince.IsZero() {
@@ -127,7 +127,7 @@ func (f *filter) mayHavePassed(r *row) bool {
 		return (f.ids == nil || f.ids[r.id]) && f.session.selects(r.session)
 	}
 	wasOther := r.class.kind != code(kinds, tasklog.KindOther) && f.kinds&(1<<code(kinds, tasklog.KindOther)) != 0
-	return r.held&f.held != 0 && (f.All || f.ids != nil || r.held&stored.HeldShown != 0) &&
+	return r.held&f.held != 0 && (f.All || f.ids != nil || r.held&stored.WasShown != 0) &&
 		(f.kinds&(1<<r.class.kind) != 0 || wasOther) && f.sources&(1<<r.class.source) != 0 &&
 		f.admitsForGood(r) && (r.relived || f.admitsText(r))
 }

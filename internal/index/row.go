@@ -33,7 +33,7 @@ type row struct {
 	packed
 
 	class class
-	held  stored.Held
+	held  stored.StatusSet
 	// hearsay and orphaned say whether the task may be a copy, and gone that it was pruned.
 	hearsay, orphaned, gone bool
 	// relived is true if the task has had more than one life.
@@ -111,7 +111,7 @@ func millis(t time.Time) int64 {
 // fill sets what a row takes from its record alone.
 func (r *row) fill(record *stored.Task) {
 	v, meta := &record.View, &record.Meta
-	r.since, r.born, r.held = millis(meta.Since), meta.Born, meta.Held
+	r.since, r.born, r.held = millis(meta.Since), meta.FirstSeq, meta.PastStatuses
 	r.lastEvent = cmp.Or(millis(v.LastEventAt), r.since)
 	r.tokens, r.lasted = -1, lastedOf(v)
 	if v.Usage.Tokens != nil {
@@ -119,7 +119,7 @@ func (r *row) fill(record *stored.Task) {
 	}
 	r.packed = pack(record)
 	r.class = class{code(statuses, v.Status), code(kinds, v.Kind), code(sources, v.Source), !v.Background || v.Ambient, false}
-	r.hearsay, r.orphaned, r.relived = meta.Hearsay, v.EndCause == tasklog.EndOrphaned, v.Life > 1
+	r.hearsay, r.orphaned, r.relived = meta.OnlyEndSeen, v.EndCause == tasklog.EndOrphaned, v.Life > 1
 }
 
 func (r *row) key() string { return stored.KindTask + "." + formatID(r.id) }

@@ -99,7 +99,7 @@ func (s *restorer) row(r *row) {
 	r.id, r.revision, r.born, r.since = uint64(s.next()), uint64(s.next()), uint64(s.next()), s.next()
 	r.lastEvent, r.tokens, r.session = r.since+s.next(), s.next(), s.sessions[s.next()]
 	r.class.status, r.class.kind, r.class.source = uint8(s.next()), uint8(s.next()), uint8(s.next())
-	r.held, r.lasted = stored.Held(s.next()), lasted(s.next())
+	r.held, r.lasted = stored.StatusSet(s.next()), lasted(s.next())
 	flags := s.next()
 	for i, flag := range r.flags() {
 		*flag = flags&(1<<i) != 0

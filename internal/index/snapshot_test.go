@@ -23,7 +23,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 				ID: formatID(uint64(n) << 48), TaskID: fmt.Sprint("b", n), Session: fmt.Sprint("s", n/10), Title: fmt.Sprint("Größe ", n),
 				Status: statuses[n%8], Finished: n%8 > 3, Background: n%3 > 0, StartedAt: at, EndedAt: at.Add(time.Second),
 			},
-			Meta: stored.TaskMeta{Since: at, Born: uint64(n), Runs: []string{fmt.Sprint("r", n/10)}},
+			Meta: stored.TaskMeta{Since: at, FirstSeq: uint64(n), Runs: []string{fmt.Sprint("r", n/10)}},
 		}
 		if v, meta := &record.View, &record.Meta; n%5 == 0 {
 			v.Aliases, v.Parent, v.Model, v.Life, v.Usage.Tokens = []string{"job"}, "a1", "big", 2, &n

@@ -51,7 +51,7 @@ func (r *Reader) retry(ctx context.Context, attempt func() error) error {
 	var backoff stream.Backoff
 	for start := time.Now(); ; {
 		err := attempt()
-		final := err == nil || !rpc.MayPass(err) || r.js.Conn().IsClosed()
+		final := err == nil || !rpc.IsTransient(err) || r.js.Conn().IsClosed()
 		if final || !r.Follow && time.Since(start) > patience {
 			return err
 		}

@@ -190,7 +190,7 @@ func (r *Reader) endings(ctx context.Context, after query.EndingKey) (page query
 	request := query.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
 	for {
 		err = r.retry(ctx, func() (err error) {
-			page, err = query.Endings.Once(ctx, r.js.Conn(), request)
+			page, err = query.Endings.CallOnce(ctx, r.js.Conn(), request)
 			return err
 		})
 		if err != nil || !page.More || len(page.Endings) > 0 {

@@ -53,7 +53,7 @@ func TestEndingsComeInPages(t *testing.T) {
 	l, _ := threeEndings(t)
 	request, seen := query.EndingsRequest{Limit: 2}, map[string]bool{}
 	for _, want := range []int{2, 1, 0} {
-		page, err := query.Endings.Call(t.Context(), l.JS.Conn(), request)
+		page, err := query.Endings.CallRetrying(t.Context(), l.JS.Conn(), request)
 		if err != nil || len(page.Endings) != want || page.More != (want == 2) {
 			t.Fatalf("got %+v, %v; want %d endings", page, err, want)
 		}

@@ -22,10 +22,10 @@ const (
 	roomTimeout = 2 * time.Second
 )
 
-// Allowance is how much a recorder may append. Recorders stop short of a full store, so that NATS does
+// Quota is how much a recorder may append. Recorders stop short of a full store, so that NATS does
 // not tear their batches, and so that the projector and `prune` can still write.
 // The zero Allowance is ready to use.
-type Allowance struct {
+type Quota struct {
 	room    query.RoomReply
 	askedAt time.Time
 	// refusal is why the last batch could not be stored, until the service has been told.
@@ -33,7 +33,7 @@ type Allowance struct {
 }
 
 // Admit returns nil if there is room for messages that are about to be appended.
-func (a *Allowance) Admit(ctx context.Context, nc *nats.Conn, msgs []*nats.Msg) error {
+func (a *Quota) Admit(ctx context.Context, nc *nats.Conn, msgs []*nats.Msg) error {
 	size := 0
 	for _, msg := range msgs {
 		size += envelopeSize + len(msg.Data)
@@ -43,25 +43,25 @@ func (a *Allowance) Admit(ctx context.Context, nc *nats.Conn, msgs []*nats.Msg) 
 }
 
 // refresh returns the bytes that may be appended after a batch of the size inFlight.
-func (a *Allowance) refresh(ctx context.Context, nc *nats.Conn, inFlight int) int {
+func (a *Quota) refresh(ctx context.Context, nc *nats.Conn, inFlight int) int {
 	if a.room.Bytes >= plenty && time.Since(a.askedAt) < plentyFor && a.refusal == "" {
 		return a.room.Bytes
 	}
 	ctx, cancel := context.WithTimeout(ctx, roomTimeout)
 	defer cancel()
-	room, err := query.Room.Try(ctx, nc, query.RoomRequest{Refusal: a.refusal})
+	room, err := query.Room.CallHedged(ctx, nc, query.RoomRequest{Refusal: a.refusal})
 	if err != nil {
 		// The service may be away or of an earlier release. NATS's own limits still hold.
 		room = query.RoomReply{Bytes: math.MaxInt}
 	}
-	*a = Allowance{room: room, askedAt: time.Now()}
+	*a = Quota{room: room, askedAt: time.Now()}
 	a.room.Bytes = max(room.Bytes-inFlight, 0)
 	a.room.Settling = room.Settling || inFlight > 0
 	return a.room.Bytes
 }
 
 // spend takes the size of a batch out of the allowance, or says why the batch must wait.
-func (a *Allowance) spend(size int) error {
+func (a *Quota) spend(size int) error {
 	switch {
 	case size <= a.room.Bytes:
 		a.room.Bytes -= size
@@ -75,7 +75,7 @@ func (a *Allowance) spend(size int) error {
 }
 
 // noteFailure keeps a refusal for the service, which cannot see every limit, nor how large a frame is.
-func (a *Allowance) noteFailure(err error) {
+func (a *Quota) noteFailure(err error) {
 	if stream.IsStoreFailure(err) {
 		a.refusal = err.Error()
 	}

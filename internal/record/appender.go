@@ -21,7 +21,7 @@ type appender struct {
 	js jetstream.JetStream
 	// positions says where runs will stand once every sealed batch is stored.
 	positions map[eventlog.Run]*eventlog.Position
-	allowance Allowance
+	allowance Quota
 }
 
 func (a *appender) forget() { a.positions = nil }
@@ -56,7 +56,7 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 	b := newBatch(stream.LimitsOf(a.js.Conn()), a.allowance.refresh(ctx, a.js.Conn(), sizeInFlight), inFlight)
 	for i := 0; i < len(steps) && b.fits(&steps[i]); i++ {
 		step := &steps[i]
-		position := a.positions[step.Of.Run]
+		position := a.positions[step.Recording.Run]
 		if step.Last && step.Input.Position > 0 && step.Input.Position < position.Input.Position {
 			if err := a.checkShort(ctx, b, step); err != nil {
 				return nil, err
@@ -64,7 +64,7 @@ func (a *appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*ba
 		}
 		b.add(step, position)
 		if inFlight != nil {
-			delete(inFlight.ended, step.Of.Run)
+			delete(inFlight.ended, step.Recording.Run)
 		}
 	}
 	if len(b.msgs) > b.limits.Messages {
@@ -114,17 +114,17 @@ func (a *appender) locate(ctx context.Context, steps []Step) ([]Step, error) {
 	}
 	var unknown []eventlog.Run
 	for i, step := range steps {
-		if a.positions[step.Of.Run] != nil {
+		if a.positions[step.Recording.Run] != nil {
 			continue
 		}
 		if len(unknown) == maxLookups {
 			steps = steps[:i]
 			break
 		}
-		unknown, a.positions[step.Of.Run] = append(unknown, step.Of.Run), &eventlog.Position{}
+		unknown, a.positions[step.Recording.Run] = append(unknown, step.Recording.Run), &eventlog.Position{}
 	}
 	if unknown != nil {
-		found, err := query.Positions.Try(ctx, a.js.Conn(), unknown)
+		found, err := query.Positions.CallHedged(ctx, a.js.Conn(), unknown)
 		if err == nil && len(found) != len(unknown) {
 			err = fmt.Errorf("got %d positions for %d runs", len(found), len(unknown))
 		}
@@ -140,9 +140,9 @@ func (a *appender) locate(ctx context.Context, steps []Step) ([]Step, error) {
 
 // checkShort tells an earlier copy of a recorded input from one that was shortened and changed.
 func (a *appender) checkShort(ctx context.Context, b *batch, step *Step) error {
-	matches, err := query.Matches.Try(ctx, a.js.Conn(), query.MatchRequest{Run: step.Of.Run, Input: step.Input})
+	matches, err := query.Matches.CallHedged(ctx, a.js.Conn(), query.MatchRequest{Run: step.Recording.Run, Input: step.Input})
 	if err == nil && !matches {
-		b.outcomeOf(step.Of).Err = ErrRewritten
+		b.outcomeOf(step.Recording).Err = ErrRewritten
 	}
 	return err
 }

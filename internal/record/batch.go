@@ -87,7 +87,7 @@ func (b *batch) fits(step *Step) bool {
 
 // add puts in the batch whatever of a step the log lacks, given where its run stands.
 func (b *batch) add(step *Step, position *eventlog.Position) {
-	r := step.Of
+	r := step.Recording
 	b.steps++
 	if step.Last {
 		b.ended[r.Run] = true
@@ -133,7 +133,7 @@ func (p placement) contradicts() bool {
 
 // count adds the step's frames to those that were new to the log, or to those that it had.
 func (p placement) count() {
-	step, base := p.step, p.step.Of.base
+	step, base := p.step, p.step.Recording.base
 	if !step.bears() || step.Events[0].Type != tasklog.EventFrame {
 		return
 	}
@@ -153,7 +153,7 @@ func (p placement) count() {
 func (p placement) fill() {
 	step, position := p.step, p.position
 	at := step.Input.Position
-	if step.bears() && !step.Snapshot && position.Missing.Has(at) && stored.Bears(&step.Events[0]) {
+	if step.bears() && !step.Snapshot && position.Missing.Has(at) && stored.OccupiesPosition(&step.Events[0]) {
 		p.outcome.filling = true
 		if earlier := position.Fill; earlier.Frames > 0 && !earlier.Places.Has(earlier.Input.Position) {
 			p.linkFilled(stored.FillRejected) // damage has taken the start of that attempt
@@ -188,7 +188,7 @@ func (p placement) finishFill(outcome stored.FillOutcome) {
 }
 
 func (p placement) linkFilled(outcome stored.FillOutcome) {
-	p.link(eventlog.NewEvent(p.step.Of.Run, tasklog.EventFilled, codec.MustMarshal(stored.Filled{Outcome: outcome})), p.position.Input)
+	p.link(eventlog.NewEvent(p.step.Recording.Run, tasklog.EventFilled, codec.MustMarshal(stored.Filled{Outcome: outcome})), p.position.Input)
 }
 
 // extend stores the part of a step that lies past the end of its run.
@@ -225,7 +225,7 @@ func (p placement) extend() {
 
 // linkOpening opens a run that is new, or opens it again if the recording has news of it.
 func (p placement) linkOpening() {
-	r := p.step.Of
+	r := p.step.Recording
 	switch {
 	case p.position.Ordinal == 0:
 		p.link(r.Opening, p.position.Input)
@@ -246,7 +246,7 @@ func (p placement) linkGap() {
 		missing--
 	}
 	if missing > 0 {
-		p.link(eventlog.NewEvent(p.step.Of.Run, tasklog.EventGap, codec.MustMarshal(stored.Gap{Frames: missing})), reached)
+		p.link(eventlog.NewEvent(p.step.Recording.Run, tasklog.EventGap, codec.MustMarshal(stored.Gap{Frames: missing})), reached)
 	}
 }
 
@@ -254,7 +254,7 @@ func (p placement) linkGap() {
 func (p placement) link(e tasklog.Event, input eventlog.Input) {
 	s := p.spans[p.position]
 	if s == nil {
-		s = &span{run: p.step.Of.Run, first: len(p.msgs)}
+		s = &span{run: p.step.Recording.Run, first: len(p.msgs)}
 		p.spans[p.position] = s
 	}
 	eventlog.Link(p.position, &e, input)

@@ -45,7 +45,7 @@ func (d *Decoder) Snapshot(session, origin, digest string, kept []source.Kept) e
 	}
 	d.latest, d.snapshots = d.runs[session], true
 	for len(kept) > 0 {
-		step := Step{Of: d.latest.Recording, Snapshot: true}
+		step := Step{Recording: d.latest.Recording, Snapshot: true}
 		for _, frame := range kept[:min(len(kept), snapshotsPerStep)] {
 			step.Events = append(step.Events, d.frameEvent(frame, nil))
 		}
@@ -64,7 +64,7 @@ func (d *Decoder) Snapshot(session, origin, digest string, kept []source.Kept) e
 // Abandon closes a run wherever it stands, for when its input is gone or has been rewritten.
 func Abandon(sink Sink, run eventlog.Run) error {
 	closed := eventlog.NewEvent(run, tasklog.EventRunClosed, codec.MustMarshal(stored.Closed{}))
-	return sink.Put(Step{Of: NewRecording(run, stored.Opened{}, false), Events: []tasklog.Event{closed}, Last: true, Snapshot: true})
+	return sink.Put(Step{Recording: NewRecording(run, stored.Opened{}, false), Events: []tasklog.Event{closed}, Last: true, Snapshot: true})
 }
 
 // placedAfter returns a snapshot's step with the place that it takes in a run. A run that has lost

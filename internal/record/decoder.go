@@ -206,7 +206,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	if known && len(selection.Keep) == 0 {
 		return nil
 	}
-	step := Step{Of: d.latest.Recording}
+	step := Step{Recording: d.latest.Recording}
 	for _, kept := range selection.Keep {
 		step.Events = append(step.Events, d.frameEvent(kept, frame))
 	}
@@ -285,7 +285,7 @@ func (d *Decoder) refuse(line int, reason error) error {
 	if d.unplaced = append(d.unplaced, reason); d.latest == nil {
 		return nil
 	}
-	return d.put(Step{Of: d.latest.Recording})
+	return d.put(Step{Recording: d.latest.Recording})
 }
 
 // put passes on a step, after those that waited for it, and then any refusals.
@@ -293,11 +293,11 @@ func (d *Decoder) put(step Step) error {
 	steps := append(d.doubted, step)
 	for _, reason := range d.unplaced {
 		refusal := d.event(d.latest, tasklog.EventRefused, codec.MustMarshal(stored.Refused{Reason: reason.Error()}))
-		steps = append(steps, Step{Of: d.latest.Recording, Events: []tasklog.Event{refusal}, Input: d.advance([]byte("null"))})
+		steps = append(steps, Step{Recording: d.latest.Recording, Events: []tasklog.Event{refusal}, Input: d.advance([]byte("null"))})
 	}
 	d.doubted, d.unplaced = nil, nil
 	for _, step := range steps {
-		d.Tally.addRecording(step.Of)
+		d.Tally.addRecording(step.Recording)
 		if err := d.sink.Put(step); err != nil {
 			return err
 		}
@@ -315,7 +315,7 @@ func (d *Decoder) End(closed *stored.Closed) error {
 	d.doubted = nil
 	for i, recording := range d.Tally.Recordings {
 		run := d.runs[recording.Session]
-		step := Step{Of: recording, Input: run.input, Last: true, Snapshot: d.snapshots}
+		step := Step{Recording: recording, Input: run.input, Last: true, Snapshot: d.snapshots}
 		if closed != nil {
 			data := *closed
 			if i == len(d.Tally.Recordings)-1 {

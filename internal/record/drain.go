@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Spools is the folder in which a user's recorders keep what one log has not taken yet.
-type Spools struct {
+// Dir is the folder in which a user's recorders keep what one log has not taken yet.
+type Dir struct {
 	Dir string
 	// Log names the log. A spool drains by itself only to the log that it names.
 	Log string
@@ -23,7 +23,7 @@ type Spools struct {
 }
 
 // Waiting returns the paths of the spools that are not empty, whichever log they are meant for.
-func (s Spools) Waiting() (paths []string) {
+func (s Dir) Waiting() (paths []string) {
 	for _, path := range s.all() {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 			paths = append(paths, path)
@@ -32,9 +32,9 @@ func (s Spools) Waiting() (paths []string) {
 	return paths
 }
 
-func (s Spools) all() []string { return s.withSuffix(spoolSuffix) }
+func (s Dir) all() []string { return s.withSuffix(spoolSuffix) }
 
-func (s Spools) withSuffix(suffixes ...string) (paths []string) {
+func (s Dir) withSuffix(suffixes ...string) (paths []string) {
 	entries, _ := os.ReadDir(s.Dir) // no folder, no spools
 	for _, entry := range entries {
 		if slices.Contains(suffixes, filepath.Ext(entry.Name())) {
@@ -52,7 +52,7 @@ var errLogAway = errors.New("the log takes nothing")
 
 // Drain delivers and removes, oldest first, the spools whose recorders are gone.
 // It returns how many frames were new to the log.
-func (s Spools) Drain(ctx context.Context, js jetstream.JetStream) (frames int, err error) {
+func (s Dir) Drain(ctx context.Context, js jetstream.JetStream) (frames int, err error) {
 	var errs []error
 	for _, path := range s.all() {
 		n, err := s.drain(ctx, js, path)
@@ -66,7 +66,7 @@ func (s Spools) Drain(ctx context.Context, js jetstream.JetStream) (frames int, 
 	return frames, errors.Join(errs...)
 }
 
-func (s Spools) drain(ctx context.Context, js jetstream.JetStream, path string) (frames int, err error) {
+func (s Dir) drain(ctx context.Context, js jetstream.JetStream, path string) (frames int, err error) {
 	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	if locked, err := lock.TryLock(); !locked {
 		return 0, err

@@ -21,7 +21,7 @@ func (d *Decoder) CloseRun(session string) error {
 		d.latest = nil
 	}
 	closed := d.event(run, tasklog.EventRunClosed, codec.MustMarshal(stored.Closed{}))
-	return d.sink.Put(Step{Of: run.Recording, Input: run.input, Events: []tasklog.Event{closed}, Last: true})
+	return d.sink.Put(Step{Recording: run.Recording, Input: run.input, Events: []tasklog.Event{closed}, Last: true})
 }
 
 // Gap logs that the input lacks some of a session's frames, if the session has a run.
@@ -32,5 +32,5 @@ func (d *Decoder) Gap(session string, frames uint64) error {
 	}
 	d.latest = run
 	gap := d.event(run, tasklog.EventGap, codec.MustMarshal(stored.Gap{Frames: frames}))
-	return d.put(Step{Of: run.Recording, Events: []tasklog.Event{gap}, Input: d.advance(gap.Data)})
+	return d.put(Step{Recording: run.Recording, Events: []tasklog.Event{gap}, Input: d.advance(gap.Data)})
 }

@@ -12,7 +12,7 @@ import (
 type lastSteps struct{ runs map[string]bool }
 
 func (l lastSteps) Put(step record.Step) error {
-	l.runs[step.Of.ID] = step.Last
+	l.runs[step.Recording.ID] = step.Last
 	return nil
 }
 

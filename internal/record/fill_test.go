@@ -45,14 +45,14 @@ type history []*tasklog.Event
 func (h history) eventsFor(steps []Step) (added history, result Result) {
 	positions := map[eventlog.Run]*eventlog.Position{}
 	for _, step := range steps {
-		positions[step.Of.Run] = &eventlog.Position{}
+		positions[step.Recording.Run] = &eventlog.Position{}
 	}
 	for _, e := range h {
 		positions[eventlog.Run{Session: e.Session, ID: e.Run}].Advance(e)
 	}
 	b := newBatch(stream.Limits{Messages: math.MaxInt, Bytes: math.MaxInt, Room: math.MaxInt / 2}, math.MaxInt, nil)
 	for i := range steps {
-		b.add(&steps[i], positions[steps[i].Of.Run])
+		b.add(&steps[i], positions[steps[i].Recording.Run])
 	}
 	var seq uint64
 	if len(h) > 0 {
@@ -63,7 +63,7 @@ func (h history) eventsFor(steps []Step) (added history, result Result) {
 		e, _ := new(eventlog.Assembler).Add(&stream.Message{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, Seq: seq})
 		added = append(added, e)
 	}
-	return added, b.outcomeOf(steps[0].Of).Result
+	return added, b.outcomeOf(steps[0].Recording).Result
 }
 
 func (h history) with(steps []Step) history {
@@ -114,12 +114,12 @@ func TestTheWholeInputMendsAnyLoss(t *testing.T) {
 		}
 		input := string(text)
 		steps := stepsOf(t, input)
-		if len(steps) < 4 || slices.ContainsFunc(steps, func(s Step) bool { return s.Of != steps[0].Of }) {
+		if len(steps) < 4 || slices.ContainsFunc(steps, func(s Step) bool { return s.Recording != steps[0].Recording }) {
 			continue
 		}
 		tried++
 		whole := history{}.with(steps)
-		want, run := whole.fold(), steps[0].Of.ID
+		want, run := whole.fold(), steps[0].Recording.ID
 		for round := range 60 {
 			var h history
 			switch round % 3 {

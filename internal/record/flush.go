@@ -7,7 +7,7 @@ import (
 
 // Flush waits until the log has every step so far, for patience at most. The outbox goes on
 // either way.
-func (o *Outbox) Flush(patience time.Duration) error {
+func (o *SpoolingSink) Flush(patience time.Duration) error {
 	// It polls, because the signal of a delivery is for Put and Close, and reaches only one waiter.
 	for deadline := time.Now().Add(patience); ; time.Sleep(2 * time.Millisecond) {
 		o.mu.Lock()

@@ -100,7 +100,7 @@ func (m *Importer) run(a *appender, patience time.Duration) error {
 // PatienceFor returns how long an error is retried.
 func PatienceFor(err error, usual time.Duration) time.Duration {
 	switch {
-	case !rpc.MayPass(err):
+	case !rpc.IsTransient(err):
 		return 0
 	case errors.Is(err, stream.ErrNoRoom):
 		return usual / 20 // enough for a daemon that has room again to restart its server

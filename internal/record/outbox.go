@@ -33,20 +33,20 @@ type OutboxConfig struct {
 	// Meanwhile, if not nil, is started once Connect has succeeded. Close waits for it as for a step.
 	Meanwhile func(context.Context)
 	// Spools says where steps wait. If its Dir is empty, they wait in memory.
-	Spools Spools
+	Spools Dir
 	// Patient makes Put wait for a log that is taking steps, rather than give any up.
 	Patient bool
 	// Warn is told when frames begin to wait and when they stop, and when any are given up.
 	Warn func(message string)
 }
 
-// Outbox is a [Sink] for input that cannot wait. Each step goes to a spool first, so that it
+// SpoolingSink is a [Sink] for input that cannot wait. Each step goes to a spool first, so that it
 // survives the process, and from there to the log whenever that is to be had. The outbox also sends
 // the heartbeats of its runs. It is safe for concurrent use.
 //
 // Steps that do not fit are given up. The log then shows a gap, because the next step's place in
 // the input is past where the log stands.
-type Outbox struct {
+type SpoolingSink struct {
 	config OutboxConfig
 	stop   context.CancelFunc
 	// queued and sent are signalled when a step is put, and when some are delivered.
@@ -68,10 +68,10 @@ type Outbox struct {
 	busy bool
 }
 
-// NewOutbox starts an outbox, which must be closed.
-func NewOutbox(ctx context.Context, config OutboxConfig) *Outbox {
+// NewSpoolingSink starts an outbox, which must be closed.
+func NewSpoolingSink(ctx context.Context, config OutboxConfig) *SpoolingSink {
 	ctx, stop := context.WithCancel(ctx)
-	o := &Outbox{config: config, stop: stop, queued: make(chan struct{}, 1), sent: make(chan struct{}, 1), open: map[eventlog.Run]bool{}}
+	o := &SpoolingSink{config: config, stop: stop, queued: make(chan struct{}, 1), sent: make(chan struct{}, 1), open: map[eventlog.Run]bool{}}
 	if config.Warn == nil {
 		o.config.Warn = func(string) {}
 	}
@@ -89,7 +89,7 @@ func signal(c chan<- struct{}) {
 }
 
 // Put queues a step. It never fails.
-func (o *Outbox) Put(step Step) error {
+func (o *SpoolingSink) Put(step Step) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.config.Patient && !o.closed && o.crowded() && time.Since(o.since) < lateAfter {
@@ -102,9 +102,9 @@ func (o *Outbox) Put(step Step) error {
 		o.since = time.Now()
 	}
 	if step.Last {
-		delete(o.open, step.Of.Run)
-	} else if step.Of.Heartbeat {
-		o.open[step.Of.Run] = true
+		delete(o.open, step.Recording.Run)
+	} else if step.Recording.Heartbeat {
+		o.open[step.Recording.Run] = true
 	}
 	if !o.store(step) {
 		if o.givenUp++; o.givenUp == 1 {
@@ -116,7 +116,7 @@ func (o *Outbox) Put(step Step) error {
 }
 
 // await lets go of the lock until something is delivered, or for a while.
-func (o *Outbox) await(limit time.Duration) {
+func (o *SpoolingSink) await(limit time.Duration) {
 	o.mu.Unlock()
 	defer o.mu.Lock()
 	select {
@@ -125,17 +125,17 @@ func (o *Outbox) await(limit time.Duration) {
 	}
 }
 
-func (o *Outbox) empty() bool {
+func (o *SpoolingSink) empty() bool {
 	return len(o.memory) == 0 && (o.spool == nil || o.spool.backlog() == 0)
 }
 
-func (o *Outbox) crowded() bool {
+func (o *SpoolingSink) crowded() bool {
 	return o.memorySize > maxInMemory/2 || o.spool != nil && o.spool.size > min(o.config.Spools.Limit/2, maxInMemory)
 }
 
 // store reports whether there was room for the step. There always is for a last one, which is what
 // brings a gap at the end to light, and for one alone.
-func (o *Outbox) store(step Step) bool {
+func (o *SpoolingSink) store(step Step) bool {
 	always := step.Last || o.empty()
 	if len(o.memory) == 0 && o.openSpool() {
 		if !always && o.spool.size+int64(step.size()) > o.config.Spools.Limit {
@@ -152,7 +152,7 @@ func (o *Outbox) store(step Step) bool {
 	return true
 }
 
-func (o *Outbox) openSpool() bool {
+func (o *SpoolingSink) openSpool() bool {
 	if o.spool == nil && o.config.Spools.Dir != "" {
 		o.spool, _ = createSpool(o.config.Spools.Dir, o.config.Spools.Log) // memory serves meanwhile
 	}
@@ -160,7 +160,7 @@ func (o *Outbox) openSpool() bool {
 }
 
 // next returns the oldest steps, and a function to call with the lock held once they are delivered.
-func (o *Outbox) next() (steps []Step, delivered func()) {
+func (o *SpoolingSink) next() (steps []Step, delivered func()) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	s := o.spool
@@ -183,7 +183,7 @@ func (o *Outbox) next() (steps []Step, delivered func()) {
 		o.config.Warn(fmt.Sprintf("frames are given up, and the run will show a gap: %v", err))
 	}
 	for _, line := range lines {
-		if line.Step.Of = s.recordings[line.Run]; line.Step.Of != nil {
+		if line.Step.Recording = s.recordings[line.Run]; line.Step.Recording != nil {
 			steps = append(steps, *line.Step)
 		}
 	}
@@ -191,7 +191,7 @@ func (o *Outbox) next() (steps []Step, delivered func()) {
 }
 
 // send delivers steps until ctx ends.
-func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream) {
+func (o *SpoolingSink) send(ctx context.Context, connected chan<- jetstream.JetStream) {
 	a := &appender{}
 	if !o.retry(ctx, func() (err error) { a.js, err = o.config.Connect(ctx); return err }) {
 		return
@@ -240,14 +240,14 @@ func (o *Outbox) send(ctx context.Context, connected chan<- jetstream.JetStream)
 	}
 }
 
-func (o *Outbox) setBusy(busy bool) {
+func (o *SpoolingSink) setBusy(busy bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.busy = busy
 }
 
 // retry repeats an attempt until it succeeds, and reports false if ctx ends first.
-func (o *Outbox) retry(ctx context.Context, attempt func() error) bool {
+func (o *SpoolingSink) retry(ctx context.Context, attempt func() error) bool {
 	var backoff stream.Backoff
 	for {
 		err := attempt()
@@ -266,7 +266,7 @@ func (o *Outbox) retry(ctx context.Context, attempt func() error) bool {
 }
 
 // keepTime sends heartbeats, and tells the user when a delivery is late.
-func (o *Outbox) keepTime(ctx context.Context, connected <-chan jetstream.JetStream) {
+func (o *SpoolingSink) keepTime(ctx context.Context, connected <-chan jetstream.JetStream) {
 	var js jetstream.JetStream
 	heartbeat, check := time.Tick(eventlog.HeartbeatEvery), time.Tick(lateAfter/2)
 	for {
@@ -279,7 +279,7 @@ func (o *Outbox) keepTime(ctx context.Context, connected <-chan jetstream.JetStr
 			open := slices.Collect(maps.Keys(o.open))
 			o.mu.Unlock()
 			for i := 0; js != nil && i < len(open); i++ {
-				_ = js.Conn().Publish(open[i].Heartbeat(), nil) // a missed heartbeat is what tells
+				_ = js.Conn().Publish(open[i].HeartbeatSubject(), nil) // a missed heartbeat is what tells
 			}
 		case <-check:
 			o.mu.Lock()
@@ -292,14 +292,14 @@ func (o *Outbox) keepTime(ctx context.Context, connected <-chan jetstream.JetStr
 	}
 }
 
-func (o *Outbox) where() string {
+func (o *SpoolingSink) where() string {
 	if len(o.memory) > 0 {
 		return "memory"
 	}
 	return o.spool.path
 }
 
-func (o *Outbox) why() error {
+func (o *SpoolingSink) why() error {
 	return cmp.Or(o.trouble, errors.New("the log is slow to answer"))
 }
 
@@ -312,7 +312,7 @@ var (
 // Close waits for the log to take what is left: for patience at most or, if the outbox is Patient,
 // until it has taken nothing for that long. The rest stays in the spool for the next process.
 // Only if Close returns nil may the results of the recordings be read.
-func (o *Outbox) Close(patience time.Duration) error {
+func (o *SpoolingSink) Close(patience time.Duration) error {
 	defer o.stop()
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -345,7 +345,7 @@ func (o *Outbox) Close(patience time.Duration) error {
 }
 
 // Lost reports whether a closed outbox has left any step neither in the log nor in a spool.
-func (o *Outbox) Lost() bool {
+func (o *SpoolingSink) Lost() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.givenUp > 0 || len(o.memory) > 0

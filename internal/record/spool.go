@@ -85,23 +85,23 @@ func (s *spool) write(step Step) error {
 	if s.size == 0 {
 		lines = append(lines, codec.MustMarshal(spoolHeader{"spool", spoolFormat, s.log, true}))
 	}
-	if s.recordings[step.Of.ID] != step.Of {
-		declared := &Recording{Run: step.Of.Run, Opening: step.Of.Opening, Heartbeat: step.Of.Heartbeat}
+	if s.recordings[step.Recording.ID] != step.Recording {
+		declared := &Recording{Run: step.Recording.Run, Opening: step.Recording.Opening, Heartbeat: step.Recording.Heartbeat}
 		lines = append(lines, codec.MustMarshal(spoolLine{Recording: declared}))
 	}
-	line, err := codec.Marshal(spoolLine{Run: step.Of.ID, Step: &step})
+	line, err := codec.Marshal(spoolLine{Run: step.Recording.ID, Step: &step})
 	if err != nil {
 		return err
 	}
 	var data []byte
 	for _, object := range append(lines, line) {
-		data = append(append(data, codec.WithSum(object)...), '\n')
+		data = append(append(data, codec.AppendChecksum(object)...), '\n')
 	}
 	if _, err := s.file.WriteAt(data, s.size); err != nil {
 		return errors.Join(err, s.file.Truncate(s.size))
 	}
 	s.size += int64(len(data))
-	s.recordings[step.Of.ID] = step.Of
+	s.recordings[step.Recording.ID] = step.Recording
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (s *spool) read(from, to int64, limit int) (lines []spoolLine, end int64, e
 		}
 		end += int64(len(text))
 		var line spoolLine
-		if !codec.SumHolds(text) || codec.Unmarshal(text, &line) != nil {
+		if !codec.HasValidChecksum(text) || codec.Unmarshal(text, &line) != nil {
 			err = fmt.Errorf("%s: %w", s.path, errDamagedSpool)
 		} else if line.Step != nil {
 			lines = append(lines, line)

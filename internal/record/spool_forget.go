@@ -17,7 +17,7 @@ import (
 // Forget removes the lines of some runs from every spool in the folder, whichever log it is meant for,
 // and the lines whose run cannot be told. It leaves alone a spool that a recorder holds, and returns
 // the paths of those that have such runs.
-func (s Spools) Forget(isErased func(run string) bool) (held []string, err error) {
+func (s Dir) Forget(isErased func(run string) bool) (held []string, err error) {
 	for _, path := range s.withSuffix(spoolSuffix, damagedSuffix) {
 		inUse, err := forgetIn(path, isErased)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +70,7 @@ func forgetIn(path string, isErased func(run string) bool) (inUse bool, err erro
 func runOfLine(text []byte) string {
 	var line spoolLine
 	hasSum := bytes.Contains(text[max(len(text)-32, 0):], []byte(`"sum":`))
-	if codec.Unmarshal(text, &line) != nil || hasSum && !codec.SumHolds(text) {
+	if codec.Unmarshal(text, &line) != nil || hasSum && !codec.HasValidChecksum(text) {
 		return ""
 	}
 	if line.Recording != nil {

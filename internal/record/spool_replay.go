@@ -82,7 +82,7 @@ func parseSpoolHeader(text []byte) (header spoolHeader, sound bool) {
 	}
 	// Either of the two marks shows that there are checksums, so damage to one does not turn them off.
 	header.Sums = header.Sums || bytes.Contains(text, []byte(`"sum":`))
-	return header, !header.Sums || codec.SumHolds(text)
+	return header, !header.Sums || codec.HasValidChecksum(text)
 }
 
 type spoolReplay struct {
@@ -95,7 +95,7 @@ type spoolReplay struct {
 // parse reads a line after the header. It returns no step for one that declares a recording.
 func (r *spoolReplay) parse(text []byte) (step *Step, ok bool) {
 	var line spoolLine
-	if r.summed && !codec.SumHolds(text) || codec.Unmarshal(text, &line) != nil {
+	if r.summed && !codec.HasValidChecksum(text) || codec.Unmarshal(text, &line) != nil {
 		return nil, false
 	}
 	if line.Recording != nil {
@@ -107,8 +107,8 @@ func (r *spoolReplay) parse(text []byte) (step *Step, ok bool) {
 		// The line that declared the recording was damaged. Its steps are good without it.
 		r.declare(NewRecording(eventlog.Run{Session: step.Events[0].Session, ID: line.Run}, stored.Opened{}, false))
 	}
-	step.Of = r.recordings[line.Run]
-	if !step.Of.ownsStep(step) {
+	step.Recording = r.recordings[line.Run]
+	if !step.Recording.ownsStep(step) {
 		return nil, false
 	}
 	return step, true

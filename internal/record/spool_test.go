@@ -90,8 +90,8 @@ func TestForgetLeavesOtherRuns(t *testing.T) {
 	dir := t.TempDir()
 	secret, other := agenttest.Frames("secret", threeShells), agenttest.Frames("other", threeShells)
 	mixed, alone := spoolOf(t, dir, secret, other), spoolOf(t, dir, secret)
-	erased := stepsOf(t, secret)[0].Of.ID
-	if held, err := (Spools{Dir: dir}).Forget(func(run string) bool { return run == erased }); held != nil || err != nil {
+	erased := stepsOf(t, secret)[0].Recording.ID
+	if held, err := (Dir{Dir: dir}).Forget(func(run string) bool { return run == erased }); held != nil || err != nil {
 		t.Fatalf("got %v, %v", held, err)
 	}
 	left := readFile(t, mixed)

@@ -55,9 +55,9 @@ var (
 //
 // A step knows its place in the input, not in the log. That is what makes it safe to repeat.
 type Step struct {
-	Of     *Recording      `json:"-"`
-	Input  eventlog.Input  `json:"input,omitzero"`
-	Events []tasklog.Event `json:"events,omitempty"`
+	Recording *Recording      `json:"-"`
+	Input     eventlog.Input  `json:"input,omitzero"`
+	Events    []tasklog.Event `json:"events,omitempty"`
 	// Last marks the end of the input.
 	Last bool `json:"last,omitzero"`
 	// Snapshot marks a step of an input that changes in place. It has no position of its own: it
@@ -90,18 +90,18 @@ func NewRecording(run eventlog.Run, opened stored.Opened, live bool) *Recording 
 	return &Recording{Run: run, Opening: opening, Heartbeat: opened.Heartbeat, Announce: opened.Heartbeat || len(opened.Labels) > 0}
 }
 
-// Silent is the run of a process that may turn out to emit no frames, and so to name no session.
-type Silent struct{ recording *Recording }
+// EmptyRun is the run of a process that may turn out to emit no frames, and so to name no session.
+type EmptyRun struct{ recording *Recording }
 
-// NewSilent returns a run that opens now, in a session of its own. Nothing is stored before Close.
-func NewSilent(options Options) Silent {
+// NewEmptyRun returns a run that opens now, in a session of its own. Nothing is stored before Close.
+func NewEmptyRun(options Options) EmptyRun {
 	session := ulid.Make().String()
-	return Silent{options.recording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, tasklog.SourceExec, true)}
+	return EmptyRun{options.recording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, tasklog.SourceExec, true)}
 }
 
 // Close stores the run's opening and its close.
-func (s Silent) Close(sink Sink, closed stored.Closed) error {
+func (s EmptyRun) Close(sink Sink, closed stored.Closed) error {
 	e := eventlog.NewEvent(s.recording.Run, tasklog.EventRunClosed, codec.MustMarshal(closed))
 	e.Live = true
-	return sink.Put(Step{Of: s.recording, Events: []tasklog.Event{e}, Last: true})
+	return sink.Put(Step{Recording: s.recording, Events: []tasklog.Event{e}, Last: true})
 }

@@ -23,14 +23,14 @@ type folding struct {
 }
 
 func (f *folding) Put(step record.Step) error {
-	run := step.Of.Run
+	run := step.Recording.Run
 	if f.byID[run.Session] == nil {
 		f.byID[run.Session] = fold.NewSession(run.Session)
 		f.sessions = append(f.sessions, f.byID[run.Session])
 	}
 	if f.positions[run] == nil {
 		f.positions[run] = &eventlog.Position{}
-		step.Events = slices.Insert(step.Events, 0, step.Of.Opening)
+		step.Events = slices.Insert(step.Events, 0, step.Recording.Opening)
 	}
 	for _, e := range step.Events {
 		eventlog.Link(f.positions[run], &e, step.Input)

@@ -71,10 +71,10 @@ func (r *Relay) Feed(host io.Reader) {
 }
 
 // Obey passes an order to the agent. An agent that is slow to reply is taken to have it.
-func (r *Relay) Obey(ctx context.Context, order steer.Order) error {
+func (r *Relay) Obey(ctx context.Context, order steer.OwnerRequest) error {
 	id, task := "tasklog-"+rand.Text(), &order.Task
 	request := claude.StopRequest(id, task.TaskID)
-	if order.Action == steer.Background {
+	if order.Action == steer.ActionBackground {
 		// Without a call to name, the agent would move every task that it has in the foreground.
 		if len(task.ToolUseIDs) == 0 {
 			return rpc.ErrRefused.Withf("the agent has not said which tool call began task %s", task.TaskID)

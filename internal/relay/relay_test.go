@@ -63,7 +63,7 @@ func TestARequestWaitsForTheEndOfTheHostsLine(t *testing.T) {
 	_, _ = agent.Peek(1)
 	result := make(chan error)
 	go func() {
-		result <- r.Obey(t.Context(), steer.Order{Action: steer.Stop, Task: tasklog.Task{TaskID: "b\"1\n{}"}})
+		result <- r.Obey(t.Context(), steer.OwnerRequest{Action: steer.ActionStop, Task: tasklog.Task{TaskID: "b\"1\n{}"}})
 	}()
 	logtest.Until(t, "the request is on its way", func() bool {
 		r.Stdout.mu.Lock()
@@ -85,7 +85,7 @@ func TestARequestWaitsForTheEndOfTheHostsLine(t *testing.T) {
 
 func TestRequestsThatCannotWorkAreRefused(t *testing.T) {
 	r, host, agent := connect(t)
-	order := steer.Order{Action: steer.Background, Task: tasklog.Task{TaskID: "b1"}}
+	order := steer.OwnerRequest{Action: steer.ActionBackground, Task: tasklog.Task{TaskID: "b1"}}
 	if err := r.Obey(t.Context(), order); !errors.Is(err, rpc.ErrRefused) {
 		t.Errorf("without a tool call: %v", err)
 	}
@@ -93,7 +93,7 @@ func TestRequestsThatCannotWorkAreRefused(t *testing.T) {
 	if sent, _ := io.ReadAll(agent); len(sent) > 0 {
 		t.Errorf("the agent read %q", sent)
 	}
-	order.Action = steer.Stop
+	order.Action = steer.ActionStop
 	if err := r.Obey(t.Context(), order); !errors.Is(err, rpc.ErrRefused) || !strings.Contains(err.Error(), "closed") {
 		t.Errorf("with the input closed: %v", err)
 	}

@@ -21,17 +21,17 @@ type sink struct {
 
 func (s *sink) Put(step record.Step) error {
 	if s.relay.closed.Load() {
-		if s.reopened[step.Of] == nil {
+		if s.reopened[step.Recording] == nil {
 			var opened stored.Opened
-			if err := codec.Unmarshal(step.Of.Opening.Data, &opened); err != nil {
+			if err := codec.Unmarshal(step.Recording.Opening.Data, &opened); err != nil {
 				return err
 			}
 			opened.CanStop = false
-			again := record.NewRecording(step.Of.Run, opened, true)
-			again.Opening.Time, again.Opening.Redacted = step.Of.Opening.Time, step.Of.Opening.Redacted
-			s.reopened[step.Of] = again
+			again := record.NewRecording(step.Recording.Run, opened, true)
+			again.Opening.Time, again.Opening.Redacted = step.Recording.Opening.Time, step.Recording.Opening.Redacted
+			s.reopened[step.Recording] = again
 		}
-		step.Of = s.reopened[step.Of]
+		step.Recording = s.reopened[step.Recording]
 	}
 	return s.next.Put(step)
 }

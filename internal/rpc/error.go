@@ -37,5 +37,5 @@ var (
 	ErrUnavailable = &Error{503, "no service answered"}
 )
 
-// MayPass is [stream.MayPass] for an error that may also have come from a service.
-func MayPass(err error) bool { return errors.Is(err, ErrUnavailable) || stream.MayPass(err) }
+// IsTransient is [stream.MayPass] for an error that may also have come from a service.
+func IsTransient(err error) bool { return errors.Is(err, ErrUnavailable) || stream.IsTransient(err) }

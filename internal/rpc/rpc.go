@@ -26,8 +26,8 @@ import (
 const (
 	// attemptTimeout covers the longest that any handler waits before it answers.
 	attemptTimeout = 12 * time.Second
-	// patience is how long Call rides out a restart or a failover.
-	patience = 15 * time.Second
+	// retryFor is how long Call rides out a restart or a failover.
+	retryFor = 15 * time.Second
 
 	// headerWorking, on a request, asks for an empty message with the same header if the reply
 	// takes longer than workingAfter. A request that has met silence for resendAfter is sent again.
@@ -39,12 +39,12 @@ const (
 // Method is a subject on which requests of one type get replies of another.
 type Method[Request, Reply any] string
 
-// Call asks until a service answers, so it is for requests that are safe to repeat.
-func (m Method[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+// CallRetrying asks until a service answers, so it is for requests that are safe to repeat.
+func (m Method[Request, Reply]) CallRetrying(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
 	var backoff stream.Backoff
 	for start := time.Now(); ; {
-		reply, err := m.Try(ctx, nc, request)
-		if !errors.Is(err, ErrUnavailable) || time.Since(start) > patience || nc.IsClosed() {
+		reply, err := m.CallHedged(ctx, nc, request)
+		if !errors.Is(err, ErrUnavailable) || time.Since(start) > retryFor || nc.IsClosed() {
 			return reply, err
 		}
 		if err := backoff.Wait(ctx); err != nil {
@@ -53,14 +53,14 @@ func (m Method[Request, Reply]) Call(ctx context.Context, nc *nats.Conn, request
 	}
 }
 
-// Once asks one time. If nobody is listening, the error matches both [ErrUnavailable] and
+// CallOnce asks one time. If nobody is listening, the error matches both [ErrUnavailable] and
 // [nats.ErrNoResponders].
-func (m Method[Request, Reply]) Once(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+func (m Method[Request, Reply]) CallOnce(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
 	return m.ask(ctx, nc, request, nil)
 }
 
-// Try is like Once, but gets past a service that is silent, so several may receive the request.
-func (m Method[Request, Reply]) Try(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
+// CallHedged is like Once, but gets past a service that is silent, so several may receive the request.
+func (m Method[Request, Reply]) CallHedged(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
 	return m.ask(ctx, nc, request, time.Tick(resendAfter))
 }
 
@@ -70,7 +70,7 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 	if err != nil {
 		return reply, ErrInvalid.Withf("encode the request: %v", err)
 	}
-	if inbox := nc.Opts.InboxPrefix; inbox != "" && !Answers(inbox+".") {
+	if inbox := nc.Opts.InboxPrefix; inbox != "" && !IsSafeInbox(inbox+".") {
 		return reply, ErrInvalid.Withf("the connection's inbox prefix is %q, and services send no replies there", inbox)
 	}
 	header, data, err := exchange(ctx, nc, &nats.Msg{Subject: string(m), Data: payload}, resend)
@@ -134,7 +134,7 @@ func exchange(ctx context.Context, nc *nats.Conn, request *nats.Msg, resend <-ch
 			err = send()
 		case msg := <-replies:
 			heard, resend = cmp.Or(heard, msg.Subject), nil
-			switch i, n := eventlog.Part(msg.Header); {
+			switch i, n := eventlog.ParsePart(msg.Header); {
 			case msg.Subject != heard, msg.Header.Get(headerWorking) != "":
 			case len(msg.Data) == 0 && msg.Header.Get("Status") == "503":
 				err = nats.ErrNoResponders

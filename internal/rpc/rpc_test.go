@@ -39,7 +39,7 @@ func TestTryGetsPastASilentService(t *testing.T) {
 		}
 	}()
 	const size = 3 << 20 // in parts
-	if reply, err := repeat.Try(t.Context(), nc, size); err != nil || len(reply) != size {
+	if reply, err := repeat.CallHedged(t.Context(), nc, size); err != nil || len(reply) != size {
 		t.Errorf("got %d bytes and %v", len(reply), err)
 	}
 }
@@ -58,7 +58,7 @@ func TestSlowServiceSaysThatItIsWorking(t *testing.T) {
 		}
 		return msg.Header.Get("Tasklog-Working"), nil
 	})
-	if reply, err := repeat.Try(t.Context(), nc, 1); err != nil || reply != "1" {
+	if reply, err := repeat.CallHedged(t.Context(), nc, 1); err != nil || reply != "1" {
 		t.Errorf("got %q and %v", reply, err)
 	}
 }
@@ -69,7 +69,7 @@ func TestOnlyAnErrorThatMayPassIsWorthAnotherTry(t *testing.T) {
 	failures := []error{errors.New("no such luck"), fmt.Errorf("ask the server: %w", context.DeadlineExceeded)}
 	serve(t, nc, func(_ context.Context, i int) (string, error) { return "", failures[i] })
 	for i, want := range []error{rpc.ErrFailed, rpc.ErrUnavailable} {
-		if _, err := repeat.Once(t.Context(), nc, i); !errors.Is(err, want) || err.Error() != failures[i].Error() {
+		if _, err := repeat.CallOnce(t.Context(), nc, i); !errors.Is(err, want) || err.Error() != failures[i].Error() {
 			t.Errorf("%v came back as %#v", failures[i], err)
 		}
 	}
@@ -78,11 +78,11 @@ func TestOnlyAnErrorThatMayPassIsWorthAnotherTry(t *testing.T) {
 func TestFailures(t *testing.T) {
 	t.Parallel()
 	nc := logtest.NewBare(t).JS.Conn()
-	if _, err := repeat.Try(t.Context(), nc, 1); !errors.Is(err, rpc.ErrUnavailable) || !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := repeat.CallHedged(t.Context(), nc, 1); !errors.Is(err, rpc.ErrUnavailable) || !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("with no service, got %v", err)
 	}
 	serve(t, nc, func(context.Context, int) (string, error) { return "", rpc.ErrNotFound.Withf("no\r\nsuch") })
-	if _, err := repeat.Call(t.Context(), nc, 1); !errors.Is(err, rpc.ErrNotFound) || err.Error() != "no\r\nsuch" {
+	if _, err := repeat.CallRetrying(t.Context(), nc, 1); !errors.Is(err, rpc.ErrNotFound) || err.Error() != "no\r\nsuch" {
 		t.Errorf("got %v", err)
 	}
 }

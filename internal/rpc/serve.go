@@ -66,8 +66,8 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 	return stop, nil
 }
 
-// Answer is like [Serve] for one endpoint, without micro's discovery and the permissions that it takes.
-func Answer(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
+// ServeEndpoint is like [Serve] for one endpoint, without micro's discovery and the permissions that it takes.
+func ServeEndpoint(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
 	d := newDispatcher(ctx, nc)
 	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg) })
 	if err != nil {
@@ -103,15 +103,15 @@ func (d *dispatcher) stopWith(unsubscribe func() error) (stop func()) {
 	return stop
 }
 
-// Answers reports whether services reply to a subject. A service may publish where a requester may not,
+// IsSafeInbox reports whether services reply to a subject. A service may publish where a requester may not,
 // so it must not be made to write to a stream or to call the server's API by way of a reply.
-func Answers(inbox string) bool {
+func IsSafeInbox(inbox string) bool {
 	return inbox != "" && !strings.HasPrefix(inbox, "$") && !strings.HasPrefix(inbox, "tasklog.")
 }
 
 func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
 	inbox := request.Reply
-	if !Answers(inbox) {
+	if !IsSafeInbox(inbox) {
 		return
 	}
 	select {
@@ -147,14 +147,14 @@ func reply(nc *nats.Conn, inbox string, data []byte, err error) {
 		failure := Error{ErrFailed.Code, err.Error()}
 		if known, ok := errors.AsType[*Error](err); ok {
 			failure.Code = known.Code
-		} else if stream.MayPass(err) {
+		} else if stream.IsTransient(err) {
 			failure.Code = ErrUnavailable.Code
 		}
 		data = codec.MustMarshal(failure)
 		header.Set(micro.ErrorCodeHeader, strconv.Itoa(failure.Code))
 		header.Set(micro.ErrorHeader, fmt.Sprintf("%+.200q", failure.Message))
 	}
-	parts := slices.Collect(slices.Chunk(data, stream.Room(nc)))
+	parts := slices.Collect(slices.Chunk(data, stream.MaxData(nc)))
 	for i, part := range parts {
 		if len(parts) > 1 {
 			header.Set(eventlog.HeaderPart, fmt.Sprintf("%d/%d", i+1, len(parts)))

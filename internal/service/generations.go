@@ -81,7 +81,7 @@ func (s *service) rebuildRequester(ctx context.Context, generation views.Generat
 			if serving, _, err := views.Serving.Get(ctx, s.control); err != nil || serving.Name != generation.Name {
 				return
 			}
-			_, err := query.Rebuild.Call(ctx, s.js.Conn(), query.RebuildRequest{Reason: damage.Error()})
+			_, err := query.Rebuild.CallRetrying(ctx, s.js.Conn(), query.RebuildRequest{Reason: damage.Error()})
 			if ctx.Err() == nil {
 				s.Logger.Warn("the index asks for a rebuild", "cause", damage, "failure", err)
 			}

@@ -71,7 +71,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		rpc.Method[query.Ref, raw](query.Session).Handle(s.getter((*index.Index).Session)),
 		query.Tally.Handle(s.tally),
 		query.Stats.Handle(s.stats),
-		steer.Ask.Handle(s.steer),
+		steer.Control.Handle(s.steer),
 		query.Room.Handle(s.room),
 		query.Status.Handle(s.status),
 	)

@@ -99,7 +99,7 @@ func (s *service) status(ctx context.Context, request query.StatusRequest) (heal
 func (s *service) askProjector(ctx context.Context) (query.ProjectorState, error) {
 	ctx, cancel := context.WithTimeout(ctx, projectorTimeout)
 	defer cancel()
-	return query.Projector.Try(ctx, s.js.Conn(), struct{}{})
+	return query.Projector.CallHedged(ctx, s.js.Conn(), struct{}{})
 }
 
 // weaknesses lists the ways in which the log's stream could lose acknowledged events.
@@ -121,7 +121,7 @@ func weaknesses(info *jetstream.StreamInfo) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("the log has %d of the 3 replicas that it needs to survive the loss of a server", config.Replicas))
 	}
 	for _, replica := range info.Cluster.Replicas {
-		if replica.Offline || info.Cluster.Leader != "" && !stream.IsInTouch(replica) {
+		if replica.Offline || info.Cluster.Leader != "" && !stream.IsReachable(replica) {
 			warnings = append(warnings, fmt.Sprintf("the log's replica on server %q is offline", replica.Name))
 		} else if !replica.Current && replica.Lag > maxReplicaLag {
 			warnings = append(warnings, fmt.Sprintf("the log's replica on server %q is %d writes behind; "+

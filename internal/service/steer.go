@@ -16,18 +16,18 @@ import (
 )
 
 // steer passes a request on to a task's owner. The task's status changes only when its agent says so.
-func (s *service) steer(ctx context.Context, request steer.Request) (task tasklog.Task, err error) {
-	if request.Action != steer.Stop && request.Action != steer.Background {
+func (s *service) steer(ctx context.Context, request steer.ControlRequest) (task tasklog.Task, err error) {
+	if request.Action != steer.ActionStop && request.Action != steer.ActionBackground {
 		return task, rpc.ErrInvalid.Withf("%.40q is not an action", request.Action)
 	}
 	nc := s.js.Conn()
-	if task, err = query.Get.Once(ctx, nc, query.Ref{ID: request.ID}); err != nil {
+	if task, err = query.Get.CallOnce(ctx, nc, query.Ref{ID: request.ID}); err != nil {
 		return task, err
 	}
 	switch {
 	case task.Finished:
 		return task, rpc.ErrRefused.Withf("task %s has finished already (%s)", task.TaskID, task.Status)
-	case request.Action == steer.Background && task.Background:
+	case request.Action == steer.ActionBackground && task.Background:
 		return task, rpc.ErrRefused.Withf("task %s is in the background already", task.TaskID)
 	case !task.CanStop:
 		return task, rpc.ErrRefused.Withf("the recorder of task %s takes no requests; those that do are `tasklog exec`, "+
@@ -38,16 +38,16 @@ func (s *service) steer(ctx context.Context, request steer.Request) (task tasklo
 		return task, err
 	}
 	// The request is logged first, so that nothing is stopped without a trace.
-	if request.Action == steer.Stop {
-		if _, err := s.log.Judge(ctx, run, tasklog.EventStopRequested, 0, codec.MustMarshal(stored.StopRequested{Task: task.TaskID})); err != nil {
+	if request.Action == steer.ActionStop {
+		if _, err := s.log.AppendServiceEvent(ctx, run, tasklog.EventStopRequested, 0, codec.MustMarshal(stored.StopRequested{Task: task.TaskID})); err != nil {
 			return task, err
 		}
 	}
 	// Any recorder can listen in on orders, so they hold ids and no text.
-	order := steer.Order{Action: request.Action, Task: tasklog.Task{
+	order := steer.OwnerRequest{Action: request.Action, Task: tasklog.Task{
 		ID: task.ID, TaskID: task.TaskID, Session: task.Session, Run: task.Run, ToolUseIDs: task.ToolUseIDs,
 	}}
-	_, err = steer.Owner(run).Once(ctx, nc, order)
+	_, err = steer.Owner(run).CallOnce(ctx, nc, order)
 	return task, err
 }
 
@@ -56,7 +56,7 @@ const probeTimeout = 3 * time.Second
 
 // owner returns the run whose recorder answers for a task.
 func (s *service) owner(ctx context.Context, task *tasklog.Task) (eventlog.Run, error) {
-	session, err := query.Session.Once(ctx, s.js.Conn(), query.Ref{ID: task.Session})
+	session, err := query.Session.CallOnce(ctx, s.js.Conn(), query.Ref{ID: task.Session})
 	if err != nil {
 		return eventlog.Run{}, err
 	}
@@ -68,7 +68,7 @@ func (s *service) owner(ctx context.Context, task *tasklog.Task) (eventlog.Run, 
 	for backoff := (stream.Backoff{}); backoff.Wait(probing) == nil; {
 		for _, id := range append([]string{task.Run}, session.Runs...) {
 			run := eventlog.Run{Session: task.Session, ID: id}
-			if _, err := steer.Owner(run).Once(probing, s.js.Conn(), steer.Order{Action: steer.Probe}); err == nil {
+			if _, err := steer.Owner(run).CallOnce(probing, s.js.Conn(), steer.OwnerRequest{Action: steer.ActionProbe}); err == nil {
 				return run, nil
 			}
 		}

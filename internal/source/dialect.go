@@ -17,9 +17,9 @@ type Dialect struct {
 	Source tasklog.Source
 	// Recognize reports whether a frame shows that its input is in this dialect.
 	Recognize func(frame wire.Object) bool
-	// Advise may explain why a frame that no dialect recognized is of no use, and what to record
+	// Hint may explain why a frame that no dialect recognized is of no use, and what to record
 	// instead. It is optional.
-	Advise func(frame wire.Object) string
+	Hint func(frame wire.Object) string
 	// Sparse says that an input without a run is ordinary, and no mistake of the user's.
 	Sparse bool
 	// NewSelector starts on one input.

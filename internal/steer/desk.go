@@ -11,11 +11,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// Desk takes the orders for the runs of a recorder that learns of its runs, and gets its connection,
+// ControlListener takes the orders for the runs of a recorder that learns of its runs, and gets its connection,
 // as it goes. It is listening before the log hears of a run. It is safe for concurrent use.
-type Desk struct {
+type ControlListener struct {
 	ctx  context.Context
-	obey func(context.Context, Order) error
+	obey func(context.Context, OwnerRequest) error
 
 	mu sync.Mutex
 	nc *nats.Conn
@@ -23,13 +23,13 @@ type Desk struct {
 	runs map[eventlog.Run]func()
 }
 
-// NewDesk returns a desk that gives its orders to obey, as [Own] does.
-func NewDesk(ctx context.Context, obey func(context.Context, Order) error) *Desk {
-	return &Desk{ctx: ctx, obey: obey, runs: map[eventlog.Run]func(){}}
+// NewControlListener returns a desk that gives its orders to obey, as [Own] does.
+func NewControlListener(ctx context.Context, obey func(context.Context, OwnerRequest) error) *ControlListener {
+	return &ControlListener{ctx: ctx, obey: obey, runs: map[eventlog.Run]func(){}}
 }
 
 // Connect gives the desk the connection on which the runs will be logged.
-func (d *Desk) Connect(js jetstream.JetStream) {
+func (d *ControlListener) Connect(js jetstream.JetStream) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.nc = js.Conn()
@@ -39,32 +39,32 @@ func (d *Desk) Connect(js jetstream.JetStream) {
 }
 
 // listen notes a run, and takes its orders if there is a connection. The caller holds mu.
-func (d *Desk) listen(run eventlog.Run) {
+func (d *ControlListener) listen(run eventlog.Run) {
 	d.runs[run] = nil
 	if d.nc != nil {
-		d.runs[run], _ = Own(d.ctx, d.nc, run, d.obey) // it fails only if the connection is closed
+		d.runs[run], _ = ServeOwner(d.ctx, d.nc, run, d.obey) // it fails only if the connection is closed
 	}
 }
 
 // Sink returns a sink that passes steps on, and has the desk answer for their runs.
-func (d *Desk) Sink(next record.Sink) record.Sink { return deskSink{d, next} }
+func (d *ControlListener) Sink(next record.Sink) record.Sink { return listenerSink{d, next} }
 
-type deskSink struct {
-	*Desk
+type listenerSink struct {
+	*ControlListener
 	next record.Sink
 }
 
-func (s deskSink) Put(step record.Step) error {
+func (s listenerSink) Put(step record.Step) error {
 	s.mu.Lock()
-	if _, known := s.runs[step.Of.Run]; !known {
-		s.listen(step.Of.Run)
+	if _, known := s.runs[step.Recording.Run]; !known {
+		s.listen(step.Recording.Run)
 	}
 	s.mu.Unlock()
 	return s.next.Put(step)
 }
 
 // Close returns once the orders in hand have been answered.
-func (d *Desk) Close() {
+func (d *ControlListener) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, stop := range d.runs {

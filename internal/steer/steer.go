@@ -17,42 +17,42 @@ type Action string
 
 // The actions.
 const (
-	Stop       Action = "stop"
-	Background Action = "background"
+	ActionStop       Action = "stop"
+	ActionBackground Action = "background"
 )
 
-// Ask goes to the service, which logs a stop request and passes it on to the task's owner.
+// Control goes to the service, which logs a stop request and passes it on to the task's owner.
 // The reply is the task's view from before.
-const Ask = rpc.Method[Request, tasklog.Task]("tasklog.admin.steer")
+const Control = rpc.Method[ControlRequest, tasklog.Task]("tasklog.admin.steer")
 
-// Request names a task as a query does.
-type Request struct {
+// ControlRequest names a task as a query does.
+type ControlRequest struct {
 	ID     string `json:"id"`
 	Action Action `json:"action"`
 }
 
-// Probe is the action of an order that only asks whether the owner is there.
-const Probe Action = "probe"
+// ActionProbe is the action of an order that only asks whether the owner is there.
+const ActionProbe Action = "probe"
 
-// Order is what the owner of a run is sent.
-type Order struct {
+// OwnerRequest is what the owner of a run is sent.
+type OwnerRequest struct {
 	Action Action       `json:"action"`
 	Task   tasklog.Task `json:"task"`
 }
 
 // Owner is the method that the live recorder of a run answers.
-func Owner(run eventlog.Run) rpc.Method[Order, struct{}] {
-	return rpc.Method[Order, struct{}]("tasklog.owner." + eventlog.Escape(run.Session) + "." + eventlog.Escape(run.ID))
+func Owner(run eventlog.Run) rpc.Method[OwnerRequest, struct{}] {
+	return rpc.Method[OwnerRequest, struct{}]("tasklog.owner." + eventlog.Escape(run.Session) + "." + eventlog.Escape(run.ID))
 }
 
-// Own takes the orders for a run until ctx ends or stop is called. The run must have been opened with
+// ServeOwner takes the orders for a run until ctx ends or stop is called. The run must have been opened with
 // CanStop. To say why an order cannot be carried out, obey returns an [rpc.ErrRefused].
-func Own(ctx context.Context, nc *nats.Conn, run eventlog.Run, obey func(context.Context, Order) error) (stop func(), err error) {
-	return rpc.Answer(ctx, nc, Owner(run).Handle(func(ctx context.Context, order Order) (struct{}, error) {
+func ServeOwner(ctx context.Context, nc *nats.Conn, run eventlog.Run, obey func(context.Context, OwnerRequest) error) (stop func(), err error) {
+	return rpc.ServeEndpoint(ctx, nc, Owner(run).Handle(func(ctx context.Context, order OwnerRequest) (struct{}, error) {
 		switch order.Action {
-		case Probe:
+		case ActionProbe:
 			return struct{}{}, nil
-		case Stop, Background:
+		case ActionStop, ActionBackground:
 			return struct{}{}, obey(ctx, order)
 		}
 		return struct{}{}, rpc.ErrInvalid.Withf("%.40q is not an action", order.Action)

@@ -22,12 +22,12 @@ import (
 func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
 	l, ctx := logtest.New(t), t.Context()
 	orders := make(chan string, 10)
-	desk := steer.NewDesk(ctx, func(_ context.Context, order steer.Order) error {
+	desk := steer.NewControlListener(ctx, func(_ context.Context, order steer.OwnerRequest) error {
 		orders <- string(order.Action) + " " + order.Task.TaskID
 		return nil
 	})
 	desk.Connect(l.JS)
-	outbox := record.NewOutbox(ctx, record.OutboxConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return l.JS, nil }})
+	outbox := record.NewSpoolingSink(ctx, record.OutboxConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return l.JS, nil }})
 	frames := agenttest.Frames("s", "started b1 is_backgrounded=true\nstarted b2\nstarted b3\nnotification b3 status=completed")
 	options := record.Options{Opened: stored.Opened{CanStop: true}}
 	if _, err := record.Input(desk.Sink(outbox), strings.NewReader(frames), options, func() *stored.Closed { return nil }); err != nil {
@@ -44,16 +44,16 @@ func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
 		task, error string
 		kind        error
 	}{
-		{steer.Stop, "b1", "", nil},
-		{steer.Background, "b2", "", nil},
-		{steer.Background, "b1", "already", api.ErrRefused},
-		{steer.Stop, "b3", "has finished already", api.ErrRefused},
-		{steer.Stop, "b4", "takes no requests", api.ErrRefused},
-		{steer.Stop, "nosuch", "no task", api.ErrNotFound},
+		{steer.ActionStop, "b1", "", nil},
+		{steer.ActionBackground, "b2", "", nil},
+		{steer.ActionBackground, "b1", "already", api.ErrRefused},
+		{steer.ActionStop, "b3", "has finished already", api.ErrRefused},
+		{steer.ActionStop, "b4", "takes no requests", api.ErrRefused},
+		{steer.ActionStop, "nosuch", "no task", api.ErrNotFound},
 		{"start", "b1", "not an action", api.ErrInvalid},
-		{steer.Probe, "b1", "not an action", api.ErrInvalid},
+		{steer.ActionProbe, "b1", "not an action", api.ErrInvalid},
 	} {
-		_, err := steer.Ask.Call(ctx, l.JS.Conn(), steer.Request{ID: c.task, Action: c.action})
+		_, err := steer.Control.CallRetrying(ctx, l.JS.Conn(), steer.ControlRequest{ID: c.task, Action: c.action})
 		if !errors.Is(err, c.kind) || err != nil && !strings.Contains(err.Error(), c.error) {
 			t.Errorf("%s %s: %v", c.action, c.task, err)
 		}

@@ -18,7 +18,7 @@ import (
 type process struct {
 	cmd *exec.Cmd
 	// outlets are by stream. There is one if both streams share a pipe.
-	outlets []*wrap.Outlet
+	outlets []*wrap.OutputPipe
 	reading sync.WaitGroup
 	// held marks the outlets that the command left to its children.
 	held [2]bool

@@ -45,7 +45,7 @@ type Job struct {
 type Host struct {
 	Output outfile.Dir
 	// Outbox returns the way to the log, and calls connected before that sends anything.
-	Outbox func(connected func(jetstream.JetStream)) *record.Outbox
+	Outbox func(connected func(jetstream.JetStream)) *record.SpoolingSink
 	// Patience is how long an outcome that no caller waits for is offered to the log, before it is
 	// left in the spool.
 	Patience time.Duration
@@ -58,7 +58,7 @@ type supervisor struct {
 	caller  *connection
 	process *process
 	file    *outfile.File
-	outbox  *record.Outbox
+	outbox  *record.SpoolingSink
 	journal *journal
 	// confirmed tells whether the caller took the exit status, or went away first.
 	confirmed chan bool
@@ -99,7 +99,7 @@ func Serve(ctx context.Context, socket int, job Job, host Host) error {
 	}
 	os.Stdin.Close() // whoever writes to it must see the command close it
 
-	desk := steer.NewDesk(ctx, s.obey)
+	desk := steer.NewControlListener(ctx, s.obey)
 	s.outbox = host.Outbox(desk.Connect)
 	s.journal = newJournal(desk.Sink(s.outbox), task, job.Record)
 	s.begin(began)
@@ -167,15 +167,15 @@ func (s *supervisor) hearCaller() {
 	s.handOver()
 }
 
-func (s *supervisor) obey(_ context.Context, order steer.Order) error {
+func (s *supervisor) obey(_ context.Context, order steer.OwnerRequest) error {
 	if order.Task.TaskID != s.journal.task {
 		return rpc.ErrRefused.Withf("this supervisor does not run task %.40q", order.Task.TaskID)
 	}
 	var obeyed bool
 	switch order.Action {
-	case steer.Stop:
+	case steer.ActionStop:
 		obeyed = s.stop(exec.ByRequest)
-	case steer.Background:
+	case steer.ActionBackground:
 		obeyed = s.handOver()
 	}
 	if !obeyed {

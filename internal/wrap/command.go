@@ -19,8 +19,8 @@ func Command(argv []string) *exec.Cmd {
 	return cmd
 }
 
-// Become replaces this process with a command. It returns only if that fails.
-func Become(argv []string) error {
+// Replace replaces this process with a command. It returns only if that fails.
+func Replace(argv []string) error {
 	cmd := Command(argv)
 	if cmd.Err != nil {
 		return cmd.Err

@@ -18,26 +18,26 @@ const (
 // ErrHeld ends the output of a process that has left its pipe to its own children.
 var ErrHeld = errors.New("other processes hold the pipe")
 
-// Outlet is the reading end of a process's output. It gives all that the process wrote, however
+// OutputPipe is the reading end of a process's output. It gives all that the process wrote, however
 // slowly it is read, and does not wait for the processes that it left behind.
-type Outlet struct {
+type OutputPipe struct {
 	pipe *os.File
 	held bool
 }
 
 // NewOutlet returns an outlet and the end for the process, which the caller closes after the start.
-func NewOutlet() (*Outlet, *os.File, error) {
+func NewOutlet() (*OutputPipe, *os.File, error) {
 	output, input, err := os.Pipe()
-	return &Outlet{pipe: output}, input, err
+	return &OutputPipe{pipe: output}, input, err
 }
 
 // Exited says that the process is gone. It may be called during a Read.
-func (o *Outlet) Exited() {
+func (o *OutputPipe) Exited() {
 	_ = o.pipe.SetReadDeadline(time.Now().Add(linger)) // it fails if the outlet is closed
 }
 
 // Read takes a buffer of ChunkSize. It returns either data or an error.
-func (o *Outlet) Read(buffer []byte) (int, error) {
+func (o *OutputPipe) Read(buffer []byte) (int, error) {
 	if o.held {
 		return 0, ErrHeld
 	}
@@ -58,10 +58,10 @@ func (o *Outlet) Read(buffer []byte) (int, error) {
 }
 
 // Rest returns the pipe, for what comes after [ErrHeld].
-func (o *Outlet) Rest() *os.File {
+func (o *OutputPipe) Rest() *os.File {
 	_ = o.pipe.SetReadDeadline(time.Time{}) // as in Exited
 	return o.pipe
 }
 
 // Close makes the process's next write fail. It may be called during a Read.
-func (o *Outlet) Close() error { return o.pipe.Close() }
+func (o *OutputPipe) Close() error { return o.pipe.Close() }

@@ -86,7 +86,7 @@ func InForeground() bool {
 }
 
 // copyOutput passes the output on. If stdout is closed, so is the child's pipe, as it would be without us.
-func (c *Child) copyOutput(output *Outlet, stdout io.Writer) {
+func (c *Child) copyOutput(output *OutputPipe, stdout io.Writer) {
 	defer close(c.full)
 	defer output.Close()
 	var err error

@@ -237,7 +237,7 @@ func stop(v *visit) {
 	v.sees("[role=alert]", "Not stopped.*does not answer")
 
 	run := eventlog.Run{Session: "s2", ID: tally.Recordings[0].ID}
-	if _, err := steer.Own(v.t.Context(), v.JS.Conn(), run, func(context.Context, steer.Order) error { return nil }); err != nil {
+	if _, err := steer.ServeOwner(v.t.Context(), v.JS.Conn(), run, func(context.Context, steer.OwnerRequest) error { return nil }); err != nil {
 		v.t.Fatal(err)
 	}
 	v.click(".stop")

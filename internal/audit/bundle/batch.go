@@ -20,7 +20,7 @@ type batch struct {
 	// expected holds the last sequence on each of those filters. It is 0 for one that is absent.
 	expected map[string]uint64
 
-	allowance record.Allowance
+	allowance record.Quota
 
 	msgs []*nats.Msg
 	size int
@@ -37,9 +37,9 @@ func (b *batch) fits(e *tasklog.Event) bool {
 }
 
 func (b *batch) add(e *tasklog.Event) {
-	filter := runOf(e).Recorded()
+	filter := runOf(e).ChainFilter()
 	if e.Type.FromService() {
-		filter = runOf(e).Service(e.Type)
+		filter = runOf(e).ServiceSubject(e.Type)
 	}
 	msgs := eventlog.Encode(e, b.limits.PartSize(len(e.Data)))
 	if _, guarded := b.lastOn[filter]; !guarded {

@@ -78,7 +78,7 @@ func formatFor(ctx context.Context, log eventlog.Log, runs map[eventlog.Run]bool
 // narrowest returns a filter that passes all of the runs.
 func narrowest(runs []tasklog.Run) string {
 	if len(runs) == 1 {
-		return eventlog.Run{Session: runs[0].Session, ID: runs[0].ID}.Everything()
+		return eventlog.Run{Session: runs[0].Session, ID: runs[0].ID}.AllFilter()
 	}
 	if len(runs) == 0 || slices.ContainsFunc(runs, func(r tasklog.Run) bool { return r.Session != runs[0].Session }) {
 		return ""

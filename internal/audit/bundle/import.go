@@ -125,7 +125,7 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 		for i := range heads {
 			runs[i] = heads[i].Run
 		}
-		positions, err := query.Positions.Once(ctx, m.log.JS.Conn(), runs)
+		positions, err := query.Positions.CallOnce(ctx, m.log.JS.Conn(), runs)
 		if err != nil || len(positions) != len(runs) {
 			return fmt.Errorf("ask where the log stands: %w", cmp.Or(err, io.ErrUnexpectedEOF))
 		}
@@ -137,7 +137,7 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 			run.position = position
 			run.continues = !position.Erased && (position.Ordinal == 0 || position.Chain == heads[i].Chain)
 			partial = partial || position.Ordinal > 0 && position.Ordinal < heads[i].Events
-			b.expected[run.Recorded()] = position.Seq
+			b.expected[run.ChainFilter()] = position.Seq
 			if err := m.findJudged(ctx, run, b); err != nil {
 				return err
 			}
@@ -157,7 +157,7 @@ func (m *importer) locate(ctx context.Context, b *batch) error {
 func (m *importer) findJudged(ctx context.Context, run *incoming, b *batch) error {
 	run.judged = nil
 	for seq := uint64(0); ; {
-		msg, err := m.log.After(ctx, run.Service("*"), seq)
+		msg, err := m.log.After(ctx, run.ServiceSubject("*"), seq)
 		if errors.Is(err, stream.ErrNotFound) {
 			break
 		} else if err != nil {

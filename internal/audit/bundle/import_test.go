@@ -59,7 +59,7 @@ func audit(t *testing.T, l *logtest.Log, manifest []bundle.Head) *bundle.Audit {
 
 func judge(t *testing.T, l *logtest.Log, run tasklog.Run, kind tasklog.EventType, data string) {
 	t.Helper()
-	if _, err := eventlog.Open(l.JS).Judge(t.Context(), eventlog.Run{Session: run.Session, ID: run.ID}, kind, run.Events, []byte(data)); err != nil {
+	if _, err := eventlog.Open(l.JS).AppendServiceEvent(t.Context(), eventlog.Run{Session: run.Session, ID: run.ID}, kind, run.Events, []byte(data)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -173,10 +173,10 @@ func TestVerifyLogFindsWhatWasDoneToIt(t *testing.T) {
 		want []string
 	}{
 		{"a run's tail purged", func(_ *logtest.Log, s jetstream.Stream, run eventlog.Run) error {
-			return s.Purge(t.Context(), jetstream.WithPurgeSubject(strings.TrimSuffix(run.Recorded(), "*")+"b2"))
+			return s.Purge(t.Context(), jetstream.WithPurgeSubject(strings.TrimSuffix(run.ChainFilter(), "*")+"b2"))
 		}, []string{"1 are gone, and pruning accounts for 0", "with 5 events, and 4 were found"}},
 		{"an event purged", func(_ *logtest.Log, s jetstream.Stream, run eventlog.Run) error {
-			return s.Purge(t.Context(), jetstream.WithPurgeSubject(strings.TrimSuffix(run.Recorded(), "*")+"b1"))
+			return s.Purge(t.Context(), jetstream.WithPurgeSubject(strings.TrimSuffix(run.ChainFilter(), "*")+"b1"))
 		}, []string{"1 are gone", "event 4 is where event 3 should be"}},
 		{"a run recorded anew", func(l *logtest.Log, s jetstream.Stream, _ eventlog.Run) error {
 			err := s.Purge(t.Context())

@@ -17,7 +17,7 @@ func (m *importer) merge(ctx context.Context) error {
 	for _, run := range m.runs {
 		if !run.position.Erased && (!run.continues || len(run.position.Missing) > 0) {
 			run.Result = record.Result{}
-			offers[run] = &offer{step: record.Step{Of: run.Recording}}
+			offers[run] = &offer{step: record.Step{Recording: run.Recording}}
 		}
 	}
 	if len(offers) == 0 {
@@ -91,14 +91,14 @@ func (o *offer) addFills(sink record.Sink, filled *tasklog.Event) error {
 func (o *offer) gather(sink record.Sink, e tasklog.Event) (err error) {
 	if input := stored.InputOf(&e); input != o.step.Input {
 		err = putUnlessEmpty(sink, &o.step)
-		o.step = record.Step{Of: o.step.Of, Input: input}
+		o.step = record.Step{Recording: o.step.Recording, Input: input}
 	}
 	o.step.Events = append(o.step.Events, e)
 	return err
 }
 
 func (o *offer) end(sink record.Sink) error {
-	return cmp.Or(putUnlessEmpty(sink, &o.step), sink.Put(record.Step{Of: o.step.Of, Input: o.reached, Events: o.closing, Last: true}))
+	return cmp.Or(putUnlessEmpty(sink, &o.step), sink.Put(record.Step{Recording: o.step.Recording, Input: o.reached, Events: o.closing, Last: true}))
 }
 
 func putUnlessEmpty(sink record.Sink, step *record.Step) error {

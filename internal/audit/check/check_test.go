@@ -44,7 +44,7 @@ type logged struct {
 }
 
 func store(t *testing.T, l *logtest.Log, frames string, options ingest.Options) logged {
-	id := Judge(Policy{}, witness(frames)).Runs[0].ID
+	id := Evaluate(Policy{}, witness(frames)).Runs[0].ID
 	l.ImportWith(frames, options)
 	return logged{l, must(l.Client.Run(t.Context(), id))}
 }
@@ -56,7 +56,7 @@ func (r logged) read(t *testing.T) *Session {
 // want compares the findings, each as problem:subject, in brackets if it does not fail the check.
 func want(t *testing.T, what string, policy Policy, runs []*Evidence, findings string) {
 	t.Helper()
-	report := Judge(policy, runs)
+	report := Evaluate(policy, runs)
 	var got []string
 	passed := true
 	for _, f := range report.Findings {
@@ -223,13 +223,13 @@ func TestOpenRun(t *testing.T) {
 func TestLostRun(t *testing.T) {
 	l := logtest.New(t)
 	r := store(t, l, agenttest.Frames("s", "init"), ingest.Options{KeepOpen: true})
-	must(eventlog.Open(l.JS).Judge(t.Context(), eventlog.Run{Session: "s", ID: r.run.ID}, tasklog.EventRunLost, r.run.Events, []byte("{}")))
+	must(eventlog.Open(l.JS).AppendServiceEvent(t.Context(), eventlog.Run{Session: "s", ID: r.run.ID}, tasklog.EventRunLost, r.run.Events, []byte("{}")))
 	want(t, "lost before any task", Policy{}, r.read(t).Runs, "gap")
 }
 
 func written(t *testing.T, script string, format Format) string {
 	var text bytes.Buffer
-	if err := Judge(Policy{}, witness(agenttest.Frames("s", script))).Write(terminal.New(&text), format); err != nil {
+	if err := Evaluate(Policy{}, witness(agenttest.Frames("s", script))).Write(terminal.New(&text), format); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()

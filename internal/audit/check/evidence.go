@@ -28,7 +28,7 @@ func (e *Evidence) note(event *tasklog.Event) {
 	if event.Type == tasklog.EventFrame || event.Type == tasklog.EventFill {
 		e.frames++
 		if e.frames == 1 {
-			d := registry.Named(event.Dialect)
+			d := registry.Dialect(event.Dialect)
 			e.partial = d != nil && d.Sparse
 		}
 		e.named[event.Task] = true
@@ -37,14 +37,14 @@ func (e *Evidence) note(event *tasklog.Event) {
 
 // parts adds to the fold's parts the tasks whose frames another recording of the process brought
 // first. The fold takes a frame once, but it is evidence of every run that holds it.
-func (e *Evidence) parts() []fold.Part {
+func (e *Evidence) parts() []fold.TaskShare {
 	parts, rest := e.state.Parts(e.run), maps.Clone(e.named)
 	for i := range parts {
 		delete(rest, parts[i].Task.TaskID)
 	}
 	for _, id := range slices.Sorted(maps.Keys(rest)) {
 		if t := e.state.Task(id); t != nil {
-			parts = append(parts, fold.Part{Task: *t, Lives: []int{t.Life}})
+			parts = append(parts, fold.TaskShare{Task: *t, Lives: []int{t.Life}})
 		}
 	}
 	return parts
@@ -52,9 +52,9 @@ func (e *Evidence) parts() []fold.Part {
 
 // partsOf returns each run's parts. A session's files tell one story between them, so each of
 // those runs has a part in every life that any of them spoke of.
-func partsOf(runs []*Evidence) [][]fold.Part {
-	parts := make([][]fold.Part, len(runs))
-	shared := map[string][]*fold.Part{}
+func partsOf(runs []*Evidence) [][]fold.TaskShare {
+	parts := make([][]fold.TaskShare, len(runs))
+	shared := map[string][]*fold.TaskShare{}
 	for i, e := range runs {
 		parts[i] = e.parts()
 		for j := range parts[i] {

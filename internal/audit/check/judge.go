@@ -63,8 +63,8 @@ type Finding struct {
 	Detail string `json:"detail,omitempty"`
 }
 
-// Judge returns the verdict on runs.
-func Judge(policy Policy, runs []*Evidence) *Report {
+// Evaluate returns the verdict on runs.
+func Evaluate(policy Policy, runs []*Evidence) *Report {
 	r := &Report{
 		Passed: true, Runs: []tasklog.Run{}, Tasks: []Task{}, Findings: []Finding{},
 		policy: policy, judged: map[judgement]bool{}, unfit: slices.Clone(policy.Allow),
@@ -120,7 +120,7 @@ func (r *Report) judgeRecord(run *tasklog.Run, frames int) {
 	}
 }
 
-func (r *Report) judgePart(run string, part *fold.Part, lives []tasklog.Life) {
+func (r *Report) judgePart(run string, part *fold.TaskShare, lives []tasklog.Life) {
 	view, last := &part.Task, part.Lives[len(part.Lives)-1]
 	key := judgement{view.ID, last, part.Inherited}
 	if r.judged[key] {

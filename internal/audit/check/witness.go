@@ -6,9 +6,9 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/record"
 )
 
-// Witness is a [record.Sink] that folds the steps it passes on, so that a verdict needs no log.
+// LocalFold is a [record.Sink] that folds the steps it passes on, so that a verdict needs no log.
 // It is not safe for concurrent use.
-type Witness struct {
+type LocalFold struct {
 	// Runs is in order of their first steps.
 	Runs []*Evidence
 
@@ -23,13 +23,13 @@ type witnessed struct {
 }
 
 // NewWitness returns a witness that passes steps on to next.
-func NewWitness(next record.Sink) *Witness {
-	return &Witness{next: next, sessions: map[string]*fold.Session{}, byRun: map[string]*witnessed{}}
+func NewWitness(next record.Sink) *LocalFold {
+	return &LocalFold{next: next, sessions: map[string]*fold.Session{}, byRun: map[string]*witnessed{}}
 }
 
 // Put folds a step and passes it on.
-func (w *Witness) Put(step record.Step) error {
-	of := step.Of
+func (w *LocalFold) Put(step record.Step) error {
+	of := step.Recording
 	if w.sessions[of.Session] == nil {
 		w.sessions[of.Session] = fold.NewSession(of.Session)
 	}

@@ -21,8 +21,8 @@ type Change struct {
 	Event *tasklog.Event `json:"event"`
 }
 
-// Story collects the changes of one task.
-type Story struct {
+// Timeline collects the changes of one task.
+type Timeline struct {
 	// Task is the agent's id.
 	Task    string
 	Changes []Change
@@ -30,7 +30,7 @@ type Story struct {
 }
 
 // Note takes the session's next step.
-func (s *Story) Note(step Step) {
+func (s *Timeline) Note(step Step) {
 	if !step.Concerns(s.Task) {
 		return
 	}

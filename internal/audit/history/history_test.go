@@ -83,7 +83,7 @@ func TestStory(t *testing.T) {
 	l.Import(frames)
 	l.ImportWith(frames+agent.Frames("init\ninventory\nnotification a1 run_id=r1 status=failed\nstarted a1 run_id=r2"), ingest.Options{KeepOpen: true})
 
-	story := history.Story{Task: "a1"}
+	story := history.Timeline{Task: "a1"}
 	at(t, l, "s", history.Point{}, story.Note)
 	var got []string
 	for _, c := range story.Changes {

@@ -155,7 +155,7 @@ func erase(ctx context.Context, log eventlog.Log, targets []*target) error {
 		case err == nil:
 			progressed, backoff = time.Now(), stream.Backoff{}
 		case errors.Is(err, stream.ErrConflict):
-		case !stream.MayPass(err) || time.Since(progressed) > patience || backoff.Wait(ctx) != nil:
+		case !stream.IsTransient(err) || time.Since(progressed) > patience || backoff.Wait(ctx) != nil:
 			return err
 		}
 	}
@@ -203,7 +203,7 @@ func purgeFirst(ctx context.Context, log eventlog.Log, targets []*target) error 
 		}
 		if t.due != nil {
 			record := t.record(log)
-			stream.Expect(record, t.Service(tasklog.EventErased), t.erasedAt) // so that a retry logs no second one
+			stream.Expect(record, t.ServiceSubject(tasklog.EventErased), t.erasedAt) // so that a retry logs no second one
 			records = append(records, record)
 			t.erasedAt = t.last
 		}
@@ -230,7 +230,7 @@ func logRecords(ctx context.Context, log eventlog.Log, targets []*target) error 
 		msgs := make([]*nats.Msg, len(batch))
 		for i, t := range batch {
 			msgs[i] = t.record(log)
-			stream.Expect(msgs[i], t.Everything(), t.last)
+			stream.Expect(msgs[i], t.AllFilter(), t.last)
 		}
 		last, err := stream.Commit(ctx, log.JS, msgs)
 		if err != nil {
@@ -250,7 +250,7 @@ func logRecords(ctx context.Context, log eventlog.Log, targets []*target) error 
 func awaitViews(ctx context.Context, nc *nats.Conn, seq uint64) error {
 	var backoff stream.Backoff
 	for reached, progressed := uint64(0), time.Now(); ; {
-		health, err := query.Status.Call(ctx, nc, query.StatusRequest{Wait: true})
+		health, err := query.Status.CallRetrying(ctx, nc, query.StatusRequest{Wait: true})
 		if err != nil {
 			return err
 		}

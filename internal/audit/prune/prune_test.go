@@ -53,7 +53,7 @@ func (f fixture) prune(runs ...tasklog.Run) Result {
 }
 
 func (f fixture) tick(run tasklog.Run) {
-	_, err := f.log.Judge(f.t.Context(), eventlog.Run{Session: run.Session, ID: run.ID}, tasklog.EventTick, run.Events, []byte("{}"))
+	_, err := f.log.AppendServiceEvent(f.t.Context(), eventlog.Run{Session: run.Session, ID: run.ID}, tasklog.EventTick, run.Events, []byte("{}"))
 	f.must(err)
 }
 
@@ -78,7 +78,7 @@ func (f fixture) expectSound(runs int) {
 	if job := f.Rebuild(query.RebuildRequest{Verify: true}); job.Differences > 0 {
 		f.t.Errorf("a rebuild differs in %v", job.Examples)
 	}
-	health, err := query.Status.Call(ctx, f.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := query.Status.CallRetrying(ctx, f.JS.Conn(), query.StatusRequest{Wait: true})
 	if f.must(err); health.Runs != runs || health.Generation != 1 || health.Warnings != nil {
 		f.t.Errorf("the status is %+v", health)
 	}

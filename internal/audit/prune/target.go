@@ -43,7 +43,7 @@ type target struct {
 // for a record that is committed while last is still the latest.
 func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 	t.filters, t.due = nil, nil
-	latest, err := log.Last(ctx, t.Everything())
+	latest, err := log.Last(ctx, t.AllFilter())
 	if errors.Is(err, stream.ErrNotFound) {
 		return nil
 	} else if err != nil {
@@ -55,7 +55,7 @@ func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 		return fmt.Errorf("count the messages of run %s: %w", t.ID, err)
 	}
 	if records == 0 {
-		position, err := log.Position(ctx, t.Run, views.Shortcut(ctx, log.JS))
+		position, err := log.Position(ctx, t.Run, views.PositionHint(ctx, log.JS))
 		// If another prune has just logged a record, this one fails its guard.
 		t.changed = position.Ordinal > t.chosenAt
 		t.due = &stored.Erased{Messages: messages, Events: position.Ordinal, Chain: position.Chain, Through: t.last}
@@ -63,7 +63,7 @@ func (t *target) survey(ctx context.Context, log eventlog.Log) error {
 		return err
 	}
 
-	record, err := log.Last(ctx, t.Service(tasklog.EventErased))
+	record, err := log.Last(ctx, t.ServiceSubject(tasklog.EventErased))
 	t.erasedAt = record.Seq
 	if err != nil || messages == 0 {
 		return err
@@ -98,19 +98,19 @@ func (t *target) count(ctx context.Context, log eventlog.Log) (messages, records
 	if err != nil {
 		return 0, 0, err
 	}
-	info, err := s.Info(ctx, jetstream.WithSubjectFilter(t.Everything()))
+	info, err := s.Info(ctx, jetstream.WithSubjectFilter(t.AllFilter()))
 	if err != nil {
 		return 0, 0, err
 	}
 	t.filters = nil
 	for subject, n := range info.State.Subjects {
-		if subject == t.Service(tasklog.EventErased) {
+		if subject == t.ServiceSubject(tasklog.EventErased) {
 			records = n
 			continue
 		}
 		messages += n
-		if strings.HasPrefix(subject, strings.TrimSuffix(t.Recorded(), "*")) {
-			subject = t.Recorded()
+		if strings.HasPrefix(subject, strings.TrimSuffix(t.ChainFilter(), "*")) {
+			subject = t.ChainFilter()
 		}
 		if !slices.Contains(t.filters, subject) {
 			t.filters = append(t.filters, subject)

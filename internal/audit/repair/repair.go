@@ -79,7 +79,7 @@ func logRepair(ctx context.Context, log eventlog.Log, audit *bundle.Audit) error
 	}
 	// The guard keeps two repairs from counting the same messages twice.
 	last := log.ServiceMessages(eventlog.WholeLog, tasklog.EventRepaired, 0, codec.MustMarshal(stored.Repaired{Messages: audit.Missing}))
-	stream.Expect(last[0], eventlog.WholeLog.Service("*"), audit.LastDamageSeq)
+	stream.Expect(last[0], eventlog.WholeLog.ServiceSubject("*"), audit.LastDamageSeq)
 	if _, err := stream.Commit(ctx, log.JS, last); err != nil {
 		return fmt.Errorf("log the repair: %w", err)
 	}

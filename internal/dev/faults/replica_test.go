@@ -54,7 +54,7 @@ func (a *audit) awaitWholeCopies() {
 		for _, name := range []string{control.Stream, eventlog.Stream} {
 			info, err := (&stream.Handle{JS: a.log.JS, Name: name}).Info(a.t.Context())
 			if err != nil || info.Cluster.Leader == "" || len(info.Cluster.Replicas) != len(a.servers)-1 ||
-				slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !stream.IsUp(peer) }) {
+				slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !stream.IsCurrent(peer) }) {
 				return false
 			}
 			last = info.State.LastSeq

@@ -114,7 +114,7 @@ func TestRoles(t *testing.T) {
 	t.Run("a recorder's heartbeats arrive", func(t *testing.T) {
 		nc := s.connect("service").Conn()
 		sub, err := nc.SubscribeSync(eventlog.Heartbeats)
-		if err = errors.Join(err, nc.Flush(), s.connect("recorder").Conn().Publish(eventlog.Run{Session: "s", ID: "r"}.Heartbeat(), nil)); err == nil {
+		if err = errors.Join(err, nc.Flush(), s.connect("recorder").Conn().Publish(eventlog.Run{Session: "s", ID: "r"}.HeartbeatSubject(), nil)); err == nil {
 			_, err = sub.NextMsg(time.Minute)
 		}
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 // lease is taken from it, that is so soon that it has no reason to suspect anything.
 func (a *audit) depose(takeLease bool) {
 	health := func() (pid int, folded uint64) {
-		state, err := query.Projector.Try(a.t.Context(), a.log.JS.Conn(), struct{}{})
+		state, err := query.Projector.CallHedged(a.t.Context(), a.log.JS.Conn(), struct{}{})
 		if err != nil || state.Trouble != "" {
 			return 0, 0
 		}

@@ -160,7 +160,7 @@ func (l *Log) Tasks() []tasklog.Task {
 func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 	l.t.Helper()
 	idle := func() bool {
-		state, err := query.Projector.Call(l.t.Context(), l.JS.Conn(), struct{}{})
+		state, err := query.Projector.CallRetrying(l.t.Context(), l.JS.Conn(), struct{}{})
 		if state.Rebuild != nil {
 			job = *state.Rebuild
 		}
@@ -168,7 +168,7 @@ func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 	}
 	l.Tasks() // the first generation is there
 	Until(l.t, "no rebuild is in progress", idle)
-	if _, err := query.Rebuild.Call(l.t.Context(), l.JS.Conn(), request); err != nil {
+	if _, err := query.Rebuild.CallRetrying(l.t.Context(), l.JS.Conn(), request); err != nil {
 		l.t.Fatal(err)
 	}
 	if Until(l.t, "the rebuild is done", idle); job.Error != "" {
@@ -180,7 +180,7 @@ func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 // Status returns the health of the log, once the views have had time to catch up.
 func (l *Log) Status() query.Health {
 	l.t.Helper()
-	health, err := query.Status.Call(l.t.Context(), l.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := query.Status.CallRetrying(l.t.Context(), l.JS.Conn(), query.StatusRequest{Wait: true})
 	if err != nil {
 		l.t.Fatal(err)
 	}

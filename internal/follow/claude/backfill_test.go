@@ -167,7 +167,7 @@ func TestPrunedRunsStayAway(t *testing.T) {
 	for _, f := range backfill(t, logtest.New(t), "", config).Files {
 		for _, recording := range f.Tally.Recordings {
 			log.Tasks() // the log is there
-			must(eventlog.Open(log.JS).Judge(t.Context(), recording.Run, tasklog.EventErased, 0, []byte("{}")))
+			must(eventlog.Open(log.JS).AppendServiceEvent(t.Context(), recording.Run, tasklog.EventErased, 0, []byte("{}")))
 		}
 	}
 	outcome := backfill(t, log, "", config)

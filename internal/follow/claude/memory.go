@@ -57,7 +57,7 @@ func loadMemory(folder, log string) *memory {
 	data, err := os.ReadFile(m.path)
 	readable := err == nil && codec.Unmarshal(data, m) == nil && m.Sessions != nil
 	// Format 1 differs only in having no checksum.
-	sound := m.Format == memoryFormat && codec.SumHolds(data) || m.Format == 1
+	sound := m.Format == memoryFormat && codec.HasValidChecksum(data) || m.Format == 1
 	if !readable || !sound {
 		m.Damage = ""
 		m.forget()
@@ -78,7 +78,7 @@ func (m *memory) save() error {
 	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(m.path, codec.WithSum(codec.MustMarshal(m)), 0o600, renameio.WithTempDir(filepath.Dir(m.path)))
+	return renameio.WriteFile(m.path, codec.AppendChecksum(codec.MustMarshal(m)), 0o600, renameio.WithTempDir(filepath.Dir(m.path)))
 }
 
 // holds asks the log whether it still has what is remembered.
@@ -87,7 +87,7 @@ func (m *memory) holds(ctx context.Context, nc *nats.Conn) (bool, error) {
 	for _, witness := range m.Witnesses {
 		runs = append(runs, witness.Run)
 	}
-	positions, err := query.Positions.Call(ctx, nc, runs)
+	positions, err := query.Positions.CallRetrying(ctx, nc, runs)
 	if err != nil {
 		return false, fmt.Errorf("ask where the log stands: %w", err)
 	}

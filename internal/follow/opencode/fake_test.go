@@ -154,7 +154,7 @@ func (w *world) follow(says string) (stop func()) {
 	config, js := w.config, w.Connect()
 	orders := make(chan *nats.Conn, 1)
 	orders <- js.Conn()
-	outbox := record.NewOutbox(context.Background(), record.OutboxConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil }})
+	outbox := record.NewSpoolingSink(context.Background(), record.OutboxConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil }})
 	config.Sink, config.Orders = outbox, orders
 	stop = w.Go(func(ctx context.Context) error {
 		return cmp.Or(opencode.Follow(ctx, config), outbox.Close(time.Minute))

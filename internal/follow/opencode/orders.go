@@ -14,7 +14,7 @@ import (
 
 // obey carries out an order. It takes only the task's name from the order, and the rest from what
 // the server itself has said, so an order can reach nothing but a live task.
-func (f *follower) obey(ctx context.Context, order steer.Order) error {
+func (f *follower) obey(ctx context.Context, order steer.OwnerRequest) error {
 	f.mu.Lock()
 	conn, live := f.conn, f.selector.Live()
 	f.mu.Unlock()
@@ -30,9 +30,9 @@ func (f *follower) obey(ctx context.Context, order steer.Order) error {
 	caller := opencode.Session{ID: t.Session, Folder: folder}
 	var err error
 	switch order.Action {
-	case steer.Stop:
+	case steer.ActionStop:
 		err = stop(ctx, conn, caller, t, live)
-	case steer.Background:
+	case steer.ActionBackground:
 		if t.Waiting && t.Kind() != tasklog.KindAgent {
 			err = errors.New("it is waiting for permission")
 		} else {

@@ -19,7 +19,7 @@ import (
 type runs struct {
 	ctx      context.Context
 	sink     record.Sink
-	obey     func(context.Context, steer.Order) error
+	obey     func(context.Context, steer.OwnerRequest) error
 	complain func(error)
 	nc       *nats.Conn
 	// open holds the runs by session.
@@ -34,14 +34,14 @@ type run struct {
 	disown context.CancelFunc
 }
 
-func newRuns(ctx context.Context, sink record.Sink, obey func(context.Context, steer.Order) error, complain func(error)) *runs {
+func newRuns(ctx context.Context, sink record.Sink, obey func(context.Context, steer.OwnerRequest) error, complain func(error)) *runs {
 	return &runs{ctx: ctx, sink: sink, obey: obey, complain: complain, open: map[string]*run{}}
 }
 
 func (r *runs) Put(step record.Step) error {
-	session := step.Of.Session
+	session := step.Recording.Session
 	if r.open[session] == nil {
-		r.open[session] = &run{Run: step.Of.Run, last: map[string]opencode.Head{}, disown: func() {}}
+		r.open[session] = &run{Run: step.Recording.Run, last: map[string]opencode.Head{}, disown: func() {}}
 		r.own(r.open[session])
 	}
 	r.touch(session)
@@ -67,7 +67,7 @@ func (r *runs) own(open *run) {
 	}
 	ctx, disown := context.WithCancel(r.ctx)
 	open.disown = disown
-	if _, err := steer.Own(ctx, r.nc, open.Run, r.obey); err != nil {
+	if _, err := steer.ServeOwner(ctx, r.nc, open.Run, r.obey); err != nil {
 		r.complain(fmt.Errorf("tasks cannot be stopped from here: %w", err))
 	}
 }

@@ -18,7 +18,7 @@ var Stream = &source.Dialect{
 	Name:        "claude-stream",
 	Source:      tasklog.SourceClaudeCode,
 	Recognize:   recognizeStream,
-	Advise:      adviseStream,
+	Hint:        adviseStream,
 	NewSelector: func() source.Selector { return &streamSelector{runOf: map[string]string{}} },
 	FrameID:     func(frame wire.Object) string { return frame.Text("uuid") },
 	Read:        readStream,

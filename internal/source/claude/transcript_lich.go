@@ -32,7 +32,7 @@ func (w *workers) noteCall(line []byte) {
 	}
 }
 
-func (w *workers) learn(task string, news lich.News) {
+func (w *workers) learn(task string, news lich.Message) {
 	for _, name := range []string{news.Name, news.Label, news.Ticket} {
 		if name != "" {
 			w.Tasks = with(w.Tasks, name, task)
@@ -47,7 +47,7 @@ func (w *workers) learn(task string, news lich.News) {
 }
 
 // taskOf returns the task that news is about, or "" if it was not launched in this transcript.
-func (w *workers) taskOf(news lich.News) string {
+func (w *workers) taskOf(news lich.Message) string {
 	task := cmp.Or(w.Tasks[news.Ticket], w.Tasks[news.Name], w.Tasks[news.Label])
 	// A bare report has only a ticket, which a launch need not have told.
 	if task == "" && news.Name+news.Label == "" && len(w.Unticketed) == 1 {
@@ -72,7 +72,7 @@ func (s *TranscriptSelector) keepContext(attachment wire.Object) []source.Kept {
 }
 
 // keepWorker keeps the launch of a worker, which goes by the id of the call.
-func (s *TranscriptSelector) keepWorker(r receipt, news lich.News) []source.Kept {
+func (s *TranscriptSelector) keepWorker(r receipt, news lich.Message) []source.Kept {
 	if r.id == "" {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (s *TranscriptSelector) keepNote(row wire.Object, text string) []source.Kep
 		return nil
 	}
 	w := &s.Lich
-	notes = slices.DeleteFunc(notes, func(news lich.News) bool {
+	notes = slices.DeleteFunc(notes, func(news lich.Message) bool {
 		sum := hash(news.Kind, news.Status, news.Label, news.Ticket)
 		at := slices.Index(w.Queued, sum)
 		if row.Text("type") == "queue-operation" {
@@ -107,7 +107,7 @@ func (s *TranscriptSelector) keepNote(row wire.Object, text string) []source.Kep
 	return append([]source.Kept{}, s.keepNews(row, notes)...)
 }
 
-func (s *TranscriptSelector) keepNews(row wire.Object, all []lich.News) (keep []source.Kept) {
+func (s *TranscriptSelector) keepNews(row wire.Object, all []lich.Message) (keep []source.Kept) {
 	for _, news := range all {
 		task := s.Lich.taskOf(news)
 		if task == "" || s.Lich.Over[task] && !news.Final() {

@@ -49,7 +49,7 @@ func (s *TranscriptSelector) keepResult(row, block wire.Object) []source.Kept {
 		return s.keepAnswer(r)
 	case result.Has("task_id") && result.Has("task_type") && (call == nil || slices.Contains([]string{"TaskStop", "KillShell"}, tool)):
 		if s.Lich.Tasks[result.Text("task_id")] != "" {
-			return s.keepNews(row, []lich.News{{Kind: lich.Reported, Status: "stopped", Name: result.Text("task_id")}})
+			return s.keepNews(row, []lich.Message{{Kind: lich.Reported, Status: "stopped", Name: result.Text("task_id")}})
 		}
 		return s.keepOutcome(row, result.Text("task_id"), result.Pick("task_id", "task_type"))
 	case result.Has("retrieval_status") && statuses[result.Object("task").Text("status")].Finished():

@@ -20,8 +20,8 @@ const (
 	Reported  = "reported"  // Status says how things stand
 )
 
-// News is what one text says of one worker.
-type News struct {
+// Message is what one text says of one worker.
+type Message struct {
 	Kind string
 	// Status is lich's own word.
 	Status string
@@ -34,7 +34,7 @@ type News struct {
 }
 
 // members pairs the fields with their names in a stored frame.
-func (n *News) members() []member {
+func (n *Message) members() []member {
 	return []member{
 		{"kind", &n.Kind}, {"status", &n.Status}, {"agentId", &n.Name}, {"label", &n.Label}, {"ticketId", &n.Ticket},
 		{"branch", &n.Branch}, {"checkout", &n.Checkout}, {"result", &n.Report}, {"error", &n.Error},
@@ -48,7 +48,7 @@ type member struct {
 }
 
 // JSON returns the news as it is stored.
-func (n News) JSON() string {
+func (n Message) JSON() string {
 	var object wire.Object
 	for _, m := range n.members() {
 		if *m.value != "" {
@@ -68,11 +68,11 @@ var final = map[string]tasklog.Status{
 }
 
 // Final reports whether nothing that lich says later changes the outcome.
-func (n News) Final() bool { return final[n.Status] != "" }
+func (n Message) Final() bool { return final[n.Status] != "" }
 
 // Read says what stored news means for the task that a call launched.
 func Read(call string, stored wire.Object) []source.Update {
-	var n News
+	var n Message
 	for _, m := range n.members() {
 		*m.value = stored.Text(m.name)
 	}
@@ -96,7 +96,7 @@ func Read(call string, stored wire.Object) []source.Update {
 	return []source.Update{n.outcome(task)}
 }
 
-func (n News) outcome(u source.Update) source.Update {
+func (n Message) outcome(u source.Update) source.Update {
 	u.NativeStatus = n.Status
 	switch {
 	case n.Kind == Announced:

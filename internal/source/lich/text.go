@@ -33,7 +33,7 @@ type marker struct {
 }
 
 // match returns the news in a text that starts with a marker, one for each label, and the rest.
-func match(markers []marker, text string) (news []News, rest string) {
+func match(markers []marker, text string) (news []Message, rest string) {
 	for _, m := range markers {
 		groups := m.phrase().FindStringSubmatch(text)
 		if groups == nil {
@@ -47,7 +47,7 @@ func match(markers []marker, text string) (news []News, rest string) {
 			}
 			return ""
 		}
-		n := News{Kind: m.kind, Status: cmp.Or(m.status, group("status")), Ticket: group("ticket"), Branch: group("branch"), Checkout: group("checkout")}
+		n := Message{Kind: m.kind, Status: cmp.Or(m.status, group("status")), Ticket: group("ticket"), Branch: group("branch"), Checkout: group("checkout")}
 		if group("labels") == "" {
 			n.Label = group("bare")
 			news = append(news, n)
@@ -64,7 +64,7 @@ func match(markers []marker, text string) (news []News, rest string) {
 var quotedLabel = pattern(`LABEL`)
 
 // paragraphs reads a text in which a marker may start any paragraph. An answer runs up to the next.
-func paragraphs(markers []marker, text string) (all []News) {
+func paragraphs(markers []marker, text string) (all []Message) {
 	var report []string
 	finish := func() {
 		if len(all) > 0 && all[len(all)-1].Status == "answered" {
@@ -84,18 +84,18 @@ func paragraphs(markers []marker, text string) (all []News) {
 	return all
 }
 
-func first(markers []marker, text string) (News, bool) {
+func first(markers []marker, text string) (Message, bool) {
 	if news, _ := match(markers, text); news != nil {
 		return news[0], true
 	}
-	return News{}, false
+	return Message{}, false
 }
 
 var contextLine = []marker{{Opened, "", pattern(`^The agent runs as the lich session (?P<labels>LABEL)` +
 	`(?:, on branch (?P<branch>\S+) in (?P<checkout>.+?), not in|, in this same checkout, (?P<checkout>.+?), )?`)}}
 
 // Context reads the line that follows the receipt of a call that lich took over.
-func Context(text string) (News, bool) { return first(contextLine, text) }
+func Context(text string) (Message, bool) { return first(contextLine, text) }
 
 const errorStart = `^(?:<tool_use_error>|Error: )?`
 
@@ -107,18 +107,18 @@ var callErrors = []marker{
 }
 
 // CallError reads the error with which lich ended a call. One of them stands for a good start.
-func CallError(text string) (News, bool) { return first(callErrors, text) }
+func CallError(text string) (Message, bool) { return first(callErrors, text) }
 
 var signature = pattern(`\(lich session (LABEL)\)`)
 
 // Answer reads the result of a call that a worker answered before the call returned.
-func Answer(text string) (News, bool) {
+func Answer(text string) (Message, bool) {
 	cut := max(strings.LastIndex(text, "\n\n"), 0)
 	groups := signature().FindStringSubmatch(text[cut:])
 	if groups == nil {
-		return News{}, false
+		return Message{}, false
 	}
-	return News{Kind: Inline, Status: "answered", Label: unquote(groups[1]), Report: text[:cut]}, true
+	return Message{Kind: Inline, Status: "answered", Label: unquote(groups[1]), Report: text[:cut]}, true
 }
 
 var notes = []marker{
@@ -129,7 +129,7 @@ var notes = []marker{
 }
 
 // Note reads a message at the asking agent's prompt, in any of the ways in which lich sends one.
-func Note(text string) []News {
+func Note(text string) []Message {
 	text = strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
 	if inner, sent := strings.CutPrefix(text, "The lich plugin sent a message:\n"); sent {
 		text = inner
@@ -149,7 +149,7 @@ const envelopeTag = "<lich-notification "
 
 var attribute = pattern(`(\w+)="([^"]*)"`)
 
-func envelopes(text string) (all []News) {
+func envelopes(text string) (all []Message) {
 	for block := range strings.SplitSeq(strings.TrimPrefix(text, envelopeTag), "</lich-notification>\n\n"+envelopeTag) {
 		head, body, _ := strings.Cut(block, ">")
 		attributes := map[string]string{}
@@ -160,7 +160,7 @@ func envelopes(text string) (all []News) {
 			continue
 		}
 		status, _, _ := strings.Cut(body, "</status>")
-		n := News{Kind: Reported, Status: wire.Element(status+"</status>", "status"), Label: attributes["from"], Ticket: attributes["ticket"]}
+		n := Message{Kind: Reported, Status: wire.Element(status+"</status>", "status"), Label: attributes["from"], Ticket: attributes["ticket"]}
 		switch n.Status {
 		case "answered":
 			n.Report = wire.Element(body, "result")
@@ -207,7 +207,7 @@ func Collects(tool string, input wire.Object) (ticket string, collects bool) {
 var exitLine = pattern(`^(?:Error: )?Exit code \d+\n`)
 
 // Collected reads what such a call returned. An error is never taken for a bare report.
-func Collected(text, ticket string, isError bool) []News {
+func Collected(text, ticket string, isError bool) []Message {
 	text = strings.TrimSpace(exitLine().ReplaceAllString(text, ""))
 	if reply, err := wire.Parse([]byte(text)); err == nil && (reply.Has("target") || reply.Has("results") || reply.Has("open")) {
 		return collectedJSON(reply)
@@ -217,16 +217,16 @@ func Collected(text, ticket string, isError bool) []News {
 			return news
 		}
 		if ticket != "" && !isError && text != "" && !strings.HasPrefix(text, "Nothing to collect") {
-			return []News{{Kind: Reported, Status: "answered", Ticket: ticket, Report: text}}
+			return []Message{{Kind: Reported, Status: "answered", Ticket: ticket, Report: text}}
 		}
 	}
 	return paragraphs(outcomes, text)
 }
 
-func collectedJSON(reply wire.Object) (all []News) {
+func collectedJSON(reply wire.Object) (all []Message) {
 	add := func(result wire.Object) {
 		if result.Has("status") {
-			all = append(all, News{
+			all = append(all, Message{
 				Kind: Reported, Status: result.Text("status"), Label: result.Text("target"),
 				Ticket: result.Text("ticket"), Report: result.Text("answer"),
 			})
@@ -237,7 +237,7 @@ func collectedJSON(reply wire.Object) (all []News) {
 		add(result)
 	}
 	for _, label := range reply.Texts("open") {
-		all = append(all, News{Kind: Reported, Status: "pending", Label: label})
+		all = append(all, Message{Kind: Reported, Status: "pending", Label: label})
 	}
 	return all
 }

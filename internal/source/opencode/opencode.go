@@ -42,7 +42,7 @@ func (p *Protocol) Dialect(selector *Selector) *source.Dialect {
 			frame = unwrap(frame)
 			return strings.HasPrefix(frame.Text("id"), "evt_") && frame.Has(p.body) && p.event(frame).session != ""
 		},
-		Advise: advise,
+		Hint: advise,
 		NewSelector: func() source.Selector {
 			if selector != nil {
 				return selector

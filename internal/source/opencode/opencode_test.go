@@ -48,8 +48,8 @@ type folded struct {
 
 func (f *folded) Put(step record.Step) error {
 	events := step.Events
-	if f.ordinals[step.Of.ID] == 0 {
-		events = append([]tasklog.Event{step.Of.Opening}, events...)
+	if f.ordinals[step.Recording.ID] == 0 {
+		events = append([]tasklog.Event{step.Recording.Opening}, events...)
 	}
 	for _, e := range events {
 		f.ordinals[e.Run]++

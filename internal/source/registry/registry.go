@@ -13,8 +13,8 @@ import (
 
 var all = slices.Concat(claude.Dialects, opencode.Dialects, exec.Dialects)
 
-// Named returns the dialect that an event names, or nil.
-func Named(name string) *source.Dialect {
+// Dialect returns the dialect that an event names, or nil.
+func Dialect(name string) *source.Dialect {
 	for _, d := range all {
 		if d.Name == name {
 			return d
@@ -29,8 +29,8 @@ func Recognize(frame wire.Object) (d *source.Dialect, advice string) {
 		if d.Recognize(frame) {
 			return d, ""
 		}
-		if advice == "" && d.Advise != nil {
-			advice = d.Advise(frame)
+		if advice == "" && d.Hint != nil {
+			advice = d.Hint(frame)
 		}
 	}
 	return nil, advice

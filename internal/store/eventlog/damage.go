@@ -53,7 +53,7 @@ func AccountedBy(e *tasklog.Event) uint64 {
 
 // AccountedAfter adds up [AccountedBy] over the events after a sequence.
 func (l Log) AccountedAfter(ctx context.Context, seq uint64) (count uint64, err error) {
-	for _, filter := range []string{Erasures, WholeLog.Service(tasklog.EventRepaired)} {
+	for _, filter := range []string{Erasures, WholeLog.ServiceSubject(tasklog.EventRepaired)} {
 		for e, err := range l.Events(ctx, Range{Filter: filter, After: seq}) {
 			if err != nil {
 				return 0, err
@@ -67,7 +67,7 @@ func (l Log) AccountedAfter(ctx context.Context, seq uint64) (count uint64, err 
 // LastDamage returns a text that changes whenever damage to the log is found or repaired. It is empty
 // if there has been none.
 func (l Log) LastDamage(ctx context.Context) (string, error) {
-	msg, err := l.Last(ctx, WholeLog.Service("*"))
+	msg, err := l.Last(ctx, WholeLog.ServiceSubject("*"))
 	if errors.Is(err, stream.ErrNotFound) {
 		return "", nil
 	}

@@ -144,8 +144,8 @@ func unreadable(e *tasklog.Event, msg *stream.Message) tasklog.Event {
 	return tasklog.Event{Seq: e.Seq, Session: e.Session, Run: e.Run, Task: e.Task, Time: msg.Stored.UTC().Truncate(time.Millisecond), Data: []byte("{}")}
 }
 
-// Part reads a [HeaderPart]. A message without one is part 1 of 1.
-func Part(header nats.Header) (i, n int) {
+// ParsePart reads a [HeaderPart]. A message without one is part 1 of 1.
+func ParsePart(header nats.Header) (i, n int) {
 	if value := header.Get(HeaderPart); value != "" {
 		if _, err := fmt.Sscanf(value, "%d/%d", &i, &n); err == nil {
 			return i, n
@@ -171,7 +171,7 @@ func (a *Assembler) Add(msg *stream.Message) (*tasklog.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	i, n := Part(msg.Header)
+	i, n := ParsePart(msg.Header)
 	if i == 1 {
 		held = Assembler{id: e.ID}
 	}

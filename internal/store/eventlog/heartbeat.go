@@ -15,8 +15,10 @@ const (
 	heartbeatPrefix = "tasklog.heartbeat."
 )
 
-// Heartbeat is the subject of the run's heartbeat.
-func (r Run) Heartbeat() string { return heartbeatPrefix + Escape(r.Session) + "." + Escape(r.ID) }
+// HeartbeatSubject is the subject of the run's heartbeat.
+func (r Run) HeartbeatSubject() string {
+	return heartbeatPrefix + Escape(r.Session) + "." + Escape(r.ID)
+}
 
 // HeartbeatOf returns the run whose heartbeat has this subject.
 func HeartbeatOf(subject string) (Run, bool) {

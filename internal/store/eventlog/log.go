@@ -74,8 +74,8 @@ func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
 	return replica.Wanted(config), nil
 }
 
-// Judge appends an event of the service about a run that had reached an ordinal.
-func (l Log) Judge(ctx context.Context, run Run, kind tasklog.EventType, ordinal uint64, data []byte) (seq uint64, err error) {
+// AppendServiceEvent appends an event of the service about a run that had reached an ordinal.
+func (l Log) AppendServiceEvent(ctx context.Context, run Run, kind tasklog.EventType, ordinal uint64, data []byte) (seq uint64, err error) {
 	if seq, err = stream.Commit(ctx, l.JS, l.ServiceMessages(run, kind, ordinal, data)); err != nil {
 		return 0, fmt.Errorf("append %s to run %s: %w", kind, run.ID, err)
 	}
@@ -87,7 +87,7 @@ func (l Log) ServiceMessages(run Run, kind tasklog.EventType, ordinal uint64, da
 	e := NewEvent(run, kind, data)
 	e.Ordinal = ordinal
 	e.Chain = Chain("", &e)
-	return Encode(&e, stream.Room(l.JS.Conn()))
+	return Encode(&e, stream.MaxData(l.JS.Conn()))
 }
 
 // AppendAll stores messages of the service in order, in as many batches as that takes.

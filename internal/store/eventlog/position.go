@@ -31,28 +31,28 @@ func Link(p *Position, e *tasklog.Event, input Input) {
 
 // Guard makes a batch fail unless the run's latest message still has the sequence seq.
 // It must be on the first of the run's messages in the batch.
-func Guard(msg *nats.Msg, run Run, seq uint64) { stream.Expect(msg, run.Recorded(), seq) }
+func Guard(msg *nats.Msg, run Run, seq uint64) { stream.Expect(msg, run.ChainFilter(), seq) }
 
-// Shortcut returns a position that a run has had, such as the one in its view, or the zero Position.
-type Shortcut func(context.Context, Run) Position
+// PositionHint returns a position that a run has had, such as the one in its view, or the zero Position.
+type PositionHint func(context.Context, Run) Position
 
 // Position returns what the log holds of a run. It reads the run's events, but for those up to where
 // shortcut says that the run has been. shortcut may be nil.
-func (l Log) Position(ctx context.Context, run Run, shortcut Shortcut) (Position, error) {
+func (l Log) Position(ctx context.Context, run Run, shortcut PositionHint) (Position, error) {
 	if known, err := l.knows(ctx, run); !known {
 		return Position{}, err
 	}
-	if _, err := l.Last(ctx, run.Service(tasklog.EventErased)); !errors.Is(err, stream.ErrNotFound) {
+	if _, err := l.Last(ctx, run.ServiceSubject(tasklog.EventErased)); !errors.Is(err, stream.ErrNotFound) {
 		return Position{Erased: err == nil}, err
 	}
 	var p Position
 	if shortcut != nil {
 		p = shortcut(ctx, run)
 	}
-	last, err := l.Last(ctx, run.Recorded())
+	last, err := l.Last(ctx, run.ChainFilter())
 	if errors.Is(err, stream.ErrNotFound) {
 		// Either there is no such message, or it is damaged. Guards compare with it all the same.
-		last.Seq, err = stream.GuardedSeq(ctx, l.JS, run.subject(appendToken, wholeRun), run.Recorded())
+		last.Seq, err = stream.GuardedSeq(ctx, l.JS, run.subject(appendToken, wholeRun), run.ChainFilter())
 	}
 	if err != nil || last.Seq == 0 {
 		return Position{}, err
@@ -79,9 +79,9 @@ func (l Log) Position(ctx context.Context, run Run, shortcut Shortcut) (Position
 // knows reports whether the log has any message about a run. Both ends are tried, since a server says
 // "not found" of a damaged message.
 func (l Log) knows(ctx context.Context, run Run) (bool, error) {
-	_, err := l.Last(ctx, run.Everything())
+	_, err := l.Last(ctx, run.AllFilter())
 	if errors.Is(err, stream.ErrNotFound) {
-		_, err = l.After(ctx, run.Everything(), 0)
+		_, err = l.After(ctx, run.AllFilter(), 0)
 	}
 	if errors.Is(err, stream.ErrNotFound) {
 		return false, nil
@@ -100,7 +100,7 @@ func (l Log) DigestAt(ctx context.Context, run Run, position uint64) (digest str
 }
 
 func (l Log) eachRecorded(ctx context.Context, run Run, after uint64, visit func(*tasklog.Event)) error {
-	for e, err := range l.Events(ctx, Range{Filter: run.Recorded(), After: after}) {
+	for e, err := range l.Events(ctx, Range{Filter: run.ChainFilter(), After: after}) {
 		if err != nil {
 			return err
 		}

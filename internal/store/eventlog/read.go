@@ -59,7 +59,7 @@ func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 				failures, backoff = 0, stream.Backoff{}
 			}
 			hopeless := !r.Follow && (failures >= patience || errors.Is(err, jetstream.ErrStreamNotFound))
-			if ctx.Err() == nil && (hopeless || !stream.MayPass(err) || l.JS.Conn().IsClosed()) {
+			if ctx.Err() == nil && (hopeless || !stream.IsTransient(err) || l.JS.Conn().IsClosed()) {
 				yield(Entry{}, fmt.Errorf("read the log after event %d: %w", r.After, err))
 				return
 			}

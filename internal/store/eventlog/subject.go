@@ -81,14 +81,16 @@ func (r Run) subject(token, last string) string {
 	return sessionPrefix(token, r.Session) + Escape(r.ID) + "." + last
 }
 
-// Recorded matches the events in the run's chain.
-func (r Run) Recorded() string { return r.subject(framesToken, "*") }
+// ChainFilter matches the events in the run's chain.
+func (r Run) ChainFilter() string { return r.subject(framesToken, "*") }
 
-// Everything matches the run's chain and the service's events about it.
-func (r Run) Everything() string { return r.subject("*", "*") }
+// AllFilter matches the run's chain and the service's events about it.
+func (r Run) AllFilter() string { return r.subject("*", "*") }
 
-// Service is the subject of the service's events of one type about the run.
-func (r Run) Service(kind tasklog.EventType) string { return r.subject(serviceToken, string(kind)) }
+// ServiceSubject is the subject of the service's events of one type about the run.
+func (r Run) ServiceSubject(kind tasklog.EventType) string {
+	return r.subject(serviceToken, string(kind))
+}
 
 // SessionFilter matches every event of a session.
 func SessionFilter(session string) string { return sessionPrefix("*", session) + ">" }
@@ -115,7 +117,7 @@ func TaskSubject(t *tasklog.Task) string {
 func publishSubject(e *tasklog.Event) string {
 	run := Run{e.Session, e.Run}
 	if e.Type.FromService() {
-		return run.Service(e.Type)
+		return run.ServiceSubject(e.Type)
 	}
 	return run.subject(appendToken, Escape(e.Task))
 }

@@ -32,7 +32,7 @@ func Wanted(config jetstream.StreamConfig) int {
 	return max(wanted, config.Replicas)
 }
 
-func (k *Keeper) replace(ctx context.Context, server string) error {
+func (k *Monitor) replace(ctx context.Context, server string) error {
 	err := k.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) { return k.evict(ctx, info, server) })
 	if err != nil {
 		return fmt.Errorf("remove the replica on %s: %w", server, err)
@@ -45,7 +45,7 @@ func (k *Keeper) replace(ctx context.Context, server string) error {
 }
 
 // evict takes the next step towards a stream without a copy on a server.
-func (k *Keeper) evict(ctx context.Context, info *jetstream.StreamInfo, server string) (done bool, err error) {
+func (k *Monitor) evict(ctx context.Context, info *jetstream.StreamInfo, server string) (done bool, err error) {
 	up := serversUp(info)
 	others := slices.DeleteFunc(slices.Clone(up), func(name string) bool { return name == server })
 	isPeer := slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == server })
@@ -76,7 +76,7 @@ func (k *Keeper) evict(ctx context.Context, info *jetstream.StreamInfo, server s
 }
 
 // regrow gives the stream its proper number of replicas again, if a replacement has left it with fewer.
-func (k *Keeper) regrow(ctx context.Context) error {
+func (k *Monitor) regrow(ctx context.Context) error {
 	return k.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) {
 		config := info.Config
 		if config.Metadata[metadataWanted] == "" {
@@ -89,7 +89,7 @@ func (k *Keeper) regrow(ctx context.Context) error {
 }
 
 // repeat calls step with the stream's state, as its leader has it, until step is done.
-func (k *Keeper) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (done bool, err error)) error {
+func (k *Monitor) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (done bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var backoff stream.Backoff
@@ -108,23 +108,23 @@ func (k *Keeper) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (d
 	}
 }
 
-func (k *Keeper) update(ctx context.Context, config jetstream.StreamConfig) error {
+func (k *Monitor) update(ctx context.Context, config jetstream.StreamConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, stream.IdleAfter)
 	defer cancel()
 	_, err := k.handle.JS.UpdateStream(ctx, config)
 	return err
 }
 
-func (k *Keeper) stepDown(ctx context.Context, successor string) error {
+func (k *Monitor) stepDown(ctx context.Context, successor string) error {
 	return k.request(ctx, "STREAM.LEADER.STEPDOWN", codec.MustMarshal(map[string]map[string]string{"placement": {"preferred": successor}}))
 }
 
-func (k *Keeper) removePeer(ctx context.Context, server string) error {
+func (k *Monitor) removePeer(ctx context.Context, server string) error {
 	return k.request(ctx, "STREAM.PEER.REMOVE", codec.MustMarshal(map[string]string{"peer": server}))
 }
 
 // request calls a method of JetStream's API that the client library lacks.
-func (k *Keeper) request(ctx context.Context, method string, body []byte) error {
+func (k *Monitor) request(ctx context.Context, method string, body []byte) error {
 	js := k.handle.JS
 	prefix := jetstream.DefaultAPIPrefix
 	if options := js.Options(); options.Domain != "" {

@@ -30,9 +30,9 @@ const (
 	minRest, maxRest = 30 * time.Second, 24 * time.Hour
 )
 
-// Keeper looks after the copies of one stream. Only one may run on a stream at a time.
+// Monitor looks after the copies of one stream. Only one may run on a stream at a time.
 // It is safe for concurrent use.
-type Keeper struct {
+type Monitor struct {
 	handle *stream.Handle
 	logger *slog.Logger
 	// checking is held during a check.
@@ -41,17 +41,17 @@ type Keeper struct {
 }
 
 // NewKeeper returns a keeper. It makes no request.
-func NewKeeper(js jetstream.JetStream, name string, logger *slog.Logger) *Keeper {
-	return &Keeper{handle: &stream.Handle{JS: js, Name: name}, logger: logger.With("stream", name)}
+func NewKeeper(js jetstream.JetStream, name string, logger *slog.Logger) *Monitor {
+	return &Monitor{handle: &stream.Handle{JS: js, Name: name}, logger: logger.With("stream", name)}
 }
 
 // Findings counts the times that a damaged copy was found. What was read between two different counts
 // may have come from such a copy.
-func (k *Keeper) Findings() uint64 { return k.findings.Load() }
+func (k *Monitor) Findings() uint64 { return k.findings.Load() }
 
 // Run checks the copies until ctx ends: at once, whenever the leader has changed or a server has
 // restarted, and now and then.
-func (k *Keeper) Run(ctx context.Context) {
+func (k *Monitor) Run(ctx context.Context) {
 	// watches holds, by server, a context that ends when the server stops.
 	watches := map[string]context.Context{}
 	var leader string
@@ -79,7 +79,7 @@ func (k *Keeper) Run(ctx context.Context) {
 }
 
 // checkAndSchedule checks the copies, of which a number should be there, and returns when to do so next.
-func (k *Keeper) checkAndSchedule(ctx context.Context, copies int) time.Time {
+func (k *Monitor) checkAndSchedule(ctx context.Context, copies int) time.Time {
 	began := time.Now()
 	compared, err := k.check(ctx)
 	if err != nil && ctx.Err() == nil {
@@ -93,10 +93,12 @@ func (k *Keeper) checkAndSchedule(ctx context.Context, copies int) time.Time {
 }
 
 // serversUp returns the leader, and then the followers that are up to date. It is nil without a leader.
-func serversUp(info *jetstream.StreamInfo) []string { return serversWhere(info, stream.IsUp) }
+func serversUp(info *jetstream.StreamInfo) []string { return serversWhere(info, stream.IsCurrent) }
 
 // serversInTouch is like serversUp, but takes in the followers that are behind.
-func serversInTouch(info *jetstream.StreamInfo) []string { return serversWhere(info, stream.IsInTouch) }
+func serversInTouch(info *jetstream.StreamInfo) []string {
+	return serversWhere(info, stream.IsReachable)
+}
 
 func serversWhere(info *jetstream.StreamInfo, holds func(*jetstream.PeerInfo) bool) []string {
 	if info.Cluster == nil || info.Cluster.Leader == "" {
@@ -114,13 +116,13 @@ func serversWhere(info *jetstream.StreamInfo, holds func(*jetstream.PeerInfo) bo
 
 // Check compares the copies that are up, takes the lead from a damaged one, and replaces that if all are up.
 // It also finishes a replacement that was interrupted.
-func (k *Keeper) Check(ctx context.Context) error {
+func (k *Monitor) Check(ctx context.Context) error {
 	_, err := k.check(ctx)
 	return err
 }
 
 // check returns how many copies it has compared.
-func (k *Keeper) check(ctx context.Context) (compared int, err error) {
+func (k *Monitor) check(ctx context.Context) (compared int, err error) {
 	k.checking.Lock()
 	defer k.checking.Unlock()
 	info, err := k.handle.Info(ctx)
@@ -161,7 +163,7 @@ type damage struct {
 
 // findDamaged compares twice, because a message may be purged or overwritten between the reading of one
 // copy and the next. Only one that the same copy lacks both times, while the others have it, is lost.
-func (k *Keeper) findDamaged(ctx context.Context, servers []string, until uint64) (damage, error) {
+func (k *Monitor) findDamaged(ctx context.Context, servers []string, until uint64) (damage, error) {
 	if len(servers) < 2 {
 		return damage{}, nil
 	}
@@ -184,7 +186,7 @@ func (k *Keeper) findDamaged(ctx context.Context, servers []string, until uint64
 }
 
 // compare returns, by server, the sequences that its copy lacks and all others have.
-func (k *Keeper) compare(ctx context.Context, servers []string, until uint64) (map[string]stored.Spans, error) {
+func (k *Monitor) compare(ctx context.Context, servers []string, until uint64) (map[string]stored.Spans, error) {
 	held := make([]stored.Spans, len(servers))
 	for i, server := range servers {
 		err := stream.Scan(ctx, k.handle.JS, k.handle.Name, server, until, func(seq uint64) { held[i] = held[i].With(seq, seq) })

@@ -45,8 +45,8 @@ type Fill struct {
 	Frames int   `json:"frames,omitzero"`
 }
 
-// Bears reports whether an event stands for a place in its input, rather than comes after one.
-func Bears(e *tasklog.Event) bool {
+// OccupiesPosition reports whether an event stands for a place in its input, rather than comes after one.
+func OccupiesPosition(e *tasklog.Event) bool {
 	return e.Type == tasklog.EventFrame || e.Type == tasklog.EventRefused
 }
 
@@ -75,16 +75,16 @@ func (p *Position) Advance(e *tasklog.Event) {
 
 	from, to := p.Input.Position+1, e.InputPosition
 	switch {
-	case Bears(e) && afterLoss:
+	case OccupiesPosition(e) && afterLoss:
 		from = max(min(from, to), 1)
-	case Bears(e) && to > 0:
+	case OccupiesPosition(e) && to > 0:
 		to--
 	}
 	if from <= to {
 		p.Missing = p.Missing.With(from, to)
 	}
 	switch {
-	case !Bears(e):
+	case !OccupiesPosition(e):
 		p.Frames = 0
 	case e.InputPosition == p.Input.Position:
 		p.Frames++

@@ -29,27 +29,27 @@ type Task struct {
 type TaskMeta struct {
 	// Since is when the task first started or, if that is unknown, was recorded.
 	Since time.Time `json:"since"`
-	// Born orders tasks with the same Since: the log sequence of the first mention.
-	Born uint64 `json:"born"`
+	// FirstSeq orders tasks with the same Since: the log sequence of the first mention.
+	FirstSeq uint64 `json:"born"`
 	// Runs lists every run that spoke of the task.
 	Runs []string `json:"runs"`
-	// Held tells a watch which filters the task may have passed before.
-	Held Held `json:"held"`
-	// Hearsay is true if nothing but an ending was ever heard of the task.
-	Hearsay bool     `json:"hearsay,omitzero"`
-	Endings []Ending `json:"endings,omitempty"`
+	// PastStatuses tells a watch which filters the task may have passed before.
+	PastStatuses StatusSet `json:"held"`
+	// OnlyEndSeen is true if nothing but an ending was ever heard of the task.
+	OnlyEndSeen bool     `json:"hearsay,omitzero"`
+	Endings     []Ending `json:"endings,omitempty"`
 }
 
-// Held is the set of statuses that a task has had, and whether it was ever listed by default.
-type Held uint16
+// StatusSet is the set of statuses that a task has had, and whether it was ever listed by default.
+type StatusSet uint16
 
-// HeldShown is in the set if the task was ever in the background and not ambient.
-const HeldShown Held = 1 << 15
+// WasShown is in the set if the task was ever in the background and not ambient.
+const WasShown StatusSet = 1 << 15
 
 var statuses = tasklog.Statuses()
 
-// HeldStatus returns the set of one status.
-func HeldStatus(status tasklog.Status) Held {
+// StatusSetOf returns the set of one status.
+func StatusSetOf(status tasklog.Status) StatusSet {
 	if i := slices.Index(statuses, status); i >= 0 {
 		return 1 << i
 	}

@@ -71,21 +71,21 @@ func preferLeader(ctx context.Context, js jetstream.JetStream, stream string) fu
 			}
 			cluster = info.Cluster
 		}
-		away := func(peer *jetstream.PeerInfo) bool { return !IsInTouch(peer) }
-		isDrawnAndUp := func(peer *jetstream.PeerInfo) bool { return peer.Name == server && IsUp(peer) }
+		away := func(peer *jetstream.PeerInfo) bool { return !IsReachable(peer) }
+		isDrawnAndUp := func(peer *jetstream.PeerInfo) bool { return peer.Name == server && IsCurrent(peer) }
 		return server == cluster.Leader || slices.ContainsFunc(cluster.Replicas, away) && slices.ContainsFunc(cluster.Replicas, isDrawnAndUp)
 	}
 }
 
-// IsInTouch reports whether a follower answers its leader, which asks every second. A server that was
+// IsReachable reports whether a follower answers its leader, which asks every second. A server that was
 // killed is not marked offline for minutes.
-func IsInTouch(peer *jetstream.PeerInfo) bool {
+func IsReachable(peer *jetstream.PeerInfo) bool {
 	const silence = 3 * time.Second
 	return !peer.Offline && peer.Active < silence && (peer.Active > 0 || peer.Current)
 }
 
-// IsUp reports whether a follower is in touch with its leader, and up to date with it.
-func IsUp(peer *jetstream.PeerInfo) bool { return peer.Current && IsInTouch(peer) }
+// IsCurrent reports whether a follower is in touch with its leader, and up to date with it.
+func IsCurrent(peer *jetstream.PeerInfo) bool { return peer.Current && IsReachable(peer) }
 
 // Scan calls visit with the sequence of each message, up to until, that one server of a cluster can read
 // of its copy of a stream. The server checks each message's checksum, and sends only its headers.

@@ -102,9 +102,9 @@ var passing = []error{
 	jetstream.ErrConsumerDeleted, jetstream.ErrConsumerLeadershipChanged, jetstream.ErrServerShutdown,
 }
 
-// MayPass reports whether the same request may succeed later without anyone changing a setting.
+// IsTransient reports whether the same request may succeed later without anyone changing a setting.
 // Any other error should be returned to the user, and not retried.
-func MayPass(err error) bool {
+func IsTransient(err error) bool {
 	if errors.Is(err, ErrUnfit) {
 		return false
 	}

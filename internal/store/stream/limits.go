@@ -38,8 +38,8 @@ const (
 // IsPrivate reports whether a connection is to the private daemon.
 func IsPrivate(nc *nats.Conn) bool { return nc.ConnectedServerName() == PrivateServer }
 
-// Room returns how much data fits in one message.
-func Room(nc *nats.Conn) int {
+// MaxData returns how much data fits in one message.
+func MaxData(nc *nats.Conn) int {
 	return max(int(min(nc.MaxPayload(), maxPiece))-headerRoom, headerRoom)
 }
 
@@ -58,9 +58,9 @@ type Limits struct {
 // LimitsOf returns the limits of a connection as they are now.
 func LimitsOf(nc *nats.Conn) Limits {
 	if IsPrivate(nc) {
-		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, Room: Room(nc)}
+		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, Room: MaxData(nc)}
 	}
-	room := Room(nc)
+	room := MaxData(nc)
 	c := capacityOf(nc)
 	c.mu.Lock()
 	defer c.mu.Unlock()

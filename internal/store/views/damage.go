@@ -95,8 +95,8 @@ func (s Store) Position(ctx context.Context, run eventlog.Run) eventlog.Position
 	return record.Position
 }
 
-// Shortcut returns the positions in the serving generation, or nil if none can be found.
-func Shortcut(ctx context.Context, js jetstream.JetStream) eventlog.Shortcut {
+// PositionHint returns the positions in the serving generation, or nil if none can be found.
+func PositionHint(ctx context.Context, js jetstream.JetStream) eventlog.PositionHint {
 	generation, _, err := Serving.Get(ctx, control.Open(js))
 	if err != nil || generation.Name == "" {
 		return nil

@@ -67,7 +67,7 @@ type Layout map[string]int
 // Put returns the messages that set a record, or remove it if value is nil.
 // It updates layout, and returns by how many messages the stream grows.
 func (s Store) Put(layout Layout, session, key string, value []byte) (msgs []*nats.Msg, growth int) {
-	room := stream.Room(s.JS.Conn())
+	room := stream.MaxData(s.JS.Conn())
 	page := func(i int) []byte { return value[min(i*room, len(value)):min((i+1)*room, len(value))] }
 	used := max((len(value)+room-1)/room, 1)
 	count := max(used, layout[key])

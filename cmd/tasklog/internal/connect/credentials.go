@@ -53,7 +53,7 @@ func (s Settings) credentials() (options []nats.Option, err error) {
 		options = append(options, blame("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(path, cmp.Or(os.Getenv("TASKLOG_KEY"), path))))
 	}
 	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
-		if !rpc.Answers(prefix + ".") {
+		if !rpc.IsSafeInbox(prefix + ".") {
 			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
 		}
 		options = append(options, blame("TASKLOG_INBOX", nats.CustomInboxPrefix(prefix)))

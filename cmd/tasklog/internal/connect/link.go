@@ -16,8 +16,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// Link is a connection to a log, which reconnects for as long as it is open.
-type Link struct {
+// Conn is a connection to a log, which reconnects for as long as it is open.
+type Conn struct {
 	Settings
 	JS jetstream.JetStream
 
@@ -28,19 +28,19 @@ type Link struct {
 }
 
 // Endpoint returns the daemon last connected to, or nil for an external server.
-func (l *Link) Endpoint() *daemon.Endpoint { return l.endpoint.Load() }
+func (l *Conn) Endpoint() *daemon.Endpoint { return l.endpoint.Load() }
 
-// Insist makes the link start the daemon again even if someone stops it. Without that it does so
+// EnableRestart makes the link start the daemon again even if someone stops it. Without that it does so
 // only after a crash, so that `tasklog down` holds against commands that run for ever.
-func (l *Link) Insist() { l.insist.Store(true) }
+func (l *Conn) EnableRestart() { l.insist.Store(true) }
 
 // OnDenied sets what to tell when the server refuses something for lack of a permission.
 // NATS reports that apart from the request, which would otherwise just time out.
-func (l *Link) OnDenied(tell func(error)) { l.denied.Store(&tell) }
+func (l *Conn) OnDenied(tell func(error)) { l.denied.Store(&tell) }
 
 // UntilDenied returns a context for work that the credentials may well not allow. A denial ends it,
 // and is not told to anyone else, until stop is called.
-func (l *Link) UntilDenied(ctx context.Context) (_ context.Context, stop func()) {
+func (l *Conn) UntilDenied(ctx context.Context) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	tell := func(err error) { cancel(err) }
 	before := l.denied.Swap(&tell)
@@ -51,7 +51,7 @@ func (l *Link) UntilDenied(ctx context.Context) (_ context.Context, stop func())
 const reconnectFor = 6 * time.Second
 
 // Open connects, and starts the daemon if need be. The link must not be open already.
-func (l *Link) Open(ctx context.Context) error {
+func (l *Conn) Open(ctx context.Context) error {
 	options := []nats.Option{
 		nats.Name("tasklog"), nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(100 * time.Millisecond), nats.ReconnectJitter(50*time.Millisecond, 200*time.Millisecond),
@@ -103,7 +103,7 @@ func (l *Link) Open(ctx context.Context) error {
 }
 
 // openJetStream sets JS, and checks that the server is fit for a log.
-func (l *Link) openJetStream(ctx context.Context, nc *nats.Conn) (err error) {
+func (l *Conn) openJetStream(ctx context.Context, nc *nats.Conn) (err error) {
 	if err := stream.CheckConn(nc); err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (l *Link) openJetStream(ctx context.Context, nc *nats.Conn) (err error) {
 
 // findJetStream returns an error if there is surely none to be had. A server without one may be a
 // leaf of one that has it, and a recorder's credentials may not ask.
-func (l *Link) findJetStream(ctx context.Context) error {
+func (l *Conn) findJetStream(ctx context.Context) error {
 	ctx, stop := l.UntilDenied(ctx)
 	defer stop()
 	if err := stream.CheckServer(ctx, l.JS); errors.Is(err, stream.ErrUnfit) {
@@ -133,10 +133,10 @@ func (l *Link) findJetStream(ctx context.Context) error {
 }
 
 // IsOpen reports whether Open has succeeded. Once it has, JS may be used from any goroutine.
-func (l *Link) IsOpen() bool { return l.conn.Load() != nil }
+func (l *Conn) IsOpen() bool { return l.conn.Load() != nil }
 
 // Close closes the connection, if there is one. It does not wait long for a server that is stuck.
-func (l *Link) Close() {
+func (l *Conn) Close() {
 	nc := l.conn.Load()
 	if nc == nil {
 		return
@@ -152,7 +152,7 @@ func (l *Link) Close() {
 var errDown = errors.New("the daemon is down")
 
 // daemonDialer finds the daemon afresh for each connection, since its address can change.
-type daemonDialer struct{ *Link }
+type daemonDialer struct{ *Conn }
 
 func (d daemonDialer) Dial(network, _ string) (net.Conn, error) {
 	// The client library holds its lock meanwhile, so a slow start is waited for in rounds.

@@ -107,8 +107,8 @@ func (s Settings) Name() string {
 }
 
 // Spools returns where this user's frames wait for this log.
-func (s Settings) Spools() record.Spools {
-	spools := record.Spools{Log: s.Name(), Limit: s.spoolLimit}
+func (s Settings) Spools() record.Dir {
+	spools := record.Dir{Log: s.Name(), Limit: s.spoolLimit}
 	if s.Home != "" {
 		spools.Dir = s.Home.Path(daemon.SpoolDir)
 	}
