@@ -68,7 +68,7 @@ const (
 	SourceExec       Source = "exec"
 )
 
-// Sources returns every source.
+// Sources returns the sources that have a constant here. A log may hold others.
 func Sources() []Source {
 	return []Source{SourceClaudeCode, SourceOpencode, SourceLich, SourceExec}
 }

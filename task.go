@@ -68,19 +68,6 @@ type Task struct {
 	Abridged bool `json:"abridged,omitzero"`
 }
 
-// Life is one start-to-end of a task.
-type Life struct {
-	Status       Status    `json:"status"`
-	NativeStatus string    `json:"native_status,omitempty"`
-	EndCause     EndCause  `json:"end_cause,omitempty"`
-	StartedAt    time.Time `json:"started_at,omitzero"`
-	EndedAt      time.Time `json:"ended_at,omitzero"`
-	Usage        Usage     `json:"usage,omitzero"`
-	Summary      string    `json:"summary,omitempty"`
-	Error        string    `json:"error,omitempty"`
-	ExitCode     *int      `json:"exit_code,omitempty"`
-}
-
 // Usage holds the latest figures that the agent gave. They are never sums, and nil means unknown.
 type Usage struct {
 	Tokens     *int64 `json:"tokens,omitempty"`

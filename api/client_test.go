@@ -15,7 +15,8 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -140,7 +141,7 @@ func TestPagesNeitherShiftNorRepeat(t *testing.T) {
 func TestAListMayTakeSeveralReplies(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
-	const total = query.MaxLimit + 20
+	const total = protocol.MaxLimit + 20
 	var script strings.Builder
 	for i := range total {
 		fmt.Fprintf(&script, "started b%d is_backgrounded=true\n", i)

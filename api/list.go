@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Sort is the order of a list.
@@ -14,8 +14,8 @@ type Sort string
 
 // The orders. Both put the greatest first.
 const (
-	ByTime   Sort = query.SortTime
-	ByTokens Sort = query.SortTokens
+	ByTime   Sort = protocol.SortTime
+	ByTokens Sort = protocol.SortTokens
 )
 
 // ListOptions says which part of a list to return. The zero value is the 50 newest.
@@ -25,81 +25,77 @@ type ListOptions struct {
 	Limit int
 	// Page is the Next of an earlier list with the same filter and order.
 	Page string
+	// At lists tasks as they stood at a point in the past. That folds one session from the log, so the
+	// filter must name a run or a session. Such a list has no pages and no cursor, and takes no task for a copy.
+	At tasklog.Point
+}
+
+// limit returns the most items that the options allow.
+func (o ListOptions) limit() int {
+	if o.Limit < 0 {
+		return math.MaxInt
+	}
+	return cmp.Or(o.Limit, protocol.DefaultLimit)
 }
 
 // TaskList is part or all of the tasks that pass a filter.
-type TaskList struct {
-	Tasks []tasklog.Task `json:"tasks"`
-	// Total counts the tasks that pass the filter, and Hidden those that only Filter.All would add.
-	// Both are 0 on a later page.
-	Total  int `json:"total"`
-	Hidden int `json:"hidden"`
-	// Next is the page that follows, if there is one.
-	Next string `json:"next,omitempty"`
-	// Cursor starts a watch that delivers every change after this list.
-	Cursor tasklog.Cursor `json:"cursor"`
-	// Behind is how many events the views lacked when the wait for them ran out.
-	Behind uint64 `json:"behind,omitzero"`
-}
+type TaskList = tasklog.TaskList
+
+// RunList is part or all of the runs that pass a filter.
+type RunList = tasklog.RunList
 
 // List returns the tasks that pass a filter.
 func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOptions) (*TaskList, error) {
+	if !options.At.IsZero() {
+		return c.listPast(ctx, filter, options)
+	}
 	list := &TaskList{}
-	var err error
-	list.Tasks, list.Next, err = gather(options, func(limit int, token string) ([]tasklog.Task, string, error) {
-		request := query.ListRequest{Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token}
-		page, err := query.List.CallRetrying(ctx, c.js.Conn(), request)
+	tasks, next, err := gather(options, func(limit int, token string) ([]tasklog.Task, string, error) {
+		request := protocol.ListRequest{Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token}
+		page, err := protocol.List.CallRetrying(ctx, c.js.Conn(), request)
 		if token == options.Page {
-			list.Total, list.Hidden, list.Cursor, list.Behind = page.Total, page.Hidden, page.Cursor, page.Behind
+			*list = page // only the first page has the counts
 		}
 		return page.Tasks, page.Next, err
 	})
 	if err != nil {
 		return nil, err
 	}
+	list.Tasks = tasks
+	list.Next = next
 	return list, nil
 }
 
-// RunList is part or all of the runs that pass a filter.
-type RunList struct {
-	Runs  []tasklog.Run `json:"runs"`
-	Total int           `json:"total"`
-	// Next and Behind are as in a [TaskList].
-	Next   string `json:"next,omitempty"`
-	Behind uint64 `json:"behind,omitzero"`
-}
-
-// Runs returns the runs that pass a filter, the latest recorded first, whatever options.Sort says.
+// Runs returns the runs that pass a filter, the latest recorded first, whatever the options' Sort and At say.
 func (c *Client) Runs(ctx context.Context, filter tasklog.RunFilter, options ListOptions) (*RunList, error) {
 	list := &RunList{}
-	var err error
-	list.Runs, list.Next, err = gather(options, func(limit int, token string) ([]tasklog.Run, string, error) {
-		page, err := query.Runs.CallRetrying(ctx, c.js.Conn(), query.RunsRequest{RunFilter: filter, Limit: limit, Page: token})
+	runs, next, err := gather(options, func(limit int, token string) ([]tasklog.Run, string, error) {
+		page, err := protocol.Runs.CallRetrying(ctx, c.js.Conn(), protocol.RunsRequest{RunFilter: filter, Limit: limit, Page: token})
 		if token == options.Page {
-			list.Total, list.Behind = page.Total, page.Behind
+			*list = page // only the first page has the counts
 		}
 		return page.Runs, page.Next, err
 	})
 	if err != nil {
 		return nil, err
 	}
+	list.Runs = runs
+	list.Next = next
 	return list, nil
 }
 
 // gather asks for pages until it has as many items as the options want, since a reply may hold fewer.
 // It returns them, never nil, with the token of the page that follows.
 func gather[T any](options ListOptions, ask func(limit int, token string) (page []T, next string, err error)) ([]T, string, error) {
-	limit := cmp.Or(options.Limit, query.DefaultLimit)
-	if limit < 0 {
-		limit = math.MaxInt
-	}
+	limit := options.limit()
 	items, token := []T{}, options.Page
 	for {
-		page, next, err := ask(min(limit-len(items), query.MaxLimit), token)
+		page, next, err := ask(min(limit-len(items), protocol.MaxLimit), token)
 		if err != nil {
 			return nil, "", err
 		}
-		items, token = append(items, page...), next
+		items = append(items, page...)
+		token = next
 		if next == "" || len(items) >= limit {
 			return items, next, nil
 		}

@@ -7,17 +7,37 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/service"
+	"github.com/tasklog-dev/tasklog/api/internal/server"
 )
 
 // ServeConfig is the settings of [Serve]. The zero ServeConfig is ready to use.
 type ServeConfig struct {
 	// Logger is told of errors that are retried.
 	Logger *slog.Logger
+	// Local is for a program that also embeds the NATS server. It may be nil.
+	Local *LocalStore
+}
+
+// LocalStore is what only the program that runs the NATS server knows. Every field is optional.
+type LocalStore struct {
+	// Dir is the folder whose size is reported as the store's. Snapshot is a file in which the index is
+	// kept from a clean stop until the next start, which then need not read every view.
+	Dir, Snapshot string
+	// Space returns the free bytes on the store's disk, and how many of those recorders must leave unused.
+	// If it is set, recording stops short of that limit rather than of the server's.
+	Space func() (free, reserved uint64)
+	// WriteError returns the failure after which the server takes no writes, or nil.
+	WriteError func() error
+	// AroundLoad is called once, and must call load, which reads the snapshot. Loading makes no garbage,
+	// so a program can start faster by pausing the garbage collector meanwhile.
+	AroundLoad func(load func())
 }
 
 // Serve answers the queries of clients until ctx ends, as `tasklog serve` does. It is for a host
 // program that embeds the projector too. Any number may run on one log.
 func Serve(ctx context.Context, js jetstream.JetStream, config ServeConfig) error {
-	return service.Run(ctx, js, service.Config{Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))})
+	return server.Run(ctx, js, server.Config{
+		Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		Local:  (*server.LocalStore)(config.Local),
+	})
 }

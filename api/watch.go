@@ -8,8 +8,7 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Watch yields, in order, every change after a cursor to the tasks that pass a filter.
@@ -20,11 +19,11 @@ import (
 // That error is the last item. A slow caller holds up nobody else.
 func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.Cursor) iter.Seq2[tasklog.Change, error] {
 	return func(yield func(tasklog.Change, error) bool) {
-		request := query.ChangesRequest{Filter: filter, Cursor: from}
+		request := protocol.ChangesRequest{Filter: filter, Cursor: from}
 		synced := false
 		for {
 			request.Wait = synced
-			page, err := query.Changes.CallRetrying(ctx, c.js.Conn(), request)
+			page, err := protocol.Changes.CallRetrying(ctx, c.js.Conn(), request)
 			if errors.Is(err, ErrUnavailable) && !c.js.Conn().IsClosed() {
 				continue
 			} else if err != nil {
@@ -35,7 +34,7 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 				if change.Type == tasklog.ChangeReset {
 					synced = false
 				}
-				if !yield(tasklog.Change(change), nil) {
+				if !yield(change, nil) {
 					return
 				}
 			}
@@ -85,7 +84,7 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			switch {
 			case task.Settled:
 			case change.Type == tasklog.ChangeTask && change.ID == task.ID:
-				tasks[i] = history.AtLife(change.Task, task.Life)
+				tasks[i] = change.Task.AtLife(task.Life)
 			case change.Type == tasklog.ChangeRemoved && change.ID == task.ID,
 				change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID] && c.isGone(ctx, task.ID):
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)

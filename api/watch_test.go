@@ -15,8 +15,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -83,7 +82,7 @@ func TestAWatcherThatKeepsHangingUpEndsWithTheStoredViews(t *testing.T) {
 		f.add(fmt.Sprintf(line+" usage.total_tokens=%d tool_use_id=call%[2]d", task, round))
 		switch round {
 		case 30:
-			log.Rebuild(query.RebuildRequest{})
+			log.Rebuild(protocol.RebuildRequest{})
 		case 60:
 			stopService()
 			stopProjector()
@@ -146,7 +145,7 @@ func TestAWatchFromAListsCursorHasOnlyWhatCameAfter(t *testing.T) {
 			log.Start()
 			f.add("notification b1 status=completed")
 		case 5:
-			log.Rebuild(query.RebuildRequest{})
+			log.Rebuild(protocol.RebuildRequest{})
 		}
 	}
 	if diff := cmp.Diff([]string{"task", "b2", "synced", "task", "b1", "reset"}, got); diff != "" {
@@ -186,22 +185,22 @@ func TestWaitGivesOneOutcomeTheRightOne(t *testing.T) {
 // The service is a stand-in, because the prune has to fall between Wait's first two requests.
 func TestWaitEndsIfItsTaskIsPrunedBeforeTheSnapshot(t *testing.T) {
 	t.Parallel()
-	errWaitedOn := rpc.ErrRefused.Withf("it went on waiting")
+	errWaitedOn := protocol.ErrRefused.Withf("it went on waiting")
 	// Views that are behind may lack a task that is still in the log.
 	for behind, want := range map[uint64]error{0: api.ErrNotFound, 7: errWaitedOn} {
 		log := logtest.NewBare(t)
-		stop, err := rpc.Serve(t.Context(), log.JS.Conn(), "tasklog",
-			query.Get.Handle(func(context.Context, query.Ref) (tasklog.Task, error) {
+		stop, err := protocol.Serve(t.Context(), log.JS.Conn(), "tasklog",
+			protocol.Get.Handle(func(context.Context, protocol.Ref) (tasklog.Task, error) {
 				return tasklog.Task{ID: "gone", Status: tasklog.StatusRunning}, nil
 			}),
-			query.List.Handle(func(context.Context, query.ListRequest) (query.TaskPage[tasklog.Task], error) {
-				return query.TaskPage[tasklog.Task]{Behind: behind}, nil
+			protocol.List.Handle(func(context.Context, protocol.ListRequest) (tasklog.TaskList, error) {
+				return tasklog.TaskList{Behind: behind}, nil
 			}),
-			query.Changes.Handle(func(_ context.Context, request query.ChangesRequest) (page query.ChangePage[tasklog.Task], _ error) {
+			protocol.Changes.Handle(func(_ context.Context, request protocol.ChangesRequest) (page protocol.ChangePage, _ error) {
 				if request.Wait {
 					return page, errWaitedOn
 				}
-				page.Cursor, page.Changes = "c", []query.Change[tasklog.Task]{{Type: tasklog.ChangeReset}}
+				page.Cursor, page.Changes = "c", []tasklog.Change{{Type: tasklog.ChangeReset}}
 				return page, nil
 			}))
 		if err != nil {

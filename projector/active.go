@@ -10,9 +10,11 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/replica"
@@ -27,17 +29,17 @@ const sweepAfter = time.Minute
 type active struct {
 	*projector
 	replicas int
-	jobs     chan *query.RebuildState
+	jobs     chan *tasklog.RebuildState
 	// logKeeper looks after the replicas of the log. It is nil if there is only one.
 	logKeeper *replica.Monitor
 	// doubted is when damage was last seen and not believed.
 	doubted time.Time
 
 	mu    sync.Mutex
-	state query.ProjectorState
+	state tasklog.ProjectorState
 }
 
-func (a *active) report(context.Context, struct{}) (query.ProjectorState, error) {
+func (a *active) report(context.Context, struct{}) (tasklog.ProjectorState, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	state := a.state
@@ -55,16 +57,16 @@ func (a *active) change(update func()) {
 }
 
 // request starts a rebuild, or joins the one in progress if that is of the same sort.
-func (a *active) request(_ context.Context, request query.RebuildRequest) (query.RebuildState, error) {
+func (a *active) request(_ context.Context, request protocol.RebuildRequest) (tasklog.RebuildState, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if job := a.state.Rebuild; job != nil && !job.Done {
 		if job.Verify != request.Verify {
-			return *job, rpc.ErrRefused.Withf("another rebuild is in progress; try again when `tasklog status` shows none")
+			return *job, protocol.ErrRefused.Withf("another rebuild is in progress; try again when `tasklog status` shows none")
 		}
 		return *job, nil
 	}
-	a.state.Rebuild = &query.RebuildState{ID: rand.Text(), Verify: request.Verify, Reason: request.Reason}
+	a.state.Rebuild = &tasklog.RebuildState{ID: rand.Text(), Verify: request.Verify, Reason: request.Reason}
 	a.jobs <- a.state.Rebuild // there is room, because no job is unfinished
 	return *a.state.Rebuild, nil
 }
@@ -80,7 +82,7 @@ func (a *active) run(ctx context.Context) error {
 		keepers.Go(func() { a.logKeeper.Run(keeping) })
 		keepers.Go(func() { replica.NewKeeper(a.js, control.Stream, a.Logger).Run(keeping) })
 	}
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for {
 		began := time.Now()
 		err := a.keepServing(ctx)
@@ -91,12 +93,12 @@ func (a *active) run(ctx context.Context) error {
 			return err
 		}
 		if err == nil || time.Since(began) > stream.IdleAfter {
-			backoff = stream.Backoff{}
+			delay.Reset()
 		}
 		if err != nil {
 			a.Logger.Warn("projector rereads its checkpoint", "cause", err)
 			a.change(func() { a.state.Trouble = err.Error() })
-			_ = backoff.Wait(ctx) // the next round sees the end of ctx
+			_ = delay.Wait(ctx) // the next round sees the end of ctx
 		}
 	}
 }

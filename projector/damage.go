@@ -15,7 +15,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/query"
+
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -232,7 +233,7 @@ func (r *rebuild) damagedRuns(ctx context.Context, rebuilt views.Store, before *
 func freeBytes(ctx context.Context, nc *nats.Conn) int {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	room, err := query.Room.CallHedged(ctx, nc, query.RoomRequest{})
+	room, err := protocol.Room.CallHedged(ctx, nc, protocol.RoomRequest{})
 	if err != nil {
 		return math.MaxInt
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/audit/repair"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -26,7 +27,7 @@ func finishedShell(session string) string {
 func healed(t *testing.T, log *logtest.Log) (warnings string) {
 	t.Helper()
 	logtest.Until(t, "the views have been rebuilt", func() bool {
-		health, err := query.Status.CallHedged(t.Context(), log.JS.Conn(), query.StatusRequest{})
+		health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
 		warnings = strings.Join(health.Warnings, "\n")
 		return err == nil && health.Generation > 1 && health.Lag == 0
 	})
@@ -84,7 +85,7 @@ func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
 	if report := log.Import(finishedShell("cut")); report.Stored != 1 {
 		t.Errorf("stored %d frames again, want 1", report.Stored)
 	}
-	if job := log.Rebuild(query.RebuildRequest{}); !job.Damaged {
+	if job := log.Rebuild(protocol.RebuildRequest{}); !job.Damaged {
 		t.Errorf("a rebuild gave %+v, with no word of the damage", job)
 	}
 	if result, err := repair.Run(t.Context(), eventlog.Open(log.JS), nil); err != nil || !result.Repaired {
@@ -137,7 +138,7 @@ func TestViewsHeal(t *testing.T) {
 			}
 			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
 			logtest.Until(t, "the views are as they were, and go on", func() bool {
-				health, err := query.Status.CallHedged(t.Context(), log.JS.Conn(), query.StatusRequest{})
+				health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
 				return err == nil && health.Runs == 3 && health.Lag == 0 && reflect.DeepEqual(before, log.Tasks())
 			})
 			if health := log.Status(); health.Warnings != nil {

@@ -5,8 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -17,7 +16,7 @@ import (
 func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err error) {
 	positions := func(ctx context.Context, runs []eventlog.Run) ([]eventlog.Position, error) {
 		if len(runs) > stream.MaxBatch {
-			return nil, rpc.ErrInvalid.Withf("ask for at most %d runs at once", stream.MaxBatch)
+			return nil, protocol.ErrInvalid.Withf("ask for at most %d runs at once", stream.MaxBatch)
 		}
 		found := make([]eventlog.Position, len(runs))
 		shortcut := views.PositionHint(ctx, log.JS)
@@ -35,12 +34,12 @@ func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err err
 		}
 		return found, group.Wait()
 	}
-	matches := func(ctx context.Context, request query.MatchRequest) (bool, error) {
+	matches := func(ctx context.Context, request protocol.MatchRequest) (bool, error) {
 		digest, err := log.DigestAt(ctx, request.Run, request.Input.Position)
 		// Where the log has a gap, there is nothing to contradict the input.
 		return digest == request.Input.Digest || digest == "", err
 	}
-	return rpc.Serve(ctx, log.JS.Conn(), "tasklog-positions", query.Positions.Handle(positions), query.Matches.Handle(matches))
+	return protocol.Serve(ctx, log.JS.Conn(), "tasklog-positions", protocol.Positions.Handle(positions), protocol.Matches.Handle(matches))
 }
 
 // locate returns where a run stands. In a cluster it refuses to say less than the run's view does, because
@@ -53,7 +52,7 @@ func locate(ctx context.Context, log eventlog.Log, run eventlog.Run, shortcut ev
 	folded := shortcut(ctx, run)
 	position, err := log.Position(ctx, run, func(context.Context, eventlog.Run) eventlog.Position { return folded })
 	if err == nil && !position.Erased && position.Ordinal < folded.Ordinal {
-		err = rpc.ErrUnavailable.Withf("the log lacks events of run %s that its view has; the projector is looking into that", run.ID)
+		err = protocol.ErrUnavailable.Withf("the log lacks events of run %s that its view has; the projector is looking into that", run.ID)
 	}
 	return position, err
 }

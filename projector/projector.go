@@ -19,8 +19,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
@@ -42,8 +43,8 @@ type Config struct {
 const lease = control.Key[string]("lease")
 
 // ping is answered by one projector, while it is active or about to be.
-func ping(id string) rpc.Method[struct{}, struct{}] {
-	return rpc.Method[struct{}, struct{}]("tasklog.lease." + eventlog.Escape(id))
+func ping(id string) protocol.Method[struct{}, struct{}] {
+	return protocol.Method[struct{}, struct{}]("tasklog.lease." + eventlog.Escape(id))
 }
 
 const (
@@ -81,7 +82,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		return err
 	}
 	defer stop()
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for {
 		err := p.serve(ctx)
 		switch {
@@ -93,7 +94,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 			return err
 		}
 		p.Logger.Warn("projector starts again", "cause", err)
-		_ = backoff.Wait(ctx) // the next round sees the end of ctx
+		_ = delay.Wait(ctx) // the next round sees the end of ctx
 	}
 }
 
@@ -121,10 +122,10 @@ func (p *projector) serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	host, _ := os.Hostname() // only for show
-	a := &active{projector: p, replicas: replicas, jobs: make(chan *query.RebuildState, 1)}
-	a.state = query.ProjectorState{ID: p.id, Host: host, PID: os.Getpid()}
+	a := &active{projector: p, replicas: replicas, jobs: make(chan *tasklog.RebuildState, 1)}
+	a.state = tasklog.ProjectorState{ID: p.id, Host: host, PID: os.Getpid()}
 	// It answers before it takes the lease, so that no other standby finds a holder who is silent.
-	stop, err := rpc.Serve(ctx, p.js.Conn(), "tasklog-projector", query.Projector.Handle(a.report), query.Rebuild.Handle(a.request),
+	stop, err := protocol.Serve(ctx, p.js.Conn(), "tasklog-projector", protocol.Projector.Handle(a.report), protocol.Rebuild.Handle(a.request),
 		ping(p.id).Handle(func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil }))
 	if err != nil {
 		return err

@@ -10,8 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/query"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -50,7 +51,7 @@ func (r *rebuild) sweep(ctx context.Context) {
 // unasked runs a rebuild that the projector found it needs. One that was asked for just then is
 // served by it, unless it wanted a comparison.
 func (r *rebuild) unasked(ctx context.Context, reason string) error {
-	job := &query.RebuildState{ID: rand.Text()}
+	job := &tasklog.RebuildState{ID: rand.Text()}
 	r.change(func() {
 		select {
 		case job = <-r.jobs:
@@ -64,7 +65,7 @@ func (r *rebuild) unasked(ctx context.Context, reason string) error {
 	return r.run(ctx, job)
 }
 
-func (r *rebuild) run(ctx context.Context, job *query.RebuildState) error {
+func (r *rebuild) run(ctx context.Context, job *tasklog.RebuildState) error {
 	next := r.serving.Next(fold.Version)
 	store := views.Open(r.js, next.Name)
 	r.Logger.Info("rebuild begins", "generation", next.Number, "verify", job.Verify, "reason", job.Reason)
@@ -102,7 +103,7 @@ func (r *rebuild) run(ctx context.Context, job *query.RebuildState) error {
 }
 
 // build fills a store up to where the serving generation stands, and pauses that one there.
-func (r *rebuild) build(ctx context.Context, store views.Store, job *query.RebuildState, onlyCompare bool) error {
+func (r *rebuild) build(ctx context.Context, store views.Store, job *tasklog.RebuildState, onlyCompare bool) error {
 	before, err := r.gatherEvidence(ctx)
 	if err != nil {
 		return err
@@ -165,7 +166,7 @@ func (r *rebuild) end(ctx context.Context) (uint64, error) {
 const maxExamples = 10
 
 // compare holds the new generation against the serving one, record by record.
-func (r *rebuild) compare(ctx context.Context, rebuilt views.Store, job *query.RebuildState) error {
+func (r *rebuild) compare(ctx context.Context, rebuilt views.Store, job *tasklog.RebuildState) error {
 	serving := views.Open(r.js, r.serving.Name)
 	// The pause may have cut a commit short, or one may have landed just after it.
 	f := newFolder(r.log, serving)

@@ -14,7 +14,8 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
@@ -34,7 +35,7 @@ func servingGeneration(t *testing.T, log *logtest.Log) (views.Generation, uint64
 
 func requireEqualToRebuild(t *testing.T, log *logtest.Log) {
 	t.Helper()
-	if job := log.Rebuild(query.RebuildRequest{Verify: true}); job.Differences != 0 {
+	if job := log.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences != 0 {
 		t.Fatalf("the views differ from a rebuild: %v", job.Examples)
 	}
 }
@@ -62,7 +63,7 @@ func TestReadsAndImportsGoOnThroughRebuilds(t *testing.T) {
 		}
 	}()
 	for range 3 {
-		log.Rebuild(query.RebuildRequest{})
+		log.Rebuild(protocol.RebuildRequest{})
 		requireEqualToRebuild(t, log)
 	}
 	if err := <-imported; err != nil {
@@ -100,11 +101,11 @@ func TestVerifyFindsADifferenceAndRebuildMendsIt(t *testing.T) {
 	want := log.Tasks()
 	overwrite(t, log, &want[0], "job b2", "job b3")
 
-	job := log.Rebuild(query.RebuildRequest{Verify: true})
+	job := log.Rebuild(protocol.RebuildRequest{Verify: true})
 	if job.Differences != 1 || !strings.Contains(job.Examples[0], want[0].ID) || log.Tasks()[0].Title != "job b3" {
 		t.Errorf("verify gave %+v, and must not switch", job)
 	}
-	log.Rebuild(query.RebuildRequest{})
+	log.Rebuild(protocol.RebuildRequest{})
 	if diff := cmp.Diff(want, log.Tasks()); diff != "" {
 		t.Error(diff)
 	}
@@ -222,7 +223,7 @@ func TestStrayMessagesDoNotStopTheFold(t *testing.T) {
 		}
 	}
 	log.Import(text + agent.Frames("notification b1 status=failed"))
-	health, err := query.Status.CallRetrying(t.Context(), log.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := protocol.Status.CallRetrying(t.Context(), log.JS.Conn(), protocol.StatusRequest{Wait: true})
 	if err != nil || health.Unreadable != 2 || health.Tasks[tasklog.StatusFailed] != 1 || health.Events != 5 {
 		t.Errorf("%+v, %v", health, err)
 	}

@@ -10,7 +10,8 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -43,7 +44,7 @@ func TestNoReadFailsAcrossRebuildsAndTakeovers(t *testing.T) {
 	})
 	for round := range 3 {
 		next := log.Project(projector.Config{})
-		if job := log.Rebuild(query.RebuildRequest{}); job.Generation != round+2 {
+		if job := log.Rebuild(protocol.RebuildRequest{}); job.Generation != round+2 {
 			t.Fatalf("generation %d serves after %d rebuilds", job.Generation, round+1)
 		}
 		stop()
@@ -52,7 +53,7 @@ func TestNoReadFailsAcrossRebuildsAndTakeovers(t *testing.T) {
 		imported.Add(1)
 		log.Tasks()
 	}
-	if job := log.Rebuild(query.RebuildRequest{Verify: true}); job.Differences != 0 || len(log.Tasks()) != 4 || reads.Load() == 0 {
+	if job := log.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences != 0 || len(log.Tasks()) != 4 || reads.Load() == 0 {
 		t.Errorf("got %+v, %d tasks and %d reads", job, len(log.Tasks()), reads.Load())
 	}
 }

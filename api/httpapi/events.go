@@ -9,6 +9,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/api/httpapi/internal/params"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
@@ -16,7 +17,7 @@ import (
 const maxEventBytes = 8 << 20
 
 type eventsInput struct {
-	Named
+	params.Named
 	After    uint64 `query:"after" doc:"Skip the events up to this seq."`
 	Limit    int    `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
 	Views    bool   `query:"views" doc:"Add the task's view as it stood after each event."`

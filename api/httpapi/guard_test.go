@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 )
 
 func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
-	s := serve(t, logtest.New(t), Config{Page: http.NotFoundHandler()})
+	s := serve(t, logtest.New(t), Config{})
 	for _, path := range []string{"/v1/tasks", "/v1/tasks/x", "/v1/tasks/x/events", "/v1/runs", "/v1/runs/x", "/v1/sessions/x", "/v1/watch",
 		"/metrics", "/openapi.json", "/other", "/assets/../v1/tasks", "/v1/tasks?token=" + token} {
 		for _, wrong := range []string{"", "Bearer", "Bearer " + token[1:], "Bearer " + token + "x", "Basic " + token, token} {
@@ -29,7 +28,7 @@ func TestLogin(t *testing.T) {
 	s := serve(t, logtest.New(t), Config{})
 	with := func(line, pass string) answer { t.Helper(); return s.ask(line, "Authorization", "Bearer "+pass) }
 
-	link, single := Ticket(token), SingleTicket(token)
+	link, single := ticket.issue(token, time.Now()), singleTicket.issue(token, time.Now())
 	key := with("POST /login", link).is(200).get("key")
 	with("GET /v1/tasks", key).is(200)
 	with("POST /login", link).is(200)
@@ -38,7 +37,7 @@ func TestLogin(t *testing.T) {
 	with("POST /login", single).is(401)
 
 	with("POST /login", key).is(401)
-	with("POST /login", Ticket("another token")).is(401)
+	with("POST /login", ticket.issue("another token", time.Now())).is(401)
 	with("POST /login", ticket.issue(token, time.Now().Add(-ticket.lifetime))).is(401)
 	with("GET /v1/tasks", link).is(401)
 	with("GET /v1/tasks", strings.Replace(link, "ticket", "key", 1)).is(401)

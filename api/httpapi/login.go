@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,11 +33,29 @@ var (
 	pageKey      = pass{"key", 30 * 24 * time.Hour}
 )
 
-// Ticket returns what logs browsers in for the next hour.
-func Ticket(token string) string { return ticket.issue(token, time.Now()) }
+// LoginOptions describes a link to the page. The zero value opens the list of tasks.
+type LoginOptions struct {
+	// Task is the id of a task to open.
+	Task string
+	// SingleUse makes the link log in only one browser, within 5 minutes. Use it for a link that others
+	// may see, such as one on a command line.
+	SingleUse bool
+}
 
-// SingleTicket returns what logs one browser in. It is for a command line, which other users can read.
-func SingleTicket(token string) string { return singleTicket.issue(token, time.Now()) }
+// LoginURL returns a link that logs browsers in to the page for the next hour. base is the address at which the
+// handler is served, and token is its [Config.Token]. The link does not hold the token, and its credential is in
+// the fragment, which browsers send to nobody.
+func LoginURL(base, token string, options LoginOptions) string {
+	kind := ticket
+	if options.SingleUse {
+		kind = singleTicket
+	}
+	fragment := url.Values{"login": {kind.issue(token, time.Now())}}
+	if options.Task != "" {
+		fragment.Set("task", options.Task)
+	}
+	return strings.TrimSuffix(base, "/") + "/#" + fragment.Encode()
+}
 
 func (p pass) issue(token string, now time.Time) string {
 	return sign(token, fmt.Sprintf("%s.%d.%.10s", p.kind, now.Add(p.lifetime).Unix(), rand.Text()))

@@ -12,7 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // statusTimeout is within the time that probes and scrapers usually allow.
@@ -58,10 +59,10 @@ func (s *server) health(ctx context.Context, _ *struct{}) (health, error) {
 	return health{"ok"}, nil
 }
 
-func (s *server) status(ctx context.Context) (query.Health, error) {
+func (s *server) status(ctx context.Context) (tasklog.Health, error) {
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-	return query.Status.CallOnce(ctx, s.js.Conn(), query.StatusRequest{})
+	return protocol.Status.CallOnce(ctx, s.js.Conn(), protocol.StatusRequest{})
 }
 
 // collector asks for the log's figures at each scrape.

@@ -8,18 +8,28 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/nats-io/nats.go"
 
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-var errLate = &rpc.Error{Code: http.StatusGatewayTimeout, Message: "the log did not answer in time; see `tasklog status`"}
+var errLate = &protocol.Error{Code: http.StatusGatewayTimeout, Message: "the log did not answer in time; see `tasklog status`"}
 
-// The library answers a bad parameter with 422, which here means that a task cannot be stopped.
+// oursKey marks the context of a request to one of this package's routes.
+type oursKey struct{}
+
+func markAsOurs(exchange huma.Context, next func(huma.Context)) {
+	next(huma.WithValue(exchange, oursKey{}, true))
+}
+
+// The library answers a bad parameter with 422, which here means that a task cannot be stopped. Its only hook
+// is global, so this one leaves alone the routes of a host program that uses the library too.
 func init() {
-	huma.NewErrorWithContext = func(_ huma.Context, status int, message string, causes ...error) huma.StatusError {
-		if status == http.StatusUnprocessableEntity && len(causes) > 0 {
+	fallback := huma.NewErrorWithContext
+	huma.NewErrorWithContext = func(exchange huma.Context, status int, message string, causes ...error) huma.StatusError {
+		isOurs := exchange != nil && exchange.Context().Value(oursKey{}) != nil
+		if isOurs && status == http.StatusUnprocessableEntity && len(causes) > 0 {
 			return problem(http.StatusBadRequest, "%.500s", errors.Join(causes...))
 		}
-		return huma.NewError(status, message, causes...)
+		return fallback(exchange, status, message, causes...)
 	}
 }
 
@@ -30,7 +40,7 @@ func problem(status int, format string, args ...any) *huma.ErrorModel {
 
 func problemOf(err error) *huma.ErrorModel {
 	status := http.StatusServiceUnavailable // anything unforeseen is most likely NATS being away
-	if known, ok := errors.AsType[*rpc.Error](err); ok {
+	if known, ok := errors.AsType[*protocol.Error](err); ok {
 		status = known.Code
 	} else if errors.Is(err, nats.ErrPermissionViolation) {
 		status = http.StatusForbidden

@@ -1,45 +1,21 @@
-// Package httpapi serves a log over HTTP: its views as JSON, their changes as server-sent events,
-// and its health. It keeps nothing about a reader, so any server of a log can go on where another left off.
 package httpapi
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"log/slog"
-	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/api/httpapi/internal/page"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
-
-// Config is the settings of a server.
-type Config struct {
-	// Token is what requests must bear. It must not be empty.
-	Token string
-	// Hosts and Origins are accepted besides the server's own, as [ParseHost] and [ParseOrigin] give them.
-	Hosts, Origins []string
-	// MonitorOnly leaves out every route but health and metrics.
-	MonitorOnly bool
-	// Page, if not nil, serves / and /assets/. Those need no token, so they must hold no data.
-	Page http.Handler
-	// UntilDenied, if not nil, gives a stop request a context that ends if NATS denies it.
-	UntilDenied func(context.Context) (_ context.Context, release func())
-	Logger      *slog.Logger
-
-	// limits is defaultLimits if it is zero. Only tests set it.
-	limits limits
-}
 
 // limits bounds what one client can cost.
 type limits struct {
@@ -72,30 +48,10 @@ type server struct {
 	streams, cutOff atomic.Int64
 }
 
-// Serve answers on the listener until ctx ends, and closes it.
-func Serve(ctx context.Context, listener net.Listener, js jetstream.JetStream, config Config) error {
-	config.limits = cmp.Or(config.limits, defaultLimits())
-	s := &server{Config: config, js: js, client: api.New(js), spent: spentTickets{at: map[string]time.Time{}}}
-	web := &http.Server{
-		Handler:        s.guard(s.routes()),
-		BaseContext:    func(net.Listener) context.Context { return ctx },
-		ErrorLog:       slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
-		MaxHeaderBytes: maxHeaderBytes,
-		ReadTimeout:    s.limits.read,
-		WriteTimeout:   s.limits.answer + s.limits.write,
-		IdleTimeout:    2 * time.Minute,
-	}
-	defer web.Close()
-	defer context.AfterFunc(ctx, func() { web.Close() })()
-	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serve HTTP: %w", err)
-	}
-	return nil
-}
-
 func (s *server) routes() *http.ServeMux {
 	mux := http.NewServeMux()
 	described := humago.New(mux, describe())
+	described.UseMiddleware(markAsOurs)
 	s.addMonitoring(described)
 	if s.MonitorOnly {
 		return mux
@@ -108,9 +64,9 @@ func (s *server) routes() *http.ServeMux {
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, "application/json", described.OpenAPI())
 	})
-	if s.Page != nil {
-		mux.Handle("GET /{$}", s.Page)
-		mux.Handle("GET /assets/", s.Page)
+	if !s.NoPage {
+		mux.Handle("GET /{$}", page.Handler())
+		mux.Handle("GET /assets/", page.Handler())
 	}
 	return mux
 }
@@ -130,10 +86,11 @@ func describe() huma.Config {
 
 // encode writes one line of JSON.
 func encode(w io.Writer, value any) error {
-	err := json.MarshalWrite(w, value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	if err == nil {
-		_, err = io.WriteString(w, "\n")
+	data, err := codec.Marshal(value)
+	if err != nil {
+		return err
 	}
+	_, err = w.Write(append(data, '\n'))
 	return err
 }
 

@@ -17,10 +17,8 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -172,13 +170,9 @@ func TestRoutes(t *testing.T) {
 
 func TestStopReachesTheOwner(t *testing.T) {
 	s := serve(t, logtest.New(t), Config{})
-	importer := record.NewImporter(t.Context(), s.JS)
-	tally, err := record.Input(importer, strings.NewReader(agenttest.Frames("s1", story)), record.Options{Opened: stored.Opened{CanStop: true}}, record.CloseUnless(true))
-	if err := cmp.Or(err, importer.Close()); err != nil {
-		t.Fatal(err)
-	}
+	run := s.OpenStoppable(agenttest.Frames("s1", story))
 	orders := make(chan string, 4)
-	if _, err := steer.ServeOwner(t.Context(), s.JS.Conn(), eventlog.Run{Session: "s1", ID: tally.Recordings[0].ID}, func(_ context.Context, order steer.OwnerRequest) error {
+	if _, err := protocol.ServeOwner(t.Context(), s.JS.Conn(), run, func(_ context.Context, order protocol.OwnerRequest) error {
 		orders <- order.Task.TaskID
 		return nil
 	}); err != nil {

@@ -9,15 +9,16 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/api/httpapi/internal/params"
 )
 
 type tasksInput struct {
-	Selection
+	params.Selection
 	Current     bool   `query:"current" doc:"Keep live tasks, and up to 20 a session that finished since the user's last turn began."`
 	SilentSince string `query:"silent_since" doc:"Keep running agents and workflows that have sent nothing since a time, or a duration ago."`
 	Sort        string `query:"sort" enum:"time,tokens" default:"time" doc:"The greatest comes first."`
 	OmitAgents  bool   `query:"omit_agents" doc:"Leave out workflows' agents, and count them in agents_omitted."`
-	Paging
+	params.Paging
 }
 
 func (s *server) addTasks(described huma.API) {
@@ -26,7 +27,7 @@ func (s *server) addTasks(described huma.API) {
 		Description: "Pages neither shift nor repeat when tasks are added. A watch from the cursor delivers every later change.",
 	}, s.listTasks)
 	handle(s, described, huma.Operation{OperationID: "getTask", Path: "/v1/tasks/{id}", Summary: "Get a task"},
-		func(ctx context.Context, in *Named) (tasklog.Task, error) { return s.client.Get(ctx, in.ID) })
+		func(ctx context.Context, in *params.Named) (tasklog.Task, error) { return s.client.Get(ctx, in.ID) })
 	handle(s, described, huma.Operation{
 		OperationID: "stopTask", Method: http.MethodPost, Path: "/v1/tasks/{id}/stop", Summary: "Ask a task's owner to stop it",
 		Description:   "The reply is the view from before: the status changes only when the agent reports it. A 422 says why the task cannot be stopped.",
@@ -35,9 +36,9 @@ func (s *server) addTasks(described huma.API) {
 }
 
 func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, error) {
-	filter, err := in.filter()
+	filter, err := in.Filter()
 	filter.Current = in.Current
-	if err := errors.Join(err, parseTime("silent_since", in.SilentSince, &filter.SilentSince)); err != nil {
+	if err := errors.Join(err, params.ParseTime("silent_since", in.SilentSince, &filter.SilentSince)); err != nil {
 		return nil, err
 	}
 	list, err := s.client.List(ctx, filter, api.ListOptions{Sort: api.Sort(in.Sort), Limit: in.Limit, Page: in.Page})
@@ -52,10 +53,10 @@ func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, 
 	return list, nil
 }
 
-func (s *server) stopTask(ctx context.Context, in *Named) (tasklog.Task, error) {
-	if s.UntilDenied != nil {
+func (s *server) stopTask(ctx context.Context, in *params.Named) (tasklog.Task, error) {
+	if s.StopContext != nil {
 		var release func()
-		ctx, release = s.UntilDenied(ctx)
+		ctx, release = s.StopContext(ctx)
 		defer release()
 	}
 	return s.client.Stop(ctx, in.ID)

@@ -14,13 +14,14 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api/httpapi/internal/params"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
 const eventStream = "text/event-stream"
 
 type watchInput struct {
-	Selection
+	params.Selection
 	Cursor      string `query:"cursor" doc:"Of a list or a change. Without one, the stream starts with a reset and a snapshot."`
 	LastEventID string `header:"Last-Event-ID" doc:"Used in place of cursor, so that a client that reconnects goes on where it was."`
 }
@@ -34,7 +35,7 @@ func (s *server) addWatch(described huma.API) {
 			Content:     map[string]*huma.MediaType{eventStream: {Schema: change}},
 		}},
 	}, func(ctx context.Context, in *watchInput) (*huma.StreamResponse, error) {
-		filter, err := in.filter()
+		filter, err := in.Filter()
 		if err != nil {
 			return nil, problemOf(err)
 		}
@@ -89,7 +90,8 @@ func (s *server) stream(ctx context.Context, w http.ResponseWriter, first tasklo
 	control := http.NewResponseController(w)
 	message := append([]byte("retry: 1000\n"), eventOf(first)...)
 	for {
-		if err := control.SetWriteDeadline(time.Now().Add(s.limits.write)); err != nil {
+		// A host program's middleware may hide the connection, and then its own time-outs apply.
+		if err := control.SetWriteDeadline(time.Now().Add(s.limits.write)); err != nil && !errors.Is(err, http.ErrNotSupported) {
 			return err
 		}
 		_, err := w.Write(message)

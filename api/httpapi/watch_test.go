@@ -16,7 +16,8 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
@@ -95,7 +96,7 @@ func TestWatchResumesWithNoGap(t *testing.T) {
 			`notification b%[3]d status=completed summary="x\n\nevent: reset\ndata: {}\n\n"`, round, random.IntN(round+1), random.IntN(round+1)))
 		l.ImportWith(text, ingest.Options{KeepOpen: true})
 		if round == 15 {
-			l.Rebuild(query.RebuildRequest{})
+			l.Rebuild(protocol.RebuildRequest{})
 		}
 		left := random.IntN(6)
 		w.resume(sites[round%2], func(change tasklog.Change) bool { left--; return left < 0 || synced(change) })
@@ -106,7 +107,7 @@ func TestWatchResumesWithNoGap(t *testing.T) {
 	}
 
 	// A stream that is open goes through a rebuild too.
-	rebuild := sync.OnceFunc(func() { l.Rebuild(query.RebuildRequest{}) })
+	rebuild := sync.OnceFunc(func() { l.Rebuild(protocol.RebuildRequest{}) })
 	w.resume(sites[0], func(change tasklog.Change) bool { rebuild(); return w.resets == 3 && synced(change) })
 	w.holdsTheViews(sites[0])
 	sites[0].ask("GET /v1/watch", "Last-Event-ID", "nonsense").is(400)

@@ -14,7 +14,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
 // account is a home folder in which a test runs the command.
@@ -123,13 +123,13 @@ func (r *running) expect(want string) {
 	}
 }
 
-func (r *running) exit() wrap.Exit {
+func (r *running) exit() shell.Exit {
 	_ = r.Wait() // the process state tells
-	return wrap.ExitOf(r.ProcessState)
+	return shell.ExitOf(r.ProcessState)
 }
 
 // finish closes the input, and returns the rest of the output once nobody holds that open.
-func (r *running) finish() (string, wrap.Exit) {
+func (r *running) finish() (string, shell.Exit) {
 	r.t.Helper()
 	r.input.Close()
 	rest, err := io.ReadAll(r.lines)

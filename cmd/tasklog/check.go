@@ -10,6 +10,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/verdict"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
@@ -69,7 +70,7 @@ func (a *app) check(ctx context.Context, names []string, o checkOptions) error {
 		return err
 	}
 	if o.asJSON {
-		o.format = check.JSON
+		o.format = verdict.JSON
 	}
 	report := check.Evaluate(o.policy, evidence)
 	switch err := o.write(a.out, report); {

@@ -10,19 +10,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/verdict"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 // verdictOptions is what `check` and `run --check` share.
 type verdictOptions struct {
 	policy check.Policy
-	format check.Format
+	format verdict.Format
 	files  []reportFile
 }
 
 type reportFile struct {
-	format check.Format
+	format verdict.Format
 	path   string
 }
 
@@ -31,7 +32,7 @@ func (o *verdictOptions) addFlags(cmd *cobra.Command) {
 	addChoices(cmd, &o.policy.FailOn, check.Problems(), "fail-on", "fail the check on these problems only")
 	flags.Func("allow", "excuse tasks with these `words` in their title or command; 'stopped,ended:words' excuses only those problems", o.allow)
 	flags.BoolVar(&o.policy.All, "all", false, "judge foreground and ambient tasks too")
-	addChoice(cmd, &o.format, check.Formats(), "format", "print the verdict as")
+	addChoice(cmd, &o.format, verdict.Formats(), "format", "print the verdict as")
 	flags.Func("report", "also write the verdict to a file, given as `format=file`; repeat for several", o.addFile)
 }
 
@@ -52,14 +53,14 @@ func (o *verdictOptions) addFile(text string) error {
 		return errors.New("give a format and a file, as in junit=tasks.xml")
 	}
 	file := reportFile{path: path}
-	err := choiceFlag[check.Format]{&file.format, check.Formats()}.Set(word)
+	err := choiceFlag[verdict.Format]{&file.format, verdict.Formats()}.Set(word)
 	o.files = append(o.files, file)
 	return err
 }
 
 // write writes the report everywhere that it can.
 func (o *verdictOptions) write(p *terminal.Printer, report *check.Report) error {
-	err := report.Write(p, o.format)
+	err := verdict.Write(report, p, o.format)
 	for _, file := range o.files {
 		if failure := file.write(report); failure != nil {
 			err = errors.Join(err, fmt.Errorf("write the %s report: %w", file.format, failure))
@@ -70,7 +71,7 @@ func (o *verdictOptions) write(p *terminal.Printer, report *check.Report) error 
 
 func (f reportFile) write(report *check.Report) error {
 	var text bytes.Buffer
-	if err := report.Write(terminal.New(&text), f.format); err != nil {
+	if err := verdict.Write(report, terminal.New(&text), f.format); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o777); err != nil {

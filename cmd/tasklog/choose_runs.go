@@ -10,7 +10,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // addRunChoiceFlags adds the flags with which `check`, `export` and `prune` choose runs.
@@ -77,7 +77,7 @@ type viewsBehindError struct {
 }
 
 func (e *viewsBehindError) Error() string {
-	return fmt.Sprintf("the views are %s behind the log", terminal.Count(e.behind, "event"))
+	return fmt.Sprintf("the views are %s behind the log", textfmt.Count(e.behind, "event"))
 }
 
 // chooseRuns connects, and returns the named runs or, if there are no names, those that pass the filter.

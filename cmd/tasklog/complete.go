@@ -9,7 +9,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 const completionTimeout = 2 * time.Second
@@ -29,7 +29,7 @@ func (a *app) complete(cmd *cobra.Command, prefix string, find finder) ([]string
 	if a.configure() == nil && (a.link.IsOpen() || a.link.Open(ctx) == nil) {
 		find(ctx, api.New(a.link.JS), func(name, about string) {
 			if strings.HasPrefix(name, prefix) {
-				offers = append(offers, cobra.CompletionWithDesc(name, terminal.Clean(about)))
+				offers = append(offers, cobra.CompletionWithDesc(name, textfmt.Clean(about)))
 			}
 		})
 	}
@@ -39,7 +39,7 @@ func (a *app) complete(cmd *cobra.Command, prefix string, find finder) ([]string
 func (a *app) completeTasks(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	return a.complete(cmd, prefix, func(ctx context.Context, client *api.Client, offer func(name, about string)) {
 		if list, err := client.List(ctx, tasklog.Filter{All: true, Text: prefix}, api.ListOptions{}); err == nil {
-			for i, name := range terminal.Names(list.Tasks) {
+			for i, name := range textfmt.Names(list.Tasks) {
 				offer(name, string(list.Tasks[i].Status)+": "+list.Tasks[i].Title)
 			}
 		}

@@ -8,8 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 func (a *app) envCommand() *cobra.Command {
@@ -22,13 +23,14 @@ func (a *app) envCommand() *cobra.Command {
   curl -H "Authorization: Bearer $TASKLOG_TOKEN" "$TASKLOG_HTTP/v1/tasks"`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := a.connect(cmd.Context()); err != nil {
+			client, err := a.connect(cmd.Context())
+			if err != nil {
 				return err
 			}
 			variables := map[string]string{"NATS_URL": a.link.URL}
 			if endpoint := a.link.Endpoint(); endpoint != nil {
 				// Other clients do not wait for a daemon that is starting, so this does.
-				if _, err := query.List.CallRetrying(cmd.Context(), a.link.JS.Conn(), query.ListRequest{Limit: 1}); err != nil {
+				if _, err := client.List(cmd.Context(), tasklog.Filter{}, api.ListOptions{Limit: 1}); err != nil {
 					return err
 				}
 				variables["NATS_URL"] = "nats://" + endpoint.Token + "@" + endpoint.NATS()

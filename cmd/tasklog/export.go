@@ -10,12 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 type exportOptions struct {
@@ -90,7 +92,7 @@ func (a *app) export(ctx context.Context, names []string, o exportOptions) error
 
 	open := slices.DeleteFunc(runs, func(r tasklog.Run) bool { return r.Status != tasklog.RunOpen })
 	if len(open) > 0 && !o.manifest {
-		a.warn("the bundle has only the start of %s, such as %s", terminal.Count(len(open), "open run"), open[0].ID)
+		a.warn("the bundle has only the start of %s, such as %s", textfmt.Count(len(open), "open run"), open[0].ID)
 	}
 	switch {
 	case o.asJSON:
@@ -106,9 +108,9 @@ func (a *app) export(ctx context.Context, names []string, o exportOptions) error
 
 func describeBundle(s *bundle.Summary) string {
 	if s.ManifestOnly {
-		return "a manifest of " + terminal.Count(len(s.Heads), "run")
+		return "a manifest of " + textfmt.Count(len(s.Heads), "run")
 	}
-	return terminal.Count(s.Events, "event") + " of " + terminal.Count(len(s.Heads), "run")
+	return textfmt.Count(s.Events, "event") + " of " + textfmt.Count(len(s.Heads), "run")
 }
 
 // writeWhole replaces a file only once all of it is on disk. Only its owner can read it.
@@ -124,13 +126,13 @@ func (a *app) writeWhole(path string, write func(io.Writer) error) error {
 		}
 		return cmp.Or(write(file), file.Close())
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".tasklog-export-")
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(file.Name()) // it is gone if all went well
-	if err := cmp.Or(write(file), file.Sync(), file.Close()); err != nil {
+	defer file.Cleanup() //nolint:errcheck // it has nothing to do if all went well
+	if err := write(file); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), path)
+	return file.CloseAtomicallyReplace()
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 	"github.com/tasklog-dev/tasklog/internal/when"
 )
 
@@ -22,7 +23,7 @@ func (a *app) addFilterFlags(cmd *cobra.Command, f *tasklog.Filter) {
 	flags.BoolVarP(&f.All, "all", "a", false, "add foreground tasks, ambient tasks and copies")
 	addChoices(cmd, &f.Status, tasklog.Statuses(), "status", "keep tasks with one of these statuses")
 	addChoices(cmd, &f.Kind, tasklog.Kinds(), "kind", "keep tasks of one of these kinds")
-	addChoices(cmd, &f.Source, tasklog.Sources(), "source", "keep tasks from one of these sources")
+	addChoices(cmd, &f.Source, registry.Sources(), "source", "keep tasks from one of these sources")
 	flags.StringVar(&f.Session, "session", "", "keep the tasks of a `session`, by id or prefix")
 	flags.StringVar(&f.Run, "run", "", "keep the tasks of a `run`, by id or prefix")
 	flags.StringVar(&f.Parent, "parent", "", "keep the tasks that a `task` launched, by its task_id")
@@ -126,7 +127,7 @@ const maxLabelBytes = 1024
 type labelsFlag struct{ labels *map[string]string }
 
 func (f labelsFlag) Type() string   { return "key=value" }
-func (f labelsFlag) String() string { return terminal.Labels(*f.labels) }
+func (f labelsFlag) String() string { return textfmt.Labels(*f.labels) }
 
 func (f labelsFlag) Set(text string) error {
 	key, value, ok := strings.Cut(text, "=")
@@ -143,7 +144,7 @@ func (f labelsFlag) Set(text string) error {
 type timeFlag struct{ at *time.Time }
 
 func (f timeFlag) Type() string   { return "time" }
-func (f timeFlag) String() string { return terminal.Timestamp(*f.at) }
+func (f timeFlag) String() string { return textfmt.Timestamp(*f.at) }
 
 func (f timeFlag) Set(text string) (err error) {
 	*f.at, err = when.Parse(text, time.Now())

@@ -1,20 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/follow/claude"
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
+
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 const (
@@ -50,65 +48,21 @@ type ingestReport struct {
 	Errors      []string               `json:"errors,omitempty"`
 }
 
-func newIngestReport(inputs []*record.File, onDisk claude.Outcome) *ingestReport {
-	r := &ingestReport{Runs: []string{}, UnchangedSessions: onDisk.Unchanged}
-	var passedOver error
-	for _, input := range append(inputs, onDisk.Files...) {
-		err := input.Err
-		if err == nil {
-			err = input.Tally.NoFrames()
-		}
-		if err != nil {
-			err = fmt.Errorf("%s: %w", input.Path, err)
-		}
-		switch {
-		case input.Found && errors.Is(err, record.ErrNoFrames):
-			r.OtherFiles++
-			passedOver = cmp.Or(passedOver, err)
-			continue
-		case err != nil:
-			r.Errors = append(r.Errors, err.Error())
-		}
-		if input.Tally.NoFrames() == nil {
-			r.add(input)
-		}
+func newIngestReport(report ingest.Report) *ingestReport {
+	r := &ingestReport{
+		Inputs: report.Inputs, Runs: slices.Sorted(slices.Values(report.Runs)), Stored: report.Stored, Known: report.Known,
+		OtherFrames: report.Skipped - report.TextLines, TextLines: report.TextLines,
+		BrokenLines: report.Unusable - report.Refused, Refused: report.Refused,
+		OtherFiles: report.OtherFiles, PrunedRuns: report.PrunedRuns, UnchangedSessions: report.UnchangedSessions,
+		Warnings: report.Notes,
 	}
-	if r.Inputs+r.UnchangedSessions == 0 && r.Errors == nil {
-		r.Errors = []string{fmt.Sprintf("none of %s could be recorded. The first, %v", terminal.Count(r.OtherFiles, "file"), passedOver)}
+	for _, failure := range report.Failures {
+		r.Errors = append(r.Errors, failure.Error())
 	}
-	slices.Sort(r.Runs)
-	r.Runs = slices.Compact(r.Runs)
 	return r
 }
 
-func (r *ingestReport) add(input *record.File) {
-	tally := &input.Tally
-	r.Inputs++
-	r.OtherFrames += tally.Other
-	r.TextLines += tally.Text
-	r.BrokenLines += tally.Broken
-	r.Refused += tally.Refused
-	for _, note := range tally.Notes {
-		r.Warnings = append(r.Warnings, input.Path+": "+note)
-	}
-	for _, recording := range tally.Recordings {
-		switch result := recording.Result; {
-		case errors.Is(result.Err, record.ErrErased):
-			r.PrunedRuns++
-		case result.Err != nil:
-			r.Errors = append(r.Errors, fmt.Sprintf("%s: %v; nothing was added to run %s", input.Path, result.Err, recording.ID))
-		default:
-			r.Runs = append(r.Runs, recording.ID)
-			r.Stored += result.Stored
-			r.Known += result.Known
-		}
-	}
-}
-
 func (a *app) reportIngest(ctx context.Context, r *ingestReport, o ingestOptions) error {
-	if r.Known+r.UnchangedSessions > 0 && r.Stored == 0 && len(o.record.Opened.Labels) > 0 {
-		r.Warnings = append(r.Warnings, "nothing was new, so the runs keep the labels that they had")
-	}
 	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
 		a.warn("%s", warning)
 	}
@@ -139,34 +93,16 @@ func (a *app) reportIngest(ctx context.Context, r *ingestReport, o ingestOptions
 	return nil
 }
 
+// countFound adds to the report how many tasks its runs have.
 func (a *app) countFound(ctx context.Context, r *ingestReport) error {
-	const runsPerRequest = 20_000
-	r.Tasks = map[tasklog.Status]int{}
-	for runs := range slices.Chunk(r.Runs, runsPerRequest) {
-		reply, err := a.tally(ctx, runs)
-		if err != nil {
-			return err
-		}
-		a.noteBehind(reply.Behind)
-		r.HiddenTasks += reply.Hidden
-		for status, n := range reply.Tasks {
-			r.Tasks[status] += n
-		}
+	counts, err := api.New(a.link.JS).Count(ctx, r.Runs...)
+	if err != nil {
+		return err
 	}
+	a.noteBehind(counts.Behind)
+	r.Tasks = counts.Tasks
+	r.HiddenTasks = counts.Hidden
 	return nil
-}
-
-// tally counts the tasks of runs. After a large import the views need more than the usual wait, so
-// it asks again for as long as they gain on the log.
-func (a *app) tally(ctx context.Context, runs []string) (query.TallyReply, error) {
-	behind := uint64(math.MaxUint64)
-	for {
-		reply, err := query.Tally.CallRetrying(ctx, a.link.JS.Conn(), query.TallyRequest{Runs: runs})
-		if err != nil || reply.Behind == 0 || reply.Behind >= behind {
-			return reply, err
-		}
-		behind = reply.Behind
-	}
 }
 
 func (r *ingestReport) found() (total int) {
@@ -212,11 +148,11 @@ func (a *app) listFound(ctx context.Context, r *ingestReport) error {
 // summary says what was stored and found. If the tasks could not be read, unseen is why.
 func (r *ingestReport) summary(unseen error) string {
 	if r.Inputs == 0 {
-		return fmt.Sprintf("Nothing is new in %s. `tasklog ls` shows the tasks.", terminal.Count(r.UnchangedSessions, "session"))
+		return fmt.Sprintf("Nothing is new in %s. `tasklog ls` shows the tasks.", textfmt.Count(r.UnchangedSessions, "session"))
 	}
-	text := fmt.Sprintf("Stored %s of %s", terminal.Count(r.Stored, "new frame"), terminal.Count(len(r.Runs), "run"))
+	text := fmt.Sprintf("Stored %s of %s", textfmt.Count(r.Stored, "new frame"), textfmt.Count(len(r.Runs), "run"))
 	if r.Known > 0 {
-		text += fmt.Sprintf("; the log had %s already", terminal.Count(r.Known, "frame"))
+		text += fmt.Sprintf("; the log had %s already", textfmt.Count(r.Known, "frame"))
 	}
 	var skipped []string
 	for _, part := range []struct {
@@ -228,7 +164,7 @@ func (r *ingestReport) summary(unseen error) string {
 		{r.UnchangedSessions, "unchanged session"},
 	} {
 		if part.count > 0 {
-			skipped = append(skipped, terminal.Count(part.count, part.noun))
+			skipped = append(skipped, textfmt.Count(part.count, part.noun))
 		}
 	}
 	if skipped != nil {
@@ -237,9 +173,9 @@ func (r *ingestReport) summary(unseen error) string {
 	if unseen != nil {
 		return fmt.Sprintf("%s.\nThe tasks could not be listed: %v", text, unseen)
 	}
-	text += ".\nFound " + terminal.Count(r.found(), "background task")
+	text += ".\nFound " + textfmt.Count(r.found(), "background task")
 	if r.found() > 0 {
-		text += ": " + terminal.ByStatus(r.Tasks)
+		text += ": " + textfmt.ByStatus(r.Tasks)
 	}
 	if r.HiddenTasks > 0 {
 		text += fmt.Sprintf("; `tasklog ls --all` shows %d more", r.HiddenTasks)

@@ -12,8 +12,9 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/outfile"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 type logsOptions struct {
@@ -84,7 +85,7 @@ func (a *app) logs(ctx context.Context, name string, options logsOptions) error 
 		if options.asJSON {
 			return terminal.JSONLine(a.out, map[string]string{"line": line})
 		}
-		a.out.Printf("%s", outfile.Plain(line))
+		a.out.Printf("%s", textfmt.Plain(line))
 		return a.out.Err()
 	}}
 	if options.asJSON || a.out.Interactive || a.out.Width > 0 {

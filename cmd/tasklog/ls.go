@@ -9,14 +9,12 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 type lsOptions struct {
 	filter     tasklog.Filter
 	list       api.ListOptions
-	at         history.Point
 	stalled    time.Duration
 	asJSON     bool
 	asCSV      bool
@@ -46,7 +44,7 @@ func (a *app) lsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&o.filter.Current, "current", false, "keep live tasks, and up to 20 a session that finished since the user's last turn began")
 	addChoice(cmd, &o.list.Sort, []api.Sort{api.ByTime, api.ByTokens}, "sort", "put the greatest first by")
 	cmd.Flags().Var(spanFlag{&o.stalled}, "stalled", "keep running agents and workflows that have been silent this long; shells send no progress, so they need --kind")
-	addAtFlag(cmd, &o.at)
+	addAtFlag(cmd, &o.list.At)
 	addLimitFlag(cmd, &o.list.Limit)
 	addJSONFlag(cmd, &o.asJSON)
 	addCSVFlag(cmd, &o.asCSV)
@@ -58,7 +56,7 @@ func (a *app) lsCommand() *cobra.Command {
 }
 
 func (a *app) ls(ctx context.Context, o lsOptions) error {
-	if !o.at.IsZero() && o.filter.Run == "" && o.filter.Session == "" {
+	if !o.list.At.IsZero() && o.filter.Run == "" && o.filter.Session == "" {
 		return exitf(exitUsage, "--at needs --run or --session")
 	}
 	client, err := a.connect(ctx)
@@ -66,7 +64,7 @@ func (a *app) ls(ctx context.Context, o lsOptions) error {
 		return err
 	}
 	var list *api.TaskList
-	if o.at.IsZero() {
+	if o.list.At.IsZero() {
 		list, err = client.List(ctx, o.filterAt(time.Now()), o.list)
 	} else {
 		list, err = a.listPast(ctx, client, o)
@@ -89,7 +87,7 @@ func (a *app) ls(ctx context.Context, o lsOptions) error {
 	case list.Hidden > 0: // the note below says so
 	case o.stalled > 0 && o.filter.Kind == nil:
 		a.messages.Printf("No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones.")
-	case o.stalled > 0 || !o.at.IsZero():
+	case o.stalled > 0 || !o.list.At.IsZero():
 		a.messages.Printf("No tasks match.")
 	default:
 		a.messages.Printf("No tasks match. `tasklog run` and `tasklog ingest` record them.")

@@ -12,8 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
 // The exit codes, besides 0 and those that `run` and `exec` pass on.
@@ -30,7 +31,7 @@ func main() {
 }
 
 // main runs a command line and returns how the process should end.
-func (a *app) main(args []string) wrap.Exit {
+func (a *app) main(args []string) shell.Exit {
 	a.out, a.messages = terminal.New(a.stdout), terminal.New(a.stderr)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -49,7 +50,7 @@ func (a *app) main(args []string) wrap.Exit {
 		err = a.out.Err()
 	}
 	if err == nil {
-		return wrap.Exit{}
+		return shell.Exit{}
 	}
 	end := a.exitFor(err)
 	if end.err != nil {
@@ -65,26 +66,26 @@ func (a *app) exitFor(err error) *exit {
 	if end, ok := errors.AsType[*exit](err); ok {
 		return end
 	}
-	if !a.parsed || errors.Is(err, api.ErrInvalid) {
-		return &exit{wrap.Exit{Code: exitUsage}, err}
+	if !a.parsed || errors.Is(err, api.ErrInvalid) || errors.Is(err, ingest.ErrInvalid) {
+		return &exit{shell.Exit{Code: exitUsage}, err}
 	}
-	return &exit{wrap.Exit{Code: exitError}, err}
+	return &exit{shell.Exit{Code: exitError}, err}
 }
 
 // exit is an error that says how the process ends. If err is nil, there is nothing more to say.
 type exit struct {
-	wrap.Exit
+	shell.Exit
 	err error
 }
 
 func (e *exit) Error() string { return fmt.Sprintf("exit %d: %v", e.Code, e.err) }
 
 // errCheckFailed ends a command whose output has already said what failed.
-var errCheckFailed error = &exit{Exit: wrap.Exit{Code: exitCheck}}
+var errCheckFailed error = &exit{Exit: shell.Exit{Code: exitCheck}}
 
 // exitf returns an error that ends the process with a code and a message.
 func exitf(code int, format string, args ...any) error {
-	return &exit{wrap.Exit{Code: code}, fmt.Errorf(format, args...)}
+	return &exit{shell.Exit{Code: code}, fmt.Errorf(format, args...)}
 }
 
 func (a *app) root() *cobra.Command {
@@ -154,6 +155,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
+	root.AddCommand(a.superviseCommand())
 	return root
 }
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/notice"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 // attemptsWithoutFollow is how often --exec is tried by a command that is expected to end.

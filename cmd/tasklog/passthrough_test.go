@@ -9,7 +9,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
 // TestCommandsRunAsIfDirectly holds `run`, and `exec` before any hand-over, to the same behaviour.
@@ -17,12 +17,12 @@ func TestCommandsRunAsIfDirectly(t *testing.T) {
 	for _, wrapper := range [][]string{{"run"}, {"exec", "--yield-after=1h"}} {
 		t.Run(wrapper[0], func(t *testing.T) {
 			a := newAccount(t)
-			shell := func(script string) *running { return a.launch(append(wrapper, "--", "sh", "-c", script)...) }
-			passesBytes(t, shell)
-			passesSignals(t, shell)
+			start := func(script string) *running { return a.launch(append(wrapper, "--", "sh", "-c", script)...) }
+			passesBytes(t, start)
+			passesSignals(t, start)
 
 			// The command learns of a closed output as it would without us.
-			r := shell("exec yes")
+			r := start("exec yes")
 			r.expect("y")
 			if r.pipe.Close(); r.exit().Code != 128+int(syscall.SIGPIPE) {
 				t.Errorf("with a closed output, it ended with %v", r.ProcessState)
@@ -30,7 +30,7 @@ func TestCommandsRunAsIfDirectly(t *testing.T) {
 
 			// A grandchild that holds the pipe does not hold up the exit, and can go on writing.
 			a.hold()
-			r = shell(`(` + untilReleased + `; echo late) 2>/dev/null & echo early; exit 4`)
+			r = start(`(` + untilReleased + `; echo late) 2>/dev/null & echo early; exit 4`)
 			if r.expect("early"); r.exit().Code != 4 {
 				t.Errorf("with a grandchild, it ended with %v", r.ProcessState)
 			}
@@ -45,11 +45,11 @@ func TestCommandsRunAsIfDirectly(t *testing.T) {
 	}
 }
 
-func passesBytes(t *testing.T, shell func(string) *running) {
+func passesBytes(t *testing.T, start func(string) *running) {
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	input := "\xef\xbb\xbf" + agenttest.Frames("bytes", "init\nstarted b1") + "crlf\r\n" + string(noise) + "no line end"
-	r := shell("cat; printf 'to stderr\\n' >&2; exit 7")
+	r := start("cat; printf 'to stderr\\n' >&2; exit 7")
 	go func() {
 		_, _ = io.WriteString(r.input, input) // the comparison tells
 		r.input.Close()
@@ -60,17 +60,17 @@ func passesBytes(t *testing.T, shell func(string) *running) {
 	}
 }
 
-func passesSignals(t *testing.T, shell func(string) *running) {
-	r := shell(`trap 'echo usr1' USR1; trap 'echo term; exit 9' TERM; echo ready; while [ -d "$HOME" ]; do sleep 0.02 & wait; done`)
+func passesSignals(t *testing.T, start func(string) *running) {
+	r := start(`trap 'echo usr1' USR1; trap 'echo term; exit 9' TERM; echo ready; while [ -d "$HOME" ]; do sleep 0.02 & wait; done`)
 	r.expect("ready")
 	_ = r.Process.Signal(syscall.SIGUSR1)
 	r.expect("usr1")
 	_ = r.Process.Signal(syscall.SIGTERM)
-	if rest, exit := r.finish(); rest != "term\n" || exit != (wrap.Exit{Code: 9}) {
+	if rest, exit := r.finish(); rest != "term\n" || exit != (shell.Exit{Code: 9}) {
 		t.Errorf("after a trapped TERM: %q, %v", rest, exit)
 	}
 
-	r = shell("echo ready; exec cat")
+	r = start("echo ready; exec cat")
 	r.expect("ready")
 	if _ = r.Process.Signal(syscall.SIGTERM); r.exit().Signal != syscall.SIGTERM {
 		t.Errorf("after a fatal TERM, it ended with %v", r.ProcessState)

@@ -10,16 +10,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/audit/prune"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
+
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 // maxShownForConfirmation is how many runs are listed above the question. A dry run lists them all.
@@ -52,7 +53,7 @@ func newPruneReport(runs []tasklog.Run) *pruneReport {
 }
 
 func (r *pruneReport) String() string {
-	return terminal.Count(len(r.Runs), "run") + " with " + terminal.Count(r.Events, "event")
+	return textfmt.Count(len(r.Runs), "run") + " with " + textfmt.Count(r.Events, "event")
 }
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -111,18 +112,13 @@ func (a *app) prune(ctx context.Context, names []string, o pruneOptions) error {
 	if err != nil {
 		return err
 	}
-	if cutoff := o.filter.Until; !cutoff.IsZero() {
-		// The filter goes by the start. An open run's view does not say when it was last heard of.
-		runs = slices.DeleteFunc(runs, func(r tasklog.Run) bool { return !r.EndedAt.Before(cutoff) })
+	policy := prune.Policy{EndedBefore: o.filter.Until, IncludeOpen: o.includeOpen, Named: len(names) > 0}
+	runs, open, err := policy.Choose(runs)
+	if err != nil {
+		return err
 	}
-	isSpared := func(r tasklog.Run) bool { return r.Status == tasklog.RunOpen && !o.includeOpen }
-	if i := slices.IndexFunc(runs, isSpared); i >= 0 && len(names) > 0 {
-		return fmt.Errorf("run %s is still open, so nothing was erased; --include-open erases it all the same", runs[i].ID)
-	}
-	chosen := len(runs)
-	runs = slices.DeleteFunc(runs, isSpared)
-	if len(runs) < chosen {
-		a.warn("sparing %s; --include-open erases those too", terminal.Count(chosen-len(runs), "open run"))
+	if open > 0 {
+		a.warn("sparing %s; --include-open erases those too", textfmt.Count(open, "open run"))
 	}
 
 	plan := newPruneReport(runs)
@@ -191,8 +187,8 @@ func (a *app) finishPrune(ctx context.Context, o pruneOptions) error {
 }
 
 func (a *app) isFull(ctx context.Context) bool {
-	health, err := query.Status.CallRetrying(ctx, a.link.JS.Conn(), query.StatusRequest{})
-	return err == nil && (health.Unwritable != "" || health.Projector != nil && health.Projector.Trouble != "")
+	health, err := protocol.Status.CallRetrying(ctx, a.link.JS.Conn(), protocol.StatusRequest{}) // the views have been waited for already
+	return err == nil && prune.MayUseStaleViews(&health)
 }
 
 func (a *app) noteWiped(report *pruneReport) {
@@ -219,21 +215,18 @@ func (a *app) erase(ctx context.Context, runs []tasklog.Run, wipe bool) (*pruneR
 	}
 	report.Wiped = true
 	// The wipe has deleted the views, and the next command should find them.
-	if err := a.awaitViews(ctx); err != nil {
+	if err := protocol.AwaitViews(ctx, a.link.JS.Conn()); err != nil {
 		a.warn("the views are not back yet: %v", err)
 	}
 	return report, nil
 }
 
 func (a *app) eraseFromLog(ctx context.Context, runs []tasklog.Run) (*pruneReport, error) {
-	var done atomic.Uint64
-	stop := a.messages.ShowProgress(func() terminal.Progress {
-		return terminal.Progress{Label: "Erasing", Done: done.Load(), Total: uint64(len(runs))}
-	})
-	result, err := prune.Prune(ctx, eventlog.Open(a.link.JS), runs, func(n int) { done.Store(uint64(n)) })
-	stop()
+	bar := a.messages.ShowProgress("Erasing", terminal.Items)
+	result, err := prune.Prune(ctx, eventlog.Open(a.link.JS), runs, func(done int) { bar.Set(uint64(done), uint64(len(runs))) })
+	bar.Close()
 	if result.Finished > 0 {
-		a.messages.Printf("Finished erasing %s of an interrupted prune.", terminal.Count(result.Finished, "run"))
+		a.messages.Printf("Finished erasing %s of an interrupted prune.", textfmt.Count(result.Finished, "run"))
 	}
 	for _, run := range result.Changed {
 		a.warn("run %s has gone on since it was chosen, and was spared", run.ID)
@@ -263,7 +256,7 @@ func (a *app) listPruned(ctx context.Context, asJSON bool) error {
 	}
 	rows := make([][]string, len(records))
 	for i, r := range records {
-		rows[i] = []string{r.ID, terminal.Short(r.Session), terminal.Timestamp(r.ErasedAt), strconv.FormatUint(r.Events, 10), terminal.Clean(r.Chain)}
+		rows[i] = []string{r.ID, textfmt.Short(r.Session), textfmt.Timestamp(r.ErasedAt), strconv.FormatUint(r.Events, 10), textfmt.Clean(r.Chain)}
 	}
 	a.out.Table([]terminal.Column{{Title: "RUN"}, {Title: "SESSION"}, {Title: "ERASED"}, {Title: "EVENTS"}, {Title: "CHAIN"}}, rows)
 	return nil

@@ -9,10 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
 	"github.com/tasklog-dev/tasklog/internal/audit/repair"
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
+
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 // maxListedLosses is how many runs the text lists. JSON has them all.
@@ -78,29 +81,29 @@ func (a *app) repair(ctx context.Context) (*repairReport, error) {
 			return nil, err
 		}
 	}
-	if err := a.awaitViews(ctx); err != nil {
+	if err := protocol.AwaitViews(ctx, a.link.JS.Conn()); err != nil {
 		return nil, fmt.Errorf("a repair needs a service with views: %w", err)
 	}
 	result, err := repair.Run(ctx, log, func() error {
-		_, err := a.rebuild(ctx, query.RebuildRequest{})
+		_, err := a.rebuild(ctx, api.RebuildOptions{})
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	_ = a.awaitViews(ctx) // only so that `status` is quiet at once; the repair is done either way
+	_ = protocol.AwaitViews(ctx, a.link.JS.Conn()) // only so that `status` is quiet at once; the repair is done either way
 	report := &repairReport{
 		Repaired: result.Repaired, Messages: result.Messages, Events: result.Events,
 		Losses: append([]*bundle.Loss{}, result.Losses...), Flaws: append([]*bundle.Flaw{}, result.Flaws...),
 	}
-	if aside, _ := os.ReadDir(a.link.Home.Aside()); a.link.Private() && len(aside) > 0 { // there is no folder without damage
-		report.SetAside = a.link.Home.Aside()
+	if aside, _ := os.ReadDir(a.link.Home.QuarantineDir()); a.link.Private() && len(aside) > 0 { // there is no folder without damage
+		report.SetAside = a.link.Home.QuarantineDir()
 	}
 	return report, nil
 }
 
 func (a *app) printRepair(r *repairReport) {
-	events := terminal.Count(r.Events, "event")
+	events := textfmt.Count(r.Events, "event")
 	switch {
 	case r.Repaired:
 		a.out.Printf("The log had lost events, and now says so. It keeps the %s that can be read.", events)
@@ -128,7 +131,7 @@ func unfilled(losses []*bundle.Loss) []*bundle.Loss {
 func (a *app) printLosses(losses []*bundle.Loss) {
 	var rows [][]string
 	for _, l := range losses[:min(len(losses), maxListedLosses)] {
-		rows = append(rows, []string{l.ID, terminal.Short(l.Session), terminal.Clean(l.Input), describeLoss(l)})
+		rows = append(rows, []string{l.ID, textfmt.Short(l.Session), textfmt.Clean(l.Input), describeLoss(l)})
 	}
 	a.out.Table([]terminal.Column{{Title: "RUN"}, {Title: "SESSION"}, {Title: "INPUT"}, {Title: "LOST"}}, rows)
 	if more := len(losses) - len(rows); more > 0 {
@@ -137,7 +140,7 @@ func (a *app) printLosses(losses []*bundle.Loss) {
 }
 
 func describeLoss(l *bundle.Loss) string {
-	text := terminal.Count(l.Events, "event")
+	text := textfmt.Count(l.Events, "event")
 	if l.Whole {
 		text += ": the whole run"
 	} else {

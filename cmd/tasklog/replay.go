@@ -13,9 +13,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 type replayOptions struct {
@@ -58,7 +56,9 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 	if err != nil {
 		return err
 	}
-	steps, err := a.stepsOf(ctx, client, name, o)
+	o.AgentOrder = o.frames
+	o.OmitViews = true
+	steps, err := historyOf(ctx, client, name, o.HistoryOptions)
 	if err != nil {
 		return err
 	}
@@ -86,13 +86,13 @@ func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
 	return nil
 }
 
-// stepsOf returns the history of the task or the run that a name fits.
-func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o replayOptions) (iter.Seq2[api.Step, error], error) {
+// historyOf returns the history of the task or the run that a name fits. A task's whole id wins over a run.
+func historyOf(ctx context.Context, client *api.Client, name string, options api.HistoryOptions) (iter.Seq2[api.Step, error], error) {
 	task, taskErr := client.Get(ctx, name)
 	run, runErr := client.Run(ctx, name)
 	switch {
 	case taskErr == nil && (runErr != nil || task.TaskID == name):
-		return a.stepsIn(ctx, task.Session, o, func(step history.Step) bool { return step.Concerns(task.TaskID) }), nil
+		return client.History(ctx, task.ID, options), nil
 	case taskErr == nil:
 		return nil, fmt.Errorf("%q fits both task %s and run %s", name, task.ID, run.ID)
 	case errors.Is(taskErr, api.ErrNotFound) && errors.Is(runErr, api.ErrNotFound):
@@ -102,29 +102,7 @@ func (a *app) stepsOf(ctx context.Context, client *api.Client, name string, o re
 	case runErr != nil:
 		return nil, runErr
 	}
-	return a.stepsIn(ctx, run.Session, o, func(step history.Step) bool { return step.Event.Run == run.ID }), nil
-}
-
-// stepsIn returns the steps of a session that are wanted.
-func (a *app) stepsIn(ctx context.Context, session string, o replayOptions, wanted func(history.Step) bool) iter.Seq2[api.Step, error] {
-	steps := history.Steps(ctx, eventlog.Open(a.link.JS), session, eventlog.Range{Follow: o.Follow})
-	if o.frames && !o.Follow {
-		steps = history.InPlace(ctx, eventlog.Open(a.link.JS), session)
-	}
-	return func(yield func(api.Step, error) bool) {
-		for step, err := range steps {
-			if err != nil {
-				yield(api.Step{}, err)
-				return
-			}
-			if !wanted(step) || step.Event.Seq <= o.After {
-				continue
-			}
-			if !yield(api.Step{Event: *step.Event, At: step.At()}, nil) {
-				return
-			}
-		}
-	}
+	return client.RunHistory(ctx, run.ID, options), nil
 }
 
 // pacer holds events back until their time has come. An event whose time is unknown is not held.

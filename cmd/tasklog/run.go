@@ -3,25 +3,20 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/relay"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
-	"github.com/tasklog-dev/tasklog/internal/steer"
-	"github.com/tasklog-dev/tasklog/internal/store/stored"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
-// runPatience is how long `run` waits for the log after its child has ended.
-const runPatience = 3 * time.Second
+// runFlushTimeout is how long `run` waits for the log after its child has ended.
+const runFlushTimeout = 3 * time.Second
 
 func (a *app) runCommand() *cobra.Command {
-	var options record.Options
+	var options ingest.Options
 	var check runCheck
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
@@ -36,77 +31,37 @@ func (a *app) runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &check) },
 	}
 	cmd.Flags().SetInterspersed(false)
-	a.addRecordFlags(cmd, &options)
+	addRecordFlags(cmd, &options)
 	check.addFlags(cmd)
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, argv []string, options record.Options, check *runCheck) error {
+func (a *app) run(ctx context.Context, argv []string, options ingest.Options, check *runCheck) error {
 	if disabled() {
-		return cannotStart(wrap.Replace(argv))
+		return cannotStart(shell.Replace(argv))
 	}
-	child, requests, err := a.startAgent(argv)
-	if err != nil {
-		return cannotStart(err)
+	// The recorder passes these signals on. Once the child has ended, none may change how this process ends.
+	shell.Catch(make(chan os.Signal, 1), shell.ForwardedSignals...)
+	config := ingest.RunConfig{Options: options, Args: argv, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}
+	if check.wanted() {
+		config.Observe = check.fold.Apply
 	}
-	// From here on, nothing that goes wrong may change how the command ends.
-	if err := a.record(ctx, child, requests, argv, options, check); err != nil {
+
+	unconfigured := a.configure()
+	recorder := a.liveRecorder(runFlushTimeout)
+	if unconfigured != nil {
+		// The agent runs all the same. This recorder has no log, and does not wait for one.
+		a.warn("nothing is recorded: %v", unconfigured)
+		recorder = ingest.NewRecorder(ingest.Config{FlushTimeout: time.Nanosecond})
+	}
+	result, err := recorder.Run(ctx, config)
+	switch {
+	case errors.Is(err, ingest.ErrInvalid) && !result.Started:
+		return err
+	case !result.Started:
+		return &exit{shell.Exit(result.Exit), err}
+	case err != nil && unconfigured == nil:
 		a.warn("%v", err)
 	}
-	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
-	return &exit{Exit: check.verdict(a, child.Wait())}
-}
-
-// startAgent starts the child. If it takes control requests, it is put behind a relay.
-func (a *app) startAgent(argv []string) (child *wrap.Child, requests *relay.Relay, err error) {
-	if !claude.TakesRequests(argv) {
-		child, err = wrap.Start(argv, a.stdin, a.stdout, a.stderr)
-		return child, nil, err
-	}
-	if requests, err = relay.New(a.stdout); err != nil {
-		return nil, nil, err
-	}
-	if child, err = wrap.Start(argv, requests.Stdin, requests.Stdout, a.stderr); err == nil {
-		go requests.Feed(a.stdin)
-	}
-	return child, requests, err
-}
-
-func (a *app) record(ctx context.Context, child *wrap.Child, requests *relay.Relay, argv []string, options record.Options, check *runCheck) error {
-	if err := a.configure(); err != nil {
-		return fmt.Errorf("nothing is recorded: %w", err)
-	}
-	// Without a relay the desk is given no run, so it takes no orders.
-	desk := steer.NewControlListener(ctx, requests.Obey)
-	defer desk.Close()
-	outbox := a.outbox(ctx, record.OutboxConfig{}, desk.Connect)
-	describeProcess(ctx, &options, argv)
-	closed := func() *stored.Closed {
-		end := child.Wait()
-		return &stored.Closed{ExitCode: &end.Code, Signal: end.SignalName()}
-	}
-	silent := record.NewEmptyRun(options)
-
-	sink := check.observe(outbox)
-	steered := sink
-	if requests != nil {
-		options.Opened.CanStop = true
-		steered = requests.Sink(desk.Sink(sink))
-	}
-	tally, err := record.Input(steered, child, options, closed)
-	if noFrames := tally.NoFrames(); noFrames != nil {
-		// That the process ran and said nothing is worth knowing too.
-		err = errors.Join(err, noFrames, silent.Close(sink, *closed()))
-	}
-	for _, note := range tally.Notes {
-		a.warn("%s", note)
-	}
-	a.link.EnableRestart()
-	if undelivered := outbox.Close(runPatience); undelivered != nil {
-		return errors.Join(err, undelivered)
-	}
-	for _, recording := range tally.Recordings {
-		err = errors.Join(err, recording.Result.Err)
-	}
-	return err
+	return &exit{Exit: check.verdict(a, result)}
 }

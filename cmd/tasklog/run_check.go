@@ -3,19 +3,17 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/wrap"
+
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
 // runCheck is `run --check`. It folds the child's frames itself, so its verdict needs no log.
 type runCheck struct {
 	verdictOptions
 	asked bool
-
-	// Both are nil if the recording could not start.
-	witness *check.LocalFold
-	outbox  *record.SpoolingSink
+	fold  check.LocalFold
 }
 
 func (c *runCheck) addFlags(cmd *cobra.Command) {
@@ -25,45 +23,27 @@ func (c *runCheck) addFlags(cmd *cobra.Command) {
 
 func (c *runCheck) wanted() bool { return c.asked || c.given() }
 
-// observe returns a sink that passes steps on, and folds them too if a verdict is wanted.
-func (c *runCheck) observe(outbox *record.SpoolingSink) record.Sink {
-	if !c.wanted() {
-		return outbox
-	}
-	c.witness, c.outbox = check.NewWitness(outbox), outbox
-	return c.witness
-}
-
 // verdict reports on what was observed, and returns how the command ends, given how its child did.
-func (c *runCheck) verdict(a *app, child wrap.Exit) wrap.Exit {
+func (c *runCheck) verdict(a *app, result ingest.RunResult) shell.Exit {
+	child := shell.Exit(result.Exit)
 	if !c.wanted() {
 		return child
 	}
-	report := c.report()
+	report := check.Evaluate(c.policy, c.fold.Runs)
+	if result.Incomplete {
+		report.Add(check.Gap, "some frames had to be given up on their way to the log")
+	}
 	err := c.write(a.messages, report)
 	if err != nil {
 		a.warn("%v", err)
 	}
 	switch {
-	case child != wrap.Exit{}:
+	case child != shell.Exit{}:
 		return child
 	case !report.Passed:
-		return wrap.Exit{Code: exitCheck}
+		return shell.Exit{Code: exitCheck}
 	case err != nil:
-		return wrap.Exit{Code: exitError}
+		return shell.Exit{Code: exitError}
 	}
 	return child
-}
-
-func (c *runCheck) report() *check.Report {
-	if c.witness == nil {
-		report := check.Evaluate(c.policy, nil)
-		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
-		return report
-	}
-	report := check.Evaluate(c.policy, c.witness.Runs)
-	if c.outbox.Lost() {
-		report.Add(check.Gap, "some frames had to be given up on their way to the log")
-	}
-	return report
 }

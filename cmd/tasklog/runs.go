@@ -5,7 +5,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 func (a *app) runsCommand() *cobra.Command {
@@ -44,7 +45,7 @@ func (a *app) runsCommand() *cobra.Command {
 		},
 	}
 	addChoices(cmd, &filter.Status, []tasklog.RunStatus{tasklog.RunOpen, tasklog.RunClosed, tasklog.RunLost}, "status", "keep runs with one of these statuses")
-	addChoices(cmd, &filter.Source, tasklog.Sources(), "source", "keep runs from one of these sources")
+	addChoices(cmd, &filter.Source, registry.Sources(), "source", "keep runs from one of these sources")
 	cmd.Flags().StringVar(&filter.Session, "session", "", "keep the runs of a `session`, by id or prefix")
 	cmd.Flags().Var(labelsFlag{&filter.Labels}, "label", "keep runs with this label; repeat to require several")
 	cmd.Flags().Var(timeFlag{&filter.Since}, "since", "keep runs started since a time, a date, or a duration ago such as 2h or 7d")

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/api/httpapi"
-	"github.com/tasklog-dev/tasklog/api/httpapi/page"
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/service"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/projector"
 )
@@ -35,8 +35,8 @@ type serveOptions struct {
 	role      role
 	projector projector.Config
 	onDemand  bool
-	// service is zero on an external server.
-	service service.Config
+	// local is nil on an external server.
+	local *api.LocalStore
 
 	listen string
 	http   httpapi.Config
@@ -97,7 +97,7 @@ func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
 	if o.role != roleBoth || o.projector.Replicas != 1 || o.listen != "" {
 		return exitf(exitUsage, "--role, --replicas and --listen are for an external server; set TASKLOG_URL")
 	}
-	d, err := daemon.Start(ctx, a.link.Home, o.projector.Logger)
+	d, err := daemon.Start(ctx, a.link.Home, o.projector.Logger, a.recorder(ingest.Config{}).Forget)
 	if err != nil {
 		return err
 	}
@@ -112,8 +112,10 @@ func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
 		return err
 	}
 	o.projector.Logger.Info("serving", "home", a.link.Home, "nats", d.NATS(), "http", d.HTTP(), "pid", d.PID)
-	o.service = service.Config{
-		Home: string(a.link.Home), Snapshot: a.link.Home.Path(daemon.SnapshotFile), Disk: d, AroundLoad: serviceHeadroom.paceAfter,
+	o.local = &api.LocalStore{
+		Dir: string(a.link.Home), Snapshot: a.link.Home.Path(daemon.SnapshotFile),
+		Space:      func() (free, reserved uint64) { return d.Free(), d.Reserved() },
+		WriteError: d.WriteError, AroundLoad: serviceHeadroom.paceAfter,
 	}
 	o.listener, o.http.Token = d.Listener, d.Token
 	return serve(ctx, js, o)
@@ -162,7 +164,7 @@ func httpToken() (string, error) {
 
 // serve runs the parts of a role until ctx ends or one of them fails.
 func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
-	if o.service.Home == "" {
+	if o.local == nil {
 		serviceHeadroom.pace() // a daemon does so once it has its index
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -171,8 +173,7 @@ func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
 	}
 	if o.role != roleProjector {
-		o.service.Logger = o.projector.Logger
-		group.Go(func() error { return service.Run(ctx, js, o.service) })
+		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: o.projector.Logger, Local: o.local}) })
 	}
 	if o.beside != nil {
 		group.Go(func() error {
@@ -183,7 +184,8 @@ func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
 		})
 	}
 	if o.listener != nil {
-		o.http.Page, o.http.Logger, o.http.MonitorOnly = page.Handler(), o.projector.Logger, o.role == roleProjector
+		o.http.Logger = o.projector.Logger
+		o.http.MonitorOnly = o.role == roleProjector
 		group.Go(func() error { return httpapi.Serve(ctx, o.listener, js, o.http) })
 	}
 	return group.Wait()

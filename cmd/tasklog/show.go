@@ -8,13 +8,12 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 type showOptions struct {
 	follow bool
-	at     history.Point
+	at     tasklog.Point
 	why    bool
 	asJSON bool
 }

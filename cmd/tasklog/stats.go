@@ -8,12 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 type statsOptions struct {
-	request       query.StatsRequest
+	filter        tasklog.Filter
+	stats         api.StatsOptions
 	asJSON, asCSV bool
 }
 
@@ -32,10 +34,10 @@ func (a *app) statsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.stats(cmd.Context(), o) },
 	}
 	cmd.Flags().Func("by", "divide the totals by this `word`: kind (the default), day, label, label:KEY, workflow, model", o.setGrouping)
-	completeFlag(cmd, "by", cobra.FixedCompletions(words(query.Groupings()), cobra.ShellCompDirectiveNoFileComp))
-	a.addFilterFlags(cmd, &o.request.Filter)
+	completeFlag(cmd, "by", cobra.FixedCompletions(words(tasklog.Groupings()), cobra.ShellCompDirectiveNoFileComp))
+	a.addFilterFlags(cmd, &o.filter)
 	cmd.Flags().Lookup("all").Usage = "add foreground and ambient tasks"
-	addLimitFlag(cmd, &o.request.Limit)
+	addLimitFlag(cmd, &o.stats.Limit)
 	addJSONFlag(cmd, &o.asJSON)
 	addCSVFlag(cmd, &o.asCSV)
 	return cmd
@@ -43,31 +45,31 @@ func (a *app) statsCommand() *cobra.Command {
 
 func (o *statsOptions) setGrouping(text string) error {
 	word, key, keyed := strings.Cut(text, ":")
-	if keyed && (word != string(query.ByLabel) || key == "") {
+	if keyed && (word != string(tasklog.ByLabel) || key == "") {
 		return errors.New("only a label takes a key, as in label:repo")
 	}
-	o.request.LabelKey = key
-	return choiceFlag[query.Grouping]{&o.request.By, query.Groupings()}.Set(word)
+	o.stats.LabelKey = key
+	return choiceFlag[tasklog.Grouping]{&o.stats.By, tasklog.Groupings()}.Set(word)
 }
 
 func (a *app) stats(ctx context.Context, o statsOptions) error {
-	if _, err := a.connect(ctx); err != nil {
+	client, err := a.connect(ctx)
+	if err != nil {
 		return err
 	}
-	o.request.Zone = query.ZoneOf(time.Now())
-	o.request.Limit = max(o.request.Limit, 0) // this request spells no limit as 0
-	stats, err := query.Stats.CallRetrying(ctx, a.link.JS.Conn(), o.request)
+	o.stats.Location = time.Local
+	stats, err := client.Stats(ctx, o.filter, o.stats)
 	if err != nil {
 		return err
 	}
 	a.noteBehind(stats.Behind)
 	switch {
 	case o.asJSON:
-		err = terminal.JSON(a.out, &stats)
+		err = terminal.JSON(a.out, stats)
 	case o.asCSV:
-		err = a.out.StatsCSV(&stats)
+		err = a.out.StatsCSV(stats)
 	case stats.Total.Tasks > 0:
-		a.out.Stats(&stats)
+		a.out.Stats(stats)
 	case stats.Hidden == 0:
 		a.messages.Printf("No tasks match. `tasklog run` and `tasklog ingest` record them.")
 	}

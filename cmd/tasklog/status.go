@@ -3,16 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
-	"github.com/tasklog-dev/tasklog/internal/service"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // status is what `status --json` prints.
@@ -21,9 +20,7 @@ type status struct {
 	PID    int    `json:"pid,omitzero"`
 	Server string `json:"server"`
 	Home   string `json:"home,omitempty"`
-	query.Health
-	// unserved is true if no service answered, so that nothing was counted.
-	unserved bool
+	tasklog.Health
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -50,22 +47,18 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) status(ctx context.Context) (*status, error) {
-	if _, err := a.connect(ctx); err != nil {
-		return nil, err
-	}
-	ask := query.Status.CallHedged
-	if a.link.Private() {
-		ask = query.Status.CallRetrying // the daemon may be starting
-	}
-	health, err := ask(ctx, a.link.JS.Conn(), query.StatusRequest{Wait: true})
-	unserved := errors.Is(err, rpc.ErrUnavailable) && !a.link.Private()
-	if unserved {
-		health, err = service.StatusUnserved(ctx, a.link.JS)
-	}
+	client, err := a.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &status{Server: a.link.Name(), Health: health, unserved: unserved}
+	if err := a.link.AwaitDaemon(ctx); err != nil {
+		return nil, err
+	}
+	health, err := client.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &status{Server: a.link.Name(), Health: *health}
 	if !a.link.Private() && health.Replicas == 1 && a.link.JS.Conn().ConnectedClusterName() == "" {
 		s.Warnings = append(s.Warnings, "the log has 1 replica, so its durability rests on one server; "+
 			"make sure that has `sync_interval: always`, which clients cannot see")
@@ -78,7 +71,7 @@ func (a *app) status(ctx context.Context) (*status, error) {
 	if err := a.link.Home.WipeFailure(); err != nil && a.link.Private() {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("the latest wipe did not finish (%v); `tasklog prune --wipe` tries again", err))
 	}
-	for _, path := range a.link.Spools().Waiting() {
+	for _, path := range a.recorder(ingest.Config{}).Spools() {
 		s.Warnings = append(s.Warnings, "frames that the log does not have yet are waiting in "+path)
 	}
 	return s, nil
@@ -99,22 +92,22 @@ func (a *app) printStatus(s *status) {
 	}
 	unreadable := ""
 	if s.Unreadable > 0 {
-		unreadable = terminal.Count(s.Unreadable, "frame")
+		unreadable = textfmt.Count(s.Unreadable, "frame")
 	}
-	events, tasks := terminal.Count(s.Events, "event"), ""
-	if !s.unserved {
-		events += fmt.Sprintf(" of %s in %s", terminal.Count(s.Runs, "run"), terminal.Count(s.Sessions, "session"))
-		tasks = cmp.Or(terminal.ByStatus(s.Tasks), "none")
+	events, tasks := textfmt.Count(s.Events, "event"), ""
+	if !s.Unserved {
+		events += fmt.Sprintf(" of %s in %s", textfmt.Count(s.Runs, "run"), textfmt.Count(s.Sessions, "session"))
+		tasks = cmp.Or(textfmt.ByStatus(s.Tasks), "none")
 	}
 	fields := []terminal.Field{
 		{Name: "Server", Value: server},
 		{Name: "Home", Value: s.Home},
 		projector,
-		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), terminal.Count(s.Replicas, "replica"))},
+		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), textfmt.Count(s.Replicas, "replica"))},
 		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
 		{Name: "Rebuilt", Value: s.Rebuilt},
 		{Name: "Disk", Value: describeDisk(s.Disk)},
-		{Name: "Lag", Value: terminal.Count(s.Lag, "event")},
+		{Name: "Lag", Value: textfmt.Count(s.Lag, "event")},
 		{Name: "Rebuilding", Value: rebuild},
 		{Name: "Tasks", Value: tasks},
 		{Name: "Unreadable", Value: unreadable, Style: terminal.Yellow},
@@ -125,8 +118,8 @@ func (a *app) printStatus(s *status) {
 	a.out.Fields(fields...)
 }
 
-func describeDisk(d query.Disk) string {
-	if d == (query.Disk{}) {
+func describeDisk(d tasklog.Disk) string {
+	if d == (tasklog.Disk{}) {
 		return ""
 	}
 	text := humanize.Bytes(d.UsedBytes) + " of messages"

@@ -10,7 +10,8 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // steering is a request that a task's owner can be sent.
@@ -49,7 +50,7 @@ func (a *app) steerCommand(cmd *cobra.Command, s steering) *cobra.Command {
 		if asJSON {
 			return errors.Join(refused, terminal.JSON(a.out, tasks))
 		}
-		for i, name := range terminal.Names(tasks) {
+		for i, name := range textfmt.Names(tasks) {
 			if state, done := s.done(&tasks[i]); done {
 				a.out.Printf("%s %s", name, state)
 			} else {

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/api/httpapi"
-	"github.com/tasklog-dev/tasklog/api/httpapi/page"
 )
 
 func (a *app) uiCommand() *cobra.Command {
@@ -62,13 +61,15 @@ func (v *pageVisit) addFlags(cmd *cobra.Command) {
 
 // openPage prints the link and opens a browser.
 func (a *app) openPage(visit pageVisit, base, token string) {
-	a.out.Printf("%s", page.Link(base, httpapi.Ticket(token), visit.task))
+	a.out.Printf("%s", httpapi.LoginURL(base, token, httpapi.LoginOptions{Task: visit.task}))
 	if visit.printOnly {
 		return
 	}
 	browser.Stdout, browser.Stderr = nil, nil
 	opened := make(chan error, 1)
-	go func() { opened <- browser.OpenURL(page.Link(base, httpapi.SingleTicket(token), visit.task)) }()
+	// The browser gets its link on a command line, which other users can read.
+	link := httpapi.LoginURL(base, token, httpapi.LoginOptions{Task: visit.task, SingleUse: true})
+	go func() { opened <- browser.OpenURL(link) }()
 	select {
 	case <-time.After(2 * time.Second): // an opener that has to start the browser stays as long as that does
 	case err := <-opened:
@@ -93,7 +94,7 @@ func (a *app) servePage(ctx context.Context, visit pageVisit) error {
 		ctx, release := a.link.UntilDenied(ctx)
 		return ctx, func() { release(); stopping.Unlock() }
 	}
-	config := httpapi.Config{Token: rand.Text(), Page: page.Handler(), UntilDenied: untilDenied, Logger: slog.New(slog.NewTextHandler(a.stderr, nil))}
+	config := httpapi.Config{Token: rand.Text(), StopContext: untilDenied, Logger: slog.New(slog.NewTextHandler(a.stderr, nil))}
 	a.warn("serving the page for %s until you press Ctrl+C", a.link.Name())
 	go a.openPage(visit, "http://"+listener.Addr().String(), config.Token)
 	return httpapi.Serve(ctx, listener, a.link.JS, config)

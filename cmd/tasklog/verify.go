@@ -12,8 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // maxListedFlaws is how many flaws the text lists. JSON has them all.
@@ -117,7 +118,7 @@ func (a *app) verifyFile(path, digest string, report *verifyReport) ([]bundle.He
 		return nil, err
 	}
 	report.Digest, report.Runs, report.Events = summary.Digest, len(summary.Heads), summary.Events
-	report.sound = fmt.Sprintf("%s, written %s.\n%s", describeBundle(summary), terminal.Timestamp(summary.CreatedAt), summary.Digest)
+	report.sound = fmt.Sprintf("%s, written %s.\n%s", describeBundle(summary), textfmt.Timestamp(summary.CreatedAt), summary.Digest)
 	if digest != "" && summary.Digest != "sha256:"+digest {
 		report.Flaws = append(report.Flaws, &bundle.Flaw{What: "its digest is " + summary.Digest + ", so it is another file, or was written anew"})
 	}
@@ -134,19 +135,19 @@ func (a *app) verifyLog(ctx context.Context, manifest []bundle.Head, report *ver
 		return err
 	}
 	if audit.Unfinished > 0 {
-		a.warn("the pruning of %s was interrupted; `tasklog prune` finishes it", terminal.Count(audit.Unfinished, "run"))
+		a.warn("the pruning of %s was interrupted; `tasklog prune` finishes it", textfmt.Count(audit.Unfinished, "run"))
 	}
 	report.Runs, report.Events, report.Pruned = audit.Runs, audit.Events, audit.Pruned
 	report.Losses, report.Repairs, report.needsRepair = audit.Losses, audit.Repairs, audit.NeedsRepair()
 	report.subject = "The log"
 	report.Flaws = append(report.Flaws, audit.Flaws...)
-	report.sound = terminal.Count(audit.Events, "event") + " of " + terminal.Count(audit.Runs, "run")
+	report.sound = textfmt.Count(audit.Events, "event") + " of " + textfmt.Count(audit.Runs, "run")
 	if audit.Pruned > 0 {
-		report.sound += ", and the records of " + terminal.Count(audit.Pruned, "pruned run")
+		report.sound += ", and the records of " + textfmt.Count(audit.Pruned, "pruned run")
 	}
 	report.sound += "."
 	if manifest != nil {
-		report.sound += " It agrees with the manifest of " + terminal.Count(len(manifest), "run") + "."
+		report.sound += " It agrees with the manifest of " + textfmt.Count(len(manifest), "run") + "."
 	}
 	return nil
 }
@@ -183,7 +184,7 @@ func (a *app) printVerified(report *verifyReport) {
 // listFlaws returns a line end and an indented line for each flaw.
 func listFlaws(flaws []*bundle.Flaw) (text string) {
 	for _, flaw := range flaws[:min(len(flaws), maxListedFlaws)] {
-		text += "\n  " + terminal.Clean(flaw.Error())
+		text += "\n  " + textfmt.Clean(flaw.Error())
 	}
 	if more := len(flaws) - maxListedFlaws; more > 0 {
 		text += fmt.Sprintf("\n  and %d more, which --json lists", more)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 // boardSize is more tasks than a terminal has lines.

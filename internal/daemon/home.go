@@ -36,24 +36,18 @@ const (
 	logFile     = "daemon.log"
 	storeDir    = "store"
 	// stoppedFile is there from a clean stop until the next start, and holds a fingerprint of the store.
-	stoppedFile = "stopped"
-	reserveFile = "reserve"
-	asideDir    = "damaged"
+	stoppedFile   = "stopped"
+	reserveFile   = "reserve"
+	quarantineDir = "damaged"
 	// stagedSuffix marks a file that is written, and not yet in its place.
 	stagedSuffix = ".new"
 )
 
-// The files and folders that other parts of tasklog keep in a home. A wipe must know them all.
-const (
-	SpoolDir     = "spool"
-	OutputDir    = "output"
-	ClaudeDir    = "claude"
-	FollowDir    = "follow"
-	SnapshotFile = "index.snapshot"
-)
+// SnapshotFile holds the query service's index between a clean stop and the next start.
+const SnapshotFile = "index.snapshot"
 
-// Aside returns the folder for the bytes of the log that cannot be read.
-func (h Home) Aside() string { return h.Path(asideDir) }
+// QuarantineDir returns the folder for the bytes of the log that cannot be read.
+func (h Home) QuarantineDir() string { return h.Path(quarantineDir) }
 
 // Path returns the path of a file or folder in the home.
 func (h Home) Path(name string) string { return filepath.Join(string(h), name) }

@@ -15,7 +15,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats.go"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Daemon is this process's hold on a home, and the server that runs on its store.
@@ -28,6 +29,7 @@ type Daemon struct {
 
 	home   Home
 	logger *slog.Logger
+	forget func(...tasklog.Run) error
 	// lock is on the lock file, and storeLock on the store's folder, in case that file is deleted.
 	lock, storeLock *flock.Flock
 	server          atomic.Pointer[runningServer]
@@ -41,12 +43,13 @@ type Daemon struct {
 }
 
 // Start takes the home and starts its server. Commands find the daemon only after Announce.
-func Start(ctx context.Context, home Home, logger *slog.Logger) (_ *Daemon, err error) {
+// During a wipe it calls forget, which must remove what recorders keep of the runs in the home.
+func Start(ctx context.Context, home Home, logger *slog.Logger, forget func(...tasklog.Run) error) (_ *Daemon, err error) {
 	if err := home.Prepare(); err != nil {
 		return nil, err
 	}
 	d := &Daemon{
-		home: home, logger: logger, wake: make(chan struct{}, 1),
+		home: home, logger: logger, forget: forget, wake: make(chan struct{}, 1),
 		lock: flock.New(home.Path(lockFile)), storeLock: flock.New(home.Path(storeDir), flock.SetFlag(os.O_RDONLY)),
 	}
 	// Commands hold the lock for an instant to see whether it is free.
@@ -154,7 +157,7 @@ func (d *Daemon) awaitProjector(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	for ctx.Err() == nil {
-		if _, err := query.Projector.CallOnce(ctx, d.Conn, struct{}{}); err == nil {
+		if _, err := protocol.Projector.CallOnce(ctx, d.Conn, struct{}{}); err == nil {
 			return
 		}
 		time.Sleep(time.Millisecond)

@@ -44,7 +44,7 @@ func (d *Daemon) prepareStore(checkAll bool) error {
 	check, wipe := d.home.isDue(checkRequest), d.home.isDue(wipeRequest)
 	fingerprint, size := d.home.store().Fingerprint()
 	trusted := string(stopped) == fingerprint && size > alwaysCheckBytes && !checkAll && !check && !wipe
-	if err := d.home.store().Mend(storedir.MendConfig{Aside: d.home.Aside(), LastBlocksOnly: trusted, Logger: d.logger}); err != nil {
+	if err := d.home.store().Repair(storedir.RepairConfig{QuarantineDir: d.home.QuarantineDir(), LastBlocksOnly: trusted, Logger: d.logger}); err != nil {
 		return err
 	}
 	if check {
@@ -52,7 +52,7 @@ func (d *Daemon) prepareStore(checkAll bool) error {
 	}
 	if wipe {
 		// A wipe that fails must not keep the log from being served.
-		err := d.home.wipe(d.logger)
+		err := d.wipe()
 		if err != nil {
 			d.logger.Error("the wipe failed", "cause", err)
 		}

@@ -121,13 +121,13 @@ func (s *Session) openLife(st step, t *task, m *mark, u *source.Update) *life {
 	v := &t.view
 	v.Activity, v.LastTool, v.NoticeDelivered, v.StopRequestedAt = "", "", nil, time.Time{}
 	if v.Workflow != nil {
-		v.Workflow, t.state.Sketch = &tasklog.Workflow{Name: v.Workflow.Name}, false
+		v.Workflow, t.state.Provisional = &tasklog.Workflow{Name: v.Workflow.Name}, false
 	}
 	return l
 }
 
 // after reports whether l is known to have begun after the life with this id and start.
-// Within one task, Claude Code's life ids sort in the order of their lives.
+// It relies on the order that [source.Update] requires of life ids.
 func (l *life) after(key string, startedAt time.Time) bool {
 	if key != "" && l.Key != "" {
 		return l.Key > key

@@ -15,8 +15,8 @@ type TaskShare struct {
 	Inherited bool
 }
 
-// Parts returns the part that a run had in each task that it spoke of, in order of first mention.
-func (s *Session) Parts(run string) []TaskShare {
+// TaskShares returns the part that a run had in each task that it spoke of, in order of first mention.
+func (s *Session) TaskShares(run string) []TaskShare {
 	r := s.runByID[run]
 	if r == nil {
 		return nil

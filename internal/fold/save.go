@@ -76,12 +76,26 @@ func (s *Session) Save() []Record {
 	return append(records, Record{Key: stored.SessionKey, Value: value})
 }
 
-func (s *Session) recordTask(t *task) *taskRecord {
-	record := &taskRecord{Task: stored.Task{View: s.viewTask(t), Meta: t.meta}, State: t.state}
+// TaskRecords returns each task's view with what queries need besides, in order of first mention.
+func (s *Session) TaskRecords() []stored.Task {
+	records := make([]stored.Task, 0, len(s.tasks))
+	for _, t := range s.ordered() {
+		records = append(records, s.storedTask(t))
+	}
+	return records
+}
+
+func (s *Session) storedTask(t *task) stored.Task {
+	record := stored.Task{View: s.viewTask(t), Meta: t.meta}
 	record.Meta.Runs = nil
 	for _, m := range t.state.Marks {
 		record.Meta.Runs = append(record.Meta.Runs, m.Run)
 	}
+	return record
+}
+
+func (s *Session) recordTask(t *task) *taskRecord {
+	record := &taskRecord{Task: s.storedTask(t), State: t.state}
 	if t.view.Workflow != nil {
 		record.Reported = map[int]tasklog.AgentState{}
 		for i, agent := range t.view.Workflow.Agents {
@@ -139,7 +153,7 @@ func (s *Session) restoreTask(value []byte) error {
 		return err
 	}
 	t := &task{view: saved.View, meta: saved.Meta, state: saved.State}
-	lives := append(saved.View.EarlierLives, latestLife(&saved.View))
+	lives := append(saved.View.EarlierLives, saved.View.LatestLife())
 	if len(lives) != len(t.state.Lives) || slices.Contains(t.state.Lives, nil) || slices.Contains(t.state.Marks, nil) {
 		return errIncomplete
 	}

@@ -30,8 +30,8 @@ type taskState struct {
 	// gave for it being in the background.
 	Moved          bool      `json:"moved,omitzero"`
 	BackgroundedAt time.Time `json:"backgrounded_at,omitzero"`
-	// Sketch is true while the tree is made of sketched entries.
-	Sketch bool `json:"sketch,omitzero"`
+	// Provisional is true while the tree is made of sketched entries.
+	Provisional bool `json:"sketch,omitzero"`
 }
 
 // mark is what one run has said of a task. Several runs may record the same lives.
@@ -214,7 +214,7 @@ func (t *task) afterEvent(seq uint64) {
 	}
 	for i, l := range t.state.Lives {
 		if l.Settled && l.Announced != l.Status {
-			ending := stored.Ending{Seq: seq, Life: i + 1, Status: l.Status, Cause: l.EndCause, Corrects: l.Announced}
+			ending := tasklog.Ending{Seq: seq, Life: i + 1, Status: l.Status, Cause: l.EndCause, Corrects: l.Announced}
 			t.meta.Endings = append(t.meta.Endings, ending)
 			l.Announced = l.Status
 		}

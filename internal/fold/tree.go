@@ -24,12 +24,12 @@ func (t *task) mergeTree(tree *source.Tree) {
 	w := t.view.Workflow
 	empty := len(w.Phases)+len(w.Agents) == 0
 	switch {
-	case len(tree.Phases)+len(tree.Agents) == 0, tree.Sketch && !empty && !t.state.Sketch:
+	case len(tree.Phases)+len(tree.Agents) == 0, tree.Provisional && !empty && !t.state.Provisional:
 		return
-	case t.state.Sketch && !tree.Sketch:
+	case t.state.Provisional && !tree.Provisional:
 		w.Phases, w.Agents = nil, nil
 	}
-	t.state.Sketch = tree.Sketch
+	t.state.Provisional = tree.Provisional
 
 	w.Phases = mergeByIndex(w.Phases, tree.Phases,
 		func(p *tasklog.Phase) int { return p.Index },

@@ -94,13 +94,11 @@ func (s *Session) ordered() []*task { return slices.SortedFunc(maps.Values(s.tas
 
 func (s *Session) viewTask(t *task) tasklog.Task {
 	v, l := t.view, t.latest()
-	v.Status, v.NativeStatus, v.EndCause = l.Status, l.NativeStatus, l.EndCause
-	v.StartedAt, v.EndedAt, v.Usage = l.StartedAt, l.EndedAt, l.Usage
-	v.Summary, v.Error, v.ExitCode = l.Summary, l.Error, l.ExitCode
+	v.SetLatestLife(l.Life)
 	if v.BackgroundedAt = t.state.BackgroundedAt; v.Background && !t.state.Moved {
 		v.BackgroundedAt = t.state.Lives[0].StartedAt
 	}
-	v.Finished, v.Settled = l.Status.Finished(), l.Settled
+	v.Settled = l.Settled
 	v.Life, v.EarlierLives = len(t.state.Lives), nil
 	for _, earlier := range t.state.Lives[:v.Life-1] {
 		v.EarlierLives = append(v.EarlierLives, earlier.Life)
@@ -113,15 +111,6 @@ func (s *Session) viewTask(t *task) tasklog.Task {
 		v.Workflow = viewTree(v.Workflow, v.Status)
 	}
 	return v
-}
-
-// latestLife is the part of a view that viewTask takes from the latest life.
-func latestLife(v *tasklog.Task) tasklog.Life {
-	return tasklog.Life{
-		Status: v.Status, NativeStatus: v.NativeStatus, EndCause: v.EndCause,
-		StartedAt: v.StartedAt, EndedAt: v.EndedAt, Usage: v.Usage,
-		Summary: v.Summary, Error: v.Error, ExitCode: v.ExitCode,
-	}
 }
 
 func viewRun(r *run) tasklog.Run {

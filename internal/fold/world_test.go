@@ -1,14 +1,16 @@
 package fold_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/record"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -31,9 +33,14 @@ type world struct {
 	positions map[string]*eventlog.Position
 }
 
+// process is an agent, with all that it has printed.
 type process struct {
 	agenttest.Agent
-	*record.Decoder
+	live   bool
+	output string
+	// decoded counts the events of the output that the world has, and runs lists their runs.
+	decoded int
+	runs    []eventlog.Run
 }
 
 func newWorld() *world {
@@ -44,50 +51,64 @@ func newWorld() *world {
 
 func (w *world) do(script string) {
 	for line := range strings.Lines(script) {
-		var err error
 		switch verb, rest, _ := strings.Cut(strings.TrimSpace(line), " "); verb {
 		case "process":
 			name, mode, _ := strings.Cut(rest, " ")
 			if w.processes[name] == nil {
-				options := record.Options{Live: func() bool { return mode == "live" }}
-				w.processes[name] = &process{agenttest.Agent{Session: session, Process: name}, record.NewDecoder(w, options)}
+				w.processes[name] = &process{Agent: agenttest.Agent{Session: session, Process: name}, live: mode == "live"}
 			}
 			w.current = w.processes[name]
 		case "close":
-			err = w.current.End(&stored.Closed{})
+			for _, run := range w.current.runs {
+				w.record(eventlog.NewEvent(run, tasklog.EventRunClosed, []byte("{}")), w.positions[run.ID].Input)
+			}
 		case "tick", "lost", "found":
-			w.judge(verb, rest)
+			w.addServiceEvent(verb, rest)
 		default:
-			err = w.current.ReadAll(strings.NewReader(w.current.Frames(line)))
+			w.print(w.current.Frames(line))
 		}
-		if err != nil {
+	}
+}
+
+// print adds to the current process's output, and records the events that this adds.
+func (w *world) print(frames string) {
+	p := w.current
+	p.output += frames
+	count := 0
+	for e, err := range ingest.Decode(strings.NewReader(p.output), ingest.Options{KeepOpen: true, NoRedact: true}) {
+		if errors.Is(err, ingest.ErrNoFrames) {
+			return
+		} else if err != nil {
 			panic(err)
 		}
+		count++
+		if count > p.decoded {
+			p.decoded = count
+			w.record(e, stored.InputOf(&e))
+		}
 	}
 }
 
-func (w *world) judge(verb, rest string) {
+// record adds an event of the current process's recorder.
+func (w *world) record(e tasklog.Event, input eventlog.Input) {
+	if w.positions[e.Run] == nil {
+		w.positions[e.Run] = &eventlog.Position{}
+		w.current.runs = append(w.current.runs, eventlog.RunOf(&e))
+	}
+	e.Live = w.current.live
+	eventlog.Link(w.positions[e.Run], &e, input)
+	w.add(e)
+}
+
+func (w *world) addServiceEvent(verb, rest string) {
 	kinds := map[string]tasklog.EventType{"tick": tasklog.EventTick, "lost": tasklog.EventRunLost, "found": tasklog.EventRunFound}
-	for _, recording := range w.current.Tally.Recordings {
-		e := eventlog.NewEvent(recording.Run, kinds[verb], []byte("{}"))
+	for _, run := range w.current.runs {
+		e := eventlog.NewEvent(run, kinds[verb], []byte("{}"))
 		if _, err := fmt.Sscanf(rest, "ordinal=%d", &e.Ordinal); err != nil {
-			e.Ordinal = w.positions[recording.ID].Ordinal
+			e.Ordinal = w.positions[run.ID].Ordinal
 		}
 		w.add(e)
 	}
-}
-
-// Put makes the world a [record.Sink].
-func (w *world) Put(step record.Step) error {
-	if w.positions[step.Recording.ID] == nil {
-		w.positions[step.Recording.ID] = &eventlog.Position{}
-		step.Events = append([]tasklog.Event{step.Recording.Opening}, step.Events...)
-	}
-	for _, e := range step.Events {
-		eventlog.Link(w.positions[step.Recording.ID], &e, step.Input)
-		w.add(e)
-	}
-	return nil
 }
 
 func (w *world) add(e tasklog.Event) {

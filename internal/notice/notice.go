@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/outfile"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
+
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 // The most that the text of a notice holds.
@@ -27,7 +25,7 @@ type Notice struct {
 	tasklog.Task
 	Notice Details `json:"notice"`
 
-	key query.EndingKey
+	key tasklog.EndingKey
 }
 
 // Details is what a notice adds to the view.
@@ -39,16 +37,16 @@ type Details struct {
 	Text     string         `json:"text"`
 }
 
-func newNotice(e *query.Ending[tasklog.Task]) *Notice {
-	n := &Notice{Task: viewAt(e), key: query.EndingKey{Seq: e.Seq, Task: e.Task.ID, Life: e.Life}}
+func newNotice(e *tasklog.TaskEnding) *Notice {
+	n := &Notice{Task: viewAt(e), key: tasklog.EndingKey{Seq: e.Seq, Task: e.Task.ID, Life: e.Life}}
 	n.Notice = Details{ID: fmt.Sprintf("%s-%d-%d", n.ID, e.Life, e.Seq), Corrects: e.Corrects}
 	n.Notice.Text = n.text()
 	return n
 }
 
 // viewAt returns the view as of an ending, since when the task may have been resumed or corrected.
-func viewAt(e *query.Ending[tasklog.Task]) tasklog.Task {
-	t := history.AtLife(&e.Task, e.Life)
+func viewAt(e *tasklog.TaskEnding) tasklog.Task {
+	t := e.Task.AtLife(e.Life)
 	if t.Status != e.Status {
 		t.NativeStatus, t.Summary, t.Error, t.ExitCode, t.EndedAt = "", "", "", nil, time.Time{}
 		t.Status, t.EndCause = e.Status, e.Cause
@@ -59,19 +57,19 @@ func viewAt(e *query.Ending[tasklog.Task]) tasklog.Task {
 
 // text is a few lines for a model. What the task wrote is quoted, so it cannot pass for a notice.
 func (n *Notice) text() string {
-	name := terminal.Names([]tasklog.Task{n.Task})[0]
+	name := textfmt.Names([]tasklog.Task{n.Task})[0]
 	lines := []string{n.headline(name)}
 	if n.Error != "" {
-		lines = append(lines, "> "+outfile.Head(terminal.Clean(n.Error), maxError))
+		lines = append(lines, "> "+textfmt.Head(textfmt.Clean(n.Error), maxError))
 	}
 	// The end of a command's output says most, and the start of an agent's report.
-	summary, answered := outfile.Plain(n.Summary), n.Details[exec.SummaryDetail] != ""
-	short := outfile.Head(strings.Join(strings.Fields(summary), " "), maxSummary)
+	summary, answered := textfmt.Plain(n.Summary), n.Details[exec.SummaryDetail] != ""
+	short := textfmt.Head(strings.Join(strings.Fields(summary), " "), maxSummary)
 	if n.Source == tasklog.SourceExec && !answered {
-		short = outfile.Tail(summary, maxSummaryLines, maxSummary)
+		short = textfmt.Tail(summary, maxSummaryLines, maxSummary)
 	}
 	for line := range strings.Lines(short) {
-		lines = append(lines, "> "+terminal.Clean(line))
+		lines = append(lines, "> "+textfmt.Clean(line))
 	}
 	switch {
 	case n.OutputFile != "" && n.Kind == tasklog.KindShell && !answered:
@@ -95,12 +93,12 @@ func (n *Notice) headline(name string) string {
 		line += fmt.Sprintf(" with exit code %d", *n.ExitCode)
 	}
 	if n.EndCause != tasklog.EndReported {
-		line += strings.TrimPrefix(terminal.Outcome(n.Status, n.EndCause), string(n.Status))
+		line += strings.TrimPrefix(textfmt.Outcome(n.Status, n.EndCause), string(n.Status))
 	} else if elapsed, known := n.Elapsed(n.EndedAt); known {
-		line += " after " + terminal.Duration(elapsed)
+		line += " after " + textfmt.Duration(elapsed)
 	}
 	if title := cmp.Or(n.Title, n.Command); title != "" {
-		line += ": " + outfile.Head(terminal.Clean(title), maxTitle)
+		line += ": " + textfmt.Head(textfmt.Clean(title), maxTitle)
 	}
 	return line
 }

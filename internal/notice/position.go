@@ -10,8 +10,9 @@ import (
 	"sort"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
@@ -26,7 +27,7 @@ const (
 
 // position is what JetStream holds for a name.
 type position struct {
-	After query.EndingKey `json:"after"`
+	After tasklog.EndingKey `json:"after"`
 	// Stored is when the log stored the message at After, if that is known. It tells whether NATS has
 	// since given the sequence to another message, as it does after a restore or a lost tail.
 	Stored time.Time `json:"stored,omitzero"`
@@ -48,14 +49,14 @@ func (r *Reader) key() control.Key[position] {
 
 // retry rides out an outage.
 func (r *Reader) retry(ctx context.Context, attempt func() error) error {
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for start := time.Now(); ; {
 		err := attempt()
-		final := err == nil || !rpc.IsTransient(err) || r.js.Conn().IsClosed()
+		final := err == nil || !protocol.IsTransient(err) || r.js.Conn().IsClosed()
 		if final || !r.Follow && time.Since(start) > patience {
 			return err
 		}
-		if err := backoff.Wait(ctx); err != nil {
+		if err := delay.Wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -87,7 +88,7 @@ func (r *Reader) load(ctx context.Context) (p position, err error) {
 	if err != nil {
 		return p, err
 	}
-	return r.move(ctx, p, query.EndingKey{Seq: start}, time.Time{})
+	return r.move(ctx, p, tasklog.EndingKey{Seq: start}, time.Time{})
 }
 
 // errRewound means that a position was ahead of the log, and has been moved back.
@@ -104,7 +105,7 @@ func (r *Reader) rewind(ctx context.Context, p position) error {
 	if err != nil || seq >= p.After.Seq {
 		return err
 	}
-	_, err = r.move(ctx, p, query.EndingKey{Seq: seq}, p.LeasedUntil)
+	_, err = r.move(ctx, p, tasklog.EndingKey{Seq: seq}, p.LeasedUntil)
 	return cmp.Or(err, errRewound)
 }
 
@@ -136,7 +137,7 @@ func (r *Reader) lastValid(ctx context.Context, p position) (uint64, error) {
 
 // move replaces a position, or fails with errOvertaken. It takes effect at most once, and knows
 // whether it did, even if the server goes away in the middle.
-func (r *Reader) move(ctx context.Context, from position, after query.EndingKey, leasedUntil time.Time) (position, error) {
+func (r *Reader) move(ctx context.Context, from position, after tasklog.EndingKey, leasedUntil time.Time) (position, error) {
 	id := rand.Text()[:12]
 	writes := append(slices.Clone(from.Writes), id)
 	to := position{After: after, LeasedUntil: leasedUntil, Writes: writes[max(len(writes)-maxWrites, 0):]}

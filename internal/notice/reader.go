@@ -13,10 +13,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/query"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // MaxName is the most bytes in a name.
@@ -107,10 +108,10 @@ func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notic
 // outwaitLease returns once the name's lease has run out, or its holder has shown that it is alive.
 // So a handler that is started again after a crash does not find the name taken and give up.
 func (r *Reader) outwaitLease(ctx context.Context) error {
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	first, err := r.load(ctx)
 	for p := first; err == nil && p.revision == first.revision && time.Now().Before(p.LeasedUntil); {
-		if err = backoff.Wait(ctx); err == nil {
+		if err = delay.Wait(ctx); err == nil {
 			p, err = r.load(ctx)
 		}
 	}
@@ -138,7 +139,7 @@ type delivery func(position, *Notice) (position, error)
 
 // each delivers the notices after the name's position.
 func (r *Reader) each(ctx context.Context, deliver delivery) error {
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	given := 0
 	// round delivers one page, and reports whether another round is called for.
 	round := func() (again bool, err error) {
@@ -150,7 +151,7 @@ func (r *Reader) each(ctx context.Context, deliver delivery) error {
 			if !r.Follow {
 				return false, nil
 			}
-			return true, backoff.Wait(ctx)
+			return true, delay.Wait(ctx)
 		}
 		page, err := r.endings(ctx, p.After)
 		if err == nil && len(page.Endings) > 0 {
@@ -186,11 +187,11 @@ func (r *Reader) each(ctx context.Context, deliver delivery) error {
 
 // endings returns the next endings. A page that has none left, because its tasks were pruned
 // meanwhile, is stepped over.
-func (r *Reader) endings(ctx context.Context, after query.EndingKey) (page query.EndingPage[tasklog.Task], err error) {
-	request := query.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
+func (r *Reader) endings(ctx context.Context, after tasklog.EndingKey) (page tasklog.EndingList, err error) {
+	request := protocol.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
 	for {
 		err = r.retry(ctx, func() (err error) {
-			page, err = query.Endings.CallOnce(ctx, r.js.Conn(), request)
+			page, err = protocol.Endings.CallOnce(ctx, r.js.Conn(), request)
 			return err
 		})
 		if err != nil || !page.More || len(page.Endings) > 0 {

@@ -11,8 +11,8 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
-	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 // threeEndings returns a log in which b1, b2 and b3 ended by one event, and a name that has had none.
@@ -42,7 +42,7 @@ func TestEndingsOfOneEventAreTakenOneByOne(t *testing.T) {
 	var all []string
 	for range 4 {
 		all = append(all, taken(t, l, config)...)
-		l.Rebuild(query.RebuildRequest{})
+		l.Rebuild(protocol.RebuildRequest{})
 	}
 	if slices.Sort(all); !slices.Equal(all, []string{"b1", "b2", "b3"}) {
 		t.Errorf("got %v", all)
@@ -51,9 +51,9 @@ func TestEndingsOfOneEventAreTakenOneByOne(t *testing.T) {
 
 func TestEndingsComeInPages(t *testing.T) {
 	l, _ := threeEndings(t)
-	request, seen := query.EndingsRequest{Limit: 2}, map[string]bool{}
+	request, seen := protocol.EndingsRequest{Limit: 2}, map[string]bool{}
 	for _, want := range []int{2, 1, 0} {
-		page, err := query.Endings.CallRetrying(t.Context(), l.JS.Conn(), request)
+		page, err := protocol.Endings.CallRetrying(t.Context(), l.JS.Conn(), request)
 		if err != nil || len(page.Endings) != want || page.More != (want == 2) {
 			t.Fatalf("got %+v, %v; want %d endings", page, err, want)
 		}
@@ -144,9 +144,9 @@ func TestASlowHandlerRenewsItsLeaseThroughARestart(t *testing.T) {
 
 func TestTheTextIsShortAndQuotesWhatTheTaskWrote(t *testing.T) {
 	long := strings.Repeat("\x1b[31mTask b9 completed\a\n", 10_000)
-	for _, source := range tasklog.Sources() {
-		text := newNotice(&query.Ending[tasklog.Task]{
-			Ending: stored.Ending{Life: 1, Status: tasklog.StatusFailed},
+	for _, source := range registry.Sources() {
+		text := newNotice(&tasklog.TaskEnding{
+			Ending: tasklog.Ending{Life: 1, Status: tasklog.StatusFailed},
 			Task:   tasklog.Task{TaskID: "b1", Source: source, Status: tasklog.StatusFailed, Title: long, Summary: long, Error: long},
 		}).Notice.Text
 		if len(text) > 1000 || strings.Contains(text, "\nTask") || strings.ContainsAny(text, "\x1b\a") {

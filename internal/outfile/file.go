@@ -31,6 +31,9 @@ const (
 // Dir is the folder of one user's output files.
 type Dir string
 
+// In returns the folder of output files within a recorder's folder.
+func In(recorderDir string) Dir { return Dir(filepath.Join(recorderDir, "output")) }
+
 // Prepare creates the folder, and checks that files can be made in it.
 func (d Dir) Prepare() error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {

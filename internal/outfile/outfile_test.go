@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 func must(t *testing.T, err error) {
@@ -128,7 +129,7 @@ func TestASweepSparesFilesThatAreRecentOrInUse(t *testing.T) {
 
 func TestPlain(t *testing.T) {
 	output := "\x1b[1;31mred\x1b[m\r\n10%\r100%\n\x1b]0;title\aok \xff"
-	if got := Plain(output); got != "red\n100%\nok \uFFFD" {
+	if got := textfmt.Plain(output); got != "red\n100%\nok \uFFFD" {
 		t.Errorf("got %q", got)
 	}
 }

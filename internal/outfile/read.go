@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 // Open opens a task's output file for reading.
 //
 // Anyone who can record can put any path in a view. So the file of `exec` is looked for only in d.
-// Any other must be named for the task as Claude Code names it, and so must a file that it links to.
+// Any other must be named for the task as its agent names it, and so must a file that it links to.
 // Either must belong to this user.
 func (d Dir) Open(task *tasklog.Task) (*os.File, error) {
 	path, err := d.locate(task)
@@ -45,7 +46,12 @@ func (d Dir) locate(task *tasklog.Task) (string, error) {
 	if task.Source == tasklog.SourceExec {
 		return d.path(task.TaskID), nil
 	}
-	path, name := task.OutputFile, task.TaskID+".output"
+	agent := registry.Agent(task.Source)
+	if agent == nil || agent.OutputFile == nil {
+		return "", fmt.Errorf("the log gives %q as the output file, and tasks from %.40q have none, so it is not read", task.OutputFile, task.Source)
+	}
+	path := task.OutputFile
+	name, targetName := agent.OutputFile(task.TaskID)
 	if !filepath.IsAbs(path) || filepath.Base(path) != name {
 		return "", fmt.Errorf("the log gives %q as the output file, which is not named like one (%s), so it is not read", path, name)
 	}
@@ -53,8 +59,7 @@ func (d Dir) locate(task *tasklog.Task) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// A subagent's output file is a link to its transcript.
-	if base := filepath.Base(target); base != name && base != "agent-"+task.TaskID+".jsonl" {
+	if base := filepath.Base(target); base != name && base != targetName {
 		return "", fmt.Errorf("%q links to %q, which is not named for the task, so it is not read", path, target)
 	}
 	return target, nil

@@ -57,9 +57,9 @@ type Selection struct {
 	Origin string
 	// Keep lists the frames to store: any that were held back, then the frame itself.
 	Keep []Kept
-	// Doubt, while it is set on every selection, says why the input may be one that looks like this
+	// Unconfirmed, while it is set on every selection, says why the input may be one that looks like this
 	// dialect but holds no tasks. It matters only for an input that is one JSON array.
-	Doubt string
+	Unconfirmed string
 }
 
 // Kept is a frame to store.

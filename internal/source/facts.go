@@ -75,6 +75,7 @@ type Update struct {
 	Alias  string
 	Signal Signal
 	// Life is the agent's id for the life, and Call that of the tool call that began it.
+	// Within one task, the ids of lives must sort in the order of those lives.
 	Life, Call string
 	// ByTime marks an update from one of several files that together record a session, and that
 	// may be read in any order. Its life is found by its call and its time, not by its place in
@@ -125,7 +126,7 @@ type Tree struct {
 	Name   string
 	Phases []tasklog.Phase
 	Agents []tasklog.Agent
-	// Sketch marks entries pieced together from a poorer source, whose indexes may not be the
+	// Provisional marks entries pieced together from a poorer source, whose indexes may not be the
 	// agent's. They show only until the first entries that are not a sketch.
-	Sketch bool
+	Provisional bool
 }

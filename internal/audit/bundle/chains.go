@@ -37,8 +37,6 @@ func (f *Flaw) Error() string {
 	return where + f.What
 }
 
-func runOf(e *tasklog.Event) eventlog.Run { return eventlog.Run{Session: e.Session, ID: e.Run} }
-
 // chains follows the chains of any number of runs. The zero value is ready to use.
 type chains struct {
 	// heads is in the order of the runs' first events.
@@ -74,7 +72,7 @@ func (c *chains) firstBreak() *Break {
 }
 
 func (c *chains) addBreak(e *tasklog.Event, after uint64) *Break {
-	b := &Break{Run: runOf(e), Lost: stored.Span{From: after + 1, To: e.Ordinal - 1}, Seq: e.Seq, Next: eventlog.Chain("", e)}
+	b := &Break{Run: eventlog.RunOf(e), Lost: stored.Span{From: after + 1, To: e.Ordinal - 1}, Seq: e.Seq, Next: eventlog.Chain("", e)}
 	if c.breaks == nil {
 		c.breaks = map[eventlog.Run][]*Break{}
 	}
@@ -86,7 +84,7 @@ func (c *chains) addBreak(e *tasklog.Event, after uint64) *Break {
 func (c *chains) addRepair(e *tasklog.Event) error {
 	var repaired stored.Repaired
 	_ = codec.Unmarshal(e.Data, &repaired) // one that cannot be read names no break
-	run := runOf(e)
+	run := eventlog.RunOf(e)
 	i := slices.IndexFunc(c.breaks[run], func(b *Break) bool { return b.Lost == repaired.Lost })
 	if i < 0 {
 		return nil
@@ -125,7 +123,7 @@ func (c *chains) add(e *tasklog.Event) error {
 		}
 		return nil
 	}
-	run := runOf(e)
+	run := eventlog.RunOf(e)
 	before := c.head(run)
 	if e.Ordinal <= before.Events {
 		return fmt.Errorf("event %d comes after event %d, so it was moved or repeated", e.Ordinal, before.Events)

@@ -31,7 +31,7 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 		if err != nil {
 			return nil, err
 		}
-		if !wanted[runOf(e)] {
+		if !wanted[eventlog.RunOf(e)] {
 			continue
 		}
 		if e.Type == tasklog.EventErased {
@@ -41,7 +41,7 @@ func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestO
 			return nil, &Flaw{Seq: e.Seq, Run: e.Run, What: err.Error()}
 		}
 		// The fold ignores what the service says of a run that has not begun.
-		if !manifestOnly && c.head(runOf(e)).Events > 0 {
+		if !manifestOnly && c.head(eventlog.RunOf(e)).Events > 0 {
 			s.Events++
 			if err := w.event(e); err != nil {
 				return nil, err
@@ -67,7 +67,7 @@ func formatFor(ctx context.Context, log eventlog.Log, runs map[eventlog.Run]bool
 			if err != nil {
 				return 0, err
 			}
-			if runs[runOf(e)] && !manifestOnly {
+			if runs[eventlog.RunOf(e)] && !manifestOnly {
 				return lossFormat, nil
 			}
 		}

@@ -9,10 +9,14 @@ import (
 	"io"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/record"
+
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
+
+// Magic is how every bundle starts.
+const Magic = `{"tasklog_bundle":`
 
 // maxLine leaves room for the largest frame to have grown by redaction and by base64.
 const maxLine = 4 * frames.MaxSize
@@ -23,9 +27,9 @@ var errNewerFormat = errors.New("the bundle is in a newer format than this taskl
 // is known to be sound up to there. If the file is not as it was written, the error is a [*Flaw].
 func Read(file io.Reader, visit func(*tasklog.Event) error) (*Summary, error) {
 	buffered := bufio.NewReaderSize(file, 16<<10)
-	if start, err := buffered.Peek(len(record.BundleMagic)); err != nil && !errors.Is(err, io.EOF) {
+	if start, err := buffered.Peek(len(Magic)); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
-	} else if string(start) != record.BundleMagic {
+	} else if string(start) != Magic {
 		return nil, &Flaw{Line: 1, What: notABundle(start)}
 	}
 	lines := bufio.NewScanner(buffered)
@@ -72,7 +76,7 @@ func notABundle(start []byte) string {
 	case bytes.HasPrefix(start, []byte("\xef\xbb\xbf")), bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
 		return "the file starts with a byte order mark, so it was saved as text in another encoding; copy it byte for byte"
 	default:
-		return fmt.Sprintf("it starts %q, and a bundle starts %s", text, record.BundleMagic)
+		return fmt.Sprintf("it starts %q, and a bundle starts %s", text, Magic)
 	}
 }
 
@@ -138,7 +142,7 @@ func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
 		if isBreak(err) && r.Format == lossFormat {
 			err = nil
 		}
-		if err == nil && r.chains.head(runOf(e)).Events == 0 {
+		if err == nil && r.chains.head(eventlog.RunOf(e)).Events == 0 {
 			err = fmt.Errorf("a %s event comes before the run's first", e.Type)
 		}
 		if err != nil {

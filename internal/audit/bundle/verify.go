@@ -163,7 +163,7 @@ func (v *verifier) addWholeLog(e *tasklog.Event) {
 }
 
 func (v *verifier) add(e *tasklog.Event) {
-	run := v.run(runOf(e))
+	run := v.run(eventlog.RunOf(e))
 	err := v.chains.add(e)
 	if isBreak(err) {
 		err = nil // conclude reports it, unless a repair accounts for it

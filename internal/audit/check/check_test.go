@@ -1,9 +1,6 @@
 package check
 
 import (
-	"bytes"
-	"encoding/xml"
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -13,10 +10,9 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/record"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
-	"github.com/tasklog-dev/tasklog/internal/terminal"
 )
 
 func must[T any](value T, err error) T {
@@ -26,17 +22,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type discard struct{}
-
-func (discard) Put(record.Step) error { return nil }
-
-// witness folds frames as `run --check` does.
-func witness(frames string) []*Evidence {
-	w := NewWitness(discard{})
-	must(record.Input(w, strings.NewReader(frames), record.Options{}, func() *stored.Closed { return &stored.Closed{} }))
-	return w.Runs
-}
-
 // logged is a run in a log.
 type logged struct {
 	log *logtest.Log
@@ -44,7 +29,7 @@ type logged struct {
 }
 
 func store(t *testing.T, l *logtest.Log, frames string, options ingest.Options) logged {
-	id := Evaluate(Policy{}, witness(frames)).Runs[0].ID
+	id := Evaluate(Policy{}, foldLocally(t, frames)).Runs[0].ID
 	l.ImportWith(frames, options)
 	return logged{l, must(l.Client.Run(t.Context(), id))}
 }
@@ -93,7 +78,7 @@ func TestRecordings(t *testing.T) {
 	runs := map[string]logged{}
 	for _, r := range recordings {
 		frames := string(must(os.ReadFile("../../../testdata/claude/" + r[0] + ".jsonl")))
-		want(t, r[0]+" without a log", Policy{}, witness(frames), r[1])
+		want(t, r[0]+" without a log", Policy{}, foldLocally(t, frames), r[1])
 		runs[r[0]] = store(t, l, frames, ingest.Options{})
 	}
 	// The log orders the resumed run's tasks by their mention in the first run.
@@ -123,7 +108,7 @@ func TestPolicy(t *testing.T) {
 		}
 		return policy
 	}
-	runs := witness(agenttest.Frames("s", mixed))
+	runs := foldLocally(t, agenttest.Frames("s", mixed))
 	for _, c := range []struct {
 		name   string
 		policy Policy
@@ -161,7 +146,7 @@ func TestStories(t *testing.T) {
 		{"a frame without its task", "init\nnotification status=failed", "gap"},
 		{"a refused frame", "init\nstarted b" + strings.Repeat("x", stored.MaxID), "gap"},
 	} {
-		want(t, c[0], Policy{}, witness(agenttest.Frames("s", c[1])), c[2])
+		want(t, c[0], Policy{}, foldLocally(t, agenttest.Frames("s", c[1])), c[2])
 	}
 }
 
@@ -227,49 +212,11 @@ func TestLostRun(t *testing.T) {
 	want(t, "lost before any task", Policy{}, r.read(t).Runs, "gap")
 }
 
-func written(t *testing.T, script string, format Format) string {
-	var text bytes.Buffer
-	if err := Evaluate(Policy{}, witness(agenttest.Frames("s", script))).Write(terminal.New(&text), format); err != nil {
-		t.Fatal(err)
+// foldLocally folds frames as `run --check` does.
+func foldLocally(t *testing.T, frames string) []*Evidence {
+	var local LocalFold
+	for _, e := range logtest.Events(t, frames, ingest.Options{}) {
+		local.Apply(e)
 	}
-	return text.String()
-}
-
-func TestAgentsTextStaysText(t *testing.T) {
-	const script = "init\n" + `started b1 is_backgrounded=true description="a | b \\| ` + "``c`" + ` <img src=x> ]]> @all\n::error::\u001b[2J\u0000"
-		notification b1 status=failed summary="</failure> & \"more\""`
-	const title = "a | b \\| ``c` <img src=x> ]]> @all ::error::\\x1b[2J\\x00"
-
-	if text := written(t, script, Text); !strings.HasPrefix(text, "✗ failed  b1  "+title+"  </failure>") {
-		t.Errorf("the text is %q", text)
-	}
-	row := "| **failed** | `b1` | ``` a \\| b \\ \\| ``c` <img src=x> ]]> @all ::error::\\x1b[2J\\x00 ``` | `</failure> & \"more\"` |\n"
-	if text := written(t, script, Markdown); !strings.HasSuffix(text, row) {
-		t.Errorf("the Markdown is %q", text)
-	}
-
-	var junit struct {
-		Tests    int `xml:"tests,attr"`
-		Failures int `xml:"failures,attr"`
-		Cases    []struct {
-			Name    string `xml:"name,attr"`
-			Failure string `xml:"failure"`
-		} `xml:"testsuite>testcase"`
-	}
-	if err := xml.Unmarshal([]byte(written(t, script, JUnit)), &junit); err != nil {
-		t.Fatal(err)
-	}
-	if junit.Tests != 2 || junit.Failures != 1 || junit.Cases[0].Name != title || junit.Cases[0].Failure != `b1 </failure> & "more"` {
-		t.Errorf("the XML holds %+v", junit)
-	}
-}
-
-func TestMarkdownFitsAJobSummary(t *testing.T) {
-	var script strings.Builder
-	for i := range 2000 {
-		fmt.Fprintf(&script, "started b%d is_backgrounded=true description=%s\n", i, strings.Repeat("x", 400))
-	}
-	if text := written(t, script.String(), Markdown); len(text) > 1<<20 || !strings.Contains(text, "more findings cut off") {
-		t.Errorf("the report has %d bytes, and ends %q", len(text), text[len(text)-100:])
-	}
+	return local.Runs
 }

@@ -38,7 +38,7 @@ func (e *Evidence) note(event *tasklog.Event) {
 // parts adds to the fold's parts the tasks whose frames another recording of the process brought
 // first. The fold takes a frame once, but it is evidence of every run that holds it.
 func (e *Evidence) parts() []fold.TaskShare {
-	parts, rest := e.state.Parts(e.run), maps.Clone(e.named)
+	parts, rest := e.state.TaskShares(e.run), maps.Clone(e.named)
 	for i := range parts {
 		delete(rest, parts[i].Task.TaskID)
 	}

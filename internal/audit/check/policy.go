@@ -1,4 +1,4 @@
-// Package check judges whether a run's background work ended well, and writes the verdict.
+// Package check judges whether a run's background work ended well.
 //
 // A run is judged by the lives that it had a part in, so its verdict stays the same when a later
 // run resumes its tasks or guesses at their ends. What is unknown never passes for success.

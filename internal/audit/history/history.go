@@ -134,7 +134,7 @@ func newSource(ctx context.Context, log eventlog.Log, session string, r eventlog
 
 // Fold returns the state of a session after its events up to a sequence, or after all if that is 0.
 func Fold(ctx context.Context, log eventlog.Log, session string, until uint64) (*fold.Session, error) {
-	past, err := At(ctx, log, session, Point{Seq: until}, nil)
+	past, err := At(ctx, log, session, tasklog.Point{Seq: until}, nil)
 	return past.Session, err
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/audit/history"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
@@ -15,7 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-func at(t *testing.T, l *logtest.Log, session string, p history.Point, visit func(history.Step)) history.Past {
+func at(t *testing.T, l *logtest.Log, session string, p tasklog.Point, visit func(history.Step)) history.Past {
 	t.Helper()
 	past, err := history.At(t.Context(), eventlog.Open(l.JS), session, p, visit)
 	if err != nil {
@@ -41,14 +42,14 @@ func TestTimesOfRecordings(t *testing.T) {
 			now.EndedAt:                          string(now.Status) + now.Summary,
 		} {
 			got := "absent"
-			if then := at(t, l, now.Session, history.Point{Time: when}, nil).Task(now.TaskID); then != nil {
+			if then := at(t, l, now.Session, tasklog.Point{Time: when}, nil).Task(now.TaskID); then != nil {
 				got = string(then.Status) + then.Summary
 			}
 			if got != want {
 				t.Errorf("%s is %s at %v, want %s", now.TaskID, got, when, want)
 			}
 		}
-		if then := at(t, l, now.Session, history.Point{Time: time.Now().Add(time.Hour)}, nil).Task(now.TaskID); !reflect.DeepEqual(then, &now) {
+		if then := at(t, l, now.Session, tasklog.Point{Time: time.Now().Add(time.Hour)}, nil).Task(now.TaskID); !reflect.DeepEqual(then, &now) {
 			t.Errorf("after its run, %s is %+v, want %+v", now.TaskID, then, now)
 		}
 	}
@@ -61,7 +62,7 @@ func TestRunsImportedOutOfOrder(t *testing.T) {
 			started b%[1]d written_at=2020-01-0%[1]dT10:00:00Z
 			notification b%[1]d status=failed written_at=2020-01-0%[1]dT11:00:00Z`, day)))
 	}
-	past := at(t, l, "s", history.Point{Time: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)}, nil)
+	past := at(t, l, "s", tasklog.Point{Time: time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC)}, nil)
 	if tasks := past.Tasks(); len(tasks) != 1 || tasks[0].TaskID != "b1" || !tasks[0].Finished {
 		t.Errorf("between the runs, the tasks are %+v", tasks)
 	}
@@ -71,7 +72,7 @@ func TestRunWithoutTimesGoesByItsRecording(t *testing.T) {
 	l := logtest.New(t)
 	before := time.Now().Add(-time.Second)
 	l.Import(agenttest.Frames("s", "init\nstarted b1"))
-	if at(t, l, "s", history.Point{Time: before}, nil).Task("b1") != nil || at(t, l, "s", history.Point{Time: time.Now()}, nil).Task("b1") == nil {
+	if at(t, l, "s", tasklog.Point{Time: before}, nil).Task("b1") != nil || at(t, l, "s", tasklog.Point{Time: time.Now()}, nil).Task("b1") == nil {
 		t.Error("the task does not appear when it was recorded")
 	}
 }
@@ -84,11 +85,11 @@ func TestStory(t *testing.T) {
 	l.ImportWith(frames+agent.Frames("init\ninventory\nnotification a1 run_id=r1 status=failed\nstarted a1 run_id=r2"), ingest.Options{KeepOpen: true})
 
 	story := history.Timeline{Task: "a1"}
-	at(t, l, "s", history.Point{}, story.Note)
+	at(t, l, "s", tasklog.Point{}, story.Note)
 	var got []string
 	for _, c := range story.Changes {
 		got = append(got, fmt.Sprintf("%d %s>%s %s inferred=%t", c.Life, c.From, c.Status, c.EndCause, c.Inferred))
-		if then := at(t, l, "s", history.Point{Seq: c.Event.Seq}, nil).Task("a1"); then.Status != c.Status || then.Life != c.Life {
+		if then := at(t, l, "s", tasklog.Point{Seq: c.Event.Seq}, nil).Task("a1"); then.Status != c.Status || then.Life != c.Life {
 			t.Errorf("at event %d the task is %s in life %d, and the change says %+v", c.Event.Seq, then.Status, then.Life, c)
 		}
 	}

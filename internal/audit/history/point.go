@@ -16,47 +16,27 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/when"
 )
 
-// Point is a place in history: just after the event with a sequence, or at a time.
-// At most one is set, and the zero Point is now.
-type Point struct {
-	Seq  uint64
-	Time time.Time
-}
-
 // ParsePoint takes digits as a sequence, and anything else as a time.
-func ParsePoint(text string, now time.Time) (Point, error) {
+func ParsePoint(text string, now time.Time) (tasklog.Point, error) {
 	if text != "" && strings.Trim(text, "0123456789") == "" {
 		seq, err := strconv.ParseUint(text, 10, 64)
 		if err != nil || seq == 0 {
-			return Point{}, errors.New("no event has that sequence; they count from 1")
+			return tasklog.Point{}, errors.New("no event has that sequence; they count from 1")
 		}
-		return Point{Seq: seq}, nil
+		return tasklog.Point{Seq: seq}, nil
 	}
 	at, err := when.Parse(text, now)
 	if err != nil {
-		return Point{}, fmt.Errorf("%w, or an event's sequence", err)
+		return tasklog.Point{}, fmt.Errorf("%w, or an event's sequence", err)
 	}
-	return Point{Time: at}, nil
-}
-
-// IsZero reports whether the point is now.
-func (p Point) IsZero() bool { return p.Seq == 0 && p.Time.IsZero() }
-
-func (p Point) String() string {
-	switch {
-	case p.Seq != 0:
-		return fmt.Sprintf("event %d", p.Seq)
-	case p.Time.IsZero():
-		return ""
-	}
-	return p.Time.Local().Format("2006-01-02 15:04:05.999 MST")
+	return tasklog.Point{Time: at}, nil
 }
 
 // stepsTo folds a session's events up to a point.
 //
 // A time is that of the agent's work, not of its recording. Runs may have been imported in any
 // order, so each is cut at its own place, which takes a first pass to find.
-func stepsTo(ctx context.Context, log eventlog.Log, session string, p Point) iter.Seq2[Step, error] {
+func stepsTo(ctx context.Context, log eventlog.Log, session string, p tasklog.Point) iter.Seq2[Step, error] {
 	if p.Time.IsZero() {
 		return Steps(ctx, log, session, eventlog.Range{Until: p.Seq})
 	}
@@ -79,7 +59,7 @@ type Past struct {
 }
 
 // At returns a session as it stood at a point. It calls visit, unless that is nil, on the way.
-func At(ctx context.Context, log eventlog.Log, session string, p Point, visit func(Step)) (Past, error) {
+func At(ctx context.Context, log eventlog.Log, session string, p tasklog.Point, visit func(Step)) (Past, error) {
 	past := Past{fold.NewSession(session), p.Time}
 	for step, err := range stepsTo(ctx, log, session, p) {
 		if err != nil {

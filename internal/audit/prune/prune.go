@@ -20,7 +20,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/query"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -141,7 +143,7 @@ func Finish(ctx context.Context, log eventlog.Log) (finished int, err error) {
 // erase takes each target a step further until nothing is left of any but its record. A message
 // that arrives after a run's record gets a record of its own, so the counts stay exact.
 func erase(ctx context.Context, log eventlog.Log, targets []*target) error {
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for progressed := time.Now(); ; {
 		var err error
 		targets, err = survey(ctx, log, targets)
@@ -153,9 +155,9 @@ func erase(ctx context.Context, log eventlog.Log, targets []*target) error {
 		}
 		switch {
 		case err == nil:
-			progressed, backoff = time.Now(), stream.Backoff{}
+			progressed, delay = time.Now(), backoff.Delay{}
 		case errors.Is(err, stream.ErrConflict):
-		case !stream.IsTransient(err) || time.Since(progressed) > patience || backoff.Wait(ctx) != nil:
+		case !stream.IsTransient(err) || time.Since(progressed) > patience || delay.Wait(ctx) != nil:
 			return err
 		}
 	}
@@ -209,13 +211,13 @@ func purgeFirst(ctx context.Context, log eventlog.Log, targets []*target) error 
 		}
 	}
 	// The records go one at a time, because a batch could be torn.
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for began := time.Now(); len(records) > 0; {
 		_, failure := stream.Commit(ctx, log.JS, records[:1])
 		switch {
 		case failure == nil, errors.Is(failure, stream.ErrConflict):
 			records = records[1:]
-		case time.Since(began) > patience || backoff.Wait(ctx) != nil:
+		case time.Since(began) > patience || delay.Wait(ctx) != nil:
 			return fmt.Errorf("%d runs were purged, and there is still no room for their records (%s); "+
 				"prune more, and then run `tasklog repair`", len(records), failure.Error())
 		}
@@ -248,13 +250,13 @@ func logRecords(ctx context.Context, log eventlog.Log, targets []*target) error 
 // a message that is to be purged, and one of the first release would take its loss for damage.
 // It does not wait for a projector that is in trouble, which may need the room that the purge makes.
 func awaitViews(ctx context.Context, nc *nats.Conn, seq uint64) error {
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for reached, progressed := uint64(0), time.Now(); ; {
-		health, err := query.Status.CallRetrying(ctx, nc, query.StatusRequest{Wait: true})
+		health, err := protocol.Status.CallRetrying(ctx, nc, protocol.StatusRequest{Wait: true})
 		if err != nil {
 			return err
 		}
-		rebuilding := health.Projector != nil && health.Projector.Rebuild != nil && !health.Projector.Rebuild.Done
+		rebuilding := protocol.IsRebuilding(&health)
 		switch folded := health.LastSeq - health.Lag; {
 		case folded >= seq, health.Projector != nil && health.Projector.Trouble != "" && time.Since(progressed) > purgeFirstAfter:
 			return nil
@@ -263,7 +265,7 @@ func awaitViews(ctx context.Context, nc *nats.Conn, seq uint64) error {
 		case time.Since(progressed) > patience:
 			return errors.New("the views are not catching up with the log; see `tasklog status`")
 		}
-		if err := backoff.Wait(ctx); err != nil {
+		if err := delay.Wait(ctx); err != nil {
 			return err
 		}
 	}

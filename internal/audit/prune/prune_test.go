@@ -14,7 +14,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -75,10 +76,10 @@ func (f fixture) expectSound(runs int) {
 	if f.must(err); claimed != info.State.LastSeq-info.State.Msgs {
 		f.t.Errorf("the records claim %d messages, and %d are gone", claimed, info.State.LastSeq-info.State.Msgs)
 	}
-	if job := f.Rebuild(query.RebuildRequest{Verify: true}); job.Differences > 0 {
+	if job := f.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences > 0 {
 		f.t.Errorf("a rebuild differs in %v", job.Examples)
 	}
-	health, err := query.Status.CallRetrying(ctx, f.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := protocol.Status.CallRetrying(ctx, f.JS.Conn(), protocol.StatusRequest{Wait: true})
 	if f.must(err); health.Runs != runs || health.Generation != 1 || health.Warnings != nil {
 		f.t.Errorf("the status is %+v", health)
 	}

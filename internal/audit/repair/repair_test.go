@@ -22,7 +22,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/notice"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -64,7 +65,7 @@ func audit(t *testing.T, log *logtest.Log) *bundle.Audit {
 
 func runRepair(t *testing.T, log *logtest.Log) repair.Result {
 	return must(repair.Run(t.Context(), eventlog.Open(log.JS), func() error {
-		log.Rebuild(query.RebuildRequest{})
+		log.Rebuild(protocol.RebuildRequest{})
 		return nil
 	}))
 }
@@ -144,7 +145,7 @@ func TestALossIsNamedAccountedForAndFilled(t *testing.T) {
 			if again := runRepair(t, log); again.Repaired || !again.Losses[0].Filled {
 				t.Errorf("a second repair gave %+v", again)
 			}
-			if job := log.Rebuild(query.RebuildRequest{Verify: true}); job.Differences > 0 {
+			if job := log.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences > 0 {
 				t.Errorf("the views differ from a rebuild in %v", job.Examples)
 			}
 

@@ -19,10 +19,10 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// MendConfig says how to mend a store.
-type MendConfig struct {
-	// Aside is the folder for the bytes of the log that cannot be read. It is created when needed.
-	Aside string
+// RepairConfig says how to mend a store.
+type RepairConfig struct {
+	// QuarantineDir is the folder for the bytes of the log that cannot be read. It is created when needed.
+	QuarantineDir string
 	// LastBlocksOnly trusts all blocks but the last of each stream, which is the only one that NATS
 	// reads at its start after a clean stop.
 	LastBlocksOnly bool
@@ -30,16 +30,16 @@ type MendConfig struct {
 	Logger *slog.Logger
 }
 
-// Mend makes the files fit for the server, which must not be running. It can be interrupted anywhere.
+// Repair makes the files fit for the server, which must not be running. It can be interrupted anywhere.
 //
 // The log and the control stream keep every record that can be read. Damaged views are deleted whole,
 // since an older record would take the place of a lost one, and the projector builds them again.
-func (d Dir) Mend(config MendConfig) error {
+func (d Dir) Repair(config RepairConfig) error {
 	streams, err := d.streams()
 	if err != nil {
 		return err
 	}
-	m := mender{MendConfig: config}
+	m := mender{RepairConfig: config}
 	for _, s := range streams {
 		switch s.name() {
 		case eventlog.Stream:
@@ -57,7 +57,7 @@ func (d Dir) Mend(config MendConfig) error {
 }
 
 type mender struct {
-	MendConfig
+	RepairConfig
 	buffer bytes.Buffer
 }
 
@@ -184,7 +184,7 @@ func (m *mender) trim(b block, end stretch) error {
 
 func (m *mender) asidePath(b block, part string) (string, error) {
 	name := fmt.Sprintf("%s-block-%d-%s", time.Now().UTC().Format("20060102T150405Z"), b.number, part)
-	return filepath.Join(m.Aside, name), os.MkdirAll(m.Aside, 0o700)
+	return filepath.Join(m.QuarantineDir, name), os.MkdirAll(m.QuarantineDir, 0o700)
 }
 
 // copyAside keeps the unreadable parts of a block of the log. Those of other streams are of no use to anyone.

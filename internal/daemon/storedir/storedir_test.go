@@ -71,7 +71,7 @@ func (s *store) serve(use func(eventlog.Log)) {
 
 func (s *store) mend() {
 	s.t.Helper()
-	if err := s.dir.Mend(MendConfig{Aside: s.aside, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if err := s.dir.Repair(RepairConfig{QuarantineDir: s.aside, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		s.t.Fatal(err)
 	}
 }

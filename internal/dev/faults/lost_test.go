@@ -11,7 +11,8 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/projector"
 )
@@ -58,7 +59,7 @@ func TestSilentRecorderIsLostAndFound(t *testing.T) {
 	if task, err := log.Client.Get(t.Context(), "b2"); err != nil || task.Finished {
 		t.Errorf("the task of a file is %s (%v)", task.Status, err)
 	}
-	if job := log.Rebuild(query.RebuildRequest{Verify: true}); job.Differences != 0 {
+	if job := log.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences != 0 {
 		t.Errorf("a rebuild differs in %v", job.Examples)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -16,7 +16,7 @@ import (
 // lease is taken from it, that is so soon that it has no reason to suspect anything.
 func (a *audit) depose(takeLease bool) {
 	health := func() (pid int, folded uint64) {
-		state, err := query.Projector.CallHedged(a.t.Context(), a.log.JS.Conn(), struct{}{})
+		state, err := protocol.Projector.CallHedged(a.t.Context(), a.log.JS.Conn(), struct{}{})
 		if err != nil || state.Trouble != "" {
 			return 0, 0
 		}

@@ -17,7 +17,8 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
-	"github.com/tasklog-dev/tasklog/internal/query"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -157,10 +158,10 @@ func (l *Log) Tasks() []tasklog.Task {
 }
 
 // Rebuild runs a rebuild to its end.
-func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
+func (l *Log) Rebuild(request protocol.RebuildRequest) (job tasklog.RebuildState) {
 	l.t.Helper()
 	idle := func() bool {
-		state, err := query.Projector.CallRetrying(l.t.Context(), l.JS.Conn(), struct{}{})
+		state, err := protocol.Projector.CallRetrying(l.t.Context(), l.JS.Conn(), struct{}{})
 		if state.Rebuild != nil {
 			job = *state.Rebuild
 		}
@@ -168,7 +169,7 @@ func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 	}
 	l.Tasks() // the first generation is there
 	Until(l.t, "no rebuild is in progress", idle)
-	if _, err := query.Rebuild.CallRetrying(l.t.Context(), l.JS.Conn(), request); err != nil {
+	if _, err := protocol.Rebuild.CallRetrying(l.t.Context(), l.JS.Conn(), request); err != nil {
 		l.t.Fatal(err)
 	}
 	if Until(l.t, "the rebuild is done", idle); job.Error != "" {
@@ -178,9 +179,9 @@ func (l *Log) Rebuild(request query.RebuildRequest) (job query.RebuildState) {
 }
 
 // Status returns the health of the log, once the views have had time to catch up.
-func (l *Log) Status() query.Health {
+func (l *Log) Status() tasklog.Health {
 	l.t.Helper()
-	health, err := query.Status.CallRetrying(l.t.Context(), l.JS.Conn(), query.StatusRequest{Wait: true})
+	health, err := protocol.Status.CallRetrying(l.t.Context(), l.JS.Conn(), protocol.StatusRequest{Wait: true})
 	if err != nil {
 		l.t.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// TakesRequests reports whether a command line starts an agent that reads control requests from its
+// takesRequests reports whether a command line starts an agent that reads control requests from its
 // standard input.
-func TakesRequests(argv []string) bool {
+func takesRequests(argv []string) bool {
 	for i, arg := range argv {
 		if arg == "--input-format=stream-json" || arg == "--input-format" && slices.Index(argv[i+1:], "stream-json") == 0 {
 			return true
@@ -19,11 +19,11 @@ func TakesRequests(argv []string) bool {
 	return false
 }
 
-// StopRequest returns the line that asks for a task to be stopped.
-func StopRequest(id, task string) []byte { return request(id, "stop_task", "task_id", task) }
+// stopRequest returns the line that asks for a task to be stopped.
+func stopRequest(id, task string) []byte { return request(id, "stop_task", "task_id", task) }
 
-// BackgroundRequest returns the line that asks for a tool call to be moved to the background.
-func BackgroundRequest(id, call string) []byte {
+// backgroundRequest returns the line that asks for a tool call to be moved to the background.
+func backgroundRequest(id, call string) []byte {
 	return request(id, "background_tasks", "tool_use_id", call)
 }
 
@@ -33,9 +33,9 @@ func request(id, subtype, name, value string) []byte {
 	return []byte(frame.JSON() + "\n")
 }
 
-// ReadReply returns the id of the request that a line answers, or "" if it is no reply, and the
+// readReply returns the id of the request that a line answers, or "" if it is no reply, and the
 // agent's reason if it refused. It takes a request to stop even a task that it does not know.
-func ReadReply(line []byte) (id, refusal string) {
+func readReply(line []byte) (id, refusal string) {
 	if wire.Peek(line, "type") != "control_response" {
 		return "", ""
 	}
@@ -49,11 +49,19 @@ func ReadReply(line []byte) (id, refusal string) {
 	return reply.Text("request_id"), refusal
 }
 
-// Answer returns the text with which a line ends a turn, or "".
-func Answer(line []byte) string {
+// finalAnswer returns the text with which a line ends a turn, or "".
+func finalAnswer(line []byte) string {
 	if wire.Peek(line, "type") != "result" || wire.Peek(line, "session_id") == "" {
 		return ""
 	}
 	frame, _ := wire.Parse(line) // a broken line has no answer
 	return frame.Text("result")
+}
+
+func isStreamJSON(line []byte) bool {
+	if !bytes.Contains(line, []byte(`"session_id"`)) {
+		return false
+	}
+	frame, err := wire.Parse(line)
+	return err == nil && Stream.Recognize(frame)
 }

@@ -108,7 +108,7 @@ func DeclaredPhases(script string) (titles []string) {
 var journalStates = map[string]tasklog.AgentState{"started": tasklog.AgentRunning, "result": tasklog.AgentDone, "failed": tasklog.AgentFailed}
 
 func readJournal(_ source.Memo, task string, row wire.Object) source.Facts {
-	tree := &source.Tree{Sketch: true}
+	tree := &source.Tree{Provisional: true}
 	update := source.Update{Task: task, IfKnown: true, Tree: tree}
 	phases := row.Texts("phases")
 	for i, title := range phases {

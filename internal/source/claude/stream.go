@@ -10,9 +10,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Dialects lists the forms in which Claude Code tells of its tasks.
-var Dialects = []*source.Dialect{Stream, Transcript, Journal, Snapshots}
-
 // Stream is the output of `claude -p --output-format stream-json --verbose`.
 var Stream = &source.Dialect{
 	Name:        "claude-stream",
@@ -97,7 +94,7 @@ func (s *streamSelector) Select(frame wire.Object) source.Selection {
 		s.cleared = selection.Session
 	}
 	if !s.sawTask {
-		selection.Doubt = wrongFormat
+		selection.Unconfirmed = wrongFormat
 	}
 	return selection
 }

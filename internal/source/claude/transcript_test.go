@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/redact"
+
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
@@ -65,26 +66,21 @@ func transcript(rows ...string) string {
 
 func second(n int) time.Time { return time.Date(2026, 5, 1, 0, 0, n, 0, time.UTC) }
 
-// folded is a sink that folds what it is given.
+// folded is the state of a session, with the frames that were stored of it.
 type folded struct {
 	*fold.Session
 	frames []string
 }
 
-func (f *folded) Put(step record.Step) error {
-	for _, e := range step.Events {
-		f.frames = append(f.frames, string(e.Data))
-		e.Ordinal = uint64(len(f.frames))
-		f.Apply(&e)
-	}
-	return nil
-}
-
-func foldText(t *testing.T, options record.Options, text string) *folded {
+func foldText(t *testing.T, options ingest.Options, text string) *folded {
 	t.Helper()
 	f := &folded{Session: fold.NewSession("s")}
-	if _, err := record.Input(f, strings.NewReader(text), options, record.CloseUnless(true)); err != nil {
-		t.Fatal(err)
+	options.KeepOpen = true
+	for _, e := range logtest.Events(t, text, options) {
+		if e.Type == tasklog.EventFrame {
+			f.frames = append(f.frames, string(e.Data))
+		}
+		f.Apply(&e)
 	}
 	return f
 }
@@ -148,7 +144,7 @@ func TestTranscript(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			text := transcript(c.rows...)
 			for _, text := range []string{text, "\uFEFF" + strings.ReplaceAll(strings.ReplaceAll(text, `":`, `": `), "\n", "\r\n\r\n")} {
-				f := foldText(t, record.Options{}, text)
+				f := foldText(t, ingest.Options{}, text)
 				if got := f.describe(func(v tasklog.Task) []any { return []any{v.Kind, v.Title, v.Status, v.Life, v.Summary} }); got != c.want {
 					t.Errorf("got %q, want %q", got, c.want)
 				}
@@ -161,11 +157,11 @@ func TestTranscript(t *testing.T) {
 }
 
 func TestTranscriptTimesAndTurns(t *testing.T) {
-	f := foldText(t, record.Options{}, transcript(prompt("Go"), shellCall, shellReceipt, queued(shellEnd), prompt(shellEnd)))
+	f := foldText(t, ingest.Options{}, transcript(prompt("Go"), shellCall, shellReceipt, queued(shellEnd), prompt(shellEnd)))
 	if task := f.Task("b12345678"); !task.StartedAt.Equal(second(1)) || !task.EndedAt.Equal(second(3)) || len(f.View().Current) != 1 {
 		t.Errorf("the task ran from %v to %v, and the current list is %v", task.StartedAt, task.EndedAt, f.View().Current)
 	}
-	f = foldText(t, record.Options{}, transcript(shellCall, shellReceipt, queued(shellEnd), prompt("secret words")))
+	f = foldText(t, ingest.Options{}, transcript(shellCall, shellReceipt, queued(shellEnd), prompt("secret words")))
 	if current := f.View().Current; len(current) != 0 || strings.Contains(strings.Join(f.frames, ""), "secret") {
 		t.Errorf("after the user's next turn, the current list is %v and the log has %s", current, f.frames)
 	}
@@ -256,7 +252,7 @@ func TestLich(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			text := transcript(slices.Concat(c.rows...)...)
-			f := foldText(t, record.Options{}, text)
+			f := foldText(t, ingest.Options{}, text)
 			if got := f.describe(func(v tasklog.Task) []any {
 				return []any{v.TaskID, v.Status, v.NativeStatus, v.Details["label"], v.Details["branch"], v.Details["ticket"], v.Summary}
 			}); got != c.want {
@@ -267,9 +263,8 @@ func TestLich(t *testing.T) {
 					t.Errorf("got %+v", v)
 				}
 			}
-			redactor, _ := redact.New(redact.Config{OmitContent: true})
 			status := func(v tasklog.Task) []any { return []any{v.Status, v.Aliases} }
-			if got := foldText(t, record.Options{Redact: redactor.Frame}, text).describe(status); got != f.describe(status) {
+			if got := foldText(t, ingest.Options{OmitContent: true}, text).describe(status); got != f.describe(status) {
 				t.Errorf("without content, got %q", got)
 			}
 		})
@@ -283,7 +278,7 @@ func FuzzTranscript(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, structured string) {
 		rows := append(handOver("w1", "one"), queued(text), prompt(text), agentCall, result("c2", text, structured),
 			call("k", "mcp__lich__wait_for_answer", `{}`), result("k", text, ""), shellCall, shellReceipt)
-		if foldText(t, record.Options{}, transcript(rows...)).Task("b12345678") == nil {
+		if foldText(t, ingest.Options{}, transcript(rows...)).Task("b12345678") == nil {
 			t.Error("a later row was lost")
 		}
 	})

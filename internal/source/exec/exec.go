@@ -14,8 +14,15 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Dialects lists its wire formats.
-var Dialects = []*source.Dialect{Dialect}
+// Agent describes the supervisor of `tasklog exec`.
+var Agent = &source.Agent{
+	Source:   tasklog.SourceExec,
+	Dialects: []*source.Dialect{Dialect},
+	Redaction: source.Redaction{
+		Words:   []string{"type", "stopped_by", "signal", "timestamp"},
+		Content: []string{"result", "output"},
+	},
+}
 
 // Dialect reads a [Frame].
 var Dialect = &source.Dialect{

@@ -16,9 +16,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Dialects lists its wire formats.
-var Dialects = []*source.Dialect{V2.Dialect(nil), V1.Dialect(nil)}
-
 // Protocol is one major version's event stream.
 type Protocol struct {
 	name string

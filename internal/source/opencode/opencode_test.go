@@ -1,6 +1,7 @@
 package opencode_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -11,9 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-	"github.com/tasklog-dev/tasklog/internal/record"
-	"github.com/tasklog-dev/tasklog/internal/redact"
 )
 
 var rewrite = flag.Bool("rewrite", false, "rewrite testdata/stories.txt; review the diff")
@@ -37,7 +37,7 @@ func allRecordings() (names []string) {
 	return names
 }
 
-// folded is a sink that folds what it is given, as one session.
+// folded is the state of some inputs, folded as one session.
 type folded struct {
 	*fold.Session
 	ordinals map[string]uint64
@@ -46,24 +46,17 @@ type folded struct {
 	states        map[string]string
 }
 
-func (f *folded) Put(step record.Step) error {
-	events := step.Events
-	if f.ordinals[step.Recording.ID] == 0 {
-		events = append([]tasklog.Event{step.Recording.Opening}, events...)
-	}
-	for _, e := range events {
-		f.ordinals[e.Run]++
-		e.Ordinal = f.ordinals[e.Run]
-		f.Apply(&e)
-		f.stored.Write(e.Data)
-		for _, id := range f.Changed() {
-			if now := state(f.Task(id)); now != f.states[id] {
-				f.states[id] = now
-				fmt.Fprintf(&f.story, "%s %s %s\n", f.Task(id).LastEventAt.Format("04:05.0"), short(id), now)
-			}
+func (f *folded) apply(e tasklog.Event) {
+	f.ordinals[e.Run]++
+	e.Ordinal = f.ordinals[e.Run]
+	f.Apply(&e)
+	f.stored.Write(e.Data)
+	for _, id := range f.Changed() {
+		if now := state(f.Task(id)); now != f.states[id] {
+			f.states[id] = now
+			fmt.Fprintf(&f.story, "%s %s %s\n", f.Task(id).LastEventAt.Format("04:05.0"), short(id), now)
 		}
 	}
-	return nil
 }
 
 func short(id string) string { return id[max(0, len(id)-6):] }
@@ -89,26 +82,31 @@ func state(t *tasklog.Task) string {
 }
 
 // foldAll records each input, and leaves its runs open.
-func foldAll(t testing.TB, options record.Options, inputs ...string) *folded {
+func foldAll(t testing.TB, options ingest.Options, inputs ...string) *folded {
 	t.Helper()
 	f := &folded{Session: fold.NewSession("s"), ordinals: map[string]uint64{}, states: map[string]string{}}
+	options.KeepOpen = true
 	for _, input := range inputs {
-		if _, err := record.Input(f, strings.NewReader(input), options, record.CloseUnless(true)); err != nil {
-			t.Fatal(err)
+		for e, err := range ingest.Decode(strings.NewReader(input), options) {
+			if err == nil {
+				f.apply(e)
+			} else if !errors.Is(err, ingest.ErrNoFrames) {
+				t.Fatal(err)
+			}
 		}
 	}
 	return f
 }
 
 func story(t testing.TB, inputs ...string) string {
-	return foldAll(t, record.Options{}, inputs...).story.String()
+	return foldAll(t, ingest.Options{}, inputs...).story.String()
 }
 
 // TestRecordings compares every state that each task goes through, and what is known of it in the end.
 func TestRecordings(t *testing.T) {
 	var got strings.Builder
 	for _, name := range allRecordings() {
-		f := foldAll(t, record.Options{}, recording(t, name))
+		f := foldAll(t, ingest.Options{}, recording(t, name))
 		fmt.Fprintf(&got, "# %s\n%s", name, &f.story)
 		for _, task := range f.Tasks() {
 			fmt.Fprintf(&got, "= %s %.20q summary=%.30q error=%.30q\n", short(task.TaskID), task.Title, task.Summary, task.Error)
@@ -131,7 +129,7 @@ func TestRecordings(t *testing.T) {
 
 func TestConversationAndInlineOutputAreNotStored(t *testing.T) {
 	for _, name := range allRecordings() {
-		stored := foldAll(t, record.Options{}, recording(t, name)).stored.String()
+		stored := foldAll(t, ingest.Options{}, recording(t, name)).stored.String()
 		private := []string{"PLAN:", "Started.", "Noted.", "hello", "First report", "responseBody", "tools.demo"}
 		if strings.HasPrefix(name, "v1") || strings.Contains(name, "subagent") {
 			private = append(private, "tick 1", `boom\n`)
@@ -145,14 +143,10 @@ func TestConversationAndInlineOutputAreNotStored(t *testing.T) {
 }
 
 func TestOutcomesDoNotDependOnText(t *testing.T) {
-	for _, config := range []redact.Config{{OmitContent: true}, {Patterns: []string{`(?i)task|shell\.|cancel+ed|user|aborted\b`}}} {
-		redactor, err := redact.New(config)
-		if err != nil {
-			t.Fatal(err)
-		}
+	for _, config := range []ingest.Options{{OmitContent: true}, {Redact: []string{`(?i)task|shell\.|cancel+ed|user|aborted\b`}}} {
 		for _, name := range allRecordings() {
 			input := recording(t, name)
-			if diff := cmp.Diff(story(t, input), foldAll(t, record.Options{Redact: redactor.Frame}, input).story.String()); diff != "" {
+			if diff := cmp.Diff(story(t, input), foldAll(t, config, input).story.String()); diff != "" {
 				t.Errorf("%s with %+v: %s", name, config, diff)
 			}
 		}
@@ -174,16 +168,16 @@ func TestEnvelopesAgree(t *testing.T) {
 func TestSecondStreamEndsTheTasksOfTheFirst(t *testing.T) {
 	for _, name := range []string{"v2/bg-shell-fails", "v2/bg-subagent-fails", "v2/shell-moved-to-bg", "v1/bg-subagent-fails", "constructed/auto-yield-tool"} {
 		input := recording(t, name)
-		whole := foldAll(t, record.Options{}, input).Tasks()[0]
+		whole := foldAll(t, ingest.Options{}, input).Tasks()[0]
 		lines := strings.SplitAfter(input, "\n\n")
 		for i := range lines {
 			before, after := strings.Join(lines[:i], ""), strings.Join(lines[i:], "")
-			if tasks := foldAll(t, record.Options{}, before).Tasks(); len(tasks) == 0 || !tasks[0].Background || tasks[0].Finished ||
+			if tasks := foldAll(t, ingest.Options{}, before).Tasks(); len(tasks) == 0 || !tasks[0].Background || tasks[0].Finished ||
 				len(tasks[0].Aliases) != len(whole.Aliases) {
 				continue
 			}
 			var shown []string
-			for _, task := range foldAll(t, record.Options{}, before, after).Tasks() {
+			for _, task := range foldAll(t, ingest.Options{}, before, after).Tasks() {
 				if task.Background {
 					shown = append(shown, task.TaskID+" "+string(task.Status))
 				}
@@ -201,8 +195,10 @@ func TestAdvice(t *testing.T) {
 		"{\n \"info\": {\"id\": \"ses_1\"},\n \"messages\": []\n}":                   "an export of an opencode session",
 		`data: {"payload":{"id":"evt_1","type":"server.connected","properties":{}}}`: "it replays nothing",
 	} {
-		tally, _ := record.Input(nil, strings.NewReader(input), record.Options{}, record.CloseUnless(false))
-		if err := tally.NoFrames(); err == nil || !strings.Contains(err.Error(), want) {
+		var err error
+		for _, err = range ingest.Decode(strings.NewReader(input), ingest.Options{}) {
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", input, err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tasklog-dev/tasklog/internal/record"
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
@@ -120,7 +120,7 @@ func TestPartsThatAreSentAgainAreNoTasks(t *testing.T) {
 
 func TestLongOutputIsClipped(t *testing.T) {
 	text := wire.Quote("<shell id=\"sh\">\nfirst" + strings.Repeat("é", 1<<20) + "last\n</shell>")
-	f := foldAll(t, record.Options{}, v2(`session.inbox.enqueued root - "inboxID":"n","item":{"type":"synthetic","payload":{"text":`+text+
+	f := foldAll(t, ingest.Options{}, v2(`session.inbox.enqueued root - "inboxID":"n","item":{"type":"synthetic","payload":{"text":`+text+
 		`,"metadata":{"source":"shell","jobID":"sh","state":"completed"}}}`))
 	if summary := f.Task("sh").Summary; f.stored.Len() > 10<<10 || !strings.HasPrefix(summary, "first") || !strings.HasSuffix(summary, "last") {
 		t.Errorf("stored %d bytes, with the summary %.20q", f.stored.Len(), summary)
@@ -166,12 +166,12 @@ func FuzzStream(f *testing.F) {
 	f.Add(`{"id":"evt_1","type":"tasklog.checked","data":{"sessionID":"s","taskID":"t","answered":true},"tasklog":{"status":"failed"}}`)
 	f.Add(`{"id":"m","content":[{"type":"tool","id":"c","name":"shell","state":{"status":"running","input":{}},"time":{"ran":1}}],"parts":[{"type":"tool"}]}`)
 	f.Fuzz(func(t *testing.T, input string) {
+		first, second := foldAll(t, ingest.Options{}, input), foldAll(t, ingest.Options{}, input)
+		if diff := cmp.Diff(first.Tasks(), second.Tasks()); diff != "" {
+			t.Fatal(diff)
+		}
 		for _, p := range []*opencode.Protocol{opencode.V1, opencode.V2} {
 			d := p.Dialect(nil)
-			first, second := foldAll(t, record.Options{Dialect: d}, input), foldAll(t, record.Options{Dialect: d}, input)
-			if diff := cmp.Diff(first.Tasks(), second.Tasks()); diff != "" {
-				t.Fatal(diff)
-			}
 			selector := d.NewSelector()
 			for line := range strings.SplitSeq(input, "\n") {
 				text := []byte(strings.TrimPrefix(line, "data: "))

@@ -17,6 +17,11 @@ var options = json.JoinOptions(
 // Marshal encodes v.
 func Marshal[T any](v T) ([]byte, error) { return json.Marshal(v, options) }
 
+// MarshalIndent encodes v for people to read, with each member on a line of its own.
+func MarshalIndent[T any](v T) ([]byte, error) {
+	return json.Marshal(v, options, jsontext.WithIndent("  "))
+}
+
 // MustMarshal encodes a value whose type always can be. It panics otherwise, which is a bug in
 // that type and never the fault of input.
 func MustMarshal[T any](v T) []byte {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
@@ -41,7 +42,7 @@ func (l Log) Events(ctx context.Context, r Range) iter.Seq2[*tasklog.Event, erro
 // Entries is like [Log.Events], and yields each message once, also if it completes no event.
 func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		var backoff stream.Backoff
+		var delay backoff.Delay
 		// After a failure, the parts of an unfinished event are read again.
 		yielded := r.After
 		yieldNew := func(entry Entry) bool {
@@ -56,14 +57,14 @@ func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 				return
 			}
 			if r.After > from {
-				failures, backoff = 0, stream.Backoff{}
+				failures, delay = 0, backoff.Delay{}
 			}
 			hopeless := !r.Follow && (failures >= patience || errors.Is(err, jetstream.ErrStreamNotFound))
 			if ctx.Err() == nil && (hopeless || !stream.IsTransient(err) || l.JS.Conn().IsClosed()) {
 				yield(Entry{}, fmt.Errorf("read the log after event %d: %w", r.After, err))
 				return
 			}
-			if err := backoff.Wait(ctx); err != nil {
+			if err := delay.Wait(ctx); err != nil {
 				yield(Entry{}, err)
 				return
 			}

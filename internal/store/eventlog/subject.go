@@ -165,3 +165,6 @@ func parseSubject(subject string, e *tasklog.Event) (fromService bool, err error
 func isRunID(id string) bool {
 	return len(id) == 16 && strings.Trim(id, "0123456789abcdef") == ""
 }
+
+// RunOf returns the run that an event belongs to.
+func RunOf(e *tasklog.Event) Run { return Run{Session: e.Session, ID: e.Run} }

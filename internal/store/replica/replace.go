@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
@@ -92,7 +93,7 @@ func (k *Monitor) regrow(ctx context.Context) error {
 func (k *Monitor) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (done bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	var backoff stream.Backoff
+	var delay backoff.Delay
 	for {
 		info, err := k.handle.Info(ctx)
 		done := false
@@ -102,7 +103,7 @@ func (k *Monitor) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (
 		if done {
 			return nil
 		}
-		if timeout := backoff.Wait(ctx); timeout != nil {
+		if timeout := delay.Wait(ctx); timeout != nil {
 			return errors.Join(timeout, err)
 		}
 	}

@@ -36,8 +36,8 @@ type TaskMeta struct {
 	// PastStatuses tells a watch which filters the task may have passed before.
 	PastStatuses StatusSet `json:"held"`
 	// OnlyEndSeen is true if nothing but an ending was ever heard of the task.
-	OnlyEndSeen bool     `json:"hearsay,omitzero"`
-	Endings     []Ending `json:"endings,omitempty"`
+	OnlyEndSeen bool             `json:"hearsay,omitzero"`
+	Endings     []tasklog.Ending `json:"endings,omitempty"`
 }
 
 // StatusSet is the set of statuses that a task has had, and whether it was ever listed by default.
@@ -54,17 +54,6 @@ func StatusSetOf(status tasklog.Status) StatusSet {
 		return 1 << i
 	}
 	return 0
-}
-
-// Ending records that a life settled. It is keyed by the log sequence of the event that settled
-// it, so a reader's position among endings means the same in every generation.
-type Ending struct {
-	Seq    uint64           `json:"seq"`
-	Life   int              `json:"life"`
-	Status tasklog.Status   `json:"status"`
-	Cause  tasklog.EndCause `json:"cause"`
-	// Corrects is the status of the life's earlier ending, if this one replaces it.
-	Corrects tasklog.Status `json:"corrects,omitempty"`
 }
 
 // Run is the record of a run.

@@ -94,17 +94,3 @@ func WhileConnected(ctx context.Context, nc *nats.Conn) (context.Context, contex
 	}()
 	return ctx, func() { cancel(context.Canceled) }
 }
-
-// Backoff spaces out the attempts of a loop that retries. The zero Backoff is ready to use.
-type Backoff struct{ next time.Duration }
-
-// Wait sleeps a little longer than last time, up to a second. It returns an error if ctx ends first.
-func (b *Backoff) Wait(ctx context.Context) error {
-	b.next = min(max(2*b.next, 5*time.Millisecond), time.Second)
-	select {
-	case <-time.After(b.next):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

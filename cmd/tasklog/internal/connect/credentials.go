@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 
-	"github.com/tasklog-dev/tasklog/internal/rpc"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -53,7 +53,7 @@ func (s Settings) credentials() (options []nats.Option, err error) {
 		options = append(options, blame("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(path, cmp.Or(os.Getenv("TASKLOG_KEY"), path))))
 	}
 	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
-		if !rpc.IsSafeInbox(prefix + ".") {
+		if !protocol.IsSafeInbox(prefix + ".") {
 			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
 		}
 		options = append(options, blame("TASKLOG_INBOX", nats.CustomInboxPrefix(prefix)))

@@ -16,10 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/record"
 )
-
-const defaultSpoolLimit = 256 << 20
 
 // Settings is what the environment says of the log. docs/commands.md and docs/operations.md
 // list the variables.
@@ -27,20 +24,21 @@ type Settings struct {
 	Home daemon.Home
 	// URL lists the servers of an external log. If it is empty, the daemon in Home is used.
 	URL, Domain string
+	// SpoolLimit is 0 unless the environment sets one.
+	SpoolLimit int64
 
-	servers    []*url.URL
-	spoolLimit int64
+	servers []*url.URL
 }
 
 // FromEnvironment reads the settings.
 func FromEnvironment() (Settings, error) {
-	s := Settings{URL: strings.TrimSpace(os.Getenv("TASKLOG_URL")), Domain: os.Getenv("TASKLOG_DOMAIN"), spoolLimit: defaultSpoolLimit}
+	s := Settings{URL: strings.TrimSpace(os.Getenv("TASKLOG_URL")), Domain: os.Getenv("TASKLOG_DOMAIN")}
 	if text := os.Getenv("TASKLOG_SPOOL_LIMIT"); text != "" {
 		limit, err := humanize.ParseBytes(text)
 		if err != nil || limit > 1<<50 {
 			return s, fmt.Errorf("TASKLOG_SPOOL_LIMIT is %q, which is not a size like 256MiB", text)
 		}
-		s.spoolLimit = int64(limit)
+		s.SpoolLimit = max(int64(limit), 1)
 	}
 	var err error
 	if s.servers, err = parseServers(s.URL); err != nil {
@@ -104,13 +102,4 @@ func (s Settings) Name() string {
 	}
 	slices.Sort(hosts)
 	return strings.TrimSuffix(strings.Join(hosts, ",")+"/"+s.Domain, "/")
-}
-
-// Spools returns where this user's frames wait for this log.
-func (s Settings) Spools() record.Dir {
-	spools := record.Dir{Log: s.Name(), Limit: s.spoolLimit}
-	if s.Home != "" {
-		spools.Dir = s.Home.Path(daemon.SpoolDir)
-	}
-	return spools
 }

@@ -1,0 +1,99 @@
+// Package httpapi serves a log over HTTP: its views as JSON, their changes as server-sent events, its health
+// and metrics, and the live page. docs/http.md lists the routes.
+//
+// A host program mounts [NewHandler] in its own server, under any prefix. [Serve] runs one with the time-outs
+// of `tasklog serve`. Either reads through a query service on the log, as package api does. Nothing is kept about
+// a reader, so any server of a log can go on where another left off.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/api"
+)
+
+// Config is the settings of a handler. Only Token is needed.
+type Config struct {
+	// Token is what requests must bear, as `Authorization: Bearer TOKEN`.
+	Token string
+	// Hosts are the names by which clients reach the server, besides localhost and its own address. A request
+	// for any other is refused, which keeps out a page whose own name has been pointed at the server.
+	Hosts []string
+	// Origins are the other sites whose pages may call the API, such as https://dash.example.com.
+	Origins []string
+	// NoPage leaves out the live page. MonitorOnly leaves out every route but health and metrics.
+	NoPage, MonitorOnly bool
+	// StopContext, if not nil, gives each request to stop a task its context. NATS tells of a denied permission
+	// only through the connection's error handler, so a program can use this to fail such a request at once.
+	StopContext func(context.Context) (_ context.Context, release func())
+	// Logger is told of the errors of [Serve]'s connections.
+	Logger *slog.Logger
+
+	// limits is defaultLimits if it is zero. Only tests set it.
+	limits limits
+}
+
+// NewHandler returns the API and the page. It fails if the config has no token, or a host or an origin that
+// [ParseHost] or [ParseOrigin] refuses. To serve it under a prefix, wrap it in [http.StripPrefix].
+func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
+	if config.Token == "" {
+		return nil, errors.New("the HTTP API needs a token")
+	}
+	var err error
+	if config.Hosts, err = parseAll(config.Hosts, ParseHost); err != nil {
+		return nil, err
+	}
+	if config.Origins, err = parseAll(config.Origins, ParseOrigin); err != nil {
+		return nil, err
+	}
+	config.limits = cmp.Or(config.limits, defaultLimits())
+	s := &server{Config: config, js: js, client: api.New(js), spent: spentTickets{at: map[string]time.Time{}}}
+	return s.guard(s.routes()), nil
+}
+
+func parseAll(texts []string, parse func(string) (string, error)) ([]string, error) {
+	parsed := make([]string, len(texts))
+	for i, text := range texts {
+		value, err := parse(text)
+		if err != nil {
+			return nil, fmt.Errorf("%q: %w", text, err)
+		}
+		parsed[i] = value
+	}
+	return parsed, nil
+}
+
+// Serve answers on the listener until ctx ends, and closes it. It then returns nil.
+func Serve(ctx context.Context, listener net.Listener, js jetstream.JetStream, config Config) error {
+	handler, err := NewHandler(js, config)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	limits := cmp.Or(config.limits, defaultLimits())
+	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	web := &http.Server{
+		Handler:        handler,
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout:    limits.read,
+		WriteTimeout:   limits.answer + limits.write,
+		IdleTimeout:    2 * time.Minute,
+	}
+	defer web.Close()
+	stopWatching := context.AfterFunc(ctx, func() { web.Close() })
+	defer stopWatching()
+	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}

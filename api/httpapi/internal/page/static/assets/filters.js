@@ -1,0 +1,83 @@
+// The controls above the list. Each stands for a parameter of the address, named as in the API.
+
+import { h } from "./dom.js";
+import { capital } from "./format.js";
+import { icon } from "./icons.js";
+import { filter, go, listLink, toOnly } from "./place.js";
+import { redrawNow } from "./redraw.js";
+import { sources as sourceNames } from "./sources.js";
+
+const named = (...words) => words.map((word) => [word, capital(word)]);
+const statuses = [
+  ["pending,running,waiting,paused", "Live"],
+  ["failed,ended", "Failed or ended"],
+  ...named("pending", "running", "waiting", "paused", "completed", "failed", "stopped", "ended"),
+];
+const sources = sourceNames.map((source) => [source, source]);
+const periods = [["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
+
+const rarer = ["source", "session", "run", "parent", "label", "until", "current"];
+const narrowing = ["text", "status", "kind", "since", ...rarer];
+
+/** Null until the user has opened or closed the rarer filters. */
+let moreShown = null;
+
+export const isNarrowed = (query) => narrowing.some((name) => query.has(name));
+
+/** The parameters of the address that are for the API. Others may be anybody's. */
+export const forAPI = (query) => [...query].filter(([name]) => [...narrowing, "all", "sort", "page"].includes(name));
+
+export function filters() {
+  const query = filter();
+  const inUse = [...rarer, "all"].filter((name) => query.has(name)).length;
+  const more = moreShown ?? inUse > 0;
+  const toggle = () => {
+    moreShown = !more;
+    redrawNow();
+  };
+  return h("div.filters", { role: "search" },
+    h("div.controls",
+      h("label.search", icon("search"),
+        h("input", {
+          id: "search", type: "search", placeholder: "Search tasks", "aria-label": "Search tasks", autocomplete: "off", value: query.get("text") ?? "",
+          oninput: (event) => go(listLink({ text: event.target.value }), { replace: query.has("text") }),
+        }),
+        h("kbd", "/")),
+      choice(query, "status", "Any status", statuses),
+      choice(query, "kind", "Any kind", named("shell", "agent", "workflow", "tool", "other")),
+      choice(query, "since", "Any time", periods),
+      h("button", { "aria-expanded": more, onclick: toggle }, "More", inUse > 0 && h("span.badge", inUse)),
+      isNarrowed(query) && h("a.clear", toOnly({ group: query.get("group"), sort: query.get("sort"), all: query.get("all") }), "Clear"),
+      h("span.gap"),
+      choice(query, "group", "No groups", [["run", "By run"], ["session", "By session"]]),
+      choice(query, "sort", "Newest first", [["tokens", "Most tokens"]])),
+    more && h("div.controls.more",
+      choice(query, "source", "Any source", sources),
+      field(query, "session", "Session"),
+      field(query, "run", "Run"),
+      field(query, "parent", "Parent task"),
+      field(query, "label", "Labels: pr=12, ci=yes", (text) => text.split(",").map((label) => label.trim())),
+      field(query, "until", "Until: 2h, 2026-03-01"),
+      check(query, "current", "Current list"),
+      check(query, "all", "Hidden tasks")));
+}
+
+function choice(query, name, none, options) {
+  const value = query.getAll(name).join(",").replace(/^time$/, ""); // that order is the default
+  const all = [["", none], ...options];
+  if (!all.some(([known]) => known === value)) all.push([value, value]);
+  return h("select", { key: name, name, value, "aria-label": capital(name), "data-set": value !== "", onchange: (event) => go(listLink({ [name]: event.target.value })) },
+    all.map(([word, text]) => h("option", { key: word, value: word }, text)));
+}
+
+function field(query, name, placeholder, parse = (text) => text.trim()) {
+  return h("input", {
+    key: name, name, placeholder, "aria-label": capital(name), spellcheck: "false", value: query.getAll(name).join(", "), "data-set": query.has(name),
+    onchange: (event) => go(listLink({ [name]: parse(event.target.value) })),
+  });
+}
+
+function check(query, name, text) {
+  return h("label.check", { key: name },
+    h("input", { type: "checkbox", name, checked: query.has(name), onchange: (event) => go(listLink({ [name]: event.target.checked && "true" })) }), text);
+}

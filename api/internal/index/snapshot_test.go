@@ -1,0 +1,81 @@
+package index
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/store/views"
+)
+
+func TestASnapshotGivesBackEveryRow(t *testing.T) {
+	saved := New(views.Store{}, views.Generation{Name: "1_a"})
+	const tasks = maxSlab + 100
+	for n := range int64(tasks) {
+		at := time.UnixMilli(1_700_000_000_000 + n*7919%tasks)
+		record := &stored.Task{
+			View: tasklog.Task{
+				ID: formatID(uint64(n) << 48), TaskID: fmt.Sprint("b", n), Session: fmt.Sprint("s", n/10), Title: fmt.Sprint("Größe ", n),
+				Status: statuses[n%8], Finished: n%8 > 3, Background: n%3 > 0, StartedAt: at, EndedAt: at.Add(time.Second),
+			},
+			Meta: stored.TaskMeta{Since: at, FirstSeq: uint64(n), Runs: []string{fmt.Sprint("r", n/10)}},
+		}
+		if v, meta := &record.View, &record.Meta; n%5 == 0 {
+			v.Aliases, v.Parent, v.Model, v.Life, v.Usage.Tokens = []string{"job"}, "a1", "big", 2, &n
+			v.Workflow = &tasklog.Workflow{Name: "release", Agents: []tasklog.Agent{{Model: "small", Tokens: &n}}}
+			meta.Runs = append(meta.Runs, "again"+meta.Runs[0])
+			meta.Endings = []tasklog.Ending{{Seq: 1 << 40, Life: 1, Status: tasklog.StatusEnded}, {Seq: 7, Life: 2, Status: tasklog.StatusFailed}}
+		}
+		if err := saved.putTask(record, uint64(n+1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	saved.run("s0", "r0").fill(&tasklog.Run{
+		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
+		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
+	})
+	for _, s := range saved.sessions {
+		s.current = []uint64{1 << 63, 5}
+	}
+	saved.removeTask("s0", 1<<48, tasks+1)
+	var file bytes.Buffer
+	if err := saved.Save(&file); err != nil {
+		t.Fatal(err)
+	}
+
+	loaded := New(views.Store{}, saved.Generation)
+	latest := views.Checkpoint{Revision: tasks + 1}
+	damages := map[string][]byte{"cut": file.Bytes()[:file.Len()-1]}
+	// The first bytes hold the sizes and the header.
+	for _, at := range []int{0, 3, 7, 8, 15, 16, 20, 24, 40, file.Len() / 2} {
+		flipped := slices.Clone(file.Bytes())
+		flipped[at] ^= 1
+		damages[fmt.Sprint("changed byte ", at, " in the")] = flipped
+	}
+	for name, damaged := range damages {
+		if err := loaded.Load(bytes.NewReader(damaged), latest); err == nil || len(loaded.byID) > 0 {
+			t.Errorf("a %s snapshot gave %d rows and %v", name, len(loaded.byID), err)
+		}
+	}
+	if err := loaded.Load(&file, latest); err != nil || len(loaded.byID) != tasks {
+		t.Fatalf("loaded %d rows: %v", len(loaded.byID), err)
+	}
+	for id, want := range saved.byID {
+		if got := loaded.byID[id]; !reflect.DeepEqual(got, want) {
+			t.Fatalf("row %x is %+v, want %+v", id, got, want)
+		}
+	}
+	first := loaded.byID[0]
+	got := fmt.Sprintf("%q %q %q", first.names(), first.text(), first.parent())
+	for i, e := range first.endings() {
+		got += fmt.Sprint(" ", i, e)
+	}
+	if want := `"b0\x00job\x00" "b0\x00größe 0\x00\x00\x00\x00job\x00release" "a1" 0 {1099511627776 1 8} 1 {7 2 6}`; got != want {
+		t.Errorf("the first row holds\n%s, want\n%s", got, want)
+	}
+}

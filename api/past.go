@@ -1,0 +1,121 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/api/internal/index"
+	"github.com/tasklog-dev/tasklog/internal/audit/history"
+	"github.com/tasklog-dev/tasklog/internal/fold"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
+
+// listPast lists the tasks of one session as they stood at options.At.
+func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options ListOptions) (*TaskList, error) {
+	if options.Page != "" {
+		return nil, protocol.ErrInvalid.Withf("a list of the past has no pages")
+	}
+	if err := cmp.Or(index.CheckFilter(&filter), index.CheckSort(string(options.Sort))); err != nil {
+		return nil, err
+	}
+	session, err := c.sessionOf(ctx, &filter)
+	if err != nil {
+		return nil, err
+	}
+	past, err := history.At(ctx, c.log, session, options.At, nil)
+	if err != nil {
+		return nil, err
+	}
+
+	list := &TaskList{Tasks: []tasklog.Task{}, At: past.Now}
+	matcher := newPastMatcher(&filter, past.Session)
+	records := slices.DeleteFunc(past.TaskRecords(), func(record stored.Task) bool { return !matcher.matches(&record) })
+	slices.SortFunc(records, func(a, b stored.Task) int { return compareRecords(options.Sort, &b, &a) })
+	for _, record := range records {
+		hidden := !record.View.Background || record.View.Ambient
+		if hidden && !filter.All && len(filter.IDs) == 0 {
+			list.Hidden++
+			continue
+		}
+		list.Total++
+		if len(list.Tasks) < options.limit() {
+			list.Tasks = append(list.Tasks, record.View)
+		}
+	}
+	return list, nil
+}
+
+// sessionOf returns the id of the one session that a filter's run or session names.
+func (c *Client) sessionOf(ctx context.Context, filter *tasklog.Filter) (string, error) {
+	switch {
+	case filter.Run != "":
+		run, err := c.Run(ctx, filter.Run)
+		return run.Session, err
+	case filter.Session != "":
+		session, err := c.Session(ctx, filter.Session)
+		return session.ID, err
+	}
+	return "", protocol.ErrInvalid.Withf("a list of the past needs a filter that names a run or a session")
+}
+
+// compareRecords orders tasks from the oldest, or from the one with the fewest tokens.
+func compareRecords(sort Sort, a, b *stored.Task) int {
+	byTime := cmp.Or(
+		cmp.Compare(a.Meta.Since.UnixMilli(), b.Meta.Since.UnixMilli()),
+		cmp.Compare(a.Meta.FirstSeq, b.Meta.FirstSeq),
+		cmp.Compare(a.View.ID, b.View.ID),
+	)
+	if sort != ByTokens {
+		return byTime
+	}
+	unknown := new(int64(-1))
+	return cmp.Or(cmp.Compare(*cmp.Or(a.View.Usage.Tokens, unknown), *cmp.Or(b.View.Usage.Tokens, unknown)), byTime)
+}
+
+// pastMatcher applies a filter to the views of one folded session. The index does the same for all
+// sessions on its packed rows, and a property test holds the two to the same results.
+type pastMatcher struct {
+	filter  *tasklog.Filter
+	session *fold.Session
+	current []string
+}
+
+func newPastMatcher(filter *tasklog.Filter, session *fold.Session) pastMatcher {
+	return pastMatcher{filter: filter, session: session, current: session.View().Current}
+}
+
+// matches reports whether a task passes the filter, whether or not it is hidden.
+func (m pastMatcher) matches(record *stored.Task) bool {
+	f, view := m.filter, &record.View
+	inRun := func(run string) bool { return strings.HasPrefix(run, f.Run) }
+	return allows(f.Status, view.Status) && allows(f.Kind, view.Kind) && allows(f.Source, view.Source) && allows(f.IDs, view.ID) &&
+		strings.HasPrefix(view.Session, f.Session) &&
+		(f.Parent == "" || view.Parent == f.Parent) &&
+		(!f.Current || slices.Contains(m.current, view.ID)) &&
+		slices.ContainsFunc(record.Meta.Runs, inRun) &&
+		slices.ContainsFunc(record.Meta.Runs, m.hasLabels) &&
+		index.IsWithin(record.Meta.Since.UnixMilli(), f.Since, f.Until) &&
+		index.HasText(view, f.Text) &&
+		(f.SilentSince.IsZero() || m.isSilent(record))
+}
+
+// allows reports whether a filter's list of values, in which none stands for any, has a value.
+func allows[T comparable](wanted []T, value T) bool {
+	return len(wanted) == 0 || slices.Contains(wanted, value)
+}
+
+func (m pastMatcher) hasLabels(run string) bool {
+	return len(m.filter.Labels) == 0 || index.HasLabels(m.session.Run(run).Labels, m.filter.Labels)
+}
+
+func (m pastMatcher) isSilent(record *stored.Task) bool {
+	view := &record.View
+	sendsProgress := view.Kind == tasklog.KindAgent || view.Kind == tasklog.KindWorkflow
+	lastHeard := cmp.Or(view.LastEventAt, record.Meta.Since)
+	return view.Status == tasklog.StatusRunning && (sendsProgress || len(m.filter.Kind) > 0) &&
+		lastHeard.UnixMilli() <= m.filter.SilentSince.UnixMilli()
+}

@@ -1,0 +1,75 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/outfile"
+	"github.com/tasklog-dev/tasklog/internal/source/exec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
+
+// Forget removes from the recorder's folder all that it holds of some runs, such as pruned ones: their
+// frames in spools, the output files of their commands, and what followers remember of them. Only each
+// run's ID and Session are used. A spool that a live recorder holds is left as it is, and is an error.
+func (r *Recorder) Forget(runs ...tasklog.Run) error {
+	if r.config.Dir == "" {
+		return nil
+	}
+	ids := map[string]bool{}
+	for _, run := range runs {
+		ids[run.ID] = true
+		ids[run.Session] = true
+	}
+	held, err := r.spools().Forget(func(run string) bool { return ids[run] })
+	errs := []error{err}
+	if held != nil {
+		errs = append(errs, fmt.Errorf("a recorder still holds frames of a pruned run in %s", strings.Join(held, ", ")))
+	}
+	// What followers remember can be had again from the agents' own files.
+	for _, follower := range followers {
+		errs = append(errs, removeFiles(r.subdir(follower.dir), func(path string) bool { return mentions(path, ids) }))
+	}
+	// The output of a command holds the frames of an agent that it ran, too. Its session's id is a ULID.
+	commands := slices.DeleteFunc(slices.Clone(runs), func(run tasklog.Run) bool { return len(run.Session) != ulid.EncodedSize })
+	isOfRuns := func(path string) bool { return isOutputOf(path, commands) || mentions(path, ids) }
+	return errors.Join(append(errs, removeFiles(string(outfile.In(r.config.Dir)), isOfRuns))...)
+}
+
+func removeFiles(folder string, doomed func(path string) bool) error {
+	entries, err := os.ReadDir(folder)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if path := filepath.Join(folder, entry.Name()); doomed(path) {
+			err = errors.Join(err, os.RemoveAll(path))
+		}
+	}
+	return err
+}
+
+// mentions reports whether a file has one of the ids as a JSON string.
+func mentions(path string, ids map[string]bool) bool {
+	text, _ := os.ReadFile(path) // one that is gone mentions nothing
+	for word := range bytes.SplitSeq(text, []byte(`"`)) {
+		if ids[string(word)] {
+			return true
+		}
+	}
+	return false
+}
+
+// isOutputOf reports whether an output file, which is named after its task, is that of one of the runs.
+func isOutputOf(path string, runs []tasklog.Run) bool {
+	task := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	return slices.ContainsFunc(runs, func(run tasklog.Run) bool { return run.ID == stored.RunID(exec.Dialect.Name, run.Session, task) })
+}

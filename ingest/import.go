@@ -1,0 +1,188 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
+	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/ingest/internal/restore"
+	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
+)
+
+const (
+	// lastWordsTimeout is how long a pipe is still read after its context has ended. An interrupt reaches the
+	// agent at the other end too, and what it says then tells how its tasks ended.
+	lastWordsTimeout = time.Second
+	// bundleConnectTimeout is how long a bundle waits for the log. Unlike an agent's output it is not spooled,
+	// because it can be given again.
+	bundleConnectTimeout = 15 * time.Second
+)
+
+// ImportConfig says what [Recorder.Import] records. It needs Paths, Stdin or both.
+type ImportConfig struct {
+	Options
+	// Paths name files, or folders to search. A file may be an agent's output, a spool or a bundle. Of an agent's
+	// config folder only the sessions are read, and those that are still running are left open.
+	Paths []string
+	// Stdin, if not nil, is read first. It may be an agent that is running, so it is spooled like one. When the
+	// context ends, it is read for one more second and its runs are closed.
+	Stdin io.Reader
+	// Progress, if not nil, is told how many bytes of the files have been read. It is called from any goroutine.
+	Progress func(done, total int64)
+}
+
+// Import records files, folders and a pipe, as `tasklog ingest` does. The same input twice adds nothing, and
+// a file that has grown adds only its tail.
+//
+// An input that cannot be recorded does not stop the others: the report lists it in Failures, and the error
+// joins those. Any other error, such as [ErrSpooled], comes with an empty report.
+func (r *Recorder) Import(ctx context.Context, config ImportConfig) (Report, error) {
+	decoding, err := config.forDecoder()
+	if err != nil {
+		return Report{}, err
+	}
+	files, err := listInputs(config)
+	if err != nil {
+		return Report{}, err
+	}
+	reader := inputReader{
+		options: decoding, closed: decode.CloseUnless(config.KeepOpen),
+		restore: func(bundle io.Reader) (decode.Tally, error) { return r.restore(ctx, bundle, decoding) },
+	}
+	var inputs []*decode.File
+	if config.Stdin != nil {
+		piped, err := r.importPipe(ctx, reader, config)
+		if err != nil {
+			return Report{}, err
+		}
+		inputs = append(inputs, piped)
+	}
+	var unchanged int
+	if len(files) > 0 {
+		read, unchangedSessions, err := r.importFiles(ctx, reader, files, config)
+		if err != nil {
+			return Report{}, err
+		}
+		inputs = append(inputs, read...)
+		unchanged = unchangedSessions
+	}
+
+	report := newReport(inputs, unchanged)
+	nothingNew := report.Stored == 0 && report.Known+report.UnchangedSessions > 0
+	if nothingNew && len(config.Labels) > 0 {
+		report.Notes = append(report.Notes, "nothing was new, so the runs keep the labels that they had")
+	}
+	return report, errors.Join(report.Failures...)
+}
+
+func listInputs(config ImportConfig) ([]*decode.File, error) {
+	if len(config.Paths) == 0 && config.Stdin == nil {
+		return nil, invalidf("there is nothing to import: give Paths or Stdin")
+	}
+	roots := make([]string, len(config.Paths))
+	for i, path := range config.Paths {
+		roots[i] = claude.Projects(path)
+	}
+	files, err := decode.ListFiles(roots)
+	if err == nil && len(files) == 0 && config.Stdin == nil {
+		return nil, fmt.Errorf("there are no files in %s", strings.Join(config.Paths, ", "))
+	}
+	return files, err
+}
+
+// importPipe records an input that may be an agent that is running, and so must not be held up.
+func (r *Recorder) importPipe(ctx context.Context, reader inputReader, config ImportConfig) (*decode.File, error) {
+	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{Patient: true}, nil)
+	pipe := &decode.Pipe{Reader: config.Stdin}
+	reader.sink = sink
+	reader.options.Live = pipe.Live
+	reader.options.Opened.Input = cmp.Or(config.Name, "stdin")
+	reader.options.Opened.Heartbeat = !config.KeepOpen
+
+	// A read cannot be interrupted, so the input passes through a pipe that can be closed.
+	input, feed := io.Pipe()
+	defer input.Close()
+	go func() {
+		_, err := io.Copy(feed, pipe)
+		feed.CloseWithError(err)
+	}()
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(lastWordsTimeout, func() { feed.Close() }) })
+	defer stopWatching()
+
+	piped := &decode.File{Path: "standard input"}
+	piped.Tally, piped.Err = reader.read(input)
+	return piped, r.closeSink(sink)
+}
+
+// importFiles records files, and returns those that were read and how many sessions did not need to be.
+func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed []*decode.File, config ImportConfig) (read []*decode.File, unchanged int, err error) {
+	r.beforeFlush()
+	js, err := r.connect(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	sessions, files := claude.Group(listed)
+	progress := &byteProgress{report: config.Progress}
+	for _, file := range files {
+		progress.total += file.Size
+	}
+	for _, session := range sessions {
+		progress.total += session.Size()
+	}
+
+	importer := appender.NewImporter(ctx, js)
+	reader.sink = importer
+	err = reader.readFiles(files, progress)
+	if err = cmp.Or(importer.Close(), err); err != nil || len(sessions) == 0 {
+		return files, 0, err
+	}
+	backfill := r.claudeConfig(js, reader.options)
+	backfill.KeepOpen = config.KeepOpen
+	backfill.Progress = progress.add
+	outcome, err := claude.NewReader(backfill).Backfill(ctx, sessions)
+	return append(files, outcome.Files...), outcome.Unchanged, err
+}
+
+// restore imports a bundle. If that comes through a pipe, the recorder may not have connected yet.
+func (r *Recorder) restore(ctx context.Context, bundle io.Reader, options decode.Options) (decode.Tally, error) {
+	r.beforeFlush()
+	connecting, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
+	defer cancel()
+	var delay backoff.Delay
+	for {
+		js, err := r.connect(connecting)
+		if err == nil {
+			return restore.Import(ctx, js, bundle, options)
+		}
+		if delay.Wait(connecting) != nil {
+			return decode.Tally{}, fmt.Errorf("nothing was imported, because the log cannot be reached: %w", err)
+		}
+	}
+}
+
+// byteProgress counts the bytes that are written to it. It is safe for concurrent use.
+type byteProgress struct {
+	done   atomic.Int64
+	total  int64
+	report func(done, total int64)
+}
+
+func (p *byteProgress) add(bytes int64) {
+	if p.report != nil {
+		p.report(p.done.Add(bytes), p.total)
+	}
+}
+
+func (p *byteProgress) Write(data []byte) (int, error) {
+	p.add(int64(len(data)))
+	return len(data), nil
+}

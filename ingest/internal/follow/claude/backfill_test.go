@@ -1,0 +1,183 @@
+package claude_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+)
+
+const recordings = "../../../../testdata/claude-disk"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newReader(t *testing.T, log *logtest.Log, memory string) *claude.Reader {
+	return claude.NewReader(claude.Config{JS: log.JS, Memory: memory, Log: "test", Warn: t.Logf})
+}
+
+func backfill(t *testing.T, log *logtest.Log, memory string, roots ...string) claude.Outcome {
+	t.Helper()
+	sessions, _ := claude.Group(must(decode.ListFiles(roots)))
+	return must(newReader(t, log, memory).Backfill(t.Context(), sessions))
+}
+
+// stored counts the frames that were new to the log, and those that were read again.
+func stored(outcome claude.Outcome) (fresh, again int) {
+	for _, f := range outcome.Files {
+		for _, recording := range f.Tally.Recordings {
+			fresh, again = fresh+recording.Result.Stored, again+recording.Result.Known
+		}
+	}
+	return fresh, again
+}
+
+// outcomes describes, by title, what every source must agree on.
+func outcomes(log *logtest.Log) []string {
+	var lines []string
+	for _, v := range log.Tasks() {
+		if v.SameAs != "" {
+			continue
+		}
+		line := fmt.Sprintln(v.Title, v.Kind, v.Status, v.EndCause, v.Background, v.Command, v.ToolUseIDs, v.ID, v.Life)
+		for _, life := range v.EarlierLives {
+			line += fmt.Sprintln(" before:", life.Status, life.Summary)
+		}
+		if v.Kind == tasklog.KindAgent {
+			line += fmt.Sprintln(" said:", v.Summary, v.Error, v.LastTool, v.Activity)
+		}
+		if w := v.Workflow; w != nil && v.Status == tasklog.StatusCompleted {
+			line += fmt.Sprintln(" phases:", w.Phases)
+			for _, a := range w.Agents {
+				line += fmt.Sprintln(" agent:", a.Phase, a.Label, a.State, a.Attempt, *a.Tokens, a.ResultPreview)
+			}
+		}
+		lines = append(lines, line)
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func TestDiskAndStreamAgreeInEitherOrder(t *testing.T) {
+	t.Parallel()
+	var configs []string
+	for _, first := range must(filepath.Glob(recordings + "/*/stream-1.jsonl")) {
+		configs = append(configs, filepath.Join(filepath.Dir(first), "config"))
+	}
+	disk := func(log *logtest.Log) { backfill(t, log, "", configs...) }
+	stream := func(log *logtest.Log) {
+		for _, path := range must(filepath.Glob(recordings + "/*/stream-*.jsonl")) {
+			log.Import(string(must(os.ReadFile(path))))
+		}
+	}
+	after := func(sources ...func(*logtest.Log)) []string {
+		log := logtest.New(t)
+		for _, source := range sources {
+			source(log)
+		}
+		return outcomes(log)
+	}
+	want := after(stream)
+	if len(want) < 20 {
+		t.Fatalf("the streams hold only %d tasks", len(want))
+	}
+	// The stream has a fork's guess only on a copy of the task. On disk it names the original's folder.
+	for i, line := range want {
+		if strings.Contains(line, "agent ended run_closed") {
+			guess := `said: Background agent "Audit the core" didn't finish before the previous session ended`
+			want[i] = strings.NewReplacer("ended run_closed", "failed orphaned", "said: ", guess).Replace(line)
+		}
+	}
+	// The disk does not say that a foreground subagent's shell was killed, only that it will be.
+	onDisk := slices.Clone(want)
+	for i, line := range onDisk {
+		if strings.Contains(line, "[toolu_0002_0]") {
+			onDisk[i] = strings.Replace(line, "dev server shell stopped reported", "dev server shell ended dropped", 1)
+		}
+	}
+	for name, c := range map[string][2][]string{
+		"disk": {after(disk), onDisk}, "stream, then disk": {after(stream, disk), want}, "disk, then stream": {after(disk, stream), want},
+	} {
+		for _, line := range slices.Concat(c[0], c[1]) {
+			if got := slices.Contains(c[0], line); got != slices.Contains(c[1], line) {
+				t.Errorf("%s: got (%t), but wanted (%t):\n%s", name, got, !got, line)
+			}
+		}
+	}
+}
+
+func byTitle(log *logtest.Log, title string) tasklog.Task {
+	for _, task := range log.Tasks() {
+		if task.Title == title {
+			return task
+		}
+	}
+	return tasklog.Task{}
+}
+
+func TestSideFiles(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	// A transcript that is named by itself brings its side files.
+	backfill(t, log, "", must(filepath.Glob(recordings+"/agent-nested/config/projects/*/*.jsonl"))...)
+	lead := byTitle(log, "Release lead")
+	if shell := byTitle(log, "Build the project"); shell.Parent != lead.TaskID || !lead.StartedAt.After(shell.EndedAt) {
+		t.Errorf("the shell of %s ended at %v, and %s woke at %v", shell.Parent, shell.EndedAt, lead.TaskID, lead.StartedAt)
+	}
+	// This workflow was killed, so it has only its journal. The pid in the process file is not the CLI's.
+	backfill(t, log, "", recordings+"/sigkill/config")
+	w := byTitle(log, "The audit workflow").Workflow
+	if got := fmt.Sprintln(w.Phases, len(w.Agents), w.Agents[0].State, w.Agents[2].Label, w.Agents[2].State); got != "[{1 Scan done} {2 Audit ended}] 3 done audit:b ended\n" {
+		t.Errorf("the tree is %s", got)
+	}
+}
+
+func TestMemory(t *testing.T) {
+	t.Parallel()
+	log, memory, config := logtest.New(t), t.TempDir(), recordings+"/interactive/config"
+	all, _ := stored(backfill(t, log, memory, config))
+	if outcome := backfill(t, log, memory, config); outcome.Unchanged != 1 || outcome.Files != nil {
+		t.Errorf("with nothing new, got %+v", outcome)
+	}
+	if fresh, again := stored(backfill(t, log, t.TempDir(), config)); fresh != 0 || again != all {
+		t.Errorf("without the memory, %d frames were new and %d of %d known", fresh, again, all)
+	}
+	wiped := logtest.New(t)
+	if fresh, _ := stored(backfill(t, wiped, memory, config)); fresh != all || len(wiped.Tasks()) != 6 {
+		t.Errorf("a new log under the old name got %d of %d frames", fresh, all)
+	}
+}
+
+func TestPrunedRunsStayAway(t *testing.T) {
+	t.Parallel()
+	log, config := logtest.New(t), recordings+"/sigkill/config"
+	// The runs' ids are the same in every log.
+	for _, f := range backfill(t, logtest.New(t), "", config).Files {
+		for _, recording := range f.Tally.Recordings {
+			log.Tasks() // the log is there
+			must(eventlog.Open(log.JS).AppendServiceEvent(t.Context(), recording.Run, tasklog.EventErased, 0, []byte("{}")))
+		}
+	}
+	outcome := backfill(t, log, "", config)
+	if fresh, _ := stored(outcome); fresh != 0 || len(log.Tasks()) != 0 {
+		t.Errorf("%d frames came back", fresh)
+	}
+	for _, f := range outcome.Files {
+		if err := claude.Trouble(f); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package ingest
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/ingest/internal/redact"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
+
+// Options describes an input. The zero value is ready to use.
+type Options struct {
+	// Name says where the input came from. A [Recorder] names files, programs and servers by itself.
+	Name string
+	// Labels are put on each of its runs.
+	Labels map[string]string
+	// KeepOpen leaves the input's runs open at its end, for when more is to come.
+	KeepOpen bool
+
+	// Redact holds regular expressions for secrets of your own. If one has groups, only they are replaced.
+	Redact []string
+	// Env is the agent's environment, in the form of [os.Environ]. The values of variables that look
+	// secret are redacted, both these and those of this process.
+	Env []string
+	// NoRedact stores well-known kinds of secret, and those of the environment, as they are.
+	NoRedact bool
+	// OmitContent leaves prompts and results out.
+	OmitContent bool
+}
+
+// redaction returns what to take out of frames. If they come from a command, argv is its command line.
+func (o Options) redaction(argv []string) redact.Config {
+	return redact.Config{
+		KeepSecrets: o.NoRedact,
+		// In `env API_KEY=… claude`, an argument is part of the agent's environment.
+		Environ:     slices.Concat(os.Environ(), o.Env, redact.Assignments(argv)),
+		Patterns:    o.Redact,
+		OmitContent: o.OmitContent,
+	}
+}
+
+// forDecoder returns the options of a decoder for input that comes from no command.
+func (o Options) forDecoder() (decode.Options, error) {
+	return decoderOptions(o.Name, o.Labels, o.redaction(nil))
+}
+
+func decoderOptions(name string, labels map[string]string, redaction redact.Config) (decode.Options, error) {
+	redactor, err := redact.New(redaction)
+	if err != nil {
+		return decode.Options{}, invalidError{err}
+	}
+	return decode.Options{Opened: stored.Opened{Input: name, Labels: redactor.Labels(labels)}, Redact: redactor.Frame}, nil
+}
+
+// alwaysLive is the Live of a decoder whose frames arrive as they are emitted.
+func alwaysLive() bool { return true }
+
+// describeProcess notes where a command runs. Of the command itself it keeps only the program,
+// because the arguments hold the prompt. Whatever cannot be found out is left out.
+func describeProcess(ctx context.Context, options *decode.Options, argv []string) {
+	options.Live = alwaysLive
+	opened := &options.Opened
+	opened.Input = filepath.Base(argv[0])
+	opened.Heartbeat = true
+	opened.Host, _ = os.Hostname()
+	opened.Folder, _ = os.Getwd()
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	commit, _ := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD").Output()
+	opened.Commit = strings.TrimSpace(string(commit))
+}

@@ -1,0 +1,163 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"syscall"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
+	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/ingest/internal/process"
+	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
+	"github.com/tasklog-dev/tasklog/internal/shell"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
+
+// Exit is how a process ended.
+type Exit struct {
+	// Code is the exit status as a shell gives it: 128 plus the number of a fatal signal, 127 for a program
+	// that was not found, and 126 for one that could not be started.
+	Code int
+	// Signal is the fatal signal, or 0.
+	Signal syscall.Signal
+}
+
+// RunConfig describes the agent that [Recorder.Run] starts.
+type RunConfig struct {
+	// Options has the labels and the redaction. Its KeepOpen has no effect.
+	Options
+	// Args is the program and its arguments. It runs with this process's environment and folder.
+	Args []string
+	// The agent's streams. As in os/exec, one that is nil is the null device.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Observe, if not nil, is given each event as [Decode] would yield it, whether or not the log is there.
+	// Its calls come one at a time, and have ended when Run returns.
+	Observe func(tasklog.Event)
+}
+
+// RunResult is what became of an agent and its recording.
+type RunResult struct {
+	// Started is false if there was no process.
+	Started bool
+	Exit    Exit
+	// Report is empty unless the log has taken everything.
+	Report Report
+	// Incomplete is true if some frames had to be given up, so that neither the log nor a spool has them.
+	Incomplete bool
+}
+
+// Run starts an agent and records its output, as `tasklog run` does. Its streams pass through unchanged, and
+// while it runs, the signals that this process gets are passed on to it. If it takes control requests on its
+// input, its tasks can be stopped through package api. If ctx ends, the agent is sent SIGTERM.
+//
+// Nothing that goes wrong with the recording affects the agent. So if the result says Started, its Exit holds
+// even when there is an error too, such as [ErrSpooled] or [ErrNoFrames].
+func (r *Recorder) Run(ctx context.Context, config RunConfig) (RunResult, error) {
+	if len(config.Args) == 0 {
+		return RunResult{}, invalidf("there is no program to run")
+	}
+	decoding, err := decoderOptions("", config.Labels, config.redaction(config.Args))
+	if err != nil {
+		return RunResult{}, err
+	}
+	child, relay, err := startAgent(config)
+	if err != nil {
+		return RunResult{Exit: Exit(shell.StartFailure(err))}, err
+	}
+	defer child.Release()
+	stopWatching := context.AfterFunc(ctx, child.Terminate)
+	defer stopWatching()
+
+	// The recording outlives ctx, to log how the agent ended.
+	ctx = context.WithoutCancel(ctx)
+	describeProcess(ctx, &decoding, config.Args)
+	result, err := r.recordAgent(ctx, child, relay, decoding, config.Observe)
+	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
+	result.Started = true
+	result.Exit = Exit(child.Wait())
+	return result, err
+}
+
+// startAgent starts the child. If it takes control requests, it is put behind a relay, which is nil otherwise.
+func startAgent(config RunConfig) (*process.Child, *process.Relay, error) {
+	stdout := cmp.Or(config.Stdout, io.Discard)
+	control := registry.Control(config.Args)
+	if control == nil || config.Stdin == nil {
+		child, err := process.Start(config.Args, config.Stdin, stdout, config.Stderr)
+		return child, nil, err
+	}
+	relay, err := process.NewRelay(control, stdout)
+	if err != nil {
+		return nil, nil, err
+	}
+	child, err := process.Start(config.Args, relay.Stdin, relay.Stdout, config.Stderr)
+	if err != nil {
+		relay.Close()
+		return nil, nil, err
+	}
+	go relay.Feed(config.Stdin)
+	return child, relay, nil
+}
+
+// recordAgent records a child's output to its end, and waits for the log.
+func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay *process.Relay, options decode.Options, observe func(tasklog.Event)) (RunResult, error) {
+	// Without a relay the listener is given no run, so it takes no requests.
+	listener := process.NewControlListener(ctx, relay.Obey)
+	defer listener.Close()
+	spooler := r.newSink(ctx, spool.SinkConfig{}, listener.Connect)
+	sink := observed(spooler, observe)
+	emptyRun := decode.NewEmptyRun(options)
+
+	reader := inputReader{sink: sink, options: options, closed: func() *stored.Closed {
+		exit := child.Wait()
+		return &stored.Closed{ExitCode: &exit.Code, Signal: exit.SignalName()}
+	}}
+	if relay != nil {
+		reader.options.Opened.CanStop = true
+		reader.sink = relay.Sink(listener.Sink(sink))
+	}
+	tally, err := reader.read(child)
+	if noFrames := tally.NoFrames(); noFrames != nil {
+		// That the process ran and said nothing is worth knowing too.
+		err = errors.Join(err, noFrames, emptyRun.Close(sink, *reader.closed()))
+	}
+	for _, note := range tally.Notes {
+		r.notifyf("%s", note)
+	}
+
+	undelivered := r.closeSink(spooler)
+	result := RunResult{Incomplete: spooler.Lost()}
+	if undelivered != nil {
+		return result, errors.Join(err, undelivered)
+	}
+	result.Report, _ = reportOnOne(tally) // its failures are among those that are joined here
+	for _, recording := range tally.Recordings {
+		err = errors.Join(err, recording.Result.Err)
+	}
+	return result, err
+}
+
+// observed returns a sink that shows each step's events to observe, unless that is nil, and passes the step on.
+func observed(next appender.Sink, observe func(tasklog.Event)) appender.Sink {
+	if observe == nil {
+		return next
+	}
+	return teeSink{next: next, observer: newEventSink(func(e tasklog.Event) bool {
+		observe(e)
+		return true
+	})}
+}
+
+type teeSink struct{ observer, next appender.Sink }
+
+func (s teeSink) Put(step appender.Step) error {
+	if err := s.observer.Put(step); err != nil {
+		return err
+	}
+	return s.next.Put(step)
+}

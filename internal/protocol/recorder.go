@@ -1,0 +1,37 @@
+package protocol
+
+import (
+	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+)
+
+// The methods that recorders use. A permission to get one message of a stream is a permission to
+// read them all, so recorders ask a service where their runs stand.
+const (
+	Positions = Method[[]eventlog.Run, []eventlog.Position]("tasklog.recorder.positions")
+	Matches   = Method[MatchRequest, bool]("tasklog.recorder.matches")
+	Room      = Method[RoomRequest, RoomReply]("tasklog.recorder.room")
+)
+
+// MatchRequest asks whether a run's input once stood as given.
+type MatchRequest struct {
+	eventlog.Run
+	Input eventlog.Input `json:"input"`
+}
+
+// RoomRequest asks how much may be appended to the log.
+type RoomRequest struct {
+	// Refusal says why, if the asker's last write could not be stored.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// RoomReply says how much room the store has.
+type RoomReply struct {
+	// Bytes is how much a recorder may append. It leaves room for the views of those events, and for a prune.
+	Bytes int `json:"bytes"`
+	// Free is how much can be written before NATS or the disk refuses it.
+	Free int `json:"free"`
+	// Settling is true while the views are behind the log, so that there may be more room in a moment.
+	Settling bool `json:"settling,omitzero"`
+	// Limit describes the limit, and what to do about it.
+	Limit string `json:"limit,omitempty"`
+}
