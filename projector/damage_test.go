@@ -139,7 +139,8 @@ func TestViewsHeal(t *testing.T) {
 			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
 			logtest.Until(t, "the views are as they were, and go on", func() bool {
 				health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
-				return err == nil && health.Runs == 3 && health.Lag == 0 && reflect.DeepEqual(before, log.Tasks())
+				return err == nil && health.Generation > serving.Number && health.Runs == 3 && health.Lag == 0 &&
+					reflect.DeepEqual(before, log.Tasks())
 			})
 			if health := log.Status(); health.Warnings != nil {
 				t.Errorf("damage that cost nothing left the warnings %q", health.Warnings)

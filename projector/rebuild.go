@@ -89,6 +89,7 @@ func (r *rebuild) run(ctx context.Context, job *tasklog.RebuildState) error {
 		if r.serving.Name != "" {
 			next.Reason = job.Reason
 		}
+		r.change(func() { r.state.Trouble = "" }) // whatever that was, it concerned the old views
 		if _, err = views.Serving.Swap(ctx, r.control, next, r.revision); err == nil {
 			_ = r.js.Conn().Publish(views.Switched, nil) // readers also look for themselves
 		}

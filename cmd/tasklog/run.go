@@ -52,6 +52,8 @@ func (a *app) run(ctx context.Context, argv []string, options ingest.Options, ch
 	if unconfigured != nil {
 		// The agent runs all the same. This recorder has no log, and does not wait for one.
 		a.warn("nothing is recorded: %v", unconfigured)
+		check.unrecorded = true
+		config.Observe = nil
 		recorder = ingest.NewRecorder(ingest.Config{FlushTimeout: time.Nanosecond})
 	}
 	result, err := recorder.Run(ctx, config)

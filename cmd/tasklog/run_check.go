@@ -14,6 +14,8 @@ type runCheck struct {
 	verdictOptions
 	asked bool
 	fold  check.LocalFold
+	// unrecorded is true if the recording could not start.
+	unrecorded bool
 }
 
 func (c *runCheck) addFlags(cmd *cobra.Command) {
@@ -30,7 +32,9 @@ func (c *runCheck) verdict(a *app, result ingest.RunResult) shell.Exit {
 		return child
 	}
 	report := check.Evaluate(c.policy, c.fold.Runs)
-	if result.Incomplete {
+	if c.unrecorded {
+		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
+	} else if result.Incomplete {
 		report.Add(check.Gap, "some frames had to be given up on their way to the log")
 	}
 	err := c.write(a.messages, report)

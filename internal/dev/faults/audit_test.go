@@ -38,6 +38,8 @@ type audit struct {
 	viewsHarmed bool
 
 	mu sync.Mutex
+	// harmedGenerations holds the numbers of the views of which a block was damaged.
+	harmedGenerations []string
 	// announced holds the sequences of the events that the stream has said it stored, by id.
 	announced map[string]uint64
 	findings  []string
@@ -77,11 +79,20 @@ func (a *audit) find(format string, args ...any) {
 
 // verify reports whether a comparison of the views with a rebuild came to an end.
 func (a *audit) verify() bool {
-	r := a.operator.try("", "rebuild", "--verify")
+	r := a.operator.try("", "rebuild", "--verify", "--json")
+	if r.code == exitDiffers && a.wasHarmed(gjson.Get(r.stdout, "generation").String()) {
+		return false // it has rightly found the damage, before the projector has replaced those views
+	}
 	if r.code == exitDiffers {
 		a.find("%s", r.stderr)
 	}
 	return r.code == 0 || r.code == exitDiffers
+}
+
+func (a *audit) wasHarmed(generation string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Contains(a.harmedGenerations, generation)
 }
 
 // rebuildUnderFaults compares the views, and may then replace them. The faults may prevent both.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,9 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
+
+// viewsBlock matches a file that holds views, and gives the number of their generation.
+var viewsBlock = regexp.MustCompile(`/TASKLOG_VIEWS_(\d+)_\w+/msgs/\d+\.blk$`)
 
 // damageServer stops a server, damages one of its files and starts it again. In a cluster that may be any
 // file, and on a server that stands alone any but a block of the log. Nothing at all may be lost.
@@ -36,6 +40,11 @@ func (a *audit) damageServer(random *rand.Rand) {
 	})
 	a.t.Log(strings.TrimPrefix(harm(random, harms[random.IntN(len(harms))], path), store))
 	a.viewsHarmed = a.viewsHarmed || !strings.Contains(path, "/streams/TASKLOG/")
+	if match := viewsBlock.FindStringSubmatch(path); match != nil {
+		a.mu.Lock()
+		a.harmedGenerations = append(a.harmedGenerations, match[1])
+		a.mu.Unlock()
+	}
 	if filepath.Base(filepath.Dir(path)) == "snapshots" {
 		// NATS cannot get over a damaged Raft snapshot. The manual says to empty that server's store.
 		must(0, os.RemoveAll(store))

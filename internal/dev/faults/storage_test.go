@@ -37,6 +37,7 @@ func TestStorageHarness(t *testing.T) {
 	random, began := rand.New(rand.NewPCG(*seed, 0)), time.Now()
 	caused, lostTasks := map[string]int{}, 0
 	var names []string
+	passed := 0
 	for n := 0; n < *faultCount && !t.Failed(); {
 		t.Run(fmt.Sprint("from fault ", n), func(t *testing.T) {
 			l := newLaptop(t, random)
@@ -56,6 +57,7 @@ func TestStorageHarness(t *testing.T) {
 				kinds[names[0]]()
 				l.checkWhole()
 				caused[names[0]]++
+				passed++
 				names = names[1:]
 			}
 			lostTasks += l.lostTasks
@@ -65,7 +67,7 @@ func TestStorageHarness(t *testing.T) {
 		t.Logf("%4d %s", caused[kind], kind)
 	}
 	t.Logf("%4d faults in %s with seed %d: %d tasks were lost or cut short, all reported and brought back",
-		*faultCount, time.Since(began).Round(time.Second), *seed, lostTasks)
+		passed, time.Since(began).Round(time.Second), *seed, lostTasks)
 }
 
 // laptop is a user with a private daemon, and the saved output of all that the log should hold.
@@ -179,11 +181,18 @@ func (l *laptop) stop() {
 	}
 }
 
-// get returns the status code and the body of a page of the daemon's HTTP API.
-func (l *laptop) get(path string) (int, string) {
+// endpoint returns the address of the daemon, which has none while it restarts its server.
+func (l *laptop) endpoint() (endpoint *private.Endpoint) {
 	// Ensure would replace a daemon whose binary is older than this test's with the test itself.
-	endpoint := must(private.Home(l.home).Find())
-	l.require(endpoint != nil, "no daemon is running")
+	eventually(l.t, "the daemon can be found after "+l.fault, func() bool {
+		endpoint = must(private.Home(l.home).Find())
+		return endpoint != nil
+	})
+	return endpoint
+}
+
+// get returns the status code and the body of a page of the daemon's HTTP API.
+func (l *laptop) get(endpoint *private.Endpoint, path string) (int, string) {
 	request := must(http.NewRequestWithContext(l.t.Context(), http.MethodGet, endpoint.HTTP()+path, nil))
 	request.Header.Set("Authorization", "Bearer "+endpoint.Token)
 	response, err := http.DefaultClient.Do(request)
@@ -265,7 +274,7 @@ func (l *laptop) mendLog(mostLost int) {
 		l.stop()
 		l.exits([]int{exitDiffers}, "rebuild")
 		l.exits([]int{exitDiffers}, "verify")
-		_, metrics := l.get("/metrics")
+		_, metrics := l.get(l.endpoint(), "/metrics")
 		l.require(strings.Contains(metrics, "\ntasklog_log_damaged 1\n") && strings.Contains(l.ok("status"), "DAMAGE"), "nothing warns of the damage")
 	}
 	report := gjson.Parse(l.ok("repair", "--json"))
@@ -346,7 +355,7 @@ func (l *laptop) killWipe() {
 
 // failWrites stands in for a full disk, which takes root to make: the daemon's files cannot grow for a while.
 func (l *laptop) failWrites() {
-	pid := l.pid()
+	pid, endpoint := l.pid(), l.endpoint()
 	allow, err := forbidWrites(pid)
 	if err != nil {
 		l.t.Log(err)
@@ -361,7 +370,7 @@ func (l *laptop) failWrites() {
 	w := l.wrap("cat")
 	w.emit(l.t, frames)
 	eventually(l.t, "/healthz fails", func() bool {
-		code, _ := l.get("/healthz")
+		code, _ := l.get(endpoint, "/healthz")
 		return code == http.StatusServiceUnavailable
 	})
 	w.says(l.t, "frames are waiting")
