@@ -139,7 +139,9 @@ func TestViewsHeal(t *testing.T) {
 			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
 			logtest.Until(t, "the views are as they were, and go on", func() bool {
 				health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
-				return err == nil && health.Generation > serving.Number && health.Runs == 3 && health.Lag == 0 &&
+				// A record that cannot be read is noticed only when it is needed, and the index has these in memory.
+				replaced := health.Generation > serving.Number || name == "corrupt on disk"
+				return err == nil && replaced && health.Runs == 3 && health.Lag == 0 &&
 					reflect.DeepEqual(before, log.Tasks())
 			})
 			if health := log.Status(); health.Warnings != nil {
