@@ -16,7 +16,7 @@ type Event struct {
 	Run     string    `json:"run"`
 	// Task is the agent's id of the task, or empty for an event of the whole run.
 	Task string `json:"task,omitempty"`
-	// Ordinal counts a run's events from 1. In an event of the service, it is the ordinal judged.
+	// Ordinal counts a run's events from 1. In an event of the service, it is the ordinal that the run had reached.
 	Ordinal uint64 `json:"ordinal"`
 	// Time is when the recorder received the frame.
 	Time time.Time `json:"time"`

@@ -12,7 +12,7 @@ type Filter struct {
 	Source []Source `json:"source,omitempty"`
 	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
 	IDs []string `json:"ids,omitempty"`
-	// Session and Run are ids, or prefixes of ids. The whole id of a session selects no longer one.
+	// Session and Run are ids, or prefixes of ids. An exact session id wins over prefix matches.
 	// Run selects every task that the run spoke of.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`

@@ -1,4 +1,8 @@
-// Package api reads a tasklog: its views now, their changes, and the events behind them.
+// Package api reads a tasklog: its views now, their changes, and the events behind them. It also asks for
+// tasks to be stopped, and for views to be rebuilt.
+//
+// A [Client] needs a query service on the log, which is `tasklog serve`, the private daemon, or [Serve] in
+// your own program. Package api/httpapi offers the same over HTTP.
 //
 // Reads see earlier writes: each waits, for up to 5 seconds, until the views hold all that the log
 // held when it began. They ride out a restart of the server or of the service.
@@ -36,7 +40,7 @@ type Client struct {
 }
 
 // New returns a client on the caller's connection.
-func New(js jetstream.JetStream) *Client { return &Client{js, eventlog.Open(js)} }
+func New(js jetstream.JetStream) *Client { return &Client{js: js, log: eventlog.Open(js)} }
 
 // Get returns the task with an ID, an agent's id or an alias, or with a prefix of one that fits no other.
 func (c *Client) Get(ctx context.Context, name string) (tasklog.Task, error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/projector"
 
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
@@ -269,5 +270,50 @@ func TestReplayGoesOnIntoLiveEventsAcrossARestart(t *testing.T) {
 	}
 	if len(history) != 3 || history[0] != "3 running false" || history[1] != "5 ended false" || !strings.HasSuffix(history[2], "ended true") {
 		t.Errorf("the history of b1 is %q", history)
+	}
+}
+
+func TestStatusWithoutAServiceSaysSo(t *testing.T) {
+	t.Parallel()
+	log := logtest.NewBare(t)
+	log.Project(projector.Config{})
+	log.Import(agenttest.Frames("s", "started b1"))
+	health, err := log.Client.Status(t.Context())
+	if err != nil || !health.Unserved || health.Projector == nil || health.LastSeq == 0 {
+		t.Fatalf("got %+v, %v", health, err)
+	}
+	log.Serve()
+	log.Tasks()
+	if health, err = log.Client.Status(t.Context()); err != nil || health.Unserved || health.Runs != 1 {
+		t.Errorf("with a service, got %+v, %v", health, err)
+	}
+}
+
+func TestCountAndRunHistoryKeepToTheirRun(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	process := func(name, script string) string {
+		return log.Import((&agenttest.Agent{Session: "s", Process: name}).Frames(script)).Runs[0]
+	}
+	process("1", "started b1 is_backgrounded=true\nnotification b1 status=completed")
+	run := process("2", "started b2 is_backgrounded=true\nnotification b2 status=failed\nstarted b3")
+
+	counts, err := log.Client.Count(t.Context(), run)
+	if err != nil || len(counts.Tasks) != 1 || counts.Tasks[tasklog.StatusFailed] != 1 || counts.Hidden != 1 {
+		t.Errorf("got the counts %+v, %v", counts, err)
+	}
+	var steps []string
+	for step, err := range log.Client.RunHistory(t.Context(), run[:8], api.HistoryOptions{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if step.Task != nil {
+			steps = append(steps, step.Task.TaskID+":"+string(step.Task.Status))
+		} else {
+			steps = append(steps, string(step.Event.Type))
+		}
+	}
+	if got, want := strings.Join(steps, " "), "run_opened b2:running b2:failed b3:running run_closed"; got != want {
+		t.Errorf("got the steps %q, want %q", got, want)
 	}
 }

@@ -157,3 +157,63 @@ func ExampleClient_Replay() {
 	// 1 run_opened
 	// 13 run_closed
 }
+
+// A list can go back to any event of a session, or to any time.
+func ExampleClient_List_past() {
+	ctx, client, stop := recorded("../testdata/claude/bash-fail.jsonl")
+	defer stop()
+
+	task, err := client.Get(ctx, "byq3wopp0")
+	check(err)
+	for step, err := range client.History(ctx, task.ID, api.HistoryOptions{}) {
+		check(err)
+		list, err := client.List(ctx, tasklog.Filter{Run: task.Run, IDs: []string{task.ID}}, api.ListOptions{At: tasklog.Point{Seq: step.Event.Seq}})
+		check(err)
+		if len(list.Tasks) > 0 {
+			fmt.Println("at first", list.Tasks[0].Status, "and now", task.Status)
+			break
+		}
+	}
+	// Output: at first running and now failed
+}
+
+func ExampleClient_Stats() {
+	ctx, client, stop := recorded("../testdata/claude/sigterm.jsonl")
+	defer stop()
+
+	stats, err := client.Stats(ctx, tasklog.Filter{}, api.StatsOptions{By: tasklog.ByKind})
+	check(err)
+	fmt.Println(stats.Total.Tasks, "tasks of", len(stats.Groups), "kinds;", stats.Total.Statuses[tasklog.StatusEnded], "ended without a result")
+	// Output: 3 tasks of 3 kinds; 2 ended without a result
+}
+
+// A reader that saves Next after each list is given every ending once.
+func ExampleClient_Endings() {
+	ctx, client, stop := recorded("../testdata/claude/bash-fail.jsonl")
+	defer stop()
+
+	failed := tasklog.Filter{Status: []tasklog.Status{tasklog.StatusFailed}, Text: "Run the tests"}
+	list, err := client.Endings(ctx, failed, api.EndingsOptions{})
+	check(err)
+	for _, ending := range list.Endings {
+		fmt.Println(ending.Task.Title, ending.Status)
+	}
+	list, err = client.Endings(ctx, failed, api.EndingsOptions{After: list.Next})
+	check(err)
+	fmt.Println(len(list.Endings), "more")
+	// Output:
+	// Run the tests failed
+	// 0 more
+}
+
+func ExampleClient_Rebuild() {
+	ctx, client, stop := recorded("../testdata/claude/bash-fail.jsonl")
+	defer stop()
+
+	result, err := client.Rebuild(ctx, api.RebuildOptions{})
+	check(err)
+	health, err := client.Status(ctx)
+	check(err)
+	fmt.Println("generation", result.Generation, "serves, with a lag of", health.Lag)
+	// Output: generation 2 serves, with a lag of 0
+}

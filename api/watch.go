@@ -58,17 +58,17 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 	tasks := make([]tasklog.Task, len(names))
 	var filter tasklog.Filter
 	for i, name := range names {
-		var err error
-		if tasks[i], err = c.Get(ctx, name); err != nil {
+		task, err := c.Get(ctx, name)
+		if err != nil {
 			return nil, err
 		}
+		tasks[i] = task
 		filter.IDs = append(filter.IDs, tasks[i].ID)
 	}
-	unsettled := func(t tasklog.Task) bool { return !t.Settled }
-	if !slices.ContainsFunc(tasks, unsettled) {
+	if allSettled(tasks) {
 		return tasks, nil
 	}
-	// No removal comes for a task that was pruned before a snapshot.
+	// A task that was pruned before a snapshot gets no removal, and shows only by its absence from that.
 	inSnapshot := map[string]bool{}
 	for change, err := range c.Watch(ctx, filter, "") {
 		if err != nil {
@@ -81,20 +81,28 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			inSnapshot[change.ID] = true
 		}
 		for i, task := range tasks {
-			switch {
-			case task.Settled:
-			case change.Type == tasklog.ChangeTask && change.ID == task.ID:
-				tasks[i] = change.Task.AtLife(task.Life)
-			case change.Type == tasklog.ChangeRemoved && change.ID == task.ID,
-				change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID] && c.isGone(ctx, task.ID):
+			if task.Settled {
+				continue
+			}
+			removed := change.Type == tasklog.ChangeRemoved && change.ID == task.ID
+			absent := change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID]
+			if removed || absent && c.isGone(ctx, task.ID) {
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)
 			}
+			if change.Type == tasklog.ChangeTask && change.ID == task.ID {
+				// The task may have begun another life already, and the caller waits for the end of this one.
+				tasks[i] = change.Task.AtLife(task.Life)
+			}
 		}
-		if !slices.ContainsFunc(tasks, unsettled) {
+		if allSettled(tasks) {
 			break
 		}
 	}
 	return tasks, nil
+}
+
+func allSettled(tasks []tasklog.Task) bool {
+	return !slices.ContainsFunc(tasks, func(task tasklog.Task) bool { return !task.Settled })
 }
 
 // isGone reports whether the views lack a task although they are up to date with the log.

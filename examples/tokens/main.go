@@ -1,13 +1,15 @@
-// Tokens is a projection of one's own: it reads the log from the start, and adds up the tokens that
-// workflows' agents used by model.
+// Tokens is a projection of one's own: it adds up, by model, the tokens that workflows' agents used.
+// It keeps its place in a file, so each run reads only the sessions that have changed since the last.
 //
 //	eval "$(tasklog env)"
-//	go run ./examples/tokens
+//	go run ./examples/tokens -state tokens.json
+//
+// It works on the views that package projector/fold gives, and so knows nothing of any agent's frames.
 package main
 
 import (
 	"context"
-	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -18,31 +20,18 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 )
 
 func main() {
-	if err := run(context.Background(), os.Getenv("NATS_URL"), os.Stdout); err != nil {
+	statePath := flag.String("state", "tokens.json", "the `file` in which to keep the totals and the place in the log")
+	flag.Parse()
+	if err := run(context.Background(), os.Getenv("NATS_URL"), *statePath, os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// agent names one agent of one workflow.
-type agent struct {
-	session, workflow string
-	index             int
-}
-
-// entry is the part of Claude Code's workflow_progress that matters here.
-type entry struct {
-	Type   string `json:"type"`
-	Index  int    `json:"index"`
-	Model  string `json:"model"`
-	Tokens int64  `json:"tokens"`
-}
-
-func run(ctx context.Context, url string, out io.Writer) error {
+func run(ctx context.Context, url, statePath string, out io.Writer) error {
 	nc, err := nats.Connect(url)
 	if err != nil {
 		return err
@@ -53,31 +42,22 @@ func run(ctx context.Context, url string, out io.Writer) error {
 		return err
 	}
 
-	// An agent's tokens are a figure so far, not an increment, so only its latest entry counts.
-	latest := map[agent]entry{}
-	for event, err := range api.New(js).Replay(ctx, api.ReplayOptions{}) {
-		if err != nil {
-			return err
-		}
-		var frame struct {
-			Progress []entry `json:"workflow_progress"`
-		}
-		if event.Type != tasklog.EventFrame || json.Unmarshal(event.Data, &frame) != nil {
-			continue
-		}
-		for _, e := range frame.Progress {
-			if e.Type == "workflow_agent" {
-				latest[agent{event.Session, event.Task, e.Index}] = e
-			}
-		}
+	totals, err := load(statePath)
+	if err != nil {
+		return err
+	}
+	folded, err := totals.catchUp(ctx, api.New(js))
+	if err != nil {
+		return err
+	}
+	if err := totals.save(statePath); err != nil {
+		return err
 	}
 
-	byModel := map[string]int64{}
-	for _, e := range latest {
-		byModel[e.Model] += e.Tokens
-	}
+	byModel := totals.byModel()
 	for _, model := range slices.Sorted(maps.Keys(byModel)) {
 		fmt.Fprintf(out, "%12d  %q\n", byModel[model], model)
 	}
-	return nil
+	_, err = fmt.Fprintf(out, "Sessions folded in this run: %d\n", folded)
+	return err
 }
