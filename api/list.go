@@ -38,11 +38,11 @@ func (o ListOptions) limit() int {
 	return cmp.Or(o.Limit, protocol.DefaultLimit)
 }
 
-// TaskList is part or all of the tasks that pass a filter.
-type TaskList = tasklog.TaskList
+// TaskList is part or all of the tasks that pass a filter. [tasklog.TaskList] describes its fields.
+type TaskList tasklog.TaskList
 
-// RunList is part or all of the runs that pass a filter.
-type RunList = tasklog.RunList
+// RunList is part or all of the runs that pass a filter. [tasklog.RunList] describes its fields.
+type RunList tasklog.RunList
 
 // List returns the tasks that pass a filter.
 func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOptions) (*TaskList, error) {
@@ -54,7 +54,7 @@ func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOp
 		request := protocol.ListRequest{Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token}
 		page, err := protocol.List.CallRetrying(ctx, c.js.Conn(), request)
 		if token == options.Page {
-			*list = page // only the first page has the counts
+			*list = TaskList(page) // only the first page has the counts
 		}
 		return page.Tasks, page.Next, err
 	})
@@ -72,7 +72,7 @@ func (c *Client) Runs(ctx context.Context, filter tasklog.RunFilter, options Lis
 	runs, next, err := gather(options, func(limit int, token string) ([]tasklog.Run, string, error) {
 		page, err := protocol.Runs.CallRetrying(ctx, c.js.Conn(), protocol.RunsRequest{RunFilter: filter, Limit: limit, Page: token})
 		if token == options.Page {
-			*list = page // only the first page has the counts
+			*list = RunList(page) // only the first page has the counts
 		}
 		return page.Runs, page.Next, err
 	})
@@ -88,7 +88,8 @@ func (c *Client) Runs(ctx context.Context, filter tasklog.RunFilter, options Lis
 // It returns them, never nil, with the token of the page that follows.
 func gather[T any](options ListOptions, ask func(limit int, token string) (page []T, next string, err error)) ([]T, string, error) {
 	limit := options.limit()
-	items, token := []T{}, options.Page
+	items := []T{}
+	token := options.Page
 	for {
 		page, next, err := ask(min(limit-len(items), protocol.MaxLimit), token)
 		if err != nil {

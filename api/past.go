@@ -90,7 +90,8 @@ func newPastMatcher(filter *tasklog.Filter, session *fold.Session) pastMatcher {
 
 // matches reports whether a task passes the filter, whether or not it is hidden.
 func (m pastMatcher) matches(record *stored.Task) bool {
-	f, view := m.filter, &record.View
+	f := m.filter
+	view := &record.View
 	inRun := func(run string) bool { return strings.HasPrefix(run, f.Run) }
 	return allows(f.Status, view.Status) && allows(f.Kind, view.Kind) && allows(f.Source, view.Source) && allows(f.IDs, view.ID) &&
 		strings.HasPrefix(view.Session, f.Session) &&
@@ -103,7 +104,7 @@ func (m pastMatcher) matches(record *stored.Task) bool {
 		(f.SilentSince.IsZero() || m.isSilent(record))
 }
 
-// allows reports whether a filter's list of values, in which none stands for any, has a value.
+// allows reports whether a value is among those that a filter wants. An empty list wants any value.
 func allows[T comparable](wanted []T, value T) bool {
 	return len(wanted) == 0 || slices.Contains(wanted, value)
 }

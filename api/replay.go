@@ -21,24 +21,25 @@ type ReplayOptions struct {
 // Replay yields stored events in the order of the log, leaving none out. An error is the last item.
 func (c *Client) Replay(ctx context.Context, options ReplayOptions) iter.Seq2[tasklog.Event, error] {
 	return func(yield func(tasklog.Event, error) bool) {
-		filter, err := c.subjects(ctx, options)
+		filter, err := c.subjectFilter(ctx, options)
 		if err != nil {
 			yield(tasklog.Event{}, err)
 			return
 		}
-		for e, err := range c.log.Events(ctx, eventlog.Range{Filter: filter, After: options.After, Follow: options.Follow}) {
+		for event, err := range c.log.Events(ctx, eventlog.Range{Filter: filter, After: options.After, Follow: options.Follow}) {
 			if err != nil {
 				yield(tasklog.Event{}, err)
 				return
 			}
-			if !yield(*e, nil) {
+			if !yield(*event, nil) {
 				return
 			}
 		}
 	}
 }
 
-func (c *Client) subjects(ctx context.Context, options ReplayOptions) (string, error) {
+// subjectFilter returns the subjects of the options' run or session, or nothing for the whole log.
+func (c *Client) subjectFilter(ctx context.Context, options ReplayOptions) (string, error) {
 	switch {
 	case options.Run != "":
 		run, err := c.Run(ctx, options.Run)

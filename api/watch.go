@@ -26,7 +26,8 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 			page, err := protocol.Changes.CallRetrying(ctx, c.js.Conn(), request)
 			if errors.Is(err, ErrUnavailable) && !c.js.Conn().IsClosed() {
 				continue
-			} else if err != nil {
+			}
+			if err != nil {
 				yield(tasklog.Change{}, err)
 				return
 			}
