@@ -25,6 +25,7 @@ func TestTutorial(t *testing.T) {
 	t.Parallel()
 	steps := readTutorial(t, "../../docs/tutorial.md")
 	sh := startTutorialShell(t)
+	defer sh.stopTasksAfterFailure()
 
 	for i, step := range steps {
 		command := sh.withRealIDs(step.command)
@@ -164,6 +165,16 @@ func (sh *tutorialShell) run(command string) (output string, status int) {
 	return string(printed), sh.lastStatus
 }
 
+// stopTasksAfterFailure stops the commands that a failed test has left in the background.
+func (sh *tutorialShell) stopTasksAfterFailure() {
+	if !sh.t.Failed() {
+		return
+	}
+	for _, id := range sh.realIDs {
+		sh.run("tasklog stop " + id)
+	}
+}
+
 // tutorialTaskID matches the random id that exec gives a task.
 var tutorialTaskID = regexp.MustCompile(`\bx[a-z2-7]{10}\b`)
 
@@ -190,8 +201,8 @@ func (sh *tutorialShell) matches(printed, shown string) bool {
 }
 
 var (
-	// tutorialVarying matches a time, a duration or a process id.
-	tutorialVarying = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+|\b(\d+m)?\d+(\.\d)?s\b|pid \d+`)
+	// tutorialVarying matches a time, a duration, a process id or the digest of a bundle.
+	tutorialVarying = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+|\b(\d+m)?\d+(\.\d)?s\b|pid \d+|sha256:[0-9a-f]{64}`)
 	// tutorialSlowLog matches the warnings about a spool, which a recorder prints when the machine is busy.
 	tutorialSlowLog = regexp.MustCompile(`(?m)^tasklog: .*(spool|the log).*\n`)
 )
