@@ -8,160 +8,241 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
-// life is one start-to-end of a task.
-type life struct {
-	// Life is saved as part of the task's view.
+// foldedLife is one life of a task, from a start to an end.
+type foldedLife struct {
+	// Life is saved as part of the task's view. Its EndCause is set exactly when its Status is finished.
 	tasklog.Life `json:"-"`
 
-	// Serial names the life within its task. Lives are not always learned of in order.
+	// Serial identifies the life within its task, counting from 1 in order of discovery. That need not be
+	// the order in which the lives happened.
 	Serial int `json:"serial"`
-	// Key is the agent's id for the life, and Call that of the tool call that began it.
-	Key     string `json:"key,omitempty"`
-	Call    string `json:"call,omitempty"`
-	Started bool   `json:"started,omitzero"`
-	// Dated is true if a frame gave StartedAt outright.
-	Dated bool `json:"dated,omitzero"`
-	// Live is the status that the life had before an inferred end, and has again if it revives.
-	Live tasklog.Status `json:"live,omitempty"`
+	// Key is the agent's id for the life, and Call is that of the tool call that began it.
+	// Either may be unknown.
+	Key  string `json:"key,omitempty"`
+	Call string `json:"call,omitempty"`
+	// StartSeen is true once some run has recorded the life's start.
+	StartSeen bool `json:"started,omitzero"`
+	// ExactStart is true if a frame gave StartedAt outright. Otherwise StartedAt is a frame's own time.
+	ExactStart bool `json:"dated,omitzero"`
+	// StatusBeforeEnd is the live status that a finished life had last, and has again if it revives.
+	StatusBeforeEnd tasklog.Status `json:"live,omitempty"`
 
-	End       ending `json:"end,omitzero"`
-	Tentative bool   `json:"tentative,omitzero"`
-	Vanished  bool   `json:"vanished,omitzero"`
-	Settled   bool   `json:"settled,omitzero"`
-	// Notified is true once a notification has given the last word on usage.
-	Notified bool `json:"notified,omitzero"`
-	// NotifiedIn holds the runs that have had the life's notification, of those that are matched by time.
+	// End is zero while the life is live.
+	End endEvent `json:"end,omitzero"`
+	// Tentative and Vanished are the flags of the [source.Update] that ended the life.
+	Tentative bool `json:"tentative,omitzero"`
+	Vanished  bool `json:"vanished,omitzero"`
+	// Settled is true once the end can be acted on (rule 8). Only a finished life is settled.
+	Settled bool `json:"settled,omitzero"`
+	// FinalUsage is true once a notification has given the usage. Later figures only fill in what it lacks.
+	FinalUsage bool `json:"notified,omitzero"`
+	// NotifiedIn lists the runs that have recorded the life's notification. Only updates that are matched
+	// by time add to it.
 	NotifiedIn []string `json:"notified_in,omitempty"`
-	// Announced is the status in the life's latest ending record.
+	// Announced is the status in the life's latest [tasklog.Ending], or empty if it has had none.
 	Announced tasklog.Status `json:"announced,omitempty"`
 }
 
-// ending is the event that ended a life.
-type ending struct {
+// endEvent identifies the event that ended a life.
+type endEvent struct {
 	Run     string `json:"run"`
 	Ordinal uint64 `json:"ordinal"`
 	Moment  moment `json:"moment"`
 }
 
-func (s *Session) ending(st step) ending {
-	return ending{st.run.view.ID, st.run.view.Events, moment{s.state.Step, st.at}}
+// endEventOf describes the current event as the one that ends a life.
+func (s *Session) endEventOf(event currentEvent) endEvent {
+	return endEvent{Run: event.run.view.ID, Ordinal: event.run.view.Events, Moment: s.momentOf(event)}
 }
 
-func newLife(serial int) *life {
-	return &life{Life: tasklog.Life{Status: tasklog.StatusRunning}, Serial: serial}
+func newLife(serial int) *foldedLife {
+	return &foldedLife{Life: tasklog.Life{Status: tasklog.StatusRunning}, Serial: serial}
 }
 
-// weight ranks the evidence for an end. Only heavier evidence replaces it. A live life has none.
-var weight = map[tasklog.EndCause]int{
-	tasklog.EndRunLost:   1,
-	tasklog.EndRunClosed: 2,
-	tasklog.EndDropped:   3,
-	tasklog.EndOrphaned:  4,
-	tasklog.EndReported:  5,
+// certainty ranks the causes of an end. An end is replaced only by one that is more certain.
+// A live life has no cause, which ranks lowest.
+func certainty(cause tasklog.EndCause) int {
+	switch cause {
+	case tasklog.EndRunLost:
+		return 1
+	case tasklog.EndRunClosed:
+		return 2
+	case tasklog.EndDropped:
+		return 3
+	case tasklog.EndOrphaned:
+		return 4
+	case tasklog.EndReported:
+		return 5
+	default:
+		return 0
+	}
 }
 
-func (l *life) endedWithRun() bool {
+// endedWithRun reports whether the life is finished only because a run closed or was lost.
+func (l *foldedLife) endedWithRun() bool {
 	return l.EndCause == tasklog.EndRunClosed || l.EndCause == tasklog.EndRunLost
 }
 
-// told reports whether the agent has said that the life is over, if only by a guess.
-func (l *life) told() bool {
-	return weight[l.EndCause] >= weight[tasklog.EndOrphaned] && !l.Tentative
+// endedByAgent reports whether the agent has said that the life is over, by a report or by a guess, and
+// not just tentatively. Such a life never revives.
+func (l *foldedLife) endedByAgent() bool {
+	fromAgent := l.EndCause == tasklog.EndReported || l.EndCause == tasklog.EndOrphaned
+	return fromAgent && !l.Tentative
 }
 
-func (l *life) unsettledBy(r *run) bool {
-	return l.Status.Finished() && !l.Settled && l.End.Run == r.view.ID
+// awaitsSettling reports whether an event of the run ended the life, and the life is not yet settled.
+func (l *foldedLife) awaitsSettling(run *foldedRun) bool {
+	return l.Status.Finished() && !l.Settled && l.End.Run == run.view.ID
 }
 
-func (l *life) finish(status tasklog.Status, cause tasklog.EndCause, by ending) {
+// finish gives the life a new, unsettled end in place of any that it had.
+func (l *foldedLife) finish(status tasklog.Status, cause tasklog.EndCause, end endEvent) {
 	if !l.Status.Finished() {
-		l.Live = l.Status
+		l.StatusBeforeEnd = l.Status
 	}
-	l.Status, l.EndCause, l.End, l.Settled, l.Vanished = status, cause, by, false, false
+	l.Status = status
+	l.EndCause = cause
+	l.End = end
+	l.Settled = false
+	l.Vanished = false
 }
 
-// infer ends the life with no outcome, unless better is known. It reports whether it did.
-func (l *life) infer(cause tasklog.EndCause, by ending) bool {
-	if weight[cause] <= weight[l.EndCause] {
+// inferEnd ends the life with an unknown outcome, unless it has an end that is at least as certain.
+// It reports whether it changed the life.
+func (l *foldedLife) inferEnd(cause tasklog.EndCause, end endEvent) bool {
+	if certainty(cause) <= certainty(l.EndCause) {
 		return false
 	}
-	l.finish(tasklog.StatusEnded, cause, by)
-	l.EndedAt, l.NativeStatus = by.Moment.At, ""
+	l.finish(tasklog.StatusEnded, cause, end)
+	l.EndedAt = end.Moment.At
+	l.NativeStatus = ""
 	return true
 }
 
 // revive takes back an end that was inferred or tentative.
-func (l *life) revive() {
-	l.Status, l.EndCause, l.EndedAt = cmp.Or(l.Live, tasklog.StatusRunning), "", time.Time{}
-	l.End, l.Live, l.Settled, l.Tentative, l.Vanished = ending{}, "", false, false, false
+func (l *foldedLife) revive() {
+	l.Status = cmp.Or(l.StatusBeforeEnd, tasklog.StatusRunning)
+	l.StatusBeforeEnd = ""
+	l.EndCause = ""
+	l.EndedAt = time.Time{}
+	l.End = endEvent{}
+	l.Settled = false
+	l.Tentative = false
+	l.Vanished = false
 }
 
-func (l *life) setStatus(status tasklog.Status) {
-	if l.told() {
+// setLiveStatus revives the life with a live status, unless the agent has ended it.
+func (l *foldedLife) setLiveStatus(status tasklog.Status) {
+	if l.endedByAgent() {
 		return
 	}
 	l.revive()
 	l.Status = status
 }
 
-// end takes a terminal frame. The first reported outcome stands, and later frames only fill in.
-func (l *life) end(u *source.Update, guess bool, kind tasklog.Kind, by ending) {
-	if u.Vanished {
-		l.Vanished = l.infer(tasklog.EndDropped, by) || l.Vanished
+// applyEnd takes an update whose signal is End or Notify. The first reported outcome stands, and later
+// frames only fill in details (rule 3). A guess never changes a reported end (rule 6).
+func (l *foldedLife) applyEnd(update *source.Update, isGuess bool, kind tasklog.Kind, end endEvent) {
+	if update.Vanished {
+		ended := l.inferEnd(tasklog.EndDropped, end)
+		if ended {
+			l.Vanished = true
+		}
 		return
 	}
 	cause := tasklog.EndReported
-	if guess {
+	if isGuess {
+		if l.EndCause == tasklog.EndReported {
+			return
+		}
 		cause = tasklog.EndOrphaned
 	}
-	if guess && l.EndCause == tasklog.EndReported {
-		return
+	end.Moment.At = cmp.Or(update.EndedAt, end.Moment.At)
+	if l.Tentative || certainty(cause) > certainty(l.EndCause) {
+		l.replaceOutcome(update, cause, end)
 	}
-	by.Moment.At = cmp.Or(u.EndedAt, by.Moment.At)
-	if weight[cause] > weight[l.EndCause] || l.Tentative {
-		if l.EndCause == tasklog.EndOrphaned || l.Tentative && u.Summary != "" {
-			l.Summary, l.Error, l.Notified = "", "", false
-		}
-		if !guess { // a guess is made at resume, which is not when the task ended
-			l.EndedAt = by.Moment.At
-		}
-		l.finish(u.Status, cause, by)
-		l.NativeStatus, l.Tentative = u.NativeStatus, u.Tentative
+	if !isGuess {
+		l.EndedAt = cmp.Or(update.EndedAt, l.EndedAt, end.Moment.At)
 	}
-	if !guess {
-		l.EndedAt = cmp.Or(u.EndedAt, l.EndedAt, by.Moment.At)
+	l.fillInOutcome(update, kind)
+	if update.Signal == source.Notify {
+		l.Settled = true
 	}
-	l.Summary, l.Error = cmp.Or(l.Summary, u.Summary), cmp.Or(l.Error, u.Error)
-	if kind != tasklog.KindAgent && kind != tasklog.KindWorkflow {
-		l.ExitCode = cmp.Or(l.ExitCode, u.ExitCode)
-	}
-	if kind == tasklog.KindShell && l.Status == tasklog.StatusCompleted && l.ExitCode != nil && *l.ExitCode != 0 {
-		l.Status = tasklog.StatusFailed
-	}
-	l.Settled = l.Settled || u.Signal == source.Notify
 }
 
-// note takes an update's times, usage and words, whatever its signal. Late progress only fills in.
-func (l *life) note(u *source.Update, at time.Time, late bool) {
-	l.Started = l.Started || u.Signal == source.Start
-	switch {
-	case !u.StartedAt.IsZero() && !l.Dated:
-		l.StartedAt, l.Dated = u.StartedAt, true
-	case l.StartedAt.IsZero() && (u.Signal == source.Start || !l.Started && u.Signal == source.Progress && u.Background):
-		l.StartedAt = at
+// replaceOutcome makes an update's outcome that of the life.
+func (l *foldedLife) replaceOutcome(update *source.Update, cause tasklog.EndCause, end endEvent) {
+	// The text that came with a guess must not outlive it. That of a tentative end stays until there is better.
+	replacesText := l.EndCause == tasklog.EndOrphaned || (l.Tentative && update.Summary != "")
+	if replacesText {
+		l.Summary = ""
+		l.Error = ""
+		l.FinalUsage = false
 	}
-	if !l.Status.Finished() {
-		l.NativeStatus, l.Error = cmp.Or(u.NativeStatus, l.NativeStatus), cmp.Or(u.Error, l.Error)
+	// A guess is made when the agent resumes, which is not when the task ended.
+	if cause == tasklog.EndReported {
+		l.EndedAt = end.Moment.At
 	}
+	l.finish(update.Status, cause, end)
+	l.NativeStatus = update.NativeStatus
+	l.Tentative = update.Tentative
+}
 
-	newer, older := u.Usage, l.Usage
-	if l.Notified || late && u.Signal == source.Progress {
-		newer, older = older, newer
+// fillInOutcome takes the details of an end that the life does not have yet.
+func (l *foldedLife) fillInOutcome(update *source.Update, kind tasklog.Kind) {
+	l.Summary = cmp.Or(l.Summary, update.Summary)
+	l.Error = cmp.Or(l.Error, update.Error)
+	// Agents and workflows have no exit code, though their summaries may quote one.
+	if kind != tasklog.KindAgent && kind != tasklog.KindWorkflow {
+		l.ExitCode = cmp.Or(l.ExitCode, update.ExitCode)
+	}
+	exitedNonZero := l.ExitCode != nil && *l.ExitCode != 0
+	if kind == tasklog.KindShell && l.Status == tasklog.StatusCompleted && exitedNonZero {
+		l.Status = tasklog.StatusFailed
+	}
+}
+
+// mergeStart takes what an update of any signal says about the life's start. A time that the update gives
+// outright is better than frameTime, the time of the frame itself.
+func (l *foldedLife) mergeStart(update *source.Update, frameTime time.Time) {
+	isStart := update.Signal == source.Start
+	if isStart {
+		l.StartSeen = true
+	}
+	// An inventory may list a task before its start is recorded, or in a recording that missed the start.
+	listedBeforeStart := !l.StartSeen && update.Signal == source.Progress && update.Background
+	switch {
+	case !update.StartedAt.IsZero() && !l.ExactStart:
+		l.StartedAt = update.StartedAt
+		l.ExactStart = true
+	case l.StartedAt.IsZero() && (isStart || listedBeforeStart):
+		l.StartedAt = frameTime
+	}
+}
+
+// mergeLiveDetails takes the agent's latest status word and error, as long as the life is live.
+func (l *foldedLife) mergeLiveDetails(update *source.Update) {
+	if l.Status.Finished() {
+		return
+	}
+	l.NativeStatus = cmp.Or(update.NativeStatus, l.NativeStatus)
+	l.Error = cmp.Or(update.Error, l.Error)
+}
+
+// mergeUsage takes an update's figures. They replace the life's own, unless those are final or the
+// update is late progress: then they only fill in what is unknown.
+func (l *foldedLife) mergeUsage(update *source.Update, isLate bool) {
+	preferred, fallback := update.Usage, l.Usage
+	isLateProgress := isLate && update.Signal == source.Progress
+	if l.FinalUsage || isLateProgress {
+		preferred, fallback = fallback, preferred
 	}
 	l.Usage = tasklog.Usage{
-		Tokens:     cmp.Or(newer.Tokens, older.Tokens),
-		ToolUses:   cmp.Or(newer.ToolUses, older.ToolUses),
-		DurationMS: cmp.Or(newer.DurationMS, older.DurationMS),
+		Tokens:     cmp.Or(preferred.Tokens, fallback.Tokens),
+		ToolUses:   cmp.Or(preferred.ToolUses, fallback.ToolUses),
+		DurationMS: cmp.Or(preferred.DurationMS, fallback.DurationMS),
 	}
-	l.Notified = l.Notified || u.Signal == source.Notify && u.Usage != (tasklog.Usage{})
+	if update.Signal == source.Notify && update.Usage != (tasklog.Usage{}) {
+		l.FinalUsage = true
+	}
 }

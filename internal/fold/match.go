@@ -9,126 +9,219 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
-// lifeFor returns the life that an update speaks of, opening a new one if need be, and moves the
-// run's mark up to it.
-func (s *Session) lifeFor(st step, t *task, m *mark, u *source.Update) *life {
-	var l *life
-	if u.Life != "" {
-		l = t.findLife(func(l *life) bool { return l.Key == u.Life })
-	}
-	switch {
-	case l != nil:
-	case u.ByTime:
-		l = s.matchByTime(st, t, m, u)
-	case u.Signal == source.Start:
-		l = t.matchStart(m, u)
-	default:
-		l = t.matchOther(m, u)
-	}
-	if l == nil || u.Signal == source.SetStatus && l == t.latest() && l.told() {
-		l = s.openLife(st, t, m, u)
+// This file decides which life of a task an update is about (rule 7). That is easy if the update has the
+// id of a known life. But frames need not have such ids, a recording may begin in the middle of a life,
+// and two recordings of the same lives may be folded in either order.
+
+// chooseLife returns the life that an update is about, which it adds if it is new, and records that the
+// update's run has come that far.
+func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
+	life := s.matchLife(event, task, inRun, update)
+	liveAgain := update.Signal == source.SetStatus && life == task.latestLife() && life.endedByAgent()
+	if life == nil || liveAgain {
+		life = s.addLife(event, task, inRun, update)
 	}
 
-	if u.Signal == source.Start {
-		l.Key, l.Call = cmp.Or(l.Key, u.Life), cmp.Or(l.Call, u.Call)
-		if !slices.Contains(m.Started, l.Serial) {
-			m.Started = append(m.Started, l.Serial)
+	isStart := update.Signal == source.Start
+	if isStart {
+		life.Key = cmp.Or(life.Key, update.Life)
+		life.Call = cmp.Or(life.Call, update.Call)
+		if !inRun.sawStartOf(life) {
+			inRun.Starts = append(inRun.Starts, life.Serial)
 		}
 	}
-	if u.ByTime && u.Signal == source.Notify && u.Guess == source.GuessNever {
-		l.NotifiedIn = added(l.NotifiedIn, m.Run)
+	if update.ByTime && isReportedNotification(update) {
+		life.NotifiedIn = appendUnique(life.NotifiedIn, inRun.Run)
 	}
-	lives := t.state.Lives
-	moved := slices.Index(lives, l) > slices.Index(lives, t.life(m.Life))
-	// Until a run has told a start, the life that it was taken to speak of is only an assumption.
-	if moved || u.Signal == source.Start && len(m.Started) == 1 && m.Life != l.Serial {
-		m.Life, m.Ended = l.Serial, false
+
+	// A run only moves forward through a task's lives, with one exception. Until it has recorded a start,
+	// the life that it is at is an assumption, which its first start corrects.
+	lives := task.state.Lives
+	movesForward := slices.Index(lives, life) > slices.Index(lives, task.lifeBySerial(inRun.Life))
+	correctsAssumption := isStart && len(inRun.Starts) == 1 && inRun.Life != life.Serial
+	if movesForward || correctsAssumption {
+		inRun.Life = life.Serial
+		inRun.Ended = false
 	}
-	return l
+	return life
 }
 
-// matchStart finds the life that a start belongs to, if it is not a new one.
-func (t *task) matchStart(m *mark, u *source.Update) *life {
-	fits := func(l *life) bool { return l.Key == "" || u.Life == "" }
-	// Another run has recorded this start: the first life of the same call that this run has not.
-	if l := t.findLife(func(l *life) bool {
-		return fits(l) && l.Started && t.sameCall(m, l, u.Call) && !slices.Contains(m.Started, l.Serial)
-	}); l != nil {
-		return l
+// matchLife returns the life that an update is about, or nil if the caller has to add one.
+func (s *Session) matchLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
+	if update.Life != "" {
+		if life := task.findLife(func(life *foldedLife) bool { return life.Key == update.Life }); life != nil {
+			return life
+		}
 	}
-	// The life is known from other frames, and this run has not said that it is over.
-	if l := t.findLife(func(l *life) bool {
-		return fits(l) && !l.Started && (l.Serial != m.Life || !m.Ended) && (l.End.Run != m.Run || !l.told())
-	}); l != nil {
-		return l
+	isStart := update.Signal == source.Start
+	switch {
+	case update.ByTime && isStart:
+		return task.matchStartByTime(inRun, update)
+	case update.ByTime:
+		return s.matchByTime(event, task, inRun, update)
+	case isStart:
+		return task.matchStart(inRun, update)
+	case update.Life == "":
+		return task.matchWithoutKey(inRun, update)
+	default:
+		return task.matchNewKey(inRun, update)
 	}
-	// The run repeats the start of a life that has not ended.
-	if l := t.life(m.Life); l != nil && fits(l) && !l.told() && !m.Ended && (len(m.Started) > 0 || l.Call == "" || u.Call == "") {
-		return l
+}
+
+// matchStart returns the known life that a start belongs to, or nil if the start begins a new one.
+// If the start has a life id, no life has that id yet.
+func (t *foldedTask) matchStart(inRun *taskInRun, start *source.Update) *foldedLife {
+	if life := t.findStartedInOtherRun(inRun, start); life != nil {
+		return life
+	}
+	if life := t.findAwaitingStart(inRun, start); life != nil {
+		return life
+	}
+	if life := t.lifeBySerial(inRun.Life); life != nil && life.isRepeatedStart(inRun, start) {
+		return life
 	}
 	return nil
 }
 
-// matchOther finds the life for an update that is not a start, and whose life id, if any, is new.
-func (t *task) matchOther(m *mark, u *source.Update) *life {
-	current := cmp.Or(t.life(m.Life), t.latest())
-	if u.Life == "" {
-		if u.Call != "" && current.Call != "" && current.Call != u.Call {
-			for _, l := range slices.Backward(t.state.Lives) {
-				if l.Call == u.Call {
-					return l
-				}
+// hasOtherKey reports whether the life and a start both have ids. The start's id is that of no known
+// life, so the two differ.
+func (l *foldedLife) hasOtherKey(start *source.Update) bool { return l.Key != "" && start.Life != "" }
+
+// findStartedInOtherRun returns the life for a start that another run has recorded already: the first
+// life of the same call whose start this run has not recorded. It returns nil if there is none.
+func (t *foldedTask) findStartedInOtherRun(inRun *taskInRun, start *source.Update) *foldedLife {
+	return t.findLife(func(life *foldedLife) bool {
+		startedOnlyElsewhere := life.StartSeen && !inRun.sawStartOf(life)
+		return startedOnlyElsewhere && !life.hasOtherKey(start) && t.callFits(inRun, life, start.Call)
+	})
+}
+
+// findAwaitingStart returns the first life that is known only from frames other than its start, or nil.
+// A life does not count if this run has recorded its end, because a start after that begins the next one.
+func (t *foldedTask) findAwaitingStart(inRun *taskInRun, start *source.Update) *foldedLife {
+	return t.findLife(func(life *foldedLife) bool {
+		if life.StartSeen || life.hasOtherKey(start) {
+			return false
+		}
+		runIsAtItsEnd := inRun.Life == life.Serial && inRun.Ended
+		endCameFromRun := life.End.Run == inRun.Run && life.endedByAgent()
+		return !runIsAtItsEnd && !endCameFromRun
+	})
+}
+
+// isRepeatedStart reports whether a start only repeats that of l, the life that the run is at.
+// It does if the life is still going on.
+func (l *foldedLife) isRepeatedStart(inRun *taskInRun, start *source.Update) bool {
+	isOver := l.endedByAgent() || inRun.Ended
+	if isOver || l.hasOtherKey(start) {
+		return false
+	}
+	// A run that has recorded no start was only assumed to be at this life. If both name a call, they are
+	// different calls, or findStartedInOtherRun would have matched them.
+	contradictsAssumption := len(inRun.Starts) == 0 && l.Call != "" && start.Call != ""
+	return !contradictsAssumption
+}
+
+// callFits reports whether a start that names a call, or none, could be the start of a life.
+// A life that resumed without a call of its own also fits a start that names the call of a life that
+// this run started earlier, or that names none and is not the run's first.
+func (t *foldedTask) callFits(inRun *taskInRun, life *foldedLife, call string) bool {
+	if life.Call == call {
+		return true
+	}
+	if !t.resumedWithoutCall(life) {
+		return false
+	}
+	return slices.ContainsFunc(inRun.Starts, func(serial int) bool {
+		return call == "" || t.lifeBySerial(serial).Call == call
+	})
+}
+
+// resumedWithoutCall reports whether a life after the first began with no tool call of its own.
+// Recordings differ on whether such a life names the call of an earlier life, or none.
+func (t *foldedTask) resumedWithoutCall(life *foldedLife) bool {
+	if life == t.state.Lives[0] {
+		return false
+	}
+	return life.Call == "" || life != t.firstLifeOfCall(life.Call)
+}
+
+// matchWithoutKey returns the life for an update that is not a start and has no life id. That is the life
+// that the run is at, unless the update names the call of another.
+func (t *foldedTask) matchWithoutKey(inRun *taskInRun, update *source.Update) *foldedLife {
+	current := t.currentLife(inRun)
+	namesOtherCall := update.Call != "" && current.Call != "" && current.Call != update.Call
+	if namesOtherCall {
+		for _, life := range slices.Backward(t.state.Lives) {
+			if life.Call == update.Call {
+				return life
 			}
 		}
-		return current
 	}
-	// A recording without life ids knows of lives that this run has not started. Only this run's
-	// start can tell which of them it means, so until then the next one is assumed.
-	if l := t.findLife(func(l *life) bool {
-		return l.Key == "" && l.Started && !slices.Contains(m.Started, l.Serial)
-	}); l != nil {
-		return l
-	}
-	if current.Key == "" && (!m.Ended || u.Signal != source.Progress || !u.Background) {
-		current.Key = u.Life
-		return current
-	}
-	return nil
+	return current
 }
 
-// openLife adds a life. It is the latest unless its id or start time says that it came earlier.
-func (s *Session) openLife(st step, t *task, m *mark, u *source.Update) *life {
-	l := newLife(len(t.state.Lives) + 1)
-	l.Key = u.Life
-	place := len(t.state.Lives)
-	// What a run starts or lists after an earlier life is in order, whatever the ids look like.
-	if inOrder := m.Life != 0 && (u.Signal == source.Start && len(m.Started) > 0 || u.Background); !inOrder {
-		startedAt := cmp.Or(u.StartedAt, st.at)
-		for place > 0 && t.state.Lives[place-1].after(u.Life, startedAt) {
-			place--
-		}
-	}
-	previous := t.latest()
-	t.state.Lives = slices.Insert(t.state.Lives, place, l)
-	if l != t.latest() {
-		l.infer(tasklog.EndDropped, s.ending(st))
-		l.EndedAt = time.Time{}
-		return l
+// matchNewKey returns the life for an update that is not a start and whose life id is new, or nil if the
+// update is about a new life. If it chooses the life that the run is at, that life takes the id.
+func (t *foldedTask) matchNewKey(inRun *taskInRun, update *source.Update) *foldedLife {
+	// A recording without life ids may know of lives that this run has not started. Only this run's start
+	// can show which of them the id belongs to, so until then the first is assumed and does not take the id.
+	startedElsewhere := t.findLife(func(life *foldedLife) bool {
+		return life.Key == "" && life.StartSeen && !inRun.sawStartOf(life)
+	})
+	if startedElsewhere != nil {
+		return startedElsewhere
 	}
 
-	previous.infer(tasklog.EndDropped, s.ending(st))
+	current := t.currentLife(inRun)
+	listedAfterEnd := inRun.Ended && update.Signal == source.Progress && update.Background
+	if current.Key != "" || listedAfterEnd {
+		return nil
+	}
+	current.Key = update.Life
+	return current
+}
+
+// addLife adds the life that an update is about. Only a task's latest life may be live, so this ends
+// either the previous latest life or, if the new one turns out to be earlier, the new one.
+func (s *Session) addLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
+	life := newLife(len(task.state.Lives) + 1)
+	life.Key = update.Life
+	previous := task.latestLife()
+	index := task.indexForNewLife(inRun, update, event.at)
+	task.state.Lives = slices.Insert(task.state.Lives, index, life)
+
+	if life != task.latestLife() {
+		life.inferEnd(tasklog.EndDropped, s.endEventOf(event))
+		life.EndedAt = time.Time{} // The life ended at some unknown time before this event.
+		return life
+	}
+	previous.inferEnd(tasklog.EndDropped, s.endEventOf(event))
 	previous.Settled = true
-	v := &t.view
-	v.Activity, v.LastTool, v.NoticeDelivered, v.StopRequestedAt = "", "", nil, time.Time{}
-	if v.Workflow != nil {
-		v.Workflow, t.state.Provisional = &tasklog.Workflow{Name: v.Workflow.Name}, false
-	}
-	return l
+	task.resetForNewLife()
+	return life
 }
 
-// after reports whether l is known to have begun after the life with this id and start.
+// indexForNewLife returns where among the task's lives a new one belongs. That is the end, unless its
+// id or its start time shows that it came earlier.
+func (t *foldedTask) indexForNewLife(inRun *taskInRun, update *source.Update, frameTime time.Time) int {
+	index := len(t.state.Lives)
+	// What a run starts or lists after it has been at another life is later, whatever the ids look like.
+	runWasAtOtherLife := inRun.Life != 0
+	followsOwnStart := update.Signal == source.Start && len(inRun.Starts) > 0
+	if runWasAtOtherLife && (followsOwnStart || update.Background) {
+		return index
+	}
+	startedAt := cmp.Or(update.StartedAt, frameTime)
+	for index > 0 && t.state.Lives[index-1].beganAfter(update.Life, startedAt) {
+		index--
+	}
+	return index
+}
+
+// beganAfter reports whether l is known to have begun after the life with this id and start time.
 // It relies on the order that [source.Update] requires of life ids.
-func (l *life) after(key string, startedAt time.Time) bool {
+func (l *foldedLife) beganAfter(key string, startedAt time.Time) bool {
 	if key != "" && l.Key != "" {
 		return l.Key > key
 	}

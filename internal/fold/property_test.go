@@ -18,8 +18,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// Seeded, unless the command line says otherwise.
-	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "300")
+	// The property tests are repeatable, unless the command line gives another seed.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "300")
 	os.Exit(m.Run())
 }
 
@@ -70,11 +71,12 @@ func (s store) restore(t rapid.TB) *fold.Session {
 	return restored
 }
 
-// However commits fall, and wherever the projector restarts, the records are those of one pass.
+// Wherever the projector commits or restarts, the saved records are those of one uninterrupted fold.
 func TestRebuildEqualsLiveViewsAcrossRestarts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		events := anyLog(t)
-		live, s := store{}, fold.NewSession(session)
+		live := store{}
+		s := fold.NewSession(session)
 		for _, e := range events {
 			s.Apply(e)
 			switch rapid.IntRange(0, 2).Draw(t, "after") {
@@ -108,10 +110,13 @@ func TestRedeliveredEventsChangeNothing(t *testing.T) {
 
 func TestRepeatedFramesChangeNoTask(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s, shift, frames := fold.NewSession(session), map[string]uint64{}, map[string][]*tasklog.Event{}
+		s := fold.NewSession(session)
+		shift := map[string]uint64{} // Each repeat moves the later ordinals of its run up by one.
+		frames := map[string][]*tasklog.Event{}
 		for _, e := range anyLog(t) {
 			e.Ordinal += shift[e.Run]
-			if s.Apply(e); e.Type != tasklog.EventFrame {
+			s.Apply(e)
+			if e.Type != tasklog.EventFrame {
 				continue
 			}
 			frames[e.Run] = append(frames[e.Run], e)
@@ -127,10 +132,11 @@ func TestRepeatedFramesChangeNoTask(t *testing.T) {
 	})
 }
 
-// Whatever happens, views hold together, and every change of one is among the changed.
-func TestViewsHoldTogether(t *testing.T) {
+// Whatever the events, no view contradicts itself, and Changed lists every task whose view has changed.
+func TestViewsStayConsistent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s, before := fold.NewSession(session), map[string]tasklog.Task{}
+		s := fold.NewSession(session)
+		before := map[string]tasklog.Task{}
 		for _, e := range anyLog(t) {
 			s.Apply(e)
 			for _, v := range s.Tasks() {
@@ -177,7 +183,8 @@ func TestLongSessionsRememberEveryFrame(t *testing.T) {
 	s := store{}.put(folded(w.events).Save()).restore(t)
 	again := *w.events[5]
 	again.Ordinal = 2000
-	if s.Apply(&again); *s.Task("a1").Usage.Tokens != 999 {
+	s.Apply(&again)
+	if *s.Task("a1").Usage.Tokens != 999 {
 		t.Errorf("an old frame was folded again: %s", codec.MustMarshal(s.Task("a1")))
 	}
 }
@@ -213,7 +220,8 @@ func FuzzFrames(f *testing.F) {
 		w.do("started w1")
 		for i, data := range []string{first, second} {
 			e := *w.events[1]
-			e.Ordinal, e.Data = uint64(3+i), []byte(data)
+			e.Ordinal = uint64(3 + i)
+			e.Data = []byte(data)
 			w.add(e)
 		}
 		s := folded(w.events)

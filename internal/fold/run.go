@@ -2,7 +2,6 @@ package fold
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -11,239 +10,220 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-type run struct {
+// foldedRun is all that the fold knows of one run.
+type foldedRun struct {
+	// view is the run's view but for the counts of tasks, which viewRun derives.
 	view  tasklog.Run
 	state runState
 	// position is what the log holds of the run's input.
 	position stored.Position
-	// tasks are those that the run spoke of, and listed those in its latest inventory.
-	tasks, listed []*task
-	dirty         bool
+	// tasks lists the tasks that the run has mentioned. Each has a taskInRun for this run.
+	tasks []*foldedTask
+	// listed is the subset of tasks that is in the run's latest inventory.
+	listed []*foldedTask
+	// dirty is true if the run's record has to be saved.
+	dirty bool
 }
 
+// runState is what is saved of a run besides its view and its position.
 type runState struct {
-	Memo      source.Memo `json:"memo,omitempty"`
-	Heartbeat bool        `json:"heartbeat,omitzero"`
-	CanStop   bool        `json:"can_stop,omitzero"`
-	Parent    string      `json:"parent,omitempty"`
-	// Begun is true once the run is past its first turn's start.
-	Begun bool `json:"begun,omitzero"`
-	// Turns holds the starts of the turns that have not ended.
-	Turns []moment `json:"turns,omitempty"`
+	// Memo belongs to the run's dialect.
+	Memo source.Memo `json:"memo,omitempty"`
+	// Heartbeat and CanStop say whether the recorder keeps a heartbeat and takes requests to stop a task.
+	Heartbeat bool `json:"heartbeat,omitzero"`
+	CanStop   bool `json:"can_stop,omitzero"`
+	// Parent is the parent of those tasks of the run whose frames name none.
+	Parent string `json:"parent,omitempty"`
+	// PastStartup is true once the agent's process has begun its first turn. Until then, a notification
+	// may be a guess about an earlier process (rule 6).
+	PastStartup bool `json:"begun,omitzero"`
+	// OpenTurns holds the starts of the turns that have not ended, oldest first.
+	OpenTurns []moment `json:"turns,omitempty"`
 	// Clock is the latest time that the run is known to have reached.
 	Clock time.Time `json:"clock,omitzero"`
 	// Stale is true while frames arrive long after their own times, as when an old file is piped in.
 	Stale bool `json:"stale,omitzero"`
-	// Broken is the count of broken lines that the latest close gave.
-	Broken int `json:"broken,omitzero"`
+	// BrokenLines is the count of broken lines that the latest close gave. The view's Unreadable includes it.
+	BrokenLines int `json:"broken,omitzero"`
 }
 
 // staleAfter is how far behind their receipt frames may be and still count as live.
 const staleAfter = 15 * time.Minute
 
-func (s *Session) addRun(e *tasklog.Event) *run {
-	r := &run{
-		view:  tasklog.Run{ID: e.Run, Session: s.id, Status: tasklog.RunOpen, RecordedAt: e.Time},
+// findOrAddRun returns the run of an event. A new run is open.
+func (s *Session) findOrAddRun(event *tasklog.Event) *foldedRun {
+	if run := s.runByID[event.Run]; run != nil {
+		return run
+	}
+	run := &foldedRun{
+		view:  tasklog.Run{ID: event.Run, Session: s.id, Status: tasklog.RunOpen, RecordedAt: event.Time},
 		state: runState{Memo: source.Memo{}},
 	}
-	s.runs = append(s.runs, r)
-	s.runByID[e.Run] = r
-	return r
+	s.runs = append(s.runs, run)
+	s.runByID[event.Run] = run
+	return run
 }
 
-// advance moves the run's chain on to an event.
-func (r *run) advance(e *tasklog.Event) {
-	if e.Ordinal > r.view.Events+1 {
+func (r *foldedRun) isOpen() bool { return r.view.Status == tasklog.RunOpen }
+
+// advance moves the run's ordinal and position past an event of its chain, and keeps the count of gaps.
+func (r *foldedRun) advance(event *tasklog.Event) {
+	if event.Ordinal > r.view.Events+1 {
 		r.view.Gaps++
 	}
-	r.view.Events = e.Ordinal
-	r.position.Advance(e)
-	if e.Type == tasklog.EventFilled && stored.FillOutcomeOf(e) != stored.FillRejected {
+	r.view.Events = event.Ordinal
+	r.position.Advance(event)
+	if event.Type == tasklog.EventFilled && stored.FillOutcomeOf(event) != stored.FillRejected {
 		r.view.Gaps = len(r.position.Missing)
 	}
 }
 
-// timeOf returns when an event happened: the frame's own time, or that of its receipt if it was
-// recorded live. Otherwise the time is unknown.
-func (r *run) timeOf(e *tasklog.Event, own time.Time) time.Time {
-	at := own
-	if !own.IsZero() {
-		r.state.Stale = e.Time.Sub(own) > staleAfter
-	} else if e.Live && !r.state.Stale {
-		at = e.Time
+// dateEvent returns when an event happened, and extends the run's span of time to include it.
+// The result is frameTime if that is set, else the time of receipt if the event was recorded live,
+// else zero.
+func (r *foldedRun) dateEvent(event *tasklog.Event, frameTime time.Time) time.Time {
+	at := frameTime
+	if !frameTime.IsZero() {
+		r.state.Stale = event.Time.Sub(frameTime) > staleAfter
+	} else if event.Live && !r.state.Stale {
+		at = event.Time
 	}
-	r.reach(at)
+	r.includeTime(at)
 	return at
 }
 
-// reach notes a time within the run.
-func (r *run) reach(at time.Time) {
+// includeTime extends the run's span of time to include at, unless that is zero.
+func (r *foldedRun) includeTime(at time.Time) {
 	r.view.StartedAt = earliest(r.view.StartedAt, at)
 	r.state.Clock = latest(r.state.Clock, at)
 }
 
-func (r *run) note(facts *source.Facts) {
-	v := &r.view
-	if facts.SessionID != "" && !slices.Contains(v.SessionIDs, facts.SessionID) {
-		v.SessionIDs = append(v.SessionIDs, facts.SessionID)
+// mergeFacts takes what a frame says about the run as a whole.
+func (r *foldedRun) mergeFacts(from tasklog.Source, facts *source.Facts) {
+	view := &r.view
+	if facts.SessionID != "" && !slices.Contains(view.SessionIDs, facts.SessionID) {
+		view.SessionIDs = append(view.SessionIDs, facts.SessionID)
 	}
-	v.Folder = cmp.Or(v.Folder, facts.Folder)
-	v.AgentVersion = cmp.Or(facts.AgentVersion, v.AgentVersion)
-	v.Model = cmp.Or(facts.Model, v.Model)
+	view.Source = cmp.Or(view.Source, from)
+	view.Folder = cmp.Or(view.Folder, facts.Folder)
+	view.AgentVersion = cmp.Or(facts.AgentVersion, view.AgentVersion)
+	view.Model = cmp.Or(facts.Model, view.Model)
 }
 
-func (s *Session) open(st step, opened stored.Opened) {
-	r, v := st.run, &st.run.view
-	v.Source, v.Input = cmp.Or(v.Source, opened.Source), cmp.Or(v.Input, opened.Input)
-	v.Host, v.Folder, v.Commit = cmp.Or(opened.Host, v.Host), cmp.Or(opened.Folder, v.Folder), cmp.Or(opened.Commit, v.Commit)
-	v.Labels = merged(v.Labels, opened.Labels)
-	r.state.Heartbeat, r.state.CanStop = opened.Heartbeat, opened.CanStop
-	r.state.Parent = cmp.Or(r.state.Parent, opened.Parent)
-	s.touchLive(r)
+// applyOpened takes a recorder's description of a run. A run is opened again each time a recorder
+// resumes it: the first source, input and parent stand, and for the rest the latest values do.
+func (s *Session) applyOpened(run *foldedRun, opened stored.Opened) {
+	view := &run.view
+	view.Source = cmp.Or(view.Source, opened.Source)
+	view.Input = cmp.Or(view.Input, opened.Input)
+	run.state.Parent = cmp.Or(run.state.Parent, opened.Parent)
+
+	view.Host = cmp.Or(opened.Host, view.Host)
+	view.Folder = cmp.Or(opened.Folder, view.Folder)
+	view.Commit = cmp.Or(opened.Commit, view.Commit)
+	view.Labels = mergeMaps(view.Labels, opened.Labels)
+	run.state.Heartbeat = opened.Heartbeat
+	run.state.CanStop = opened.CanStop
+	s.touchLiveTasks(run)
 }
 
-// noteDamage gives a run back what its lost opening said. A run whose end is lost is itself lost, until
-// its recorder or its input brings more of it.
-func (s *Session) noteDamage(st step, damaged stored.Damaged) {
-	v := &st.run.view
-	v.Source = cmp.Or(v.Source, damaged.Opened.Source)
-	v.Input = cmp.Or(v.Input, damaged.Opened.Input)
-	v.Host = cmp.Or(v.Host, damaged.Opened.Host)
-	v.Folder = cmp.Or(v.Folder, damaged.Opened.Folder)
-	v.Commit = cmp.Or(v.Commit, damaged.Opened.Commit)
-	v.Labels = merged(damaged.Opened.Labels, v.Labels)
-	s.touchLive(st.run)
-	if v.Status == tasklog.RunOpen && damaged.Events > v.Events {
-		s.endRun(st, tasklog.RunLost, tasklog.EndRunLost)
+// applyDamaged restores what a run's opening said, in case the damage took it. If the damage took the
+// run's last events, the run is lost until its recorder or its input brings more of it.
+func (s *Session) applyDamaged(event currentEvent, damaged stored.Damaged) {
+	run := event.run
+	view := &run.view
+	view.Source = cmp.Or(view.Source, damaged.Opened.Source)
+	view.Input = cmp.Or(view.Input, damaged.Opened.Input)
+	view.Host = cmp.Or(view.Host, damaged.Opened.Host)
+	view.Folder = cmp.Or(view.Folder, damaged.Opened.Folder)
+	view.Commit = cmp.Or(view.Commit, damaged.Opened.Commit)
+	view.Labels = mergeMaps(damaged.Opened.Labels, view.Labels)
+	s.touchLiveTasks(run)
+
+	lostLastEvents := damaged.Events > view.Events
+	if run.isOpen() && lostLastEvents {
+		s.endRun(event, tasklog.RunLost, tasklog.EndRunLost)
 	}
 }
 
-func (s *Session) close(st step, closed stored.Closed) {
-	r := st.run
-	r.view.ExitCode, r.view.Signal = closed.ExitCode, closed.Signal
-	r.state.Heartbeat, r.state.CanStop = false, false
-	// Each close counts from the start of the input, and a line that was cut may be whole by now.
-	r.view.Unreadable += max(closed.Broken, 0) - r.state.Broken
-	r.state.Broken = max(closed.Broken, 0)
-	s.endRun(st, tasklog.RunClosed, tasklog.EndRunClosed)
+func (s *Session) applyClosed(event currentEvent, closed stored.Closed) {
+	run := event.run
+	run.view.ExitCode = closed.ExitCode
+	run.view.Signal = closed.Signal
+	run.state.Heartbeat = false
+	run.state.CanStop = false
+
+	// This count replaces that of an earlier close. Each counts from the start of the input, and a line
+	// that was cut short then may have been completed since.
+	broken := max(closed.Broken, 0)
+	run.view.Unreadable += broken - run.state.BrokenLines
+	run.state.BrokenLines = broken
+
+	s.endRun(event, tasklog.RunClosed, tasklog.EndRunClosed)
 }
 
-// endRun ends the run's live tasks that no other open run holds, and settles its finished ones.
-func (s *Session) endRun(st step, status tasklog.RunStatus, cause tasklog.EndCause) {
-	r := st.run
-	r.view.Status, r.view.EndedAt = status, latest(r.state.Clock, st.at)
-	s.touchLive(r)
-	for _, t := range r.tasks {
-		l := t.latest()
-		if (!l.Status.Finished() || t.markOf(r.view.ID).Life == l.Serial) && !s.held(t) && l.infer(cause, s.ending(st)) {
-			s.touch(t)
+// endRun marks a run as closed or lost. It ends the run's live tasks that no other open run is
+// recording (rule 5), and settles every life that the run has ended.
+func (s *Session) endRun(event currentEvent, status tasklog.RunStatus, cause tasklog.EndCause) {
+	run := event.run
+	run.view.Status = status
+	run.view.EndedAt = latest(run.state.Clock, event.at)
+	s.touchLiveTasks(run)
+	for _, task := range run.tasks {
+		life := task.latestLife()
+		// A finished life is not skipped if it is this run's, because a close replaces a loss as its cause.
+		finishedElsewhere := life.Status.Finished() && !task.isAtLatestLife(run)
+		if finishedElsewhere || s.isRecordedByOpenRun(task) {
+			continue
+		}
+		ended := life.inferEnd(cause, s.endEventOf(event))
+		if ended {
+			s.touch(task)
 		}
 	}
-	s.settleUpTo(r, r.view.Events)
+	s.settleUpTo(run, run.view.Events)
 }
 
-// held reports whether an open run speaks of the task's latest life.
-func (s *Session) held(t *task) bool {
-	return slices.ContainsFunc(t.state.Marks, func(m *mark) bool {
-		return m.Life == t.latest().Serial && s.runByID[m.Run].view.Status == tasklog.RunOpen
+// isRecordedByOpenRun reports whether an open run has reached the task's latest life.
+func (s *Session) isRecordedByOpenRun(task *foldedTask) bool {
+	return slices.ContainsFunc(task.state.Runs, func(inRun *taskInRun) bool {
+		return inRun.Life == task.latestLife().Serial && s.runByID[inRun.Run].isOpen()
 	})
 }
 
-// reopen lets a closed or lost run go on, and revives the tasks that ended only because it had.
-func (s *Session) reopen(st step) {
-	r := st.run
-	if r.view.Status == tasklog.RunOpen {
+// reopenRun lets a closed or lost run go on, and revives the tasks that ended only because a run had.
+// It does nothing to an open run.
+func (s *Session) reopenRun(run *foldedRun) {
+	if run.isOpen() {
 		return
 	}
-	r.view.Status, r.view.EndedAt = tasklog.RunOpen, time.Time{}
-	for _, t := range r.tasks {
-		if l := t.latest(); t.markOf(r.view.ID).Life == l.Serial && l.endedWithRun() {
-			l.revive()
+	run.view.Status = tasklog.RunOpen
+	run.view.EndedAt = time.Time{}
+	for _, task := range run.tasks {
+		if life := task.latestLife(); task.isAtLatestLife(run) && life.endedWithRun() {
+			life.revive()
 		}
 	}
-	s.touchLive(r)
+	s.touchLiveTasks(run)
 }
 
-// touchLive touches the run's live tasks, whose views depend on the run's state.
-func (s *Session) touchLive(r *run) {
-	for _, t := range r.tasks {
-		if !t.latest().Status.Finished() {
-			s.touch(t)
+// touchLiveTasks touches the run's live tasks, whose views depend on the run's state.
+func (s *Session) touchLiveTasks(run *foldedRun) {
+	for _, task := range run.tasks {
+		if !task.latestLife().Status.Finished() {
+			s.touch(task)
 		}
 	}
 }
 
-// settleUpTo settles the lives that the run ended at or before an ordinal.
-func (s *Session) settleUpTo(r *run, ordinal uint64) {
-	for _, t := range r.tasks {
-		for _, l := range t.state.Lives {
-			if l.unsettledBy(r) && l.End.Ordinal <= ordinal {
-				l.Settled = true
-				s.touch(t)
+// settleUpTo settles the lives that the run ended at or before an ordinal (rule 8).
+func (s *Session) settleUpTo(run *foldedRun, ordinal uint64) {
+	for _, task := range run.tasks {
+		for _, life := range task.state.Lives {
+			if life.awaitsSettling(run) && life.End.Ordinal <= ordinal {
+				life.Settled = true
+				s.touch(task)
 			}
 		}
 	}
-}
-
-// applyInventory takes the whole set of a run's live background tasks, and drops those that left it.
-func (s *Session) applyInventory(st step, entries []source.Update) {
-	r := st.run
-	before := r.listed
-	r.listed = make([]*task, 0, len(entries))
-	for i := range entries {
-		u := &entries[i]
-		t := s.taskFor(st, u)
-		if t == nil || t.listedAt == s.state.Step {
-			continue
-		}
-		t.listedAt = s.state.Step
-		r.listed = append(r.listed, t)
-		// An entry that says nothing new is no event for its task. Otherwise each inventory
-		// would rewrite every view in it.
-		if m := t.markOf(r.view.ID); m != nil && m.Listed && t.repeats(m, u) {
-			continue
-		}
-		s.update(st, t, u)
-		m := t.markOf(r.view.ID)
-		m.Listed = true
-		if l := t.latest(); l.Serial == m.Life && l.EndCause == tasklog.EndDropped {
-			l.revive()
-		}
-	}
-	for _, t := range before {
-		if t.listedAt == s.state.Step {
-			continue
-		}
-		s.touch(t)
-		m := t.markOf(r.view.ID)
-		m.Listed = false
-		if l := t.life(m.Life); l.Status != tasklog.StatusPaused && l.infer(tasklog.EndDropped, s.ending(st)) {
-			t.view.LastEventAt = latest(t.view.LastEventAt, st.at)
-		}
-	}
-}
-
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-// merged returns a with the entries of b. It changes neither, so views may share either.
-func merged(a, b map[string]string) map[string]string {
-	if len(b) == 0 {
-		return a
-	}
-	out := make(map[string]string, len(a)+len(b))
-	maps.Copy(out, a)
-	maps.Copy(out, b)
-	return out
 }

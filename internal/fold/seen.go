@@ -5,42 +5,55 @@ import (
 	"hash/fnv"
 )
 
-// seenPage is how many bytes of hashes make one record. Only the last, open page is ever rewritten.
-const seenPage = 256 * 8
+const (
+	hashSize = 8
+	// seenPageSize is the size in bytes of a full page of hashes.
+	seenPageSize = 256 * hashSize
+)
 
 // seenFrames is the set of frame ids that a session has folded, as 64-bit hashes.
+//
+// It is saved in pages, so that a save does not grow with the session. A full page is a record of its own
+// and is written once. The partial page is part of the session's record.
 type seenFrames struct {
-	set map[uint64]struct{}
-	// open holds the hashes that are in no full page yet.
-	open []byte
-	// pages counts the full pages, and unsaved holds the last of them until they are saved.
-	pages   int
-	unsaved [][]byte
+	// hashes holds the hashes of all pages.
+	hashes map[uint64]struct{}
+	// partialPage holds the newest hashes, big-endian. It is always shorter than seenPageSize.
+	partialPage []byte
+	// fullPages counts the full pages, and unsavedPages holds the last of them until they are saved.
+	fullPages    int
+	unsavedPages [][]byte
 }
 
-// add reports whether the id is new.
+// add puts a frame's id in the set, and reports whether it is new.
 func (f *seenFrames) add(dialect, id string) bool {
 	hash := fnv.New64a()
 	hash.Write([]byte(dialect + " " + id))
 	sum := hash.Sum64()
-	if _, seen := f.set[sum]; seen {
+	if _, seen := f.hashes[sum]; seen {
 		return false
 	}
-	f.open = binary.BigEndian.AppendUint64(f.open, sum)
-	f.load(f.open[len(f.open)-8:])
-	if len(f.open) == seenPage {
-		f.unsaved = append(f.unsaved, f.open)
-		f.open = nil
-		f.pages++
+	f.insert(sum)
+	f.partialPage = binary.BigEndian.AppendUint64(f.partialPage, sum)
+	if len(f.partialPage) == seenPageSize {
+		f.unsavedPages = append(f.unsavedPages, f.partialPage)
+		f.partialPage = nil
+		f.fullPages++
 	}
 	return true
 }
 
-func (f *seenFrames) load(hashes []byte) {
-	if f.set == nil {
-		f.set = map[uint64]struct{}{}
+// loadPage puts the hashes of a saved page in the set.
+func (f *seenFrames) loadPage(page []byte) {
+	for len(page) >= hashSize {
+		f.insert(binary.BigEndian.Uint64(page))
+		page = page[hashSize:]
 	}
-	for ; len(hashes) >= 8; hashes = hashes[8:] {
-		f.set[binary.BigEndian.Uint64(hashes)] = struct{}{}
+}
+
+func (f *seenFrames) insert(sum uint64) {
+	if f.hashes == nil {
+		f.hashes = map[uint64]struct{}{}
 	}
+	f.hashes[sum] = struct{}{}
 }

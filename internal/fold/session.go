@@ -1,17 +1,10 @@
-// Package fold turns the events of one session into views, and saves and restores its state.
-// The part that users may call is in projector/fold.
-//
-// It is pure: no I/O, clock, randomness or map order, so the same events always give the same bytes.
-// It never fails. The rules are listed in docs/fold.md.
 package fold
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -24,218 +17,199 @@ const Version = 2
 
 // Session is the folded state of one session. It is not safe for concurrent use.
 type Session struct {
-	id      string
-	state   sessionState
-	seen    seenFrames
-	runs    []*run
-	runByID map[string]*run
-	tasks   map[string]*task
+	id    string
+	state sessionState
+	seen  seenFrames
+	// runs and runByID hold the same runs. The slice is in order of each run's first event.
+	runs    []*foldedRun
+	runByID map[string]*foldedRun
+	// tasks is keyed by the agent's id for the task.
+	tasks map[string]*foldedTask
 
-	// changed lists the tasks that the latest event touched.
-	changed []*task
-	// unsaved lists the tasks that were touched since the last call of Save.
-	unsaved []*task
-	dirty   bool
+	// changed lists, once each, the tasks that the latest event touched.
+	changed []*foldedTask
+	// unsaved lists, once each, the tasks that were touched since the last call of Save.
+	unsaved []*foldedTask
+	// dirty is true if an event has been folded since the last call of Save.
+	dirty bool
 }
 
+// sessionState is what is saved of a session besides its view.
 type sessionState struct {
 	// Step counts the session's events. Unlike a log sequence, it is the same in every log.
 	Step uint64 `json:"step"`
-	// Tasks counts the tasks, to number them in order of first mention.
-	Tasks int `json:"tasks"`
-	// Turn is the start of the user's last turn.
-	Turn moment `json:"turn"`
-}
-
-// moment is a place in a session, with its time if that is known.
-type moment struct {
-	Step uint64    `json:"step"`
-	At   time.Time `json:"at,omitzero"`
-}
-
-// compare goes by time where it can, because two recordings of a session may be imported in any order.
-func (m moment) compare(other moment) int {
-	if m.At.IsZero() || other.At.IsZero() {
-		return cmp.Compare(m.Step, other.Step)
-	}
-	return cmp.Or(m.At.Compare(other.At), cmp.Compare(m.Step, other.Step))
+	// TaskCount is the number of tasks, and so the Order of the newest one.
+	TaskCount int `json:"tasks"`
+	// UserTurn is the start of the user's last turn.
+	UserTurn moment `json:"turn"`
 }
 
 // NewSession returns the state of a session before its first event.
 func NewSession(id string) *Session {
-	return &Session{id: id, runByID: map[string]*run{}, tasks: map[string]*task{}}
+	return &Session{id: id, runByID: map[string]*foldedRun{}, tasks: map[string]*foldedTask{}}
 }
 
-// step is an event in the course of being folded.
-type step struct {
+// currentEvent is the event that is being folded, with its run. It is passed by value, so a function
+// that refines its time does so only for itself and for the functions that it calls.
+type currentEvent struct {
 	*tasklog.Event
-	run *run
-	// at is when the event happened, if that is known.
+	run *foldedRun
+	// at is when the event happened, or zero if that is unknown. Event.Time is when it was received.
 	at time.Time
 }
 
 // Apply folds the session's next event. An event that its run has already passed changes nothing,
 // and neither does an erasure: to forget a run, fold the session again without it.
 // The frames that fill a gap take effect only in [Session.Refold].
-func (s *Session) Apply(e *tasklog.Event) {
+func (s *Session) Apply(event *tasklog.Event) {
 	s.changed = s.changed[:0]
-	r := s.runByID[e.Run]
-	// A run that was lost whole has nothing left but the event that says so.
-	lostWhole := r == nil && e.Type == tasklog.EventDamaged && e.Run != stored.WholeLogRun
+	run := s.runByID[event.Run]
 	switch {
-	case !e.Type.FromService():
-		if r == nil || e.Ordinal == 0 || e.Ordinal > r.view.Events {
-			s.inStep(e, s.applyRecorded)
+	case !event.Type.FromService():
+		redelivered := run != nil && event.Ordinal != 0 && event.Ordinal <= run.view.Events
+		if !redelivered {
+			s.step(event, s.applyRecorderEvent)
 		}
-	case lostWhole, r != nil && e.Type != tasklog.EventErased:
-		s.inStep(e, s.applyService)
+	case run == nil:
+		// The service's events create no run, unless damage took every other event that the run had.
+		if event.Type == tasklog.EventDamaged && event.Run != stored.WholeLogRun {
+			s.step(event, s.applyServiceEvent)
+		}
+	case event.Type != tasklog.EventErased:
+		s.step(event, s.applyServiceEvent)
 	}
 }
 
-// inStep applies an event as the session's next step.
-func (s *Session) inStep(e *tasklog.Event, apply func(step)) {
+// step counts an event as the session's next step, folds it with apply, and then updates the metadata
+// of the tasks that apply touched.
+func (s *Session) step(event *tasklog.Event, apply func(currentEvent)) {
 	s.changed = s.changed[:0]
-	r := s.runByID[e.Run]
-	if r == nil {
-		r = s.addRun(e)
-	}
+	run := s.findOrAddRun(event)
 	s.state.Step++
-	s.dirty, r.dirty = true, true
-	apply(step{Event: e, run: r})
-	for _, t := range s.changed {
-		t.afterEvent(e.Seq)
+	s.dirty = true
+	run.dirty = true
+	apply(currentEvent{Event: event, run: run})
+	for _, task := range s.changed {
+		task.updateMeta(event.Seq)
 	}
 }
 
-func (s *Session) applyRecorded(st step) {
-	r := st.run
-	if st.Ordinal == 0 { // the envelope could not be read
-		r.view.Unreadable++
+// applyRecorderEvent folds an event of a run's own chain.
+func (s *Session) applyRecorderEvent(event currentEvent) {
+	run := event.run
+	if event.Ordinal == 0 { // The event's envelope could not be read.
+		run.view.Unreadable++
 		return
 	}
-	r.advance(st.Event)
-	if st.Type == tasklog.EventFill || st.Type == tasklog.EventFilled {
+	run.advance(event.Event)
+	if event.Type == tasklog.EventFill || event.Type == tasklog.EventFilled {
 		return
 	}
-	st.at = r.timeOf(st.Event, time.Time{})
-	s.reopen(st)
+	event.at = run.dateEvent(event.Event, time.Time{})
+	s.reopenRun(run)
 
-	switch st.Type {
+	switch event.Type {
 	case tasklog.EventFrame:
-		s.applyFrame(st)
+		s.applyFrame(event)
 	case tasklog.EventRunOpened:
-		s.open(st, details[stored.Opened](st))
+		s.applyOpened(run, decodeData[stored.Opened](event))
 	case tasklog.EventRunClosed:
-		s.close(st, details[stored.Closed](st))
+		s.applyClosed(event, decodeData[stored.Closed](event))
 	case tasklog.EventRefused:
-		r.view.Refused++
+		run.view.Refused++
 	case tasklog.EventGap:
-		r.view.Gaps++
+		run.view.Gaps++
 	default:
-		r.view.Unreadable++
+		run.view.Unreadable++
 	}
 }
 
-func (s *Session) applyService(st step) {
-	r := st.run
-	st.at = st.Time
-	switch st.Type {
+// applyServiceEvent folds an event that the service logged about a run. The ordinal of such an event
+// says how far the run had come when the service looked.
+func (s *Session) applyServiceEvent(event currentEvent) {
+	run := event.run
+	event.at = event.Time
+	switch event.Type {
 	case tasklog.EventTick:
-		s.settleUpTo(r, st.Ordinal)
+		s.settleUpTo(run, event.Ordinal)
 	case tasklog.EventRunLost:
-		if r.view.Status == tasklog.RunOpen && st.Ordinal >= r.view.Events {
-			s.endRun(st, tasklog.RunLost, tasklog.EndRunLost)
+		silentSince := event.Ordinal >= run.view.Events
+		if run.isOpen() && silentSince {
+			s.endRun(event, tasklog.RunLost, tasklog.EndRunLost)
 		}
 	case tasklog.EventRunFound:
-		if r.view.Status == tasklog.RunLost {
-			s.reopen(st)
+		if run.view.Status == tasklog.RunLost {
+			s.reopenRun(run)
 		}
 	case tasklog.EventDamaged:
-		s.noteDamage(st, details[stored.Damaged](st))
+		s.applyDamaged(event, decodeData[stored.Damaged](event))
 	case tasklog.EventStopRequested:
-		if t := s.tasks[details[stored.StopRequested](st).Task]; t != nil {
-			s.touch(t)
-			t.view.StopRequestedAt = cmp.Or(t.view.StopRequestedAt, st.at)
+		request := decodeData[stored.StopRequested](event)
+		if task := s.tasks[request.Task]; task != nil {
+			s.touch(task)
+			task.view.StopRequestedAt = cmp.Or(task.view.StopRequestedAt, event.at)
 		}
 	}
 }
 
-// details decodes the data of an event that is not a frame.
-func details[T any](st step) T {
+// decodeData decodes the data of an event that is not a frame. If that fails, it counts the event as
+// unreadable and returns as much as was decoded.
+func decodeData[T any](event currentEvent) T {
 	var data T
-	if codec.Unmarshal(st.Data, &data) != nil {
-		st.run.view.Unreadable++
+	if err := codec.Unmarshal(event.Data, &data); err != nil {
+		event.run.view.Unreadable++
 	}
 	return data
 }
 
-func (s *Session) applyFrame(st step) {
-	r := st.run
-	d := registry.Dialect(st.Dialect)
-	frame, err := wire.Parse(st.Data)
-	if d == nil || err != nil {
-		r.view.Unreadable++
+// applyFrame has a frame's dialect read it, and applies the facts to the run and its tasks.
+func (s *Session) applyFrame(event currentEvent) {
+	run := event.run
+	dialect := registry.Dialect(event.Dialect)
+	frame, err := wire.Parse(event.Data)
+	if dialect == nil || err != nil {
+		run.view.Unreadable++
 		return
 	}
-	if id := d.FrameID(frame); id != "" && !s.seen.add(d.Name, id) {
-		// The run overlaps another recording, so it is past the start of its process.
-		r.state.Begun = true
-		return
+	if id := dialect.FrameID(frame); id != "" {
+		isNew := s.seen.add(dialect.Name, id)
+		if !isNew {
+			// The run overlaps another recording, so it is past the start of its process.
+			run.state.PastStartup = true
+			return
+		}
 	}
-	facts := d.Read(r.state.Memo, st.Task, frame)
+	facts := dialect.Read(run.state.Memo, event.Task, frame)
 	if facts.Unreadable {
-		r.view.Unreadable++
+		run.view.Unreadable++
 		return
 	}
-	st.at = r.timeOf(st.Event, facts.At)
-	r.view.Source = cmp.Or(r.view.Source, d.Source)
-	r.note(&facts)
-	s.turn(st, facts.Turn)
+	event.at = run.dateEvent(event.Event, facts.At)
+	run.mergeFacts(dialect.Source, &facts)
+	s.applyTurn(event, facts.Turn)
 	if facts.Inventory {
-		s.applyInventory(st, facts.Updates)
+		s.applyInventory(event, facts.Updates)
 		return
 	}
 	for i := range facts.Updates {
-		if t := s.taskFor(st, &facts.Updates[i]); t != nil {
-			s.update(st, t, &facts.Updates[i])
+		update := &facts.Updates[i]
+		task := s.findOrAddTask(event, update)
+		if task != nil {
+			s.applyUpdate(event, task, update)
 		}
 	}
 }
 
-// maxOpenTurns bounds the turns that wait for their end.
-const maxOpenTurns = 64
-
-func (s *Session) turn(st step, turn source.Turn) {
-	state := &st.run.state
-	began := moment{s.state.Step, st.at}
-	switch turn {
-	case source.TurnBegan, source.UserTurnBegan:
-		state.Begun = true
-		if len(state.Turns) == maxOpenTurns {
-			state.Turns = slices.Delete(state.Turns, 0, 1)
-		}
-		state.Turns = append(state.Turns, began)
-	case source.UserTurnEnded, source.OtherTurnEnded:
-		if len(state.Turns) == 0 {
-			return
-		}
-		began = state.Turns[0]
-		state.Turns = slices.Delete(state.Turns, 0, 1)
-	}
-	if (turn == source.UserTurnBegan || turn == source.UserTurnEnded) && began.compare(s.state.Turn) > 0 {
-		s.state.Turn = began
-	}
-}
-
-// touch notes that the current event changes a task.
-func (s *Session) touch(t *task) {
-	if t.touchedAt == s.state.Step {
+// touch notes that the current event may change a task's view, so that the task is reported by
+// [Session.Changed] and saved.
+func (s *Session) touch(task *foldedTask) {
+	if task.touchedStep == s.state.Step {
 		return
 	}
-	t.touchedAt = s.state.Step
-	s.changed = append(s.changed, t)
-	if !t.unsaved {
-		t.unsaved = true
-		s.unsaved = append(s.unsaved, t)
+	task.touchedStep = s.state.Step
+	s.changed = append(s.changed, task)
+	if !task.unsaved {
+		task.unsaved = true
+		s.unsaved = append(s.unsaved, task)
 	}
 }

@@ -35,7 +35,7 @@ func TestStories(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got := tell(string(want))
+			got := playStory(string(want))
 			if *rewrite {
 				if err := os.WriteFile(path, []byte(got), 0o600); err != nil {
 					t.Fatal(err)
@@ -47,7 +47,8 @@ func TestStories(t *testing.T) {
 	}
 }
 
-func tell(story string) string {
+// playStory returns a story with the results that the fold gives for it.
+func playStory(story string) string {
 	w := newWorld()
 	var blocks []string
 	for block := range strings.SplitSeq(story, "\n\n") {

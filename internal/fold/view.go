@@ -9,14 +9,14 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// maxRecent is how many finished tasks the current list holds.
-const maxRecent = 20
+// maxCurrentFinished is how many finished tasks a session's current list holds.
+const maxCurrentFinished = 20
 
 // Task returns the view of the task with the agent's id, or nil.
 // Like every view, it stays as it is when later events are applied.
 func (s *Session) Task(id string) *tasklog.Task {
-	if t := s.tasks[id]; t != nil {
-		return new(s.viewTask(t))
+	if task := s.tasks[id]; task != nil {
+		return new(s.viewTask(task))
 	}
 	return nil
 }
@@ -24,17 +24,17 @@ func (s *Session) Task(id string) *tasklog.Task {
 // Tasks returns the views of all tasks, in order of first mention.
 func (s *Session) Tasks() []tasklog.Task {
 	views := make([]tasklog.Task, 0, len(s.tasks))
-	for _, t := range s.ordered() {
-		views = append(views, s.viewTask(t))
+	for _, task := range s.tasksInOrder() {
+		views = append(views, s.viewTask(task))
 	}
 	return views
 }
 
-// Changed returns the agent's ids of the tasks that the latest event spoke of or changed.
+// Changed returns the agent's ids of the tasks that the latest event mentioned or changed, sorted.
 func (s *Session) Changed() []string {
 	ids := make([]string, len(s.changed))
-	for i, t := range s.changed {
-		ids[i] = t.view.TaskID
+	for i, task := range s.changed {
+		ids[i] = task.view.TaskID
 	}
 	slices.Sort(ids)
 	return ids
@@ -42,117 +42,156 @@ func (s *Session) Changed() []string {
 
 // Run returns the view of a run, or nil.
 func (s *Session) Run(id string) *tasklog.Run {
-	if r := s.runByID[id]; r != nil {
-		return new(viewRun(r))
+	if run := s.runByID[id]; run != nil {
+		return new(viewRun(run))
 	}
 	return nil
 }
 
 // Clock returns the latest time that a run is known to have reached, or the zero time.
 // For an import, that is a time from its frames.
-func (s *Session) Clock(run string) time.Time {
-	if r := s.runByID[run]; r != nil {
-		return r.state.Clock
+func (s *Session) Clock(runID string) time.Time {
+	if run := s.runByID[runID]; run != nil {
+		return run.state.Clock
 	}
 	return time.Time{}
 }
 
-// Open reports whether any of the session's runs is.
-func (s *Session) Open() bool {
-	return slices.ContainsFunc(s.runs, func(r *run) bool { return r.view.Status == tasklog.RunOpen })
-}
+// Open reports whether any of the session's runs is open.
+func (s *Session) Open() bool { return slices.ContainsFunc(s.runs, (*foldedRun).isOpen) }
 
 // View returns the view of the session.
 func (s *Session) View() tasklog.Session {
-	view := tasklog.Session{ID: s.id, TurnStartedAt: s.state.Turn.At}
-	for _, r := range s.runs {
-		view.Runs = append(view.Runs, r.view.ID)
+	view := tasklog.Session{ID: s.id, TurnStartedAt: s.state.UserTurn.At}
+	for _, run := range s.runs {
+		view.Runs = append(view.Runs, run.view.ID)
 	}
-	var live, recent []*task
-	for _, t := range s.tasks {
-		switch l := t.latest(); {
-		case !t.shown():
-		case !l.Status.Finished():
-			live = append(live, t)
-		case l.End.Moment.compare(s.state.Turn) >= 0:
-			recent = append(recent, t)
-		}
-	}
-	slices.SortFunc(live, func(a, b *task) int { return byOrder(b, a) })
-	slices.SortFunc(recent, func(a, b *task) int {
-		return cmp.Or(cmp.Compare(b.latest().End.Moment.Step, a.latest().End.Moment.Step), byOrder(b, a))
-	})
-	for _, t := range append(live, recent[:min(len(recent), maxRecent)]...) {
-		view.Current = append(view.Current, t.view.ID)
+	for _, task := range s.currentTasks() {
+		view.Current = append(view.Current, task.view.ID)
 	}
 	return view
 }
 
-func byOrder(a, b *task) int { return cmp.Compare(a.state.Order, b.state.Order) }
-
-func (s *Session) ordered() []*task { return slices.SortedFunc(maps.Values(s.tasks), byOrder) }
-
-func (s *Session) viewTask(t *task) tasklog.Task {
-	v, l := t.view, t.latest()
-	v.SetLatestLife(l.Life)
-	if v.BackgroundedAt = t.state.BackgroundedAt; v.Background && !t.state.Moved {
-		v.BackgroundedAt = t.state.Lives[0].StartedAt
+// currentTasks returns the session's current list (rule 10): the live tasks, newest first, and then
+// those that finished since the user's last turn began, the last to finish first.
+func (s *Session) currentTasks() []*foldedTask {
+	var live, finished []*foldedTask
+	for _, task := range s.tasks {
+		if !task.isShown() {
+			continue
+		}
+		life := task.latestLife()
+		if !life.Status.Finished() {
+			live = append(live, task)
+		} else if life.End.Moment.compare(s.state.UserTurn) >= 0 {
+			finished = append(finished, task)
+		}
 	}
-	v.Settled = l.Settled
-	v.Life, v.EarlierLives = len(t.state.Lives), nil
-	for _, earlier := range t.state.Lives[:v.Life-1] {
-		v.EarlierLives = append(v.EarlierLives, earlier.Life)
+	slices.SortFunc(live, newestFirst)
+	slices.SortFunc(finished, lastFinishedFirst)
+	return append(live, finished[:min(len(finished), maxCurrentFinished)]...)
+}
+
+func byFirstMention(a, b *foldedTask) int { return cmp.Compare(a.state.Order, b.state.Order) }
+
+func newestFirst(a, b *foldedTask) int { return byFirstMention(b, a) }
+
+func lastFinishedFirst(a, b *foldedTask) int {
+	return cmp.Or(cmp.Compare(b.latestLife().End.Moment.Step, a.latestLife().End.Moment.Step), newestFirst(a, b))
+}
+
+// tasksInOrder returns all tasks in order of first mention.
+func (s *Session) tasksInOrder() []*foldedTask {
+	return slices.SortedFunc(maps.Values(s.tasks), byFirstMention)
+}
+
+// viewTask returns a task's view, with the fields that follow from its lives and its runs.
+func (s *Session) viewTask(task *foldedTask) tasklog.Task {
+	view := task.view
+	lives := task.state.Lives
+	life := task.latestLife()
+
+	view.SetLatestLife(life.Life)
+	view.Settled = life.Settled
+	view.Life = len(lives)
+	view.EarlierLives = nil
+	for _, earlier := range lives[:len(lives)-1] {
+		view.EarlierLives = append(view.EarlierLives, earlier.Life)
 	}
-	v.CanStop = !v.Finished && slices.ContainsFunc(t.state.Marks, func(m *mark) bool {
-		r := s.runByID[m.Run]
-		return m.Life == l.Serial && r.state.CanStop && r.view.Status == tasklog.RunOpen
+
+	view.BackgroundedAt = task.state.BackgroundedAt
+	launchedInBackground := view.Background && !task.state.Moved
+	if launchedInBackground {
+		view.BackgroundedAt = lives[0].StartedAt
+	}
+	view.CanStop = !view.Finished && s.canStop(task)
+	if view.Workflow != nil {
+		view.Workflow = viewWorkflow(view.Workflow, view.Status)
+	}
+	return view
+}
+
+// canStop reports whether an open run that takes requests to stop is at the task's latest life.
+func (s *Session) canStop(task *foldedTask) bool {
+	return slices.ContainsFunc(task.state.Runs, func(inRun *taskInRun) bool {
+		run := s.runByID[inRun.Run]
+		return inRun.Life == task.latestLife().Serial && run.state.CanStop && run.isOpen()
 	})
-	if v.Workflow != nil {
-		v.Workflow = viewTree(v.Workflow, v.Status)
-	}
-	return v
 }
 
-func viewRun(r *run) tasklog.Run {
-	v := r.view
-	v.SessionIDs = slices.Clone(v.SessionIDs)
-	v.Tasks = nil
-	if len(r.tasks) > 0 {
-		v.Tasks = map[tasklog.Status]int{}
+// viewRun returns a run's view, with its tasks counted by status.
+func viewRun(run *foldedRun) tasklog.Run {
+	view := run.view
+	view.SessionIDs = slices.Clone(view.SessionIDs)
+	view.Tasks = nil
+	if len(run.tasks) > 0 {
+		view.Tasks = map[tasklog.Status]int{}
 	}
-	for _, t := range r.tasks {
-		v.Tasks[t.latest().Status]++
+	for _, task := range run.tasks {
+		view.Tasks[task.latestLife().Status]++
 	}
-	return v
+	return view
 }
 
-// Pending is what a run's views wait on that only a clock can tell. Whoever runs the fold on a live
-// log keeps that clock, and logs what it shows as events of the service.
+// Pending describes the timeouts that a run is waiting on. The fold has no clock, so whoever folds a
+// live log keeps the time, and logs an event of the service when a timeout has passed.
 type Pending struct {
 	Run string
 	// Ordinal is that of the run's latest event.
 	Ordinal uint64
 	// Unsettled holds the ordinals of the endings that wait for a tick.
 	Unsettled []uint64
-	// Heartbeat is true if the run is lost should its heartbeat lapse.
+	// Heartbeat is true if the run is to be declared lost when its heartbeat lapses.
 	Heartbeat bool
 }
 
-// Pending lists the runs that wait on a clock.
+// Pending lists the runs that are waiting on a timeout.
 func (s *Session) Pending() []Pending {
 	var list []Pending
-	for _, r := range s.runs {
-		pending := Pending{Run: r.view.ID, Ordinal: r.view.Events, Heartbeat: r.state.Heartbeat && r.view.Status == tasklog.RunOpen}
-		for _, t := range r.tasks {
-			for _, l := range t.state.Lives {
-				if l.unsettledBy(r) {
-					pending.Unsettled = append(pending.Unsettled, l.End.Ordinal)
-				}
-			}
+	for _, run := range s.runs {
+		pending := Pending{
+			Run:       run.view.ID,
+			Ordinal:   run.view.Events,
+			Unsettled: run.unsettledOrdinals(),
+			Heartbeat: run.state.Heartbeat && run.isOpen(),
 		}
 		if pending.Heartbeat || pending.Unsettled != nil {
 			list = append(list, pending)
 		}
 	}
 	return list
+}
+
+// unsettledOrdinals returns, for each life that the run ended and that is not yet settled, the ordinal
+// of the event that ended it.
+func (r *foldedRun) unsettledOrdinals() []uint64 {
+	var ordinals []uint64
+	for _, task := range r.tasks {
+		for _, life := range task.state.Lives {
+			if life.awaitsSettling(r) {
+				ordinals = append(ordinals, life.End.Ordinal)
+			}
+		}
+	}
+	return ordinals
 }

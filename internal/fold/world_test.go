@@ -10,7 +10,6 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -25,7 +24,7 @@ var start = time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
 //
 //	process NAME [live]   what follows comes from another process of the session
 //	close                 the process ends
-//	tick, lost, found     the service says so of its run, as of the latest event or ordinal=N
+//	tick, lost, found     the service logs that event for the process's runs, at their latest ordinal or ordinal=N
 type world struct {
 	events    []*tasklog.Event
 	processes map[string]*process
@@ -49,9 +48,11 @@ func newWorld() *world {
 	return w
 }
 
+// do runs a script, and adds its events to the log.
 func (w *world) do(script string) {
 	for line := range strings.Lines(script) {
-		switch verb, rest, _ := strings.Cut(strings.TrimSpace(line), " "); verb {
+		verb, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		switch verb {
 		case "process":
 			name, mode, _ := strings.Cut(rest, " ")
 			if w.processes[name] == nil {
@@ -112,7 +113,8 @@ func (w *world) addServiceEvent(verb, rest string) {
 }
 
 func (w *world) add(e tasklog.Event) {
-	e.Seq, e.Time = uint64(len(w.events)+1), start.Add(time.Duration(len(w.events))*time.Second)
+	e.Seq = uint64(len(w.events) + 1)
+	e.Time = start.Add(time.Duration(len(w.events)) * time.Second)
 	w.events = append(w.events, &e)
 }
 

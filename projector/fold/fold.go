@@ -15,16 +15,16 @@ import (
 type Session struct{ state *fold.Session }
 
 // NewSession returns the state of a session before its first event.
-func NewSession(id string) *Session { return &Session{fold.NewSession(id)} }
+func NewSession(id string) *Session { return &Session{state: fold.NewSession(id)} }
 
 // Apply folds the session's next event. An event that its run has already passed changes nothing,
 // and neither does an erasure: to forget a run, fold the session again without it.
 //
-// Frames that fill a gap belong earlier than they are stored, so Apply passes over them. After an event
-// of the type [tasklog.EventFilled], fold the session again with [Of].
+// Frames that fill a gap are stored after frames that followed them in their input, so Apply skips them.
+// After an event of the type [tasklog.EventFilled], fold the session again with [Of].
 func (s *Session) Apply(e *tasklog.Event) { s.state.Apply(e) }
 
-// Changed returns the agent's ids of the tasks that the latest event spoke of or changed.
+// Changed returns the agent's ids of the tasks that the latest event mentioned or changed, sorted.
 func (s *Session) Changed() []string { return s.state.Changed() }
 
 // Task returns the view of the task with the agent's id, or nil.
@@ -40,7 +40,7 @@ func (s *Session) Run(id string) *tasklog.Run { return s.state.Run(id) }
 func (s *Session) View() tasklog.Session { return s.state.View() }
 
 // Of folds all of a session's events, given in the order of the log. Unlike a series of calls to
-// [Session.Apply], it puts the frames that filled a gap in their places.
+// [Session.Apply], it folds the frames that filled a gap at their positions in the input.
 func Of(id string, events []tasklog.Event) *Session {
 	all := func(yield func(*tasklog.Event) bool) {
 		for i := range events {
@@ -49,7 +49,7 @@ func Of(id string, events []tasklog.Event) *Session {
 			}
 		}
 	}
-	s := NewSession(id)
-	s.state.Refold(all, 0)
-	return s
+	session := NewSession(id)
+	session.state.Refold(all, 0) // The sequence is only for the records of endings, which no view shows.
+	return session
 }

@@ -1,0 +1,164 @@
+package fold
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source"
+)
+
+// applyUpdate applies what a frame says about one task.
+func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *source.Update) {
+	s.touch(task)
+	run := event.run
+	inRun := task.inRun(run.view.ID)
+	isFirstMention := inRun == nil
+	isGuess := run.isGuess(update.Guess, isFirstMention)
+	if isFirstMention {
+		inRun = &taskInRun{Run: run.view.ID, BeganWithGuess: isGuess}
+		task.state.Runs = append(task.state.Runs, inRun)
+		run.tasks = append(run.tasks, task)
+	}
+
+	life := s.chooseLife(event, task, inRun, update)
+	isLatestLife := life == task.latestLife()
+	// A frame is late if its own run has recorded the life's end, or has gone on to a later life.
+	isLate := inRun.Life != life.Serial || inRun.Ended
+	describesPresent := isLatestLife && !isLate
+
+	timeFromUsage := task.timeFromUsage(update)
+	run.includeTime(timeFromUsage)
+	event.at = cmp.Or(event.at, timeFromUsage)
+
+	task.mergeDescription(event, update)
+	switch update.Signal {
+	case source.Start, source.Progress:
+		task.meta.OnlyEndSeen = false
+		if describesPresent && (life.endedWithRun() || life.Vanished) {
+			life.revive()
+		}
+	case source.SetStatus:
+		if isLatestLife {
+			life.setLiveStatus(update.Status)
+		}
+	case source.End, source.Notify:
+		life.applyEnd(update, isGuess, task.view.Kind, s.endEventOf(event))
+		isDefinite := !update.Tentative && !update.Vanished
+		if isDefinite && inRun.Life == life.Serial {
+			inRun.Ended = true
+		}
+	}
+	life.mergeStart(update, event.at)
+	life.mergeLiveDetails(update)
+	life.mergeUsage(update, isLate)
+	run.includeTime(life.StartedAt)
+	if describesPresent {
+		task.mergeProgress(update)
+	}
+}
+
+// isGuess reports whether an update of the run, with this condition, is only the agent's guess at how a
+// task of an earlier process ended (rule 6).
+func (r *foldedRun) isGuess(condition source.Guess, isFirstMention bool) bool {
+	switch condition {
+	case source.GuessAlways:
+		return true
+	case source.GuessIfUnmentioned:
+		return isFirstMention
+	case source.GuessAtStart:
+		return isFirstMention && !r.state.PastStartup
+	default:
+		return false
+	}
+}
+
+// maxDurationMS is the longest reported duration from which a time is worked out.
+const maxDurationMS = int64(365 * 24 * time.Hour / time.Millisecond)
+
+// timeFromUsage works out the time of a progress frame from the duration that it reports, which counts
+// from the task's first start. It returns zero if it cannot.
+func (t *foldedTask) timeFromUsage(update *source.Update) time.Time {
+	start := t.state.Lives[0].StartedAt
+	millis := update.Usage.DurationMS
+	hasDuration := millis != nil && *millis <= maxDurationMS
+	if update.Signal != source.Progress || !hasDuration || start.IsZero() {
+		return time.Time{}
+	}
+	return start.Add(time.Duration(*millis) * time.Millisecond)
+}
+
+// mergeDescription takes the details that hold for all of a task's lives.
+func (t *foldedTask) mergeDescription(event currentEvent, update *source.Update) {
+	view := &t.view
+	view.Run = event.run.view.ID
+	view.LastEventAt = latest(view.LastEventAt, latest(event.at, update.StartedAt))
+
+	// The first value stands.
+	view.Title = cmp.Or(view.Title, update.Title)
+	view.Command = cmp.Or(view.Command, update.Command)
+	view.OutputFile = cmp.Or(view.OutputFile, update.OutputFile)
+
+	// The latest value stands.
+	view.Source = cmp.Or(update.Source, view.Source)
+	view.Model = cmp.Or(update.Model, view.Model)
+	view.NoticeDelivered = cmp.Or(update.NoticeDelivered, view.NoticeDelivered)
+	if update.Ambient != nil {
+		view.Ambient = *update.Ambient
+	}
+
+	// The values add up.
+	view.ToolUseIDs = appendUnique(view.ToolUseIDs, update.Call)
+	view.Aliases = appendUnique(view.Aliases, update.Aliases...)
+	view.Details = mergeMaps(view.Details, update.Details)
+
+	t.mergeKind(update)
+	t.mergeParent(update.Parent, event.run.state.Parent)
+	if update.Tree != nil {
+		t.ensureWorkflow()
+		view.Workflow.Name = cmp.Or(view.Workflow.Name, update.Tree.Name)
+	}
+	if update.Background {
+		t.markBackground(update, event.at)
+	}
+}
+
+// mergeKind keeps the first native type, unless that is of no known kind and the update's is.
+func (t *foldedTask) mergeKind(update *source.Update) {
+	view := &t.view
+	revealsKind := view.Kind == tasklog.KindOther && update.Kind != ""
+	if view.NativeType == "" || revealsKind {
+		view.Kind = cmp.Or(update.Kind, view.Kind)
+		view.NativeType = update.NativeType
+	}
+}
+
+// mergeParent keeps the first parent that a frame names. Until there is one, the task has the run's.
+func (t *foldedTask) mergeParent(fromFrame, fromRun string) {
+	view := &t.view
+	frameNamesParent := fromFrame != "" && fromFrame != view.TaskID
+	hasOwnParent := view.Parent != "" && view.Parent != fromRun
+	if frameNamesParent && !hasOwnParent {
+		view.Parent = fromFrame
+	}
+	view.Parent = cmp.Or(view.Parent, fromRun)
+}
+
+// markBackground records that an update shows the task in the background (rule 2).
+func (t *foldedTask) markBackground(update *source.Update, at time.Time) {
+	startedInForeground := !t.view.Background && t.latestLife().StartSeen
+	if update.Moved || startedInForeground {
+		t.state.Moved = true
+	}
+	t.view.Background = true
+	t.state.BackgroundedAt = cmp.Or(t.state.BackgroundedAt, at)
+}
+
+// mergeProgress takes the details that describe what the latest life is doing.
+func (t *foldedTask) mergeProgress(update *source.Update) {
+	t.view.Activity = cmp.Or(update.Activity, t.view.Activity)
+	t.view.LastTool = cmp.Or(update.LastTool, t.view.LastTool)
+	if update.Tree != nil {
+		t.mergeTree(update.Tree)
+	}
+}
