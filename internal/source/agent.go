@@ -6,17 +6,17 @@ import (
 )
 
 // Agent is all that tasklog knows of one agent. Package registry lists them, and no package outside this
-// folder needs to be told of a new one. Every field but Source is optional.
+// folder has to change for a new one. Every field but Source is optional.
 type Agent struct {
 	Source tasklog.Source
-	// Dialects are the formats in which it tells of its tasks.
+	// Dialects are the formats in which the agent reports on its tasks.
 	Dialects []*Dialect
 	// HowToEmit is a sentence for a user whose input had no frames of any agent.
 	HowToEmit string
 	// FrameName returns the agent's word for the kind of a frame, if that is not the frame's type.
 	FrameName func(frame wire.Object) string
-	// OutputFile gives the names that a task's output file may have. The log can hold any path, so a file
-	// is read only if it is called name, and is no link or links to a file called name or target.
+	// OutputFile returns the base names that a task's output file may have. The log can hold any path, so
+	// a file is read only if it is called name. If it is a link, it must lead to a file called name or target.
 	OutputFile func(task string) (name, target string)
 
 	Redaction Redaction
@@ -24,8 +24,9 @@ type Agent struct {
 	Control   *Control
 }
 
-// Redaction tells redaction what the fold reads in an agent's frames, and which of them is content.
-// The lists of all agents apply to every frame. The patterns are regular expressions without groups.
+// Redaction lists the parts of an agent's frames that redaction must preserve, because the fold reads
+// them, and the parts that are content. The lists of all agents apply to every frame.
+// Phrases and Wording are regular expressions without capturing groups.
 type Redaction struct {
 	// IDs names the members that hold ids, besides those whose names end in "id". They are never changed.
 	IDs []string
@@ -35,17 +36,19 @@ type Redaction struct {
 	// Content names the members that hold a prompt or a result, which `--omit-content` leaves out with all
 	// that is inside them.
 	Content []string
-	// NotContent names the exceptions. Each is a name, or "outer.name" for a member of one called outer.
+	// NotContent names the exceptions to Content. Each is a name, or "outer.name" for a member of an
+	// object called outer.
 	NotContent []string
 
-	// Phrases match the text that the fold reads. Nothing takes that out.
+	// Phrases match the text that the fold reads. Redaction never removes it.
 	Phrases []string
 	// Wording matches the agent's own words around a prompt or a result, which `--omit-content` keeps too.
 	// Where both match, Wording wins over Phrases.
 	Wording []string
 }
 
-// Command describes the standard output of an agent that `tasklog exec` may turn out to be running.
+// Command describes the agent's standard output, so that `tasklog exec` can notice that the command
+// which it runs is this agent.
 type Command struct {
 	Dialect *Dialect
 	// IsFrame reports whether a line shows that the output is in the dialect. It sees every line that
@@ -55,12 +58,13 @@ type Command struct {
 	Answer func(line []byte) string
 }
 
-// Control is how an agent takes requests on its standard input.
+// Control describes how an agent takes requests on its standard input.
 type Control struct {
 	// IsEnabled reports whether a command line starts the agent so that it takes them.
 	IsEnabled func(argv []string) bool
-	// Stop and Background return the line that makes a request, given a new id for it.
-	Stop       func(id, task string) []byte
+	// Stop returns the line that asks the agent to stop a task. The id is a new one for the request.
+	Stop func(id, task string) []byte
+	// Background returns the line that asks the agent to move a tool call to the background.
 	Background func(id, call string) []byte
 	// ReadReply returns the id of the request that a line of output answers, or "" if it is no reply, and
 	// the agent's reason if it refused.

@@ -1,8 +1,3 @@
-// Package source says what tasklog must know of an agent's wire format. Each format is a package
-// below this one, and is pure: no I/O, clock, randomness or map order.
-//
-// A dialect has two halves. Its [Selector] runs when a frame is recorded, and says whether to keep
-// it. Its Read function runs whenever the log is folded, and says what a kept frame means.
 package source
 
 import (
@@ -20,13 +15,13 @@ type Dialect struct {
 	// Hint may explain why a frame that no dialect recognized is of no use, and what to record
 	// instead. It is optional.
 	Hint func(frame wire.Object) string
-	// Sparse says that an input without a run is ordinary, and no mistake of the user's.
+	// Sparse is true if an input that yields no run is ordinary, rather than a mistake by the user.
 	Sparse bool
-	// NewSelector starts on one input.
+	// NewSelector returns a selector for one input.
 	NewSelector func() Selector
 	// FrameID returns the id that the agent gave a frame, if any. A session folds each id once.
 	FrameID func(frame wire.Object) string
-	// Read says what a stored frame means. The task is the one that the selector filed it under.
+	// Read translates a stored frame into facts. The task is the [Kept.Task] that the selector gave it.
 	Read func(memo Memo, task string, frame wire.Object) Facts
 }
 
@@ -38,12 +33,13 @@ type Memo map[string]string
 //
 // The frames for which Select keeps something are the task-bearing ones, and a run's input digest
 // covers exactly those. So which frames they are is part of the stored format: a later release may
-// cut them differently or release other held frames with them, but may not add or remove any.
+// cut them differently or store other buffered frames with them, but may not add or remove any.
 type Selector interface {
 	// Skim reports whether a line could be task-bearing. It sees every line, unchecked and with
-	// its original spacing, so it must be quick. It may hold a copy back, within a bound.
+	// its original spacing, so it must be quick. It may buffer a bounded number of lines, and must
+	// copy those that it does.
 	Skim(line []byte) bool
-	// Select takes a frame that Skim asked for.
+	// Select returns what to store on account of a frame for which Skim returned true.
 	Select(frame wire.Object) Selection
 }
 
@@ -52,13 +48,14 @@ type Selection struct {
 	// Session is the session of the run that the frame belongs to. One input has one run for each
 	// session. If it is empty, the frame is skipped.
 	Session string
-	// Origin is an id of the frame's own. The first selection of a session opens the run, even if
-	// it keeps nothing, and its Origin names the run; without one, the frame's content does.
+	// Origin is an id that is unique to the frame. The first selection of a session opens the run, even
+	// if it keeps nothing. The run's id is derived from its Origin or, if that is empty, from the frame.
 	Origin string
-	// Keep lists the frames to store: any that were held back, then the frame itself.
+	// Keep lists the frames to store: any that were buffered, then the frame itself.
 	Keep []Kept
-	// Unconfirmed, while it is set on every selection, says why the input may be one that looks like this
-	// dialect but holds no tasks. It matters only for an input that is one JSON array.
+	// Unconfirmed is set for as long as the input may be another format, which looks like this dialect
+	// but never has tasks. It is the explanation for the user. It matters only if the input is one JSON
+	// array and every selection has it.
 	Unconfirmed string
 }
 

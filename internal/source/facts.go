@@ -16,24 +16,31 @@ type Facts struct {
 	// SessionID is the id on the frame, which need not be the run's first.
 	SessionID string
 
+	// Folder, AgentVersion and Model describe the run.
 	Folder, AgentVersion, Model string
 
+	// Turn is set if the frame begins or ends a turn.
 	Turn Turn
 	// Inventory is true if Updates lists every live background task of the run.
 	Inventory bool
-	Updates   []Update
+	// Updates take effect in order.
+	Updates []Update
 }
 
 // Turn marks a boundary of a turn of the conversation.
 type Turn int
 
-// A source that knows whose turn it is at the start sends only UserTurnBegan. Otherwise
-// beginnings and ends are paired in order.
+// The boundaries. A dialect that knows at the start whose turn it is needs only UserTurnBegan.
+// Otherwise the fold pairs beginnings and ends in order.
 const (
-	TurnBegan      Turn = iota + 1 // it is not yet known whose
-	UserTurnBegan                  // and is the user's
-	UserTurnEnded                  // and was the user's
-	OtherTurnEnded                 // and a notification had started it
+	// TurnBegan begins a turn when it is not yet known who started it.
+	TurnBegan Turn = iota + 1
+	// UserTurnBegan begins a turn that the user started.
+	UserTurnBegan
+	// UserTurnEnded ends a turn that the user started.
+	UserTurnEnded
+	// OtherTurnEnded ends a turn that something else started, such as a notification.
+	OtherTurnEnded
 )
 
 // Signal is what an update says about a task's life.
@@ -41,9 +48,9 @@ type Signal int
 
 // The signals.
 const (
-	// Describe adds details and is no sign of life.
+	// Describe only adds details. It does not show that the task is at work.
 	Describe Signal = iota
-	// Start is the launch of a life. A run must send it once for each.
+	// Start is the launch of a life. A run must send it once for each life.
 	Start
 	// Progress shows that the task is at work. An inventory's entries use it too.
 	Progress
@@ -51,7 +58,7 @@ const (
 	SetStatus
 	// End gives a finished Status. More may follow, so the task is not yet settled.
 	End
-	// Notify is an End that is the last word on the life, and settles it.
+	// Notify is an End after which nothing more is expected, so it settles the life.
 	Notify
 )
 
@@ -60,9 +67,13 @@ type Guess int
 
 // The conditions for a guess.
 const (
-	GuessNever         Guess = iota
-	GuessAtStart             // if the run has not mentioned the task, nor yet begun a turn
-	GuessIfUnmentioned       // if the run has not mentioned the task
+	// GuessNever marks an ending that is a report.
+	GuessNever Guess = iota
+	// GuessAtStart marks a guess if the run has neither mentioned the task nor begun a turn.
+	GuessAtStart
+	// GuessIfUnmentioned marks a guess if the run has not mentioned the task.
+	GuessIfUnmentioned
+	// GuessAlways marks an ending that is known to be a guess.
 	GuessAlways
 )
 
@@ -78,11 +89,13 @@ type Update struct {
 	// Within one task, the ids of lives must sort in the order of those lives.
 	Life, Call string
 	// ByTime marks an update from one of several files that together record a session, and that
-	// may be read in any order. Its life is found by its call and its time, not by its place in
-	// the run. A subagent's second Notify in one run then shows that it had woken in between.
+	// may be read in any order. Its life is found by its call and its time, not by its order in
+	// the run. A subagent's second Notify in one run then shows that it resumed in between.
 	ByTime bool
 	// IfKnown makes the fold ignore the update rather than create the task.
 	IfKnown bool
+
+	// These fields describe the task as a whole. Most are those of [tasklog.Task].
 
 	// Source overrides the dialect's.
 	Source     tasklog.Source
@@ -102,11 +115,16 @@ type Update struct {
 	// StartedAt and EndedAt are for times other than the frame's own.
 	StartedAt, EndedAt time.Time
 
+	// These fields describe the progress of a life.
+
 	Activity string
 	LastTool string
 	Usage    tasklog.Usage
 	Tree     *Tree
 
+	// These fields describe the status or the end of a life.
+
+	// Status is live with SetStatus, and finished with End or Notify. Other signals ignore it.
 	Status       tasklog.Status
 	NativeStatus string
 	Summary      string
@@ -121,12 +139,12 @@ type Update struct {
 	NoticeDelivered *bool
 }
 
-// Tree is news of a workflow. Its entries are merged by index, field by field.
+// Tree is an update to a workflow. Its entries are merged by index, field by field.
 type Tree struct {
 	Name   string
 	Phases []tasklog.Phase
 	Agents []tasklog.Agent
 	// Provisional marks entries pieced together from a poorer source, whose indexes may not be the
-	// agent's. They show only until the first entries that are not a sketch.
+	// agent's. They show only until the first entries that are not provisional.
 	Provisional bool
 }

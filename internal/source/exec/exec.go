@@ -1,4 +1,5 @@
-// Package exec is the dialect in which the supervisor of `tasklog exec` tells of its command.
+// Package exec is the dialect in which the supervisor of `tasklog exec` reports on its command.
+// The supervisor writes a [Frame] for each change, and every one is stored whole.
 package exec
 
 import (
@@ -42,18 +43,21 @@ const (
 	Ended        = "tasklog.exec.ended"
 )
 
-// The reasons for which a supervisor ends its command.
+// The reasons for which a supervisor ends its command. They are the values of [Frame.StoppedBy].
 const (
+	// ByRequest is a request to stop the task.
 	ByRequest = "stopped"
+	// ByTimeout is the end of the command's time limit.
 	ByTimeout = "timeout"
 	// BySignal is a signal to the caller or to the supervisor.
 	BySignal = "interrupted"
 )
 
-// SummaryDetail is in the details of a task whose summary is not the last of its output.
+// SummaryDetail is a key in a task's details. It is there if the summary is something other than the end
+// of the output, and its value says what.
 const SummaryDetail = "summary_is"
 
-// Frame is one fact about a command.
+// Frame is one report about a command. The first four fields are always set.
 type Frame struct {
 	Type    string    `json:"type"`
 	Session string    `json:"session_id"`
@@ -71,7 +75,7 @@ type Frame struct {
 	Signal   string `json:"signal,omitempty"`
 	// StoppedBy is why the supervisor ended the command, if it did.
 	StoppedBy string `json:"stopped_by,omitempty"`
-	// Output is the last of the output. A command that is an agent has its final Answer instead.
+	// Output is the end of the output. A command that is an agent has its final Answer instead.
 	Output string `json:"output,omitempty"`
 	Answer string `json:"result,omitempty"`
 	// OutputLoss says why the output file is not whole.
@@ -82,6 +86,7 @@ func recognize(frame wire.Object) bool {
 	return slices.Contains([]string{Started, Backgrounded, Ended}, frame.Text("type"))
 }
 
+// selector keeps every frame of the dialect. A run has one task, so the task's id identifies the run.
 type selector struct{}
 
 func (selector) Skim([]byte) bool { return true }
@@ -98,56 +103,73 @@ func read(_ source.Memo, task string, frame wire.Object) source.Facts {
 	update := source.Update{Task: task, Kind: tasklog.KindShell, Details: map[string]string{}}
 	switch frame.Text("type") {
 	case Started:
-		update.Signal, update.Command, update.OutputFile = source.Start, frame.Text("command"), frame.Text("output_file")
+		update.Signal = source.Start
+		update.Command = frame.Text("command")
+		update.OutputFile = frame.Text("output_file")
 		update.Title = cmp.Or(frame.Text("title"), titleOf(update.Command))
 	case Backgrounded:
-		update.Signal, update.Background = source.Progress, true
+		update.Signal = source.Progress
+		update.Background = true
 	case Ended:
 		readEnd(&update, frame)
 	}
+	readDetails(update.Details, frame)
+	return source.Facts{Unreadable: task == "", At: frame.Time("timestamp"), Updates: []source.Update{update}}
+}
+
+// readDetails adds to details the members that a task's view has no field for.
+func readDetails(details map[string]string, frame wire.Object) {
 	for _, name := range []string{"pid", "supervisor_pid"} {
 		if pid := frame.Count(name); pid != nil {
-			update.Details[name] = strconv.FormatInt(*pid, 10)
+			details[name] = strconv.FormatInt(*pid, 10)
 		}
 	}
 	for _, name := range []string{"timeout", "signal", "output_loss"} {
 		if text := frame.Text(name); text != "" {
-			update.Details[name] = text
+			details[name] = text
 		}
 	}
-	return source.Facts{Unreadable: task == "", At: frame.Time("timestamp"), Updates: []source.Update{update}}
 }
 
 // titleOf returns a command as one short line.
 func titleOf(command string) string {
-	const longest = 120
+	const maxRunes = 120
 	line := strings.Join(strings.Fields(command), " ")
-	if title := fmt.Sprintf("%.*s", longest, line); title != line {
+	if title := fmt.Sprintf("%.*s", maxRunes, line); title != line {
 		return title + "…"
 	}
 	return line
 }
 
+// readEnd reads the outcome in an Ended frame. If the supervisor ended the command, the task is stopped,
+// whatever its signal or exit code.
 func readEnd(update *source.Update, frame wire.Object) {
-	update.Signal, update.NativeStatus = source.Notify, frame.Text("stopped_by")
+	stoppedBy := frame.Text("stopped_by")
+	signal := frame.Text("signal")
+	exitCode := frame.Int("exit_code")
+
+	update.Signal = source.Notify
+	update.NativeStatus = stoppedBy
 	update.Summary = frame.Text("output")
 	if answer := frame.Text("result"); answer != "" {
-		update.Summary, update.Details[SummaryDetail] = answer, "the agent's final answer"
+		update.Summary = answer
+		update.Details[SummaryDetail] = "the agent's final answer"
 	}
-	code := frame.Int("exit_code")
-	if code != nil {
-		update.ExitCode = new(int(*code))
+	if exitCode != nil {
+		update.ExitCode = new(int(*exitCode))
 	}
-	switch signal := frame.Text("signal"); {
-	case update.NativeStatus == ByTimeout:
-		update.Status, update.Error = tasklog.StatusStopped, "it ran out of time"
-	case update.NativeStatus != "":
+	switch {
+	case stoppedBy == ByTimeout:
+		update.Status = tasklog.StatusStopped
+		update.Error = "it ran out of time"
+	case stoppedBy != "":
 		update.Status = tasklog.StatusStopped
 	case signal != "":
-		update.Status, update.Error = tasklog.StatusFailed, "it was killed by "+signal
-	case code == nil:
+		update.Status = tasklog.StatusFailed
+		update.Error = "it was killed by " + signal
+	case exitCode == nil:
 		update.Status = tasklog.StatusEnded
-	case *code == 0:
+	case *exitCode == 0:
 		update.Status = tasklog.StatusCompleted
 	default:
 		update.Status = tasklog.StatusFailed

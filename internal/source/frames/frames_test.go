@@ -34,7 +34,8 @@ func scan(t testing.TB, input io.Reader) (found []string) {
 			if err != nil {
 				frame = []byte(err.Error())
 			}
-			found, text = append(found, string(frame)), frames.Find(rest)
+			found = append(found, string(frame))
+			text = frames.Find(rest)
 		}
 	}
 }
@@ -79,7 +80,7 @@ func TestFormsOfOneInput(t *testing.T) {
 	}
 }
 
-func TestWhatIsNoFrameLeavesTheRest(t *testing.T) {
+func TestABadFrameDoesNotHideTheNext(t *testing.T) {
 	nested := func(depth int) string {
 		return `{"a":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
 	}
@@ -102,9 +103,10 @@ func TestWhatIsNoFrameLeavesTheRest(t *testing.T) {
 	}
 }
 
-type letters struct{}
+// endlessLetters is a reader that never ends, and has no line breaks.
+type endlessLetters struct{}
 
-func (letters) Read(buffer []byte) (int, error) {
+func (endlessLetters) Read(buffer []byte) (int, error) {
 	for i := range buffer {
 		buffer[i] = 'x'
 	}
@@ -115,7 +117,7 @@ func TestALineOfAnyLengthTakesBoundedMemory(t *testing.T) {
 	for _, start := range []string{`{"a":"`, `[{"a":"`} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		got := scan(t, io.MultiReader(strings.NewReader(start), io.LimitReader(letters{}, 3*frames.MaxSize), strings.NewReader("\"}\n"+two)))
+		got := scan(t, io.MultiReader(strings.NewReader(start), io.LimitReader(endlessLetters{}, 3*frames.MaxSize), strings.NewReader("\"}\n"+two)))
 		runtime.ReadMemStats(&after)
 		if diff := cmp.Diff([]string{"too long", two}, got); diff != "" {
 			t.Error(diff)
@@ -144,7 +146,8 @@ func TestSpellingsShareOneCanonicalForm(t *testing.T) {
 	}
 }
 
-// FuzzReader checks that what is found does not depend on how reads fall, and is found again as it is.
+// FuzzReader checks that the frames found do not depend on the sizes of reads, and that scanning a frame
+// again gives the same frame.
 func FuzzReader(f *testing.F) {
 	f.Add([]byte("x " + one + "\r\n[\n" + two + ",{\n\"a\":1}]{"))
 	f.Fuzz(func(t *testing.T, input []byte) {

@@ -1,5 +1,3 @@
-// Package frames finds JSON objects in text as people really save it: one to a line behind any
-// prefix, among other text, indented, or in an array. It holds at most one frame in memory.
 package frames
 
 import (
@@ -18,67 +16,78 @@ const (
 	// MaxDepth is how deeply the objects and arrays of a frame may be nested.
 	MaxDepth = 128
 
-	chunk = 64 << 10
+	// chunkSize is the most that is read at once, and how much is returned of a piece that is too long.
+	chunkSize = 64 << 10
 	// maxLine leaves room for a prefix before the largest frame.
-	maxLine = MaxSize + chunk
+	maxLine = MaxSize + chunkSize
+	// maxBuffer has room for one more read after the longest line, which shows that a line is too long.
+	maxBuffer = maxLine + chunkSize
+	// maxLookahead is how much white space the reader looks past to decide what a bracket begins.
+	maxLookahead = chunkSize / 4
 )
 
-// Decode returns r as UTF-8 without a byte order mark.
+// Decode returns r as UTF-8 without a byte order mark. It converts UTF-16 that starts with such a mark.
 func Decode(r io.Reader) io.Reader {
-	return transform.NewReader(bufio.NewReaderSize(r, chunk), unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(bufio.NewReaderSize(r, chunkSize), unicode.BOMOverride(transform.Nop))
 }
 
 // Piece is a line of the input, or an object that spans several.
 type Piece struct {
-	// Text is good until the next call of Next.
+	// Text is valid until the next call of [Reader.Next].
 	Text []byte
 	// Line is the number of the line on which the piece starts, from 1.
 	Line int
-	// TooLong is true if Text is only the start of it.
+	// TooLong is true if Text is only the start of the piece.
 	TooLong bool
 	// InArray is true for an element of a JSON array.
 	InArray bool
 }
 
-// Reader cuts UTF-8 text into pieces.
+// Reader cuts UTF-8 text into pieces. It returns a piece as soon as its end has arrived, so it is fit for
+// a live pipe.
 type Reader struct {
 	source io.Reader
-	err    error
-	// buffer[start:] is read and not yet used.
-	buffer  []byte
-	start   int
-	line    int
+	// err is the source's first error, after which the source is not read again.
+	err error
+	// buffer[start:] has been read from the source and not yet consumed.
+	buffer []byte
+	start  int
+	// line is the number of the line at start.
+	line int
+	// afterCR is true if the last byte consumed was a CR, so that an LF after it is the same line break.
 	afterCR bool
+	// inArray is true between the brackets of an array of objects.
 	inArray bool
-	// object holds a piece that is not a stretch of the buffer.
-	object []byte
+	// scratch holds the text of a piece that is not a slice of buffer.
+	scratch []byte
 }
 
 // NewReader returns a reader of text that has been through [Decode].
 func NewReader(text io.Reader) *Reader {
-	return &Reader{source: text, buffer: make([]byte, 0, chunk), line: 1}
+	return &Reader{source: text, buffer: make([]byte, 0, chunkSize), line: 1}
 }
 
-// Next returns the next piece that is not blank, or io.EOF.
+// Next returns the next piece that is not blank. At the end it returns io.EOF, or the source's error.
 func (r *Reader) Next() (Piece, error) {
 	for {
-		c, ok := r.peek(0)
+		char, ok := r.peek(0)
 		switch {
 		case !ok:
 			return Piece{}, r.err
-		case isSpace(c), r.inArray && c == ',':
-			r.skip(c)
-		case r.inArray && c == ']':
+		case isSpace(char), r.inArray && char == ',':
+			r.consume(char)
+		case r.inArray && char == ']':
 			r.inArray = false
-			r.skip(c)
-		case c == '[' && r.opensArray():
+			r.consume(char)
+		case char == '[' && r.atArrayOfObjects():
 			r.inArray = true
-			r.skip(c)
-		case c == '{' && (r.inArray || r.endsLine(1)):
+			r.consume(char)
+		case char == '{' && (r.inArray || r.atIndentedObject()):
 			return r.nextObject(), nil
 		default:
 			piece := r.nextLine()
-			if r.err != nil && !errors.Is(r.err, io.EOF) && r.start == len(r.buffer) {
+			cutShortByError := r.err != nil && !errors.Is(r.err, io.EOF) && r.start == len(r.buffer)
+			if cutShortByError {
 				return Piece{}, r.err
 			}
 			return piece, nil
@@ -86,18 +95,21 @@ func (r *Reader) Next() (Piece, error) {
 	}
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' || c == '\r' }
+func isSpace(c byte) bool { return c == ' ' || c == '\t' || isLineBreak(c) }
 
-// skip uses up one byte, and counts lines that end in LF, CRLF or CR.
-func (r *Reader) skip(c byte) {
-	if c == '\r' || c == '\n' && !r.afterCR {
+func isLineBreak(c byte) bool { return c == '\n' || c == '\r' }
+
+// consume moves past c, the byte at the start, and counts lines that end in LF, CRLF or CR.
+func (r *Reader) consume(c byte) {
+	if c == '\r' || (c == '\n' && !r.afterCR) {
 		r.line++
 	}
 	r.afterCR = c == '\r'
 	r.start++
 }
 
-// peek returns the byte at an offset from the start, waiting for it if need be.
+// peek returns the byte at an offset from the start, and waits for it if need be.
+// It reports false if the input ends before that byte.
 func (r *Reader) peek(offset int) (byte, bool) {
 	for r.start+offset >= len(r.buffer) {
 		if !r.fill() {
@@ -107,110 +119,172 @@ func (r *Reader) peek(offset int) (byte, bool) {
 	return r.buffer[r.start+offset], true
 }
 
-// fill reads more. It reports false at the end of the input.
+// fill reads from the source once, and reports false at the end of the input. It may move the
+// unconsumed bytes, so only offsets from start stay valid.
 func (r *Reader) fill() bool {
 	if r.err != nil {
 		return false
 	}
-	unused := r.buffer[r.start:]
-	if len(unused) > cap(r.buffer)/2 && cap(r.buffer) < maxLine+chunk && len(r.buffer) == cap(r.buffer) {
-		r.buffer, r.start = grown(unused, cap(r.buffer)), 0
-	} else if r.start >= chunk/2 || len(r.buffer) == cap(r.buffer) {
-		r.buffer, r.start = r.buffer[:copy(r.buffer, unused)], 0
+	r.makeRoom()
+	end := len(r.buffer)
+	n, err := r.source.Read(r.buffer[end:min(cap(r.buffer), end+chunkSize)])
+	r.buffer = r.buffer[:end+n]
+	r.err = err
+	return n > 0 || err == nil
+}
+
+// makeRoom grows a buffer that is full and mostly unconsumed. Otherwise it moves the unconsumed bytes to
+// the front whenever that is needed or worthwhile, so that short lines stay within the first few pages.
+func (r *Reader) makeRoom() {
+	unconsumed := r.buffer[r.start:]
+	isFull := len(r.buffer) == cap(r.buffer)
+	mostlyUnconsumed := len(unconsumed) > cap(r.buffer)/2
+	switch {
+	case isFull && mostlyUnconsumed && cap(r.buffer) < maxBuffer:
+		r.buffer = grow(unconsumed, cap(r.buffer))
+		r.start = 0
+	case isFull || r.start >= chunkSize/2:
+		n := copy(r.buffer, unconsumed)
+		r.buffer = r.buffer[:n]
+		r.start = 0
 	}
-	var n int
-	n, r.err = r.source.Read(r.buffer[len(r.buffer):min(cap(r.buffer), len(r.buffer)+chunk)])
-	r.buffer = r.buffer[:len(r.buffer)+n]
-	return n > 0 || r.err == nil
 }
 
-// grown returns data in a buffer much larger than one of a size. Growing in few steps leaves little
-// garbage, and pages that are never used cost nothing.
-func grown(data []byte, size int) []byte {
-	return append(make([]byte, 0, min(max(9*size, chunk), maxLine+chunk)), data...)
+// grow returns a copy of data in a buffer that is much larger than oldSize. Growing in few steps leaves
+// little garbage, and pages that are never used cost nothing.
+func grow(data []byte, oldSize int) []byte {
+	const factor = 9
+	size := min(max(factor*oldSize, chunkSize), maxBuffer)
+	return append(make([]byte, 0, size), data...)
 }
 
-// opensArray reports whether an object follows the bracket at the start.
-func (r *Reader) opensArray() bool {
-	for offset := 1; offset < chunk/4; offset++ {
-		if c, ok := r.peek(offset); !ok || !isSpace(c) {
-			return c == '{'
+// atArrayOfObjects reports whether an object follows the bracket at the start.
+func (r *Reader) atArrayOfObjects() bool {
+	for offset := 1; offset < maxLookahead; offset++ {
+		char, ok := r.peek(offset)
+		if !ok {
+			return false
+		}
+		if !isSpace(char) {
+			return char == '{'
 		}
 	}
 	return false
 }
 
-// endsLine reports whether the line has nothing but spaces from an offset on.
-func (r *Reader) endsLine(offset int) bool {
-	for ; offset < chunk/4; offset++ {
-		if c, ok := r.peek(offset); !ok || c != ' ' && c != '\t' {
-			return c == '\n' || c == '\r'
+// atIndentedObject reports whether the brace at the start is the last thing on its line, as it is in
+// indented JSON.
+func (r *Reader) atIndentedObject() bool {
+	for offset := 1; offset < maxLookahead; offset++ {
+		char, ok := r.peek(offset)
+		if !ok {
+			return false
+		}
+		if char != ' ' && char != '\t' {
+			return isLineBreak(char)
 		}
 	}
 	return false
 }
 
+// nextLine consumes and returns the text up to the next line break, without trailing spaces.
+// Of a line that is longer than maxLine it keeps only the first chunk.
 func (r *Reader) nextLine() Piece {
 	piece := Piece{Line: r.line}
 	r.afterCR = false
-	length := 0
+	length := 0 // This much of the line is in the buffer from start on, and has been searched.
 	for {
-		rest := r.buffer[r.start+length:]
-		end := bytes.IndexByte(rest, '\n')
-		if end >= 0 {
-			rest = rest[:end]
+		more, foundBreak := lengthToLineBreak(r.buffer[r.start+length:])
+		length += more
+		if length > maxLine && !piece.TooLong {
+			piece.TooLong = true
+			r.scratch = append(r.scratch[:0], r.buffer[r.start:r.start+chunkSize]...)
 		}
-		if cr := bytes.IndexByte(rest, '\r'); cr >= 0 {
-			rest, end = rest[:cr], cr
+		if piece.TooLong {
+			r.start += length
+			length = 0
 		}
-		if length += len(rest); length > maxLine || piece.TooLong {
-			if !piece.TooLong {
-				piece.TooLong, r.object = true, append(r.object[:0], r.buffer[r.start:r.start+chunk]...)
-			}
-			r.start, length = r.start+length, 0
-		}
-		if end >= 0 || !r.fill() {
+		if foundBreak || !r.fill() {
 			break
 		}
 	}
+	if piece.TooLong {
+		piece.Text = r.scratch
+		return piece
+	}
 	piece.Text = bytes.TrimRight(r.buffer[r.start:r.start+length], " \t")
-	if r.start += length; piece.TooLong {
-		piece.Text = r.object
+	r.start += length
+	return piece
+}
+
+// lengthToLineBreak returns how many bytes of text come before its first CR or LF, and whether it has one.
+// Two searches for one byte are much quicker than one for either.
+func lengthToLineBreak(text []byte) (length int, found bool) {
+	if lf := bytes.IndexByte(text, '\n'); lf >= 0 {
+		text = text[:lf]
+		found = true
+	}
+	if cr := bytes.IndexByte(text, '\r'); cr >= 0 {
+		return cr, true
+	}
+	return len(text), found
+}
+
+// nextObject consumes the object at the start, and returns it without the white space between its tokens.
+// It stops early at a byte that no object can have there, so that a stray brace does not swallow the
+// frames after it. Of an object that is larger than MaxSize it returns only the first chunk.
+func (r *Reader) nextObject() Piece {
+	piece := Piece{Line: r.line, InArray: r.inArray}
+	r.scratch = r.scratch[:0]
+	var nest nesting
+	// previous is the last byte outside strings that was not white space. A colon admits the first brace.
+	previous := byte(':')
+	for {
+		char, ok := r.peek(0)
+		if !ok {
+			break
+		}
+		significant := true
+		if nest.inString {
+			if isLineBreak(char) {
+				break
+			}
+		} else if isSpace(char) {
+			significant = false
+		} else if canFollow(previous, char) {
+			previous = char
+		} else {
+			break
+		}
+
+		r.consume(char)
+		piece.TooLong = len(r.scratch) > MaxSize
+		if significant && !piece.TooLong {
+			if len(r.scratch) == cap(r.scratch) {
+				r.scratch = grow(r.scratch, len(r.scratch))
+			}
+			r.scratch = append(r.scratch, char)
+		}
+		nest.advance(char)
+		if nest.depth == 0 {
+			break
+		}
+	}
+	piece.Text = r.scratch
+	if piece.TooLong {
+		piece.Text = r.scratch[:chunkSize]
 	}
 	return piece
 }
 
-// nextObject returns the object at the start, without the white space between its tokens. It stops
-// early at what no object can hold, so that a stray brace does not swallow the frames after it.
-func (r *Reader) nextObject() Piece {
-	piece := Piece{Line: r.line, InArray: r.inArray}
-	r.object = r.object[:0]
-	var nest nesting
-	for previous := byte(':'); ; {
-		c, ok := r.peek(0)
-		inString := nest.inString
-		if !ok || inString && (c == '\n' || c == '\r') {
-			break
-		}
-		if !inString && !isSpace(c) {
-			if c == '{' && previous != ':' && previous != ',' && previous != '[' || previous == '{' && c != '"' && c != '}' {
-				break
-			}
-			previous = c
-		}
-		r.skip(c)
-		if piece.TooLong = len(r.object) > MaxSize; !piece.TooLong && (inString || !isSpace(c)) {
-			if len(r.object) == cap(r.object) {
-				r.object = grown(r.object, len(r.object))
-			}
-			r.object = append(r.object, c)
-		}
-		if nest.step(c); nest.depth == 0 {
-			break
-		}
+// canFollow reports whether JSON allows next after previous, both outside strings. It checks only what
+// comes before and after an opening brace, which is enough to notice where another frame begins.
+func canFollow(previous, next byte) bool {
+	if previous == '{' {
+		return next == '"' || next == '}'
 	}
-	if piece.Text = r.object; piece.TooLong {
-		piece.Text = r.object[:chunk]
+	if next == '{' {
+		return previous == ':' || previous == ',' || previous == '['
 	}
-	return piece
+	return true
 }

@@ -1,4 +1,5 @@
-// Package registry lists the agents that this release can record and fold.
+// Package registry lists the agents that this release can record and fold. Code that serves all agents
+// looks them up here, so a new agent needs only its own package and an entry in this list.
 package registry
 
 import (
@@ -15,7 +16,7 @@ import (
 )
 
 // agents is in the order in which dialects are tried. A new one goes at the end, because the index's
-// snapshot refers to sources by their places here.
+// snapshot refers to sources by their indexes here.
 var agents = []*source.Agent{
 	claude.Agent,
 	opencode.Agent,
@@ -57,8 +58,10 @@ func Dialect(name string) *source.Dialect {
 	return nil
 }
 
-// Recognize returns the dialect that a frame is in. If there is none, it may have a hint for the user.
-func Recognize(frame wire.Object) (_ *source.Dialect, hint string) {
+// Recognize returns the dialect that a frame is in. If there is none, it returns nil and the first hint
+// that a dialect has for the user, which may be empty.
+func Recognize(frame wire.Object) (*source.Dialect, string) {
+	var hint string
 	for _, agent := range agents {
 		for _, dialect := range agent.Dialects {
 			if dialect.Recognize(frame) {
@@ -82,7 +85,7 @@ func Control(argv []string) *source.Control {
 	return nil
 }
 
-// HowToEmit says how agents are made to print their frames.
+// HowToEmit returns a sentence for the user on how agents are made to print their frames.
 func HowToEmit() string {
 	var sentences []string
 	for _, agent := range agents {
@@ -94,14 +97,16 @@ func HowToEmit() string {
 }
 
 // EventName returns the agent's word for a frame, or the type of any other event.
-func EventName(e *tasklog.Event) string {
-	if e.Type != tasklog.EventFrame {
-		return string(e.Type)
+func EventName(event *tasklog.Event) string {
+	if event.Type != tasklog.EventFrame {
+		return string(event.Type)
 	}
-	frame := wire.Split(e.Data)
+	frame := wire.Split(event.Data)
 	var name string
-	if dialect := Dialect(e.Dialect); dialect != nil && Agent(dialect.Source).FrameName != nil {
-		name = Agent(dialect.Source).FrameName(frame)
+	if dialect := Dialect(event.Dialect); dialect != nil {
+		if agent := Agent(dialect.Source); agent.FrameName != nil {
+			name = agent.FrameName(frame)
+		}
 	}
-	return cmp.Or(name, frame.Text("type"), string(e.Type))
+	return cmp.Or(name, frame.Text("type"), string(event.Type))
 }

@@ -6,5 +6,9 @@ import "strings"
 // Such text is not always escaped, so it runs from the first opening tag to the last closing one.
 func Element(text, name string) string {
 	_, rest, _ := strings.Cut(text, "<"+name+">")
-	return strings.TrimSpace(rest[:max(strings.LastIndex(rest, "</"+name+">"), 0)])
+	end := strings.LastIndex(rest, "</"+name+">")
+	if end < 0 {
+		return ""
+	}
+	return strings.TrimSpace(rest[:end])
 }

@@ -20,31 +20,41 @@ import (
 // The nil Object has no members, so reads can be chained.
 type Object []Member
 
-// Member is a name and its value as JSON text.
-type Member struct{ Name, JSON string }
+// Member is one member of an [Object].
+type Member struct {
+	Name string
+	// JSON is the value as JSON text.
+	JSON string
+}
 
 var errNotObject = errors.New("not a JSON object")
 
 // Parse checks that data is one JSON object and splits it into its members.
 func Parse(data []byte) (Object, error) {
 	value := jsontext.Value(data)
-	if value.Kind() != '{' || !value.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+	if value.Kind() != '{' {
+		return nil, errNotObject
+	}
+	if !value.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 		return nil, errNotObject
 	}
 	return Split(data), nil
 }
 
-// Split is [Parse] for data that is known to be valid.
+// Split is [Parse] for data that is known to be valid. It returns nil if data is not an object.
 func Split(data []byte) Object { return split(string(data)) }
 
+// typicalMembers is the capacity at which most objects need no second allocation.
+const typicalMembers = 12
+
 func split(text string) Object {
-	value := gjson.Parse(text)
-	if !value.IsObject() {
+	parsed := gjson.Parse(text)
+	if !parsed.IsObject() {
 		return nil
 	}
-	object := make(Object, 0, 12)
-	value.ForEach(func(name, value gjson.Result) bool {
-		object = append(object, Member{name.Str, value.Raw})
+	object := make(Object, 0, typicalMembers)
+	parsed.ForEach(func(name, value gjson.Result) bool {
+		object = append(object, Member{Name: name.Str, JSON: value.Raw})
 		return true
 	})
 	return object
@@ -57,14 +67,17 @@ func Peek(line []byte, path string) string { return gjson.GetBytes(line, path).S
 // Contains reports whether a line holds head followed by tail. It looks for the tail, which is several
 // times quicker if that starts with a byte that is rare in text, such as '_' or a capital.
 func Contains(line []byte, head, tail string) bool {
-	for from := 0; ; from++ {
-		at := bytes.Index(line[from:], []byte(tail))
-		if at < 0 {
+	from := 0
+	for {
+		offset := bytes.Index(line[from:], []byte(tail))
+		if offset < 0 {
 			return false
 		}
-		if from += at; bytes.HasSuffix(line[:from], []byte(head)) {
+		tailStart := from + offset
+		if bytes.HasSuffix(line[:tailStart], []byte(head)) {
 			return true
 		}
+		from = tailStart + 1
 	}
 }
 
@@ -87,23 +100,30 @@ func (o Object) Has(name string) bool {
 // Text returns a string member, or "" if it is blank. The result does not pin the frame in memory.
 func (o Object) Text(name string) string {
 	raw := o.Raw(name)
-	if len(raw) > 2 && raw[0] == '"' && raw[1] > ' ' && raw[1] < utf8.RuneSelf && !strings.Contains(raw, `\`) {
-		return strings.Clone(raw[1 : len(raw)-1]) // most strings are plain, and this is much quicker
+	// Most strings have no escapes and are plainly not blank, and those are much quicker to slice than to parse.
+	isString := len(raw) > 2 && raw[0] == '"'
+	startsVisibly := isString && raw[1] > ' ' && raw[1] < utf8.RuneSelf
+	if startsVisibly && !strings.Contains(raw, `\`) {
+		return strings.Clone(raw[1 : len(raw)-1])
 	}
-	return text(gjson.Parse(raw))
+	return nonBlankText(gjson.Parse(raw))
 }
 
-func text(value gjson.Result) string {
+// nonBlankText returns a copy of a value that is a string and not blank, or "".
+func nonBlankText(value gjson.Result) string {
 	if value.Type != gjson.String || strings.TrimSpace(value.Str) == "" {
 		return ""
 	}
 	return strings.Clone(value.Str)
 }
 
-// Int returns a member that is a number, without its fraction.
+// maxExactInt is the magnitude up to which a JSON number holds every integer exactly.
+const maxExactInt = 1 << 53
+
+// Int returns a member that is a number, without its fraction, or nil.
 func (o Object) Int(name string) *int64 {
 	value := gjson.Parse(o.Raw(name))
-	if value.Type != gjson.Number || math.Abs(value.Num) > 1<<53 {
+	if value.Type != gjson.Number || math.Abs(value.Num) > maxExactInt {
 		return nil
 	}
 	return new(int64(value.Num))
@@ -117,7 +137,7 @@ func (o Object) Count(name string) *int64 {
 	return nil
 }
 
-// Bool returns a member that is true or false.
+// Bool returns a member that is true or false, or nil.
 func (o Object) Bool(name string) *bool {
 	if raw := o.Raw(name); raw == "true" || raw == "false" {
 		return new(raw == "true")
@@ -128,22 +148,25 @@ func (o Object) Bool(name string) *bool {
 // True reports whether a member is true.
 func (o Object) True(name string) bool { return o.Raw(name) == "true" }
 
+// maxYear is the last year that Time accepts. Times not much later would not fit in nanoseconds since 1970.
+const maxYear = 2200
+
 // Time returns, in UTC, a member that is an RFC 3339 string or milliseconds since 1970.
+// It returns the zero time for anything else, and for a time that is out of range.
 func (o Object) Time(name string) time.Time {
 	var at time.Time
 	if millis := o.Int(name); millis != nil {
 		at = time.UnixMilli(*millis)
 	} else if stamp := o.Text(name); stamp != "" {
-		at, _ = time.Parse(time.RFC3339Nano, stamp) // a bad stamp gives the zero time
+		at, _ = time.Parse(time.RFC3339Nano, stamp) // A bad stamp gives the zero time.
 	}
-	// Later times would not fit in nanoseconds since 1970.
-	if at.UnixMilli() <= 0 || at.Year() > 2200 {
+	if at.UnixMilli() <= 0 || at.Year() > maxYear {
 		return time.Time{}
 	}
 	return at.UTC()
 }
 
-// Object returns a member that is an object.
+// Object returns a member that is an object, or nil.
 func (o Object) Object(name string) Object { return split(o.Raw(name)) }
 
 // IsArray reports whether a member is an array.
@@ -152,65 +175,71 @@ func (o Object) IsArray(name string) bool { return strings.HasPrefix(o.Raw(name)
 // Len counts the elements of a member that is an array.
 func (o Object) Len(name string) int { return int(gjson.Get(o.Raw(name), "#").Int()) }
 
-// Objects yields the objects in a member that is an array.
+// Objects yields the objects in a member that is an array, and skips its other elements.
 func (o Object) Objects(name string) iter.Seq[Object] {
 	return func(yield func(Object) bool) {
-		if o.IsArray(name) {
-			gjson.Parse(o.Raw(name)).ForEach(func(_, value gjson.Result) bool {
-				return !value.IsObject() || yield(split(value.Raw))
-			})
+		if !o.IsArray(name) {
+			return
 		}
+		gjson.Parse(o.Raw(name)).ForEach(func(_, value gjson.Result) bool {
+			if !value.IsObject() {
+				return true
+			}
+			return yield(split(value.Raw))
+		})
 	}
 }
 
-// Texts returns the strings in a member that is an array.
+// Texts returns the strings in a member that is an array, without those that are blank.
 func (o Object) Texts(name string) []string {
 	if !o.IsArray(name) {
 		return nil
 	}
 	var texts []string
 	for _, value := range gjson.Parse(o.Raw(name)).Array() {
-		if s := text(value); s != "" {
-			texts = append(texts, s)
+		if text := nonBlankText(value); text != "" {
+			texts = append(texts, text)
 		}
 	}
 	return texts
 }
 
-// Pick returns an object of only the named members.
+// Pick returns a copy of o with only the named members, in the order that they have in o.
 func (o Object) Pick(names ...string) Object {
 	return slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return !slices.Contains(names, m.Name) })
 }
 
-// With returns o with a member set to the given JSON text.
+// With returns a copy of o whose last member has this name and JSON text, in place of any of that name.
 func (o Object) With(name, json string) Object {
 	rest := slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return m.Name == name })
-	return append(rest, Member{name, json})
+	return append(rest, Member{Name: name, JSON: json})
 }
 
 // JSON returns the object as JSON text.
 func (o Object) JSON() string {
 	out := []byte{'{'}
-	for i, m := range o {
+	for i, member := range o {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(append(append(out, Quote(m.Name)...), ':'), m.JSON...)
+		out = append(out, Quote(member.Name)...)
+		out = append(out, ':')
+		out = append(out, member.JSON...)
 	}
 	return string(append(out, '}'))
 }
 
-// Quote returns s as JSON text.
+// Quote returns s as a JSON string, with any invalid UTF-8 replaced.
 func Quote(s string) string {
-	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced, which is what is wanted
+	quoted, _ := jsontext.AppendQuote(nil, s) // The only error reports that replacement.
 	return string(quoted)
 }
 
-// Array returns objects as JSON text.
+// Array returns the JSON text of an array of objects.
 func Array(objects ...Object) string {
 	texts := make([]string, len(objects))
-	for i, o := range objects {
-		texts[i] = o.JSON()
+	for i, object := range objects {
+		texts[i] = object.JSON()
 	}
 	return "[" + strings.Join(texts, ",") + "]"
 }
