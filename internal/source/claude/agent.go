@@ -15,10 +15,11 @@ var Agent = &source.Agent{
 	// A subagent's output file is a link to its transcript.
 	OutputFile: func(task string) (name, target string) { return task + ".output", "agent-" + task + ".jsonl" },
 	Redaction:  redaction,
-	Command:    &source.Command{Dialect: Stream, IsFrame: isStreamJSON, Answer: finalAnswer},
-	Control:    &source.Control{IsEnabled: takesRequests, Stop: stopRequest, Background: backgroundRequest, ReadReply: readReply},
+	Command:    &source.Command{Dialect: Stream, IsFrame: isStreamFrame, Answer: finalAnswer},
+	Control:    &source.Control{IsEnabled: readsControlRequests, Stop: stopRequest, Background: backgroundRequest, ReadReply: readReply},
 }
 
+// frameName names a system frame by its subtype, because all task frames have the type "system".
 func frameName(frame wire.Object) string {
 	if frame.Text("type") == "system" {
 		return frame.Text("subtype")
@@ -27,9 +28,10 @@ func frameName(frame wire.Object) string {
 }
 
 const (
-	// orphanPhrase is how a resumed session says that it is guessing at a task's end.
+	// orphanPhrase ends the summary in which a resumed session guesses at how a task ended.
 	orphanPhrase = `didn't finish before the previous session ended`
-	// summaryStart is where the sentence about a task's end begins, in a member or in a notification.
+	// summaryStart matches where the sentence about a task's end begins: at the start of a member, or
+	// inside the text of a notification.
 	summaryStart = `(?:^|<summary>)`
 )
 
@@ -45,7 +47,7 @@ var redaction = source.Redaction{
 	NotContent: []string{
 		// In the receipt of a workflow's launch, the summary is the title.
 		"toolUseResult.summary", "tool_use_result.summary",
-		// The call of a tool is a block of a message's content.
+		// A tool's input is inside a message's content, and has the task's command and title.
 		"input",
 	},
 	Phrases: []string{

@@ -10,8 +10,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Journal is the file in which a running workflow notes each agent's start and end. Its rows name
-// neither session nor task, so it is known by its place in a session's folder, not by its content.
+// Journal is the file in which a running workflow notes each agent's start and end. Its rows name neither
+// session nor task, so it is never recognized by its content. The follower knows it by its path.
 var Journal = &source.Dialect{
 	Name:        "claude-journal",
 	Source:      tasklog.SourceClaudeCode,
@@ -22,50 +22,72 @@ var Journal = &source.Dialect{
 	Read:        readJournal,
 }
 
-// JournalSelector numbers a journal's agents and phases. Its JSON form is its whole state.
+// JournalSelector keeps a journal's rows, and adds to them the numbers of their agents and phases, which
+// the journal lacks. Its JSON form is its whole state, and is stored.
 type JournalSelector struct {
-	// Session, Run and Task say whose journal it is. Task changes if the workflow is run again.
+	// Session, Run and Task say whose journal it is, and are set by the caller. Run is Claude Code's id for
+	// the workflow's run. Task changes if the workflow is run again.
 	Session string `json:"session"`
 	Run     string `json:"run"`
 	Task    string `json:"task"`
 	// Phases holds the titles that the script declares, and then any others in order of first use.
 	Phases []string `json:"phases,omitempty"`
-	// Agents holds the index and the count of starts for each of the journal's keys.
+	// Agents holds two numbers for each key by which the journal names an agent: the agent's index,
+	// counting from 1, and how often it has started.
 	Agents map[string][2]int `json:"agents,omitempty"`
 }
-
-// maxPreview is where Claude Code cuts an agent's result for the tree.
-const maxPreview = 400
 
 // Skim implements [source.Selector].
 func (s *JournalSelector) Skim([]byte) bool { return true }
 
 // Select implements [source.Selector].
 func (s *JournalSelector) Select(row wire.Object) source.Selection {
-	cut, key := row.Pick("type", "agentId", "label", "phase", "error"), row.Text("key")
-	agent, known := s.Agents[key]
-	switch kind := row.Text("type"); {
-	case kind == "launched":
+	cut := row.Pick("type", "agentId", "label", "phase", "error")
+	key := row.Text("key")
+	switch row.Text("type") {
+	case "launched":
 		cut = cut.With("phases", s.phasesJSON())
-	case kind == "started" && key != "":
-		if !known {
-			agent[0] = len(s.Agents) + 1
+	case "started":
+		if key == "" {
+			return source.Selection{}
 		}
-		agent[1]++
-		s.Agents = with(s.Agents, key, agent)
-		if phase := row.Text("phase"); phase != "" && !slices.Contains(s.Phases, phase) {
-			s.Phases = append(s.Phases, phase)
+		index, attempt := s.countStart(key)
+		s.addPhase(row.Text("phase"))
+		cut = cut.
+			With("index", strconv.Itoa(index)).
+			With("attempt", strconv.Itoa(attempt)).
+			With("phases", s.phasesJSON())
+	case "result", "failed":
+		agent, started := s.Agents[key]
+		if !started {
+			return source.Selection{}
 		}
-		cut = cut.With("index", strconv.Itoa(agent[0])).With("attempt", strconv.Itoa(agent[1])).With("phases", s.phasesJSON())
-	case (kind == "result" || kind == "failed") && known:
 		cut = cut.With("index", strconv.Itoa(agent[0]))
 		if row.Has("result") {
-			cut = cut.With("result", wire.Quote(preview(row)))
+			cut = cut.With("result", wire.Quote(resultPreview(row)))
 		}
 	default:
 		return source.Selection{}
 	}
 	return source.Selection{Session: s.Session, Origin: s.Run, Keep: []source.Kept{{Task: s.Task, Cut: cut}}}
+}
+
+// countStart records that the agent with a key has started, and returns its index and which attempt this is.
+func (s *JournalSelector) countStart(key string) (index, attempt int) {
+	index = len(s.Agents) + 1
+	attempt = 1
+	if agent, known := s.Agents[key]; known {
+		index = agent[0]
+		attempt = agent[1] + 1
+	}
+	s.Agents = withEntry(s.Agents, key, [2]int{index, attempt})
+	return index, attempt
+}
+
+func (s *JournalSelector) addPhase(title string) {
+	if title != "" && !slices.Contains(s.Phases, title) {
+		s.Phases = append(s.Phases, title)
+	}
 }
 
 func (s *JournalSelector) phasesJSON() string {
@@ -76,37 +98,54 @@ func (s *JournalSelector) phasesJSON() string {
 	return "[" + strings.Join(quoted, ",") + "]"
 }
 
-func preview(row wire.Object) string {
+// maxPreviewRunes is where Claude Code itself cuts an agent's result for the tree.
+const maxPreviewRunes = 400
+
+// resultPreview returns the start of an agent's result. A result that is not a string is shown as JSON.
+func resultPreview(row wire.Object) string {
 	text := row.Raw("result")
 	if strings.HasPrefix(text, `"`) {
 		text = row.Text("result")
 	}
-	count := 0
-	for at := range text {
-		if count++; count > maxPreview {
-			return text[:at] + "…"
+	runes := 0
+	for offset := range text {
+		if runes == maxPreviewRunes {
+			return text[:offset] + "…"
 		}
+		runes++
 	}
 	return text
 }
 
 var (
-	declaredPhases = pattern(`(?s)export\s+const\s+meta\b.*?\bphases["']?\s*:\s*\[((?:[^\]"'` + "`" + `]|"[^"]*"|'[^']*'|` + "`[^`]*`" + `)*)\]`)
-	phaseTitle     = pattern(`\btitle["']?\s*:\s*(?:"([^"\\]+)"|'([^'\\]+)')`)
+	// phaseListPattern captures the inside of the array in `export const meta = {… phases: […]`.
+	// A bracket in a string does not end the array.
+	phaseListPattern = lazyRegexp(`(?s)export\s+const\s+meta\b.*?\bphases["']?\s*:\s*\[((?:[^\]"'` + "`" + `]|"[^"]*"|'[^']*'|` + "`[^`]*`" + `)*)\]`)
+	// phaseTitlePattern captures a title in its first group or its second, depending on the quotes.
+	phaseTitlePattern = lazyRegexp(`\btitle["']?\s*:\s*(?:"([^"\\]+)"|'([^'\\]+)')`)
 )
 
 // DeclaredPhases returns the titles of the phases in the meta object of a workflow's script.
-func DeclaredPhases(script string) (titles []string) {
-	if list := declaredPhases().FindStringSubmatch(script); list != nil {
-		for _, title := range phaseTitle().FindAllStringSubmatch(list[1], -1) {
-			titles = append(titles, title[1]+title[2])
-		}
+func DeclaredPhases(script string) []string {
+	list := phaseListPattern().FindStringSubmatch(script)
+	if list == nil {
+		return nil
+	}
+	var titles []string
+	for _, match := range phaseTitlePattern().FindAllStringSubmatch(list[1], -1) {
+		titles = append(titles, match[1]+match[2])
 	}
 	return titles
 }
 
-var journalStates = map[string]tasklog.AgentState{"started": tasklog.AgentRunning, "result": tasklog.AgentDone, "failed": tasklog.AgentFailed}
+var agentStateByRowType = map[string]tasklog.AgentState{
+	"started": tasklog.AgentRunning,
+	"result":  tasklog.AgentDone,
+	"failed":  tasklog.AgentFailed,
+}
 
+// readJournal is the Read function of [Journal]. The tree is provisional, because its indexes are the
+// selector's own and need not be those of Claude Code.
 func readJournal(_ source.Memo, task string, row wire.Object) source.Facts {
 	tree := &source.Tree{Provisional: true}
 	update := source.Update{Task: task, IfKnown: true, Tree: tree}
@@ -114,14 +153,21 @@ func readJournal(_ source.Memo, task string, row wire.Object) source.Facts {
 	for i, title := range phases {
 		tree.Phases = append(tree.Phases, tasklog.Phase{Index: i + 1, Title: title})
 	}
-	if index, ok := small(row, "index"); ok {
+	if index, isAboutAgent := smallCount(row, "index"); isAboutAgent {
 		agent := tasklog.Agent{
-			Index: index, Label: row.Text("label"), Phase: slices.Index(phases, row.Text("phase")) + 1,
-			State: journalStates[row.Text("type")], ResultPreview: row.Text("result"), Error: row.Text("error"),
+			Index:         index,
+			Label:         row.Text("label"),
+			Phase:         slices.Index(phases, row.Text("phase")) + 1, // It is 0 if the phase is unknown.
+			State:         agentStateByRowType[row.Text("type")],
+			ResultPreview: row.Text("result"),
+			Error:         row.Text("error"),
 		}
-		agent.Attempt, _ = small(row, "attempt")
+		agent.Attempt, _ = smallCount(row, "attempt")
 		tree.Agents = []tasklog.Agent{agent}
-		if update.Activity, update.LastTool = agent.Label, agent.Label; agent.Label != "" && agent.Phase > 0 {
+
+		update.LastTool = agent.Label
+		update.Activity = agent.Label
+		if agent.Label != "" && agent.Phase > 0 {
 			update.Activity = phases[agent.Phase-1] + ": " + agent.Label
 		}
 	}

@@ -2,8 +2,6 @@ package claude
 
 import (
 	"cmp"
-	"hash/fnv"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,135 +11,118 @@ import (
 )
 
 const (
-	notificationTag = "<task-notification>"
-	notificationEnd = "</task-notification>"
+	notificationStart = "<task-notification>"
+	notificationEnd   = "</task-notification>"
 )
 
-// notification is the XML-like text that tells the model of a task's end.
+// notification is the XML-like text that informs the model of a task's end. Its summary and result quote
+// the task's own text, which may look like any element, so each element is sought only where it belongs.
 type notification string
 
 var (
-	nextNotification = pattern(notificationEnd + `\s*` + notificationTag)
-	taskIDElement    = pattern(`<task-id>([^<\s]+)</task-id>`)
-	stoppedSummary   = pattern(`^(?:Task|Agent|Background command|Monitor event:) "(.*)"(?: was stopped(?:$| by )|$)`)
-	unescaper        = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
+	notificationSeparator = lazyRegexp(notificationEnd + `\s*` + notificationStart)
+	taskIDPattern         = lazyRegexp(`<task-id>([^<\s]+)</task-id>`)
+	// stoppedSummaryPattern captures the description in the summary of a stopped task.
+	stoppedSummaryPattern = lazyRegexp(`^(?:Task|Agent|Background command|Monitor event:) "(.*)"(?: was stopped(?:$| by )|$)`)
+	xmlUnescaper          = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
 )
 
-// notifications cuts a text that starts with a notification into the ones it holds.
-func notifications(text string) (all []notification) {
-	text, _ = strings.CutPrefix(text, notificationTag)
+// splitNotifications returns the notifications in a text that starts with one.
+func splitNotifications(text string) []notification {
+	text = strings.TrimPrefix(text, notificationStart)
 	if end := strings.LastIndex(text, notificationEnd); end >= 0 {
 		text = text[:end]
 	}
-	for _, body := range nextNotification().Split(text, -1) {
-		all = append(all, notification(notificationTag+body+notificationEnd))
+	var all []notification
+	for _, body := range notificationSeparator().Split(text, -1) {
+		all = append(all, notification(notificationStart+body+notificationEnd))
 	}
 	return all
 }
 
-// head returns the part that comes before any text of the task's own.
-func (n notification) head() string {
-	head, _, _ := strings.Cut(string(n), "<summary>")
-	return head
+// header returns the part before the summary, which has no text of the task's own.
+func (n notification) header() string {
+	header, _, _ := strings.Cut(string(n), "<summary>")
+	return header
 }
 
 func (n notification) summary() string {
-	before, _, _ := strings.Cut(string(n), "<result>")
-	return unescaper.Replace(wire.Element(before, "summary"))
+	beforeResult, _, _ := strings.Cut(string(n), "<result>")
+	return xmlUnescaper.Replace(wire.Element(beforeResult, "summary"))
 }
 
 // status returns the agent's word for the outcome, or "" if the task goes on.
 func (n notification) status() string {
-	status := wire.Element(n.head(), "status")
-	// A Monitor's deadline is told only as its last event.
+	status := wire.Element(n.header(), "status")
+	// A Monitor that reaches its deadline gets no status. Only its last event says so.
 	if status == "" && strings.HasPrefix(wire.Element(string(n), "event"), "[Monitor expired after ") {
 		return "killed"
 	}
 	return status
 }
 
-func hash(parts ...string) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(strings.Join(parts, "\x00")))
-	return h.Sum64()
+// withStatus returns the notification with a status element, if it has none. The outcome then does not
+// depend on text that redaction may remove.
+func (n notification) withStatus(status string) notification {
+	if strings.Contains(n.header(), "<status>") {
+		return n
+	}
+	return notification(strings.Replace(string(n), "<summary>", "<status>"+status+"</status>\n<summary>", 1))
 }
 
-// isNew notes that something has been told, and reports whether this is the first time.
-func (s *TranscriptSelector) isNew(sum uint64) bool {
-	if slices.Contains(s.Notified, sum) {
-		return false
+// usage returns the figures that follow the result.
+func (n notification) usage() tasklog.Usage {
+	resultEnd := max(strings.LastIndex(string(n), "</result>"), 0)
+	trailer := string(n[resultEnd:])
+	return tasklog.Usage{
+		Tokens:     cmp.Or(countElement(trailer, "subagent_tokens"), countElement(trailer, "total_tokens")),
+		ToolUses:   countElement(trailer, "tool_uses"),
+		DurationMS: countElement(trailer, "duration_ms"),
 	}
-	s.Notified = appendRecent(s.Notified, sum)
-	return true
 }
 
-// keepMessage takes a text that is queued for the model or given to it.
-func (s *TranscriptSelector) keepMessage(row wire.Object, text string) (keep []source.Kept) {
-	text = strings.TrimSpace(text)
-	if !strings.HasPrefix(text, notificationTag) || !strings.Contains(notification(text).head(), "<task-id>") {
-		return s.keepNote(row, text)
-	}
-	for _, n := range notifications(text) {
-		status := n.status()
-		if status == "" || !s.isNew(hash(string(n))) {
-			continue
-		}
-		if !strings.Contains(n.head(), "<status>") {
-			n = notification(strings.Replace(string(n), "<summary>", "<status>"+status+"</status>\n<summary>", 1))
-		}
-		for _, id := range taskIDElement().FindAllStringSubmatch(n.head(), -1) {
-			task := id[1]
-			if isGuess(n.summary()) {
-				s.isNew(hash("guess", task))
-			}
-			keep = append(keep, s.releaseUnclaimed(func(result wire.Object) bool { return result.Text("agentId") == task })...)
-			s.settle(task, row, wire.Element(n.head(), "output-file"))
-			keep = append(keep, source.Kept{Task: task, Cut: s.cut(row).With("content", wire.Quote(string(n)))})
-		}
-	}
-	return keep
-}
-
-// read says what the notification tells of a task, in the words that the stream would use.
-func (n notification) read(task string) source.Update {
-	update := source.Update{
-		Task: task, Signal: source.Notify, NativeStatus: n.status(), Summary: n.summary(),
-		Call: wire.Element(n.head(), "tool-use-id"), OutputFile: unescaper.Replace(wire.Element(n.head(), "output-file")),
-	}
-	update.Status, update.ExitCode, update.Background = outcome(update.NativeStatus), exitCode(update.Summary), true
-	setType(&update, typeOfID(task))
-	if isGuess(update.Summary) {
-		update.Guess = source.GuessAlways
-	}
-	if update.Kind != tasklog.KindShell {
-		if _, reason, failed := strings.Cut(update.Summary, `" failed: `); failed && update.Status == tasklog.StatusFailed {
-			update.Error = reason
-		}
-	}
-	if update.Kind == tasklog.KindAgent {
-		update.Summary = cmp.Or(update.Error, unescaper.Replace(wire.Element(string(n), "result")), update.Summary)
-	}
-	if described := stoppedSummary().FindStringSubmatch(n.summary()); described != nil && update.Status == tasklog.StatusStopped {
-		update.Summary = described[1]
-	}
-	usage := string(n[max(strings.LastIndex(string(n), "</result>"), 0):])
-	count := func(name string) *int64 {
-		if number, err := strconv.ParseInt(wire.Element(usage, name), 10, 54); err == nil && number >= 0 {
-			return &number
-		}
+// countElement returns the value of an element that is a count, or nil.
+func countElement(text, name string) *int64 {
+	const exactBits = 54 // With its sign, this is what a JSON number holds exactly.
+	count, err := strconv.ParseInt(wire.Element(text, name), 10, exactBits)
+	if err != nil || count < 0 {
 		return nil
 	}
-	update.Usage = tasklog.Usage{Tokens: cmp.Or(count("subagent_tokens"), count("total_tokens")), ToolUses: count("tool_uses"), DurationMS: count("duration_ms")}
-	return update
+	return &count
 }
 
-// typeOfID returns the type of task that an id's first letter and length stand for, or "".
-func typeOfID(id string) string {
-	switch {
-	case len(id) == 17 && id[0] == 'a':
-		return "local_agent"
-	case len(id) != 9:
-		return ""
+// read returns what the notification says about a task. The summary and the error are those that the
+// stream gives for the same end, so that both recordings lead to the same view.
+func (n notification) read(task string) source.Update {
+	word := n.status()
+	summary := n.summary()
+	update := source.Update{
+		Task:         task,
+		Signal:       source.Notify,
+		Call:         wire.Element(n.header(), "tool-use-id"),
+		OutputFile:   xmlUnescaper.Replace(wire.Element(n.header(), "output-file")),
+		Background:   true,
+		Usage:        n.usage(),
+		Status:       finishedStatus(word),
+		NativeStatus: word,
+		Summary:      summary,
+		ExitCode:     exitCodeInSummary(summary),
 	}
-	return map[byte]string{'b': "local_bash", 'w': "local_workflow", 'k': "mcp_task"}[id[0]]
+	setType(&update, typeOfID(task))
+	if isGuessSummary(summary) {
+		update.Guess = source.GuessAlways
+	}
+	if update.Status == tasklog.StatusFailed && update.Kind != tasklog.KindShell {
+		_, update.Error, _ = strings.Cut(summary, `" failed: `)
+	}
+	if update.Kind == tasklog.KindAgent {
+		report := xmlUnescaper.Replace(wire.Element(string(n), "result"))
+		update.Summary = cmp.Or(update.Error, report, summary)
+	}
+	if update.Status == tasklog.StatusStopped {
+		if match := stoppedSummaryPattern().FindStringSubmatch(summary); match != nil {
+			update.Summary = match[1]
+		}
+	}
+	return update
 }

@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,8 +9,9 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Snapshots holds what a session's folder says of its tasks in ways that change in place: how far
-// each subagent has come, and each workflow's final file. Its frames are made, not selected.
+// Snapshots is the dialect for the facts in a session's folder that change in place: each subagent's
+// latest tool call, and each workflow's final file. It has no selector, because no input has these frames.
+// The follower makes them with [TranscriptSelector.Progress] and [FinalFile].
 var Snapshots = &source.Dialect{
 	Name:        "claude-snapshots",
 	Source:      tasklog.SourceClaudeCode,
@@ -22,27 +22,35 @@ var Snapshots = &source.Dialect{
 	Read:        readSnapshot,
 }
 
-// Progress returns the snapshot of the subagent whose transcript this is: its latest call of a tool,
-// without the input. The Task is empty if there has been none.
+// Progress returns the snapshot of the subagent whose transcript the selector reads: its latest tool
+// call, without the input. The Task is empty if there has been no call, or the transcript is a session's.
 func (s *TranscriptSelector) Progress() source.Kept {
-	if row, err := wire.Parse(s.unread); err == nil && row.Has("agentId") {
-		message, call := row.Object("message"), firstBlock(row, "tool_use")
-		usage := message.Object("usage").Pick("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-		cut := slices.Concat(row.Pick("type", "agentId", "timestamp"), call.Pick("name"), call.Object("input").Pick("description"))
-		s.LastCall = cut.With("usage", usage.JSON()).With("calls", strconv.Itoa(s.Calls)).JSON()
+	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
+		s.LastCall = cutLastCall(row, s.CallCount).JSON()
 	}
-	s.unread = nil
+	s.unparsedCall = nil
 	cut := wire.Split([]byte(s.LastCall))
 	return source.Kept{Task: cut.Text("agentId"), Cut: cut}
+}
+
+// cutLastCall makes a snapshot from the row of a subagent's latest call and the number of its calls.
+func cutLastCall(row wire.Object, callCount int) wire.Object {
+	call := firstBlock(row, "tool_use")
+	usage := row.Object("message").Object("usage").
+		Pick("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+	cut := slices.Concat(row.Pick("type", "agentId", "timestamp"), call.Pick("name"), call.Object("input").Pick("description"))
+	return cut.With("usage", usage.JSON()).With("calls", strconv.Itoa(callCount))
 }
 
 // FinalFile returns the snapshot of the file that a workflow leaves at its end, without its script,
 // logs and result.
 func FinalFile(file wire.Object) source.Kept {
-	return source.Kept{Task: file.Text("taskId"), Cut: file.Pick("runId", "taskId", "timestamp", "status", "error", "workflowName",
-		"startTime", "durationMs", "totalTokens", "totalToolCalls", "workflowProgress")}
+	cut := file.Pick("runId", "taskId", "timestamp", "status", "error", "workflowName",
+		"startTime", "durationMs", "totalTokens", "totalToolCalls", "workflowProgress")
+	return source.Kept{Task: file.Text("taskId"), Cut: cut}
 }
 
+// readSnapshot is the Read function of [Snapshots]. A snapshot never creates a task.
 func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 	update := source.Update{Task: task, IfKnown: true, ByTime: true}
 	if frame.Has("taskId") {
@@ -54,27 +62,50 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 }
 
 func readLastCall(update *source.Update, frame wire.Object) {
-	update.LastTool, update.Usage.ToolUses = frame.Text("name"), frame.Count("calls")
-	if update.Activity = update.LastTool; frame.Text("description") != "" {
-		update.Activity = "Running " + frame.Text("description")
+	update.LastTool = frame.Text("name")
+	update.Activity = update.LastTool
+	if description := frame.Text("description"); description != "" {
+		update.Activity = "Running " + description
 	}
-	usage := frame.Object("usage")
-	for _, member := range usage {
-		if n := usage.Count(member.Name); n != nil {
-			update.Usage.Tokens = new(*cmp.Or(update.Usage.Tokens, new(int64)) + *n)
+	update.Usage.ToolUses = frame.Count("calls")
+	update.Usage.Tokens = sumCounts(frame.Object("usage"))
+}
+
+// sumCounts adds up the members of an object that are counts. It returns nil if there are none.
+func sumCounts(object wire.Object) *int64 {
+	var sum *int64
+	for _, member := range object {
+		count := object.Count(member.Name)
+		if count == nil {
+			continue
 		}
+		if sum == nil {
+			sum = new(int64)
+		}
+		*sum += *count
 	}
+	return sum
 }
 
 func readFinalFile(update *source.Update, file wire.Object) {
 	update.Tree, _ = readTree(file, "workflowProgress")
-	update.Tree = cmp.Or(update.Tree, &source.Tree{})
-	update.Tree.Name = file.Text("workflowName")
-	update.Usage = tasklog.Usage{Tokens: file.Count("totalTokens"), ToolUses: file.Count("totalToolCalls"), DurationMS: file.Count("durationMs")}
-	if status := statuses[file.Text("status")]; status.Finished() {
-		update.Signal, update.Status, update.NativeStatus = source.End, status, file.Text("status")
+	if update.Tree == nil {
+		update.Tree = &source.Tree{}
 	}
-	if update.Status == tasklog.StatusFailed { // a stop leaves only a stack trace there
+	update.Tree.Name = file.Text("workflowName")
+	update.Usage = tasklog.Usage{
+		Tokens:     file.Count("totalTokens"),
+		ToolUses:   file.Count("totalToolCalls"),
+		DurationMS: file.Count("durationMs"),
+	}
+	word := file.Text("status")
+	if status := statusByWord[word]; status.Finished() {
+		update.Signal = source.End
+		update.Status = status
+		update.NativeStatus = word
+	}
+	// A stopped workflow has an error too, but that is only a stack trace.
+	if update.Status == tasklog.StatusFailed {
 		update.Error = file.Text("error")
 	}
 }

@@ -1,7 +1,7 @@
-// Package claude is the dialect of Claude Code.
 package claude
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -15,127 +15,201 @@ var Stream = &source.Dialect{
 	Name:        "claude-stream",
 	Source:      tasklog.SourceClaudeCode,
 	Recognize:   recognizeStream,
-	Hint:        adviseStream,
-	NewSelector: func() source.Selector { return &streamSelector{runOf: map[string]string{}} },
+	Hint:        streamHint,
+	NewSelector: func() source.Selector { return &streamSelector{firstSessionID: map[string]string{}} },
 	FrameID:     func(frame wire.Object) string { return frame.Text("uuid") },
 	Read:        readStream,
 }
 
 // The subtypes of the five task frames.
 const (
-	inventory        = "background_tasks_changed"
+	taskInventory    = "background_tasks_changed"
 	taskStarted      = "task_started"
 	taskProgress     = "task_progress"
 	taskUpdated      = "task_updated"
 	taskNotification = "task_notification"
 )
 
-const (
-	wrongFormat = "this is what `claude --output-format json` prints, and it has no task frames; " +
-		"run claude with `--output-format stream-json --verbose`"
-	// noSession stands in until a frame has a session id.
-	noSession = "unknown"
-)
+const wrongFormatHint = "this is what `claude --output-format json` prints, and it has no task frames; " +
+	"run claude with `--output-format stream-json --verbose`"
+
+// unknownSession is the session of the frames that come before any with a session id.
+const unknownSession = "unknown"
 
 func isTaskFrame(frame wire.Object) bool {
-	return frame.Text("type") == "system" &&
-		slices.Contains([]string{taskProgress, inventory, taskStarted, taskUpdated, taskNotification}, frame.Text("subtype"))
+	if frame.Text("type") != "system" {
+		return false
+	}
+	switch frame.Text("subtype") {
+	case taskInventory, taskStarted, taskProgress, taskUpdated, taskNotification:
+		return true
+	default:
+		return false
+	}
 }
 
-// recognizeStream does not go by a result, because a result alone is the other output format.
+// recognizeStream reports whether a frame belongs to the stream. A frame of the type "result" does not
+// count, because `--output-format json` prints one too.
 func recognizeStream(frame wire.Object) bool {
 	switch frame.Text("type") {
 	case "system", "assistant", "user", "stream_event", "command_lifecycle", "conversation_reset":
-		return frame.Text("session_id") != "" && !frame.Has("sessionId") || isTaskFrame(frame)
+		// The rows of a transcript have some of the same types, but call the member sessionId.
+		hasStreamSessionID := frame.Text("session_id") != "" && !frame.Has("sessionId")
+		return hasStreamSessionID || isTaskFrame(frame)
+	default:
+		return false
 	}
-	return false
 }
 
-func adviseStream(frame wire.Object) string {
+// isStreamFrame is recognizeStream for a line that has not been parsed. It needs a session id.
+func isStreamFrame(line []byte) bool {
+	if !bytes.Contains(line, []byte(`"session_id"`)) {
+		return false
+	}
+	frame, err := wire.Parse(line)
+	return err == nil && recognizeStream(frame)
+}
+
+func streamHint(frame wire.Object) string {
 	if frame.Text("type") == "result" && frame.Has("session_id") {
-		return wrongFormat
+		return wrongFormatHint
 	}
 	return ""
 }
 
-type streamSelector struct {
-	// runOf maps each session id to the first one of its process. A file may hold several processes.
-	runOf map[string]string
-	// latest is the session of the latest frame, and cleared that of a run whose id is about to change.
-	latest, cleared string
-	sawTask         bool
-	calls           heldCalls
-	// started holds the task and the call of the latest starts. A subagent that wakes names its first call again.
-	started []string
+// finalAnswer returns the text with which a line ends a turn, or "".
+func finalAnswer(line []byte) string {
+	if wire.Peek(line, "type") != "result" || wire.Peek(line, "session_id") == "" {
+		return ""
+	}
+	frame, _ := wire.Parse(line) // A broken line gives an empty frame, which has no answer.
+	return frame.Text("result")
 }
 
+// streamSelector keeps the task frames, the boundaries of turns, and each task's launching call and receipt.
+type streamSelector struct {
+	// firstSessionID maps each session id to the first one of its process, which is the session of the
+	// run. A process changes its id at /clear, and one input may hold several processes.
+	firstSessionID map[string]string
+	// latestSession is the session of the latest selection.
+	latestSession string
+	// clearedSession is set from a /clear until the next new id, which continues that session.
+	clearedSession string
+
+	sawTaskFrame bool
+	calls        callBuffer
+	// recentStarts holds the task and the call of the latest starts. A subagent that resumes names its
+	// first call again, and that call must not be stored a second time.
+	recentStarts []string
+}
+
+// Skim implements [source.Selector].
 func (s *streamSelector) Skim(line []byte) bool {
 	switch wire.Peek(line, "type") {
-	case "system", "result", "conversation_reset", "command_lifecycle": // the last may be a process's first
+	case "system", "result", "conversation_reset":
+		return true
+	case "command_lifecycle": // It is never stored, but as a process's first frame it opens the run.
 		return true
 	case "assistant":
-		s.calls.hold(line)
+		s.calls.add(line)
 	case "user":
 		if mayBeReceipt(line) && wire.Contains(line, `"tool`, `_use_result"`) {
 			return true
 		}
 	}
+	if s.latestSession == "" { // Any frame may be the one that opens the run.
+		return true
+	}
 	// A task frame may have been written onto the end of a line that was cut short.
-	return s.latest == "" || wire.Contains(line, "task", `_id"`)
+	return wire.Contains(line, "task", `_id"`)
 }
 
+// Select implements [source.Selector].
 func (s *streamSelector) Select(frame wire.Object) source.Selection {
 	selection := source.Selection{Origin: frame.Text("uuid"), Keep: s.keep(frame)}
 	if selection.Keep == nil && selection.Origin == "" {
 		return source.Selection{}
 	}
-	selection.Session = s.session(frame.Text("session_id"))
+	selection.Session = s.resolveSession(frame.Text("session_id"))
 	if frame.Text("type") == "conversation_reset" {
-		s.cleared = selection.Session
+		s.clearedSession = selection.Session
 	}
-	if !s.sawTask {
-		selection.Unconfirmed = wrongFormat
+	if !s.sawTaskFrame {
+		selection.Unconfirmed = wrongFormatHint
 	}
 	return selection
 }
 
-// session returns the session of the run that a frame with this id belongs to.
-func (s *streamSelector) session(id string) string {
-	if id != "" && s.runOf[id] == "" {
-		s.runOf[id] = cmp.Or(s.cleared, id)
-		s.cleared = ""
+// resolveSession returns the session of the run that a frame with this session id belongs to.
+// A frame without an id belongs with the frame before it.
+func (s *streamSelector) resolveSession(id string) string {
+	isNewID := id != "" && s.firstSessionID[id] == ""
+	if isNewID {
+		s.firstSessionID[id] = cmp.Or(s.clearedSession, id)
+		s.clearedSession = ""
 	}
-	s.latest = cmp.Or(s.runOf[id], s.latest, noSession)
-	return s.latest
+	s.latestSession = cmp.Or(s.firstSessionID[id], s.latestSession, unknownSession)
+	return s.latestSession
 }
 
+// keep returns the frames to store on account of one, or nil.
 func (s *streamSelector) keep(frame wire.Object) []source.Kept {
-	cut := func(names ...string) wire.Object {
-		return frame.Pick(append(names, "type", "subtype", "uuid", "session_id", "timestamp", "written_at")...)
+	if isTaskFrame(frame) {
+		return s.keepTaskFrame(frame)
 	}
-	switch kind, subtype := frame.Text("type"), frame.Text("subtype"); {
-	case isTaskFrame(frame):
-		s.sawTask = true
-		kept := source.Kept{Task: frame.Text("task_id")}
-		if id := frame.Text("tool_use_id"); subtype == taskStarted && !slices.Contains(s.started, kept.Task+" "+id) {
-			s.started = appendRecent(s.started, kept.Task+" "+id)
-			if call := s.calls.release(id); call != nil {
-				return []source.Kept{{Task: kept.Task, Cut: call}, kept}
-			}
+	switch frame.Text("type") {
+	case "system":
+		if frame.Text("subtype") == "init" {
+			return []source.Kept{{Cut: cutStreamFrame(frame, "cwd", "model", "claude_code_version", "user_message_uuids")}}
 		}
-		return []source.Kept{kept}
-	case kind == "system" && subtype == "init":
-		return []source.Kept{{Cut: cut("cwd", "model", "claude_code_version", "user_message_uuids")}}
-	case kind == "result":
-		return []source.Kept{{Cut: cut("origin", "is_error", "num_turns", "result_index", "duration_ms")}}
-	case kind == "conversation_reset":
-		return []source.Kept{{Cut: cut("trigger")}}
-	case kind == "user":
-		result := frame.Object("tool_use_result")
-		if task := launchedTask(result); task != "" {
-			receipt := cut().With("message", cutToolResults(frame)).With("tool_use_result", cutReceipt(withOutputFile(frame, result, task)).JSON())
-			return []source.Kept{{Task: task, Cut: receipt}}
-		}
+	case "result":
+		return []source.Kept{{Cut: cutStreamFrame(frame, "origin", "is_error", "num_turns", "result_index", "duration_ms")}}
+	case "conversation_reset":
+		return []source.Kept{{Cut: cutStreamFrame(frame, "trigger")}}
+	case "user":
+		return keepStreamReceipt(frame)
 	}
 	return nil
+}
+
+// keepTaskFrame keeps a task frame whole. Before a start it also keeps the launching call, which has the
+// task's command and the time at which it began.
+func (s *streamSelector) keepTaskFrame(frame wire.Object) []source.Kept {
+	s.sawTaskFrame = true
+	task := frame.Text("task_id")
+	whole := source.Kept{Task: task}
+	if frame.Text("subtype") != taskStarted {
+		return []source.Kept{whole}
+	}
+
+	callID := frame.Text("tool_use_id")
+	start := task + " " + callID
+	if slices.Contains(s.recentStarts, start) {
+		return []source.Kept{whole}
+	}
+	s.recentStarts = appendRecent(s.recentStarts, start)
+	call := s.calls.find(callID)
+	if call == nil {
+		return []source.Kept{whole}
+	}
+	return []source.Kept{{Task: task, Cut: call}, whole}
+}
+
+// keepStreamReceipt keeps a frame of the type "user" if it is a receipt.
+func keepStreamReceipt(frame wire.Object) []source.Kept {
+	result := frame.Object("tool_use_result")
+	task := launchedTask(result)
+	if task == "" {
+		return nil
+	}
+	result = withOutputFile(frame, result, task)
+	cut := cutStreamFrame(frame).
+		With("message", cutResultMessage(frame)).
+		With("tool_use_result", cutReceipt(result).JSON())
+	return []source.Kept{{Task: task, Cut: cut}}
+}
+
+// cutStreamFrame returns a frame with only the named members and those that identify and date it.
+func cutStreamFrame(frame wire.Object, names ...string) wire.Object {
+	return frame.Pick(append(names, "type", "subtype", "uuid", "session_id", "timestamp", "written_at")...)
 }

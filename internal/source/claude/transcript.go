@@ -3,15 +3,13 @@ package claude
 import (
 	"bytes"
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Transcript is the file in which Claude Code keeps a conversation, a session's or a subagent's.
+// Transcript is the file in which Claude Code keeps the conversation of a session or of a subagent.
 var Transcript = &source.Dialect{
 	Name:        "claude-transcript",
 	Source:      tasklog.SourceClaudeCode,
@@ -22,195 +20,210 @@ var Transcript = &source.Dialect{
 	Read:        readTranscript,
 }
 
-// noFrameID is for files on disk. A row can be stored as several frames, and some rows have no id.
+// noFrameID is the FrameID function of the dialects on disk. They cannot use the ids of rows, because a
+// row can be stored as several frames, and some rows have no id.
 func noFrameID(wire.Object) string { return "" }
 
-// TranscriptSelector picks the rows that tell of tasks. A transcript without any has no run.
+// TranscriptSelector keeps the rows that are about tasks. A transcript without any has no run.
 //
-// Whenever it is [TranscriptSelector.Resting], its JSON form is all it takes to go on from there.
+// Its JSON form is stored. Whenever [TranscriptSelector.Resting] is true, that form is all that a new
+// selector needs to go on from the same place.
 type TranscriptSelector struct {
-	// Session, if set, is used instead of the session id on the rows.
+	// Session, if the caller sets it, is used instead of the session id on the rows.
 	Session string `json:"session,omitempty"`
-	// InWorkflow is true for the file of a workflow's agent, which is not a task.
+	// InWorkflow is set by the caller for the transcript of a workflow's agent, which is not a task.
 	InWorkflow bool `json:"in_workflow,omitzero"`
 
-	// Homes holds the session of each task's run. A task stays in the session that its output file
-	// is named for, whatever /clear and forks do to the id on the rows. Latest is the latest of them.
-	Homes  map[string]string `json:"homes,omitempty"`
-	Latest string            `json:"latest,omitempty"`
-	// Workflows holds the latest task of each workflow run.
+	// Homes maps each task to its session. A task stays in the session that its output file is named for,
+	// whatever /clear and forks do to the id on the rows.
+	Homes map[string]string `json:"homes,omitempty"`
+	// LatestSession is the session of the latest selection. It is empty until a row has been kept.
+	LatestSession string `json:"latest,omitempty"`
+	// Workflows maps Claude Code's id for each run of a workflow to the latest task that ran it.
 	Workflows map[string]string `json:"workflows,omitempty"`
-	// Notified holds the hashes of the latest notifications, each of which is written several times.
+	// Notified holds the hashes of the latest notifications, because each is written several times. It also
+	// holds the guessHash of each task whose end was guessed.
 	Notified []uint64 `json:"notified,omitempty"`
-	// Bound holds the shells that are killed, with no notification, when this subagent returns.
-	Bound []string `json:"bound,omitempty"`
-	Lich  workers  `json:"lich,omitzero"`
+	// OwnedShells lists the shells that are killed, with no notification, when this subagent returns.
+	OwnedShells []string    `json:"bound,omitempty"`
+	Lich        lichWorkers `json:"lich,omitzero"`
 
-	// Idle is true if the model's latest message called no tool. Calls counts those that did.
-	Idle     bool   `json:"idle,omitzero"`
-	Calls    int    `json:"calls,omitzero"`
+	// Idle is true if the model's latest message called no tool.
+	Idle bool `json:"idle,omitzero"`
+	// CallCount counts the model's messages that called a tool.
+	CallCount int `json:"calls,omitzero"`
+	// LastCall is the JSON text of the snapshot that Progress made last.
 	LastCall string `json:"last_call,omitempty"`
 
-	calls      heldCalls
-	unanswered int
-	// unread is the latest call, if LastCall does not have it yet.
-	unread []byte
-	// unclaimed holds the receipts that lich may yet turn out to have written.
-	unclaimed []receipt
+	calls callBuffer
+	// openCalls counts the calls whose results have not come yet.
+	openCalls int
+	// unparsedCall is the line of the latest call, until Progress has made LastCall from it.
+	unparsedCall []byte
+	// undecided holds the receipts that may be lich's or Claude Code's own. A later row shows which.
+	undecided []toolResult
 }
 
-// Resting reports whether the selector holds nothing that a later row may need.
-func (s *TranscriptSelector) Resting() bool { return s.unanswered == 0 && len(s.unclaimed) == 0 }
-
-// The words below start with a byte that is rare in prose, which is what makes a search quick.
-func has(line []byte, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(line, []byte(word)) })
-}
+// Resting reports whether a later row can need none of the state that the JSON form leaves out.
+func (s *TranscriptSelector) Resting() bool { return s.openCalls == 0 && len(s.undecided) == 0 }
 
 // Skim implements [source.Selector].
 func (s *TranscriptSelector) Skim(line []byte) bool {
 	switch wire.Peek(line, "type") {
 	case "assistant":
-		s.noteMessage(line)
-		return len(s.unclaimed) > 0 || s.Idle && len(s.Bound) > 0
+		s.trackModelMessage(line)
+		mayEndShells := s.Idle && len(s.OwnedShells) > 0
+		return mayEndShells || len(s.undecided) > 0
 	case "user":
-		if has(line, `_use_id"`) {
-			s.unanswered = max(s.unanswered-1, 0)
-			return s.mayBeOfTask(line)
+		isToolResult := containsAny(line, `_use_id"`) // "tool_use_id"
+		if isToolResult {
+			s.openCalls = max(s.openCalls-1, 0)
+			return s.resultMayBeAboutTask(line)
 		}
-		return s.Latest != "" || has(line, "-notification")
+		// Once there are tasks, every prompt matters, because it may begin a turn.
+		return s.LatestSession != "" || containsAny(line, "-notification")
 	case "queue-operation", "attachment":
-		return has(line, "-notification", "[lich]") || len(s.unclaimed) > 0 && has(line, "lich session")
+		if containsAny(line, "-notification", "[lich]") {
+			return true
+		}
+		return len(s.undecided) > 0 && containsAny(line, "lich session")
+	default:
+		return false
 	}
-	return false
 }
 
-func (s *TranscriptSelector) noteMessage(line []byte) {
-	if s.Idle = !has(line, `_use"`) || !has(line, `"input"`); s.Idle {
-		if has(line, `_turn"`) {
-			s.calls, s.unanswered = heldCalls{}, 0
+// trackModelMessage counts and buffers the tool call in a row of the type "assistant", if it has one.
+func (s *TranscriptSelector) trackModelMessage(line []byte) {
+	callsTool := containsAny(line, `_use"`) && containsAny(line, `"input"`) // "tool_use"
+	s.Idle = !callsTool
+	if !callsTool {
+		endsTurn := containsAny(line, `_turn"`) // "end_turn"
+		if endsTurn {
+			s.calls = callBuffer{}
+			s.openCalls = 0
 		}
 		return
 	}
-	s.Calls++
-	s.unanswered++
-	s.unread = s.calls.hold(line)
-	if s.Lich.Tasks != nil && has(line, "wait") {
-		s.Lich.noteCall(line)
+	s.CallCount++
+	s.openCalls++
+	s.unparsedCall = s.calls.add(line)
+	if s.Lich.hasLaunched() && containsAny(line, "wait") {
+		s.Lich.trackWaitCalls(line)
 	}
 }
 
-func (s *TranscriptSelector) mayBeOfTask(line []byte) bool {
-	if len(s.Lich.Collecting) > 0 || has(line, "kground") {
+// resultMayBeAboutTask reports whether keepToolResult could keep something of a row with a tool's result.
+func (s *TranscriptSelector) resultMayBeAboutTask(line []byte) bool {
+	if len(s.Lich.OpenWaits) > 0 || containsAny(line, "kground") { // "background"
 		return true
 	}
-	if at := bytes.Index(line, []byte(`UseResult"`)); at >= 0 {
-		return has(line[at:], `Id"`) && mayBeReceipt(line[at:]) || has(line[at:], `k_id"`, "lich ", "never reached")
+	start := bytes.Index(line, []byte(`UseResult"`)) // "toolUseResult"
+	if start < 0 {
+		// A subagent's rows have only the text of a result. These are the phrases that resultFromText reads:
+		// "agentId: ", a Monitor's start, and "task_id" and "resumedAgentId" in quoted JSON.
+		return containsAny(line, "Id: ", "Monitor started", `k_id\"`, `AgentId\"`)
 	}
-	// A subagent's rows have only the text of a result.
-	return has(line, "Id: ", "Monitor started", `k_id\"`, `AgentId\"`)
+	result := line[start:]
+	// Besides receipts, there are results with a "task_id", and the answers and errors of lich.
+	return mayBeReceipt(result) || containsAny(result, `k_id"`, "lich ", "never reached")
 }
 
 // Select implements [source.Selector].
 func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
-	var keep []source.Kept
-	switch row.Text("type") {
-	case "assistant":
-		keep = s.releaseUnclaimed(func(wire.Object) bool { return true })
-		if row.Object("message").Text("stop_reason") == "end_turn" {
-			for _, task := range s.Bound {
-				keep = append(keep, source.Kept{Task: task, Cut: s.cut(row)})
-			}
-			s.Bound = nil
-		}
-	case "queue-operation":
-		if row.Text("operation") == "enqueue" {
-			keep = s.keepMessage(row, row.Text("content"))
-		}
-	case "attachment":
-		switch attachment := row.Object("attachment"); attachment.Text("type") {
-		case "queued_command":
-			keep = s.keepMessage(row, plainText(attachment, "prompt"))
-		case "hook_additional_context":
-			keep = s.keepContext(attachment)
-		}
-	case "user":
-		if block := firstBlock(row, "tool_result"); block != nil {
-			keep = s.keepResult(row, block)
-		} else {
-			keep = s.keepPrompt(row)
-		}
-	}
+	keep := s.keep(row)
 	if len(keep) == 0 {
 		return source.Selection{}
 	}
-	s.Latest = cmp.Or(s.Homes[keep[len(keep)-1].Task], s.Latest, s.sessionOf(row))
-	return source.Selection{Session: s.Latest, Origin: row.Text("uuid") + row.Text("timestamp") + " " + row.Text("sessionId"), Keep: keep}
-}
-
-func (s *TranscriptSelector) sessionOf(row wire.Object) string {
-	return cmp.Or(s.Session, row.Text("sessionId"), noSession)
-}
-
-// settle notes the session of a task, unless that is known. The path may be that of one of its files.
-func (s *TranscriptSelector) settle(task string, row wire.Object, path string) {
-	if s.Homes[task] == "" {
-		s.Homes = with(s.Homes, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
+	lastTask := keep[len(keep)-1].Task
+	s.LatestSession = cmp.Or(s.Homes[lastTask], s.LatestSession, s.sessionOf(row))
+	return source.Selection{
+		Session: s.LatestSession,
+		Origin:  row.Text("uuid") + row.Text("timestamp") + " " + row.Text("sessionId"),
+		Keep:    keep,
 	}
 }
 
-func with[V any](m map[string]V, key string, value V) map[string]V {
-	if m == nil {
-		m = map[string]V{}
+// keep returns the frames to store on account of a row.
+func (s *TranscriptSelector) keep(row wire.Object) []source.Kept {
+	switch row.Text("type") {
+	case "assistant":
+		return s.keepModelMessage(row)
+	case "queue-operation":
+		if row.Text("operation") == "enqueue" {
+			keep, _ := s.keepText(row, row.Text("content"))
+			return keep
+		}
+	case "attachment":
+		attachment := row.Object("attachment")
+		switch attachment.Text("type") {
+		case "queued_command":
+			keep, _ := s.keepText(row, plainText(attachment, "prompt"))
+			return keep
+		case "hook_additional_context":
+			return s.keepHookContext(attachment)
+		}
+	case "user":
+		if block := firstBlock(row, "tool_result"); block != nil {
+			return s.keepToolResult(row, block)
+		}
+		return s.keepPrompt(row)
 	}
-	m[key] = value
-	return m
+	return nil
 }
 
-// cut returns a row without its content. What the fold reads of it is added by the caller.
-func (s *TranscriptSelector) cut(row wire.Object) wire.Object {
+// keepModelMessage handles a row of the type "assistant". If lich had taken a call over, it would have
+// said so before the model went on, so all undecided receipts are Claude Code's own. If the row ends the
+// subagent's turn, it is also kept as the end of each shell that the subagent owns.
+func (s *TranscriptSelector) keepModelMessage(row wire.Object) []source.Kept {
+	keep := s.keepUndecided(func(toolResult) bool { return true })
+	if row.Object("message").Text("stop_reason") == "end_turn" {
+		for _, shell := range s.OwnedShells {
+			keep = append(keep, source.Kept{Task: shell, Cut: s.cutRow(row)})
+		}
+		s.OwnedShells = nil
+	}
+	return keep
+}
+
+// cutRow returns a row without its content. The caller adds what the fold needs of that.
+func (s *TranscriptSelector) cutRow(row wire.Object) wire.Object {
 	names := []string{"type", "operation", "uuid", "sessionId", "timestamp"}
-	if s.Latest == "" {
+	if s.LatestSession == "" { // Only the first selection has to describe the run.
 		names = append(names, "cwd", "version")
 	}
-	if !s.InWorkflow {
+	if !s.InWorkflow { // The agentId becomes a task's parent, and a workflow's agent cannot be one.
 		names = append(names, "agentId")
 	}
 	return row.Pick(names...)
 }
 
-// keepPrompt takes a message to the model. That of a user matters once there are tasks, because it
-// begins a turn. A notification to a subagent that had finished wakes it.
-func (s *TranscriptSelector) keepPrompt(row wire.Object) []source.Kept {
-	text, origin := plainText(row.Object("message"), "content"), row.Object("origin").Text("kind")
-	if at := strings.Index(text, notificationTag); at > 0 && (origin == "task-notification" || origin == "" && row.True("isMeta")) {
-		text = text[at:]
-	}
-	keep, agent := s.keepMessage(row, text), row.Text("agentId")
-	notifies := strings.HasPrefix(text, notificationTag)
-	switch {
-	case notifies && agent != "" && s.Idle && !s.InWorkflow:
-		s.Idle = false
-		s.Homes = with(s.Homes, agent, cmp.Or(s.Latest, s.sessionOf(row)))
-		return append(keep, source.Kept{Task: agent, Cut: s.cut(row).With("origin", row.Object("origin").JSON())})
-	case notifies, keep != nil, s.Latest == "", agent != "", origin != "" && origin != "human",
-		row.True("isMeta"), row.True("isSidechain"), row.True("isCompactSummary"),
-		strings.HasPrefix(text, "[Request interrupted"), strings.HasPrefix(text, "<local-command"):
-		return keep
-	}
-	return []source.Kept{{Cut: s.cut(row)}}
+func (s *TranscriptSelector) sessionOf(row wire.Object) string {
+	return cmp.Or(s.Session, row.Text("sessionId"), unknownSession)
 }
 
-// plainText returns a member that is a string, or the text of one that is a list of blocks.
-func plainText(object wire.Object, member string) string {
-	if !object.IsArray(member) {
-		return object.Text(member)
+// assignSession decides which session a task belongs to, unless that is known. It goes by the path of one
+// of the task's files, which may be empty, and otherwise by the row.
+func (s *TranscriptSelector) assignSession(task string, row wire.Object, path string) {
+	if s.Homes[task] == "" {
+		s.Homes = withEntry(s.Homes, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
 	}
-	texts := object.Texts(member)
-	for block := range object.Objects(member) {
-		if text := block.Text("text"); text != "" {
-			texts = append(texts, text)
-		}
+}
+
+var sessionFolderPattern = lazyRegexp(`[/\\]([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})[/\\](?:tasks|subagents)[/\\]`)
+
+// sessionInPath returns the session whose folder holds a task's file, or "".
+func sessionInPath(path string) string {
+	if match := sessionFolderPattern().FindStringSubmatch(path); match != nil {
+		return match[1]
 	}
-	return strings.Join(texts, "\n")
+	return ""
+}
+
+// withEntry sets an entry of a map, which it creates if it is nil, and returns the map.
+func withEntry[V any](m map[string]V, key string, value V) map[string]V {
+	if m == nil {
+		m = map[string]V{}
+	}
+	m[key] = value
+	return m
 }

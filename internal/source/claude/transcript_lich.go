@@ -10,111 +10,151 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// workers is what a transcript has shown of the subagents that were handed to lich.
-type workers struct {
-	// Tasks holds the latest task to have had each name, label and ticket.
-	Tasks map[string]string `json:"tasks,omitempty"`
-	// Over holds the tasks whose outcome is final, and Unticketed those open ones with no known ticket.
-	Over       map[string]bool `json:"over,omitempty"`
-	Unticketed []string        `json:"unticketed,omitempty"`
-	// Collecting holds, with its ticket, each call that asks lich for outcomes and has not returned.
-	Collecting map[string]string `json:"collecting,omitempty"`
-	// Queued holds the hashes of news that was queued, and will be written again when it is delivered.
+// lichWorkers is what a transcript has shown of the subagents that were handed to lich. The id of such a
+// task is that of the call that launched it. The JSON form is stored with the selector's.
+type lichWorkers struct {
+	// TaskByAlias maps each name, label and ticket to the latest task that had it.
+	TaskByAlias map[string]string `json:"tasks,omitempty"`
+	// Final is the set of tasks whose outcome is final.
+	Final map[string]bool `json:"over,omitempty"`
+	// WithoutTicket lists the tasks that have neither a final outcome nor a known ticket.
+	WithoutTicket []string `json:"unticketed,omitempty"`
+	// OpenWaits maps each call that asks lich for outcomes, and has not returned, to the ticket that it
+	// names, if any.
+	OpenWaits map[string]string `json:"collecting,omitempty"`
+	// Queued holds the hashes of the messages that were queued, and will be written again on delivery.
 	Queued []uint64 `json:"queued,omitempty"`
 }
 
-func (w *workers) noteCall(line []byte) {
-	row, _ := wire.Parse(line) // a broken line has no blocks
+// hasLaunched reports whether the transcript has launched a worker that a message could name.
+func (w *lichWorkers) hasLaunched() bool { return w.TaskByAlias != nil }
+
+// trackWaitCalls adds to OpenWaits the calls in a row that ask lich for outcomes.
+func (w *lichWorkers) trackWaitCalls(line []byte) {
+	row, _ := wire.Parse(line) // A broken line gives an empty row, which has no blocks.
 	for block := range row.Object("message").Objects("content") {
-		if ticket, collects := lich.Collects(block.Text("name"), block.Object("input")); collects {
-			w.Collecting = with(w.Collecting, block.Text("id"), ticket)
+		if ticket, isWait := lich.ParseWaitCall(block.Text("name"), block.Object("input")); isWait {
+			w.OpenWaits = withEntry(w.OpenWaits, block.Text("id"), ticket)
 		}
 	}
 }
 
-func (w *workers) learn(task string, news lich.Message) {
-	for _, name := range []string{news.Name, news.Label, news.Ticket} {
-		if name != "" {
-			w.Tasks = with(w.Tasks, name, task)
+// record takes from a message the aliases of its task, and whether the task's outcome is final.
+func (w *lichWorkers) record(task string, message lich.Message) {
+	for _, alias := range []string{message.Name, message.Label, message.Ticket} {
+		if alias != "" {
+			w.TaskByAlias = withEntry(w.TaskByAlias, alias, task)
 		}
 	}
-	if news.Final() {
-		w.Over = with(w.Over, task, true)
+	if message.Final() {
+		w.Final = withEntry(w.Final, task, true)
 	}
-	if news.Final() || news.Ticket != "" {
-		w.Unticketed = slices.DeleteFunc(w.Unticketed, func(other string) bool { return other == task })
+	if message.Final() || message.Ticket != "" {
+		w.WithoutTicket = slices.DeleteFunc(w.WithoutTicket, func(other string) bool { return other == task })
 	}
 }
 
-// taskOf returns the task that news is about, or "" if it was not launched in this transcript.
-func (w *workers) taskOf(news lich.Message) string {
-	task := cmp.Or(w.Tasks[news.Ticket], w.Tasks[news.Name], w.Tasks[news.Label])
-	// A bare report has only a ticket, which a launch need not have told.
-	if task == "" && news.Name+news.Label == "" && len(w.Unticketed) == 1 {
-		return w.Unticketed[0]
+// taskOf returns the task that a message is about, or "" if it was not launched in this transcript.
+func (w *lichWorkers) taskOf(message lich.Message) string {
+	task := cmp.Or(w.TaskByAlias[message.Ticket], w.TaskByAlias[message.Name], w.TaskByAlias[message.Label])
+	if task != "" {
+		return task
 	}
-	return task
+	// A bare report has only a ticket, which the launch need not have given. It can still be placed if
+	// just one task lacks a ticket.
+	isBareReport := message.Name == "" && message.Label == ""
+	if isBareReport && len(w.WithoutTicket) == 1 {
+		return w.WithoutTicket[0]
+	}
+	return ""
 }
 
-// keepContext takes the line that proves a held receipt to be lich's.
-func (s *TranscriptSelector) keepContext(attachment wire.Object) []source.Kept {
-	id := strings.TrimSuffix(attachment.Text("toolUseID"), "-context")
-	at := slices.IndexFunc(s.unclaimed, func(held receipt) bool { return held.id == id })
+// enqueue remembers that messages were queued.
+func (w *lichWorkers) enqueue(messages []lich.Message) {
+	for _, message := range messages {
+		w.Queued = appendRecent(w.Queued, hashMessage(message))
+	}
+}
+
+// dequeue takes delivered messages off the queue, and returns those that were not on it.
+func (w *lichWorkers) dequeue(messages []lich.Message) []lich.Message {
+	neverQueued := messages[:0]
+	for _, message := range messages {
+		if i := slices.Index(w.Queued, hashMessage(message)); i >= 0 {
+			w.Queued = slices.Delete(w.Queued, i, i+1)
+		} else {
+			neverQueued = append(neverQueued, message)
+		}
+	}
+	return neverQueued
+}
+
+func hashMessage(message lich.Message) uint64 {
+	return hashStrings(message.Kind, message.Status, message.Label, message.Ticket)
+}
+
+// keepHookContext handles the text that a hook added after a call. If it is lich's, then the undecided
+// receipt of that call is the launch of a worker.
+func (s *TranscriptSelector) keepHookContext(attachment wire.Object) []source.Kept {
+	callID := strings.TrimSuffix(attachment.Text("toolUseID"), "-context")
+	i := slices.IndexFunc(s.undecided, func(receipt toolResult) bool { return receipt.callID == callID })
+	if i < 0 {
+		return nil
+	}
+	receipt := s.undecided[i]
 	for _, text := range attachment.Texts("content") {
-		if news, ok := lich.Context(text); ok && at >= 0 {
-			held := s.unclaimed[at]
-			news.Name = held.result.Text("agentId")
-			s.unclaimed = slices.Delete(s.unclaimed, at, at+1)
-			return s.keepWorker(held, news)
+		if message, isLich := lich.ParseHookContext(text); isLich {
+			message.Name = receipt.fields.Text("agentId")
+			s.undecided = slices.Delete(s.undecided, i, i+1)
+			return s.keepLichLaunch(receipt, message)
 		}
 	}
 	return nil
 }
 
-// keepWorker keeps the launch of a worker, which goes by the id of the call.
-func (s *TranscriptSelector) keepWorker(r receipt, news lich.Message) []source.Kept {
-	if r.id == "" {
+// keepLichLaunch keeps the result of a call that lich took over, as the message that was found for it.
+func (s *TranscriptSelector) keepLichLaunch(result toolResult, message lich.Message) []source.Kept {
+	task := result.callID
+	if task == "" {
 		return nil
 	}
-	s.settle(r.id, r.row, "")
-	s.Lich.Unticketed = append(s.Lich.Unticketed, r.id)
-	s.Lich.learn(r.id, news)
-	return withCall([]source.Kept{{Task: r.id, Cut: s.cut(r.row).With("lich", news.JSON())}}, r.call)
+	s.assignSession(task, result.row, "")
+	s.Lich.WithoutTicket = append(s.Lich.WithoutTicket, task) // If the message has a ticket, record undoes this.
+	s.Lich.record(task, message)
+	keep := []source.Kept{{Task: task, Cut: s.cutRow(result.row).With("lich", message.JSON())}}
+	return withCall(keep, result.call)
 }
 
-// keepNote takes a message that may be from lich. It counts when it is queued or, failing that, delivered.
-func (s *TranscriptSelector) keepNote(row wire.Object, text string) []source.Kept {
-	if s.Lich.Tasks == nil {
-		return nil
+// keepLichNote keeps the messages in a text, and reports whether the text is a note from lich. Each message
+// is kept once: when it is queued or, if it never was, when it is delivered.
+func (s *TranscriptSelector) keepLichNote(row wire.Object, text string) (keep []source.Kept, isLichNote bool) {
+	if !s.Lich.hasLaunched() {
+		return nil, false
 	}
-	notes := lich.Note(text)
-	if notes == nil {
-		return nil
+	messages := lich.ParseNote(text)
+	if messages == nil {
+		return nil, false
 	}
-	w := &s.Lich
-	notes = slices.DeleteFunc(notes, func(news lich.Message) bool {
-		sum := hash(news.Kind, news.Status, news.Label, news.Ticket)
-		at := slices.Index(w.Queued, sum)
-		if row.Text("type") == "queue-operation" {
-			w.Queued = appendRecent(w.Queued, sum)
-			return false
-		} else if at >= 0 {
-			w.Queued = slices.Delete(w.Queued, at, at+1)
-		}
-		return at >= 0
-	})
-	// Even with nothing to keep, a note is no prompt of the user's.
-	return append([]source.Kept{}, s.keepNews(row, notes)...)
+	if row.Text("type") == "queue-operation" {
+		s.Lich.enqueue(messages)
+	} else {
+		messages = s.Lich.dequeue(messages)
+	}
+	return s.keepLichMessages(row, messages), true
 }
 
-func (s *TranscriptSelector) keepNews(row wire.Object, all []lich.Message) (keep []source.Kept) {
-	for _, news := range all {
-		task := s.Lich.taskOf(news)
-		if task == "" || s.Lich.Over[task] && !news.Final() {
+// keepLichMessages keeps a copy of a row for each message that is about a known worker. Once a worker's
+// outcome is final, only another final one is kept.
+func (s *TranscriptSelector) keepLichMessages(row wire.Object, messages []lich.Message) []source.Kept {
+	var keep []source.Kept
+	for _, message := range messages {
+		task := s.Lich.taskOf(message)
+		isOutdated := s.Lich.Final[task] && !message.Final()
+		if task == "" || isOutdated {
 			continue
 		}
-		s.Lich.learn(task, news)
-		keep = append(keep, source.Kept{Task: task, Cut: s.cut(row).With("lich", news.JSON())})
+		s.Lich.record(task, message)
+		keep = append(keep, source.Kept{Task: task, Cut: s.cutRow(row).With("lich", message.JSON())})
 	}
 	return keep
 }

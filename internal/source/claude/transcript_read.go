@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -9,10 +10,14 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
+// readTranscript is the Read function of [Transcript]. It tells why a row was kept by the member that the
+// selector added to it.
 func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 	facts := source.Facts{
-		At: row.Time("timestamp"), SessionID: row.Text("sessionId"),
-		Folder: row.Text("cwd"), AgentVersion: row.Text("version"),
+		At:           row.Time("timestamp"),
+		SessionID:    row.Text("sessionId"),
+		Folder:       row.Text("cwd"),
+		AgentVersion: row.Text("version"),
 	}
 	switch {
 	case task == "":
@@ -22,57 +27,87 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 	case row.Has("content"):
 		facts.Updates = []source.Update{notification(row.Text("content")).read(task)}
 	case row.Has("toolUseResult"):
-		facts.Updates = readResult(task, row, row.Object("toolUseResult"))
-	case row.Text("type") == "assistant": // the shell's owner has returned
+		facts.Updates = readToolResult(task, row, row.Object("toolUseResult"))
+	case row.Text("type") == "assistant": // The subagent that owns this shell has returned.
 		facts.Updates = []source.Update{{Task: task, Signal: source.End, Status: tasklog.StatusEnded, Vanished: true}}
-	case row.Has("origin"): // a subagent is woken
-		facts.Updates = []source.Update{{Task: task, Signal: source.Start, Background: true}}
-		setType(&facts.Updates[0], "local_agent")
+	case row.Has("origin"): // A notification has made this subagent resume.
+		resume := source.Update{Task: task, Signal: source.Start, Background: true}
+		setType(&resume, "local_agent")
+		facts.Updates = []source.Update{resume}
 	default:
 		facts.Unreadable = true
 	}
 	for i := range facts.Updates {
 		update := &facts.Updates[i]
-		// All that is known of a worker is in one file, and lich may tell an outcome twice.
-		if update.ByTime = update.Source != tasklog.SourceLich; update.Signal != source.Start {
-			continue
-		}
-		call := row.Object("call")
-		input := firstBlock(call, "tool_use").Object("input")
-		update.StartedAt = cmp.Or(call.Time("timestamp"), facts.At)
-		update.Title, update.Command = cmp.Or(update.Title, input.Text("description"), input.Text("command")), input.Text("command")
-		if !row.Object("toolUseResult").Has("resumedAgentId") {
-			update.Parent = row.Text("agentId")
+		// A worker of lich is not matched by time. All that is known of it is in one file, and lich may
+		// report an outcome twice, which would count as a second life.
+		update.ByTime = update.Source != tasklog.SourceLich
+		if update.Signal == source.Start {
+			describeStart(update, row, facts.At)
 		}
 	}
 	return facts
 }
 
-// readResult says what the result of a tool tells of a task.
-func readResult(task string, row, result wire.Object) []source.Update {
+// describeStart adds to a start what the launching call says, if that was stored in the row.
+func describeStart(start *source.Update, row wire.Object, rowTime time.Time) {
+	call := row.Object("call")
+	input := firstBlock(call, "tool_use").Object("input")
+	start.StartedAt = cmp.Or(call.Time("timestamp"), rowTime)
+	start.Command = input.Text("command")
+	start.Title = cmp.Or(start.Title, input.Text("description"), start.Command)
+	// The subagent whose transcript has the row is the parent, unless it only resumed the task.
+	if !row.Object("toolUseResult").Has("resumedAgentId") {
+		start.Parent = row.Text("agentId")
+	}
+}
+
+// readToolResult returns what the stored fields of a tool's result say about a task.
+func readToolResult(task string, row, fields wire.Object) []source.Update {
 	switch {
-	case launchedTask(result) != "":
-		start := readReceipt(task, row, result)
+	case launchedTask(fields) != "":
+		start := readReceipt(task, row, fields)
 		start.Signal = source.Start
 		return []source.Update{start}
-	case result.Has("agentId"):
-		start := readReceipt(task, row, result)
-		start.Signal, start.Background = source.Start, false
-		return []source.Update{start, {
-			Task: task, Signal: source.Notify, Status: tasklog.StatusCompleted, NativeStatus: "completed", Summary: result.Text("content"),
-			Usage: tasklog.Usage{Tokens: result.Count("totalTokens"), ToolUses: result.Count("totalToolUseCount"), DurationMS: result.Count("totalDurationMs")},
-		}}
+	case fields.Has("agentId"):
+		return readSubagentAnswer(task, row, fields)
+	default:
+		return []source.Update{readStopOrOutput(task, fields)}
 	}
-	// TaskOutput found the task finished, or TaskStop stopped it.
+}
+
+// readSubagentAnswer returns both the start and the end of a subagent that ran in the foreground.
+func readSubagentAnswer(task string, row, fields wire.Object) []source.Update {
+	start := readReceipt(task, row, fields)
+	start.Signal = source.Start
+	start.Background = false
+	end := source.Update{
+		Task:         task,
+		Signal:       source.Notify,
+		Status:       tasklog.StatusCompleted,
+		NativeStatus: "completed",
+		Summary:      fields.Text("content"),
+		Usage: tasklog.Usage{
+			Tokens:     fields.Count("totalTokens"),
+			ToolUses:   fields.Count("totalToolUseCount"),
+			DurationMS: fields.Count("totalDurationMs"),
+		},
+	}
+	return []source.Update{start, end}
+}
+
+// readStopOrOutput returns the end of a task that TaskStop stopped, or that TaskOutput found finished.
+func readStopOrOutput(task string, fields wire.Object) source.Update {
 	end := source.Update{Task: task, Signal: source.End, NativeStatus: "killed", Background: true}
-	if result.Has("task") {
-		result = result.Object("task")
-		end.NativeStatus = result.Text("status")
-		if code, ok := small(result, "exitCode"); ok {
+	isOutput := fields.Has("task")
+	if isOutput {
+		fields = fields.Object("task")
+		end.NativeStatus = fields.Text("status")
+		if code, ok := smallCount(fields, "exitCode"); ok {
 			end.ExitCode = &code
 		}
 	}
-	end.Status = outcome(end.NativeStatus)
-	setType(&end, result.Text("task_type"))
-	return []source.Update{end}
+	end.Status = finishedStatus(end.NativeStatus)
+	setType(&end, fields.Text("task_type"))
+	return end
 }

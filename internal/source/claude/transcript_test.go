@@ -11,7 +11,6 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
@@ -55,7 +54,7 @@ var (
 	agentReceipt = result("c2", "", `{"status":"async_launched","agentId":"`+agentID+`","prompt":"secret prompt","outputFile":"/o"}`)
 )
 
-// transcript dates the rows a second apart.
+// transcript returns the text of a transcript with these rows, dated a second apart.
 func transcript(rows ...string) string {
 	var text strings.Builder
 	for i, row := range rows {
@@ -85,6 +84,7 @@ func foldText(t *testing.T, options ingest.Options, text string) *folded {
 	return f
 }
 
+// describe returns the values that line picks from each task, with semicolons between the tasks.
 func (f *folded) describe(line func(tasklog.Task) []any) string {
 	var lines []string
 	for _, task := range f.Tasks() {
@@ -174,8 +174,8 @@ func TestDeclaredPhases(t *testing.T) {
 	}
 }
 
-// handOver is the launch of a worker in the forms in which the call returns a receipt.
-func handOver(id, label string) []string {
+// lichLaunch returns the rows of a call that lich takes over: the call, a receipt and the hook's context.
+func lichLaunch(id, label string) []string {
 	context := fmt.Sprintf("The agent runs as the lich session %q, on branch fix/%s in /w/%[2]s, not in this checkout.", label, id)
 	return []string{
 		call(id, "Agent", `{"description":"Fix"}`),
@@ -189,7 +189,7 @@ func failedCall(id, text string) []string {
 }
 
 func TestLich(t *testing.T) {
-	one, two := handOver("w1", "one"), handOver("w2", `say "two"`)
+	one, two := lichLaunch("w1", "one"), lichLaunch("w2", `say "two"`)
 	ready := `[lich] The task you sent "one" has its result ready.`
 	announce := []string{queued(ready), prompt("The lich plugin sent a message:\n" + ready + "\n\nTrailer.")}
 	collect := func(input, text string) []string {
@@ -232,7 +232,7 @@ func TestLich(t *testing.T) {
 				"[lich] Session \"say \\\"two\\\"\" on branch b finished the task you handed it (ticket 0000000b). Its report:\n\nOK."), announce},
 			`w1 completed answered one fix/w1 0000000a See </result>.; w2 completed answered say "two" b 0000000b OK.`,
 		},
-		{"a label is used again", [][]string{one, handOver("w2", "one"), announce}, "w1 running one fix/w1; w2 ended one fix/w2"},
+		{"a label is used again", [][]string{one, lichLaunch("w2", "one"), announce}, "w1 running one fix/w1; w2 ended one fix/w2"},
 		{"stopped", [][]string{one, {call("k", "TaskStop", `{}`), result("k", "", `{"task_id":"app-w1","task_type":"local_agent"}`)}}, "w1 stopped stopped one fix/w1"},
 		{"never reached", [][]string{failedCall("w1", `the task never reached "one" (undelivered): look.`)}, "w1 failed undelivered one"},
 		{"an unknown word", [][]string{failedCall("w1", `lich answered "paused" about "one", on branch b: look.`)}, "w1 ended paused one b"},
@@ -276,7 +276,7 @@ func FuzzTranscript(f *testing.F) {
 	f.Add(`<lich-notification kind="worker-" from="one"><status>`, `{"status":"completed","agentId":"a","totalTokens":0}`)
 	f.Add(`Answer from "one" (ticket 1):`, `{"retrieval_status":1,"task":{"status":"failed"}}`)
 	f.Fuzz(func(t *testing.T, text, structured string) {
-		rows := append(handOver("w1", "one"), queued(text), prompt(text), agentCall, result("c2", text, structured),
+		rows := append(lichLaunch("w1", "one"), queued(text), prompt(text), agentCall, result("c2", text, structured),
 			call("k", "mcp__lich__wait_for_answer", `{}`), result("k", text, ""), shellCall, shellReceipt)
 		if foldText(t, ingest.Options{}, transcript(rows...)).Task("b12345678") == nil {
 			t.Error("a later row was lost")

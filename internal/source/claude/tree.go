@@ -9,13 +9,13 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// readTree reads the workflow entries in the named member of a frame, and the latest time in them.
-// It returns nil if the frame has no news of a tree.
+// readTree returns the workflow entries in the named member of a frame, and the latest time at which one
+// of their agents made progress. The tree is nil if the frame has no entries.
 func readTree(frame wire.Object, member string) (*source.Tree, time.Time) {
 	var tree source.Tree
 	var latest time.Time
 	for entry := range frame.Objects(member) {
-		index, ok := small(entry, "index")
+		index, ok := smallCount(entry, "index")
 		if !ok {
 			continue
 		}
@@ -30,7 +30,7 @@ func readTree(frame wire.Object, member string) (*source.Tree, time.Time) {
 		}
 	}
 	for entry := range frame.Objects("workflow_agent_tool_calls") {
-		if index, ok := small(entry, "index"); ok {
+		if index, ok := smallCount(entry, "index"); ok {
 			tree.Agents = append(tree.Agents, tasklog.Agent{Index: index, ToolCalls: entry.Count("toolCalls")})
 		}
 	}
@@ -45,6 +45,7 @@ func readAgent(index int, entry wire.Object) tasklog.Agent {
 		Index:         index,
 		Label:         entry.Text("label"),
 		Model:         entry.Text("model"),
+		State:         readAgentState(entry),
 		Tokens:        entry.Count("tokens"),
 		ToolCalls:     entry.Count("toolCalls"),
 		DurationMS:    entry.Count("durationMs"),
@@ -56,26 +57,38 @@ func readAgent(index int, entry wire.Object) tasklog.Agent {
 		Error:         entry.Text("error"),
 		Cached:        entry.True("cached"),
 	}
-	agent.Phase, _ = small(entry, "phaseIndex")
-	agent.Attempt, _ = small(entry, "attempt")
-	switch state := entry.Text("state"); {
-	case state == "start" && !entry.Has("startedAt"):
-		agent.State = tasklog.AgentQueued
-	case state == "start" || state == "progress":
-		agent.State = tasklog.AgentRunning
-	case state == "done":
-		agent.State = tasklog.AgentDone
-	case state == "error" && (entry.Text("endedWithRun") != "" || entry.True("endedWithRun")):
-		agent.State = tasklog.AgentStopped
-	case state == "error":
-		agent.State = tasklog.AgentFailed
-	}
+	agent.Phase, _ = smallCount(entry, "phaseIndex")
+	agent.Attempt, _ = smallCount(entry, "attempt")
 	return agent
 }
 
-// small returns a member that is an index or a count of attempts.
-func small(entry wire.Object, name string) (int, bool) {
-	if n := entry.Count(name); n != nil && *n <= math.MaxInt32 {
+// readAgentState returns the state of a workflow's agent, or "" if its word is unknown.
+func readAgentState(entry wire.Object) tasklog.AgentState {
+	switch entry.Text("state") {
+	case "start":
+		if !entry.Has("startedAt") {
+			return tasklog.AgentQueued
+		}
+		return tasklog.AgentRunning
+	case "progress":
+		return tasklog.AgentRunning
+	case "done":
+		return tasklog.AgentDone
+	case "error":
+		endedWithWorkflow := entry.Text("endedWithRun") != "" || entry.True("endedWithRun")
+		if endedWithWorkflow {
+			return tasklog.AgentStopped
+		}
+		return tasklog.AgentFailed
+	default:
+		return ""
+	}
+}
+
+// smallCount returns a member that is a count and fits an int on every platform. Otherwise it returns
+// 0 and false.
+func smallCount(object wire.Object, name string) (int, bool) {
+	if n := object.Count(name); n != nil && *n <= math.MaxInt32 {
 		return int(*n), true
 	}
 	return 0, false
