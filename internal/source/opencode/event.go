@@ -1,88 +1,90 @@
 package opencode
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// kind is what an event is about.
-type kind int
+// eventKind is what an event is about.
+type eventKind int
 
 const (
-	irrelevant kind = iota
-	sessionBegan
-	userMessage // version 1 tells whose a message is apart from its text
+	irrelevant eventKind = iota
+
+	sessionCreated
+	// userMessage says that a message is the user's. Version 1 sends that apart from the message's text.
+	userMessage
+	// prompted is the text of a prompt.
 	prompted
+	// stepBegan is the start of one request to the model.
 	stepBegan
 	tokensUsed
 	sessionBusy
-	sessionInterrupted // its turn was cut short, and may be resumed
-	sessionAborted     // for good, and no notice follows
+	// sessionInterrupted says that the session's turn was cut short, and may be resumed.
+	sessionInterrupted
+	// sessionAborted says that the session's turn was cut short for good. No notice follows.
+	sessionAborted
+
+	// callNamed gives the tool of a call whose input is not complete yet.
 	callNamed
 	callBegan
 	callProgressed
 	callReturned
 	callFailed
+
 	shellBegan
 	shellExited
 	permissionAsked
 	permissionAnswered
 	noticeQueued
 	noticeDelivered
+
+	// taskChecked is a [Check].
 	taskChecked
-	partUpdated // the parser tells what of
+	// partUpdated is a change to any part of a message in version 1. The parser replaces it with another kind.
+	partUpdated
 )
 
 // event is a frame in terms that both protocols share. What the frame does not say is zero.
 type event struct {
-	kind kind
+	kind eventKind
 	at   time.Time
-	// found marks a frame that was made from an answer to a request, and not sent as an event.
-	found bool
+	// synthesized is true for a frame that was made from the server's answer to a request.
+	synthesized bool
 
-	session, parent, folder, version, model string
-	tokens                                  *int64
+	// session is the session in which the event happened. The next fields describe it.
+	session, parent        string
+	folder, version, model string
+	// tokens is the session's total so far.
+	tokens *int64
 
-	message, call, tool string
-	// whole marks a frame that repeats all that is known of its call.
-	whole          bool
-	input          wire.Object
-	began, ended   time.Time
-	background     bool
-	job, child     string
-	file           string
-	request, inbox string
-	// delivered marks a notice that is in the conversation as soon as it is seen.
+	// message and call are the ids of a message and of a tool call in it.
+	message, call string
+	tool          string
+	input         wire.Object
+	// repeatsCall is true for a frame that repeats all that is known of its call, as those of version 1 do.
+	repeatsCall bool
+	// began and ended are the times of the call or the message, which may be long before the event.
+	began, ended time.Time
+	// yielded is true if the call's work goes on in the background.
+	yielded bool
+	// job and child are the ids of the job and of the subagent's session that a call or a notice is about.
+	job, child string
+	outputFile string
+	outcome    outcome
+
+	// permission is the id of a request for permission, and notice that of a notice.
+	permission, notice string
+	// delivered is true for a notice that is in the conversation as soon as it is seen.
 	delivered bool
-	outcome   outcome
-	check     Check
+
+	check Check
 }
 
-// outcome is how a call, a shell or a job ended.
-type outcome struct {
-	status tasklog.Status
-	// word is opencode's own.
-	word           string
-	exit           *int
-	summary, error string
-	// worded marks a status that was read from text.
-	worded bool
-}
-
-func (p *Protocol) event(frame wire.Object) *event {
-	e := &event{kind: p.kinds[frame.Text("type")], found: frame.Has(foundMember)}
-	if e.kind != irrelevant {
-		p.parse(e, frame)
-	} else if frame.Text("type") == checkType {
-		parseCheck(e, frame)
-	}
-	return e
-}
-
-// callKey names a call in its session. The model's provider makes up call ids, so they may repeat.
+// callKey identifies the event's call within its session, or is "" if there is no call. It includes the
+// message, because the model's provider makes up call ids and may repeat them.
 func (e *event) callKey() string {
 	if e.call == "" {
 		return ""
@@ -90,47 +92,81 @@ func (e *event) callKey() string {
 	return e.message + "-" + e.call
 }
 
-// kindOf returns the kind of task that a call of a tool is.
-func kindOf(tool string) tasklog.Kind {
+// endsCall reports whether the event is the result or the failure of a call.
+func (e *event) endsCall() bool { return e.kind == callReturned || e.kind == callFailed }
+
+// resentAfter is the age at which a part of a message counts as sent again. Version 1 sends old parts
+// again when it compacts a session, and under new ids when it forks one.
+const resentAfter = time.Minute
+
+// isResent reports whether the event was sent long after the thing that it is about happened.
+func (e *event) isResent(happened time.Time) bool {
+	return !e.synthesized && !happened.IsZero() && e.at.Sub(happened) > resentAfter
+}
+
+// outcome is how a call, a job or a subagent ended.
+type outcome struct {
+	status tasklog.Status
+	// nativeStatus is opencode's own word.
+	nativeStatus   string
+	exitCode       *int
+	summary, error string
+	// fromText is true if the status was read from text, which redaction may remove.
+	fromText bool
+}
+
+// noticeOutcome returns the outcome for the state that a notice gives, and the text that goes with it.
+func noticeOutcome(state, text string) outcome {
+	switch state {
+	case "completed":
+		return outcome{status: tasklog.StatusCompleted, nativeStatus: state, summary: text}
+	case "error":
+		return outcome{status: tasklog.StatusFailed, nativeStatus: state, error: text}
+	case "cancelled":
+		return outcome{status: tasklog.StatusStopped, nativeStatus: state, summary: text}
+	default:
+		return outcome{status: tasklog.StatusEnded, nativeStatus: state, summary: text}
+	}
+}
+
+// kindOfTool returns the kind of task that a call of a tool is, or "" if the tool is unknown.
+func kindOfTool(tool string) tasklog.Kind {
 	switch tool {
+	case "":
+		return ""
 	case "shell", "bash":
 		return tasklog.KindShell
 	case "subagent", "task":
 		return tasklog.KindAgent
-	case "":
-		return ""
+	default:
+		return tasklog.KindTool
 	}
-	return tasklog.KindTool
 }
 
-// noticeOutcome reads the state that a notice gives, and the text that goes with it.
-func noticeOutcome(state, text string) outcome {
-	switch state {
-	case "completed":
-		return outcome{status: tasklog.StatusCompleted, word: state, summary: text}
-	case "error":
-		return outcome{status: tasklog.StatusFailed, word: state, error: text}
-	case "cancelled":
-		return outcome{status: tasklog.StatusStopped, word: state, summary: text}
-	}
-	return outcome{status: tasklog.StatusEnded, word: state, summary: text}
-}
-
-func exitCode(o wire.Object) *int {
-	if code := o.Int("exit"); code != nil {
+// exitCodeOf returns the member "exit" of an object, or nil.
+func exitCodeOf(object wire.Object) *int {
+	if code := object.Int("exit"); code != nil {
 		return new(int(*code))
 	}
 	return nil
 }
 
-// totalTokens adds up the kinds of token in one report of usage. It is nil if there are none.
-func totalTokens(tokens wire.Object) (total *int64) {
-	cache := tokens.Object("cache")
-	for _, n := range []*int64{tokens.Count("input"), tokens.Count("output"), tokens.Count("reasoning"), cache.Count("read"), cache.Count("write")} {
-		if n != nil {
-			total = cmp.Or(total, new(int64))
-			*total += *n
+// totalTokens adds up the kinds of token in one report of usage. It returns nil if there are none.
+func totalTokens(tokens wire.Object) *int64 {
+	cached := tokens.Object("cache")
+	counts := []*int64{
+		tokens.Count("input"), tokens.Count("output"), tokens.Count("reasoning"),
+		cached.Count("read"), cached.Count("write"),
+	}
+	var total *int64
+	for _, count := range counts {
+		if count == nil {
+			continue
 		}
+		if total == nil {
+			total = new(int64)
+		}
+		*total += *count
 	}
 	return total
 }

@@ -41,9 +41,10 @@ func allRecordings() (names []string) {
 type folded struct {
 	*fold.Session
 	ordinals map[string]uint64
-	// stored is the text of the frames, and story each change of a task's state.
+	// stored is the text of the frames, and story has a line for each change of a task's state.
 	stored, story strings.Builder
-	states        map[string]string
+	// states holds each task's latest state.
+	states map[string]string
 }
 
 func (f *folded) apply(e tasklog.Event) {
@@ -54,29 +55,30 @@ func (f *folded) apply(e tasklog.Event) {
 	for _, id := range f.Changed() {
 		if now := state(f.Task(id)); now != f.states[id] {
 			f.states[id] = now
-			fmt.Fprintf(&f.story, "%s %s %s\n", f.Task(id).LastEventAt.Format("04:05.0"), short(id), now)
+			fmt.Fprintf(&f.story, "%s %s %s\n", f.Task(id).LastEventAt.Format("04:05.0"), shortID(id), now)
 		}
 	}
 }
 
-func short(id string) string { return id[max(0, len(id)-6):] }
+func shortID(id string) string { return id[max(0, len(id)-6):] }
 
+// state describes a task in one line.
 func state(t *tasklog.Task) string {
 	text := fmt.Sprint(t.Kind, " ", t.Status)
-	add := func(is bool, format string, args ...any) {
-		if is {
+	addIf := func(condition bool, format string, args ...any) {
+		if condition {
 			text += " " + fmt.Sprintf(format, args...)
 		}
 	}
-	add(t.Finished && t.EndCause != tasklog.EndReported, "(%s)", t.EndCause)
-	add(t.Life > 1, "life=%d", t.Life)
-	add(t.Parent != "", "parent=%s", short(t.Parent))
-	add(t.Background, "background=%s", t.BackgroundedAt.Format("04:05.0"))
+	addIf(t.Finished && t.EndCause != tasklog.EndReported, "(%s)", t.EndCause)
+	addIf(t.Life > 1, "life=%d", t.Life)
+	addIf(t.Parent != "", "parent=%s", shortID(t.Parent))
+	addIf(t.Background, "background=%s", t.BackgroundedAt.Format("04:05.0"))
 	if t.ExitCode != nil {
-		add(true, "exit=%d", *t.ExitCode)
+		text += fmt.Sprintf(" exit=%d", *t.ExitCode)
 	}
 	if t.NoticeDelivered != nil {
-		add(true, "delivered=%v", *t.NoticeDelivered)
+		text += fmt.Sprintf(" delivered=%v", *t.NoticeDelivered)
 	}
 	return text
 }
@@ -109,7 +111,7 @@ func TestRecordings(t *testing.T) {
 		f := foldAll(t, ingest.Options{}, recording(t, name))
 		fmt.Fprintf(&got, "# %s\n%s", name, &f.story)
 		for _, task := range f.Tasks() {
-			fmt.Fprintf(&got, "= %s %.20q summary=%.30q error=%.30q\n", short(task.TaskID), task.Title, task.Summary, task.Error)
+			fmt.Fprintf(&got, "= %s %.20q summary=%.30q error=%.30q\n", shortID(task.TaskID), task.Title, task.Summary, task.Error)
 		}
 		got.WriteString("\n")
 		if run := f.Run(f.View().Runs[0]); run.Unreadable > 0 || run.Folder != "/tmp/demo/project" || len(f.View().Runs) != 1 {
@@ -172,8 +174,9 @@ func TestSecondStreamEndsTheTasksOfTheFirst(t *testing.T) {
 		lines := strings.SplitAfter(input, "\n\n")
 		for i := range lines {
 			before, after := strings.Join(lines[:i], ""), strings.Join(lines[i:], "")
-			if tasks := foldAll(t, ingest.Options{}, before).Tasks(); len(tasks) == 0 || !tasks[0].Background || tasks[0].Finished ||
-				len(tasks[0].Aliases) != len(whole.Aliases) {
+			tasks := foldAll(t, ingest.Options{}, before).Tasks()
+			isRunningInBackground := len(tasks) > 0 && tasks[0].Background && !tasks[0].Finished
+			if !isRunningInBackground || len(tasks[0].Aliases) != len(whole.Aliases) {
 				continue
 			}
 			var shown []string
@@ -189,7 +192,7 @@ func TestSecondStreamEndsTheTasksOfTheFirst(t *testing.T) {
 	}
 }
 
-func TestAdvice(t *testing.T) {
+func TestHintsForOtherOutputs(t *testing.T) {
 	for input, want := range map[string]string{
 		`{"type":"step_start","timestamp":1,"sessionID":"ses_1","part":{}}`:          "opencode run --format json",
 		"{\n \"info\": {\"id\": \"ses_1\"},\n \"messages\": []\n}":                   "an export of an opencode session",

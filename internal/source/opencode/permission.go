@@ -7,50 +7,70 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-func (s *Selector) ask(ses *session, e *event, frame wire.Object) {
-	if e.request == "" || s.requests.get(e.request) != nil {
-		return
-	}
-	var own *task
-	if c := s.calls.get(e.callKey()); c != nil && c.task != nil {
-		own = c.task
-	} else if c != nil && !c.returned && kindOf(c.tool) != tasklog.KindAgent {
-		own = s.launch(ses, c, c.key)
-	}
-	r := &request{}
-	for _, t := range []*task{own, ses.agent()} {
-		if t != nil && !t.over {
-			s.revive(t)
-			t.requests, t.Waiting = append(t.requests, e.request), true
-			r.tasks = append(r.tasks, t)
-		}
-	}
-	s.requests.put(e.request, r)
-	s.storeForEach(r.tasks, e, frame)
+// permissionRequest is what a selector knows of a request for permission.
+type permissionRequest struct {
+	// tasks holds those that wait for the answer: the call, the subagent that made it, or both in that
+	// order. It is empty once the request has been answered.
+	tasks []*task
 }
 
-func (s *Selector) answer(e *event, frame wire.Object) {
-	r := s.requests.get(e.request)
-	if r == nil {
+// handlePermissionAsked marks the call that asks, and the subagent that made it, as waiting.
+func (s *Selector) handlePermissionAsked(ses *session, e *event, frame wire.Object) {
+	if e.permission == "" || s.permissions.get(e.permission) != nil {
 		return
 	}
-	var freed []*task
-	for _, t := range r.tasks {
-		t.requests = slices.DeleteFunc(t.requests, func(id string) bool { return id == e.request })
-		if t.Waiting && len(t.requests) == 0 && s.isLive(t) {
-			t.Waiting, freed = false, append(freed, t)
+	asking := s.taskOfAskingCall(ses, e)
+	request := &permissionRequest{}
+	for _, t := range []*task{asking, ses.subagent()} {
+		if t == nil || t.ended {
+			continue
 		}
+		s.markLive(t)
+		t.permissions = append(t.permissions, e.permission)
+		t.Waiting = true
+		request.tasks = append(request.tasks, t)
 	}
-	r.tasks = nil
-	s.storeForEach(freed, e, frame)
+	s.permissions.put(e.permission, request)
+	s.keepForWaiters(request.tasks, e, frame)
 }
 
-// storeForEach stores one frame for a call, the subagent that made it, or both.
-func (s *Selector) storeForEach(tasks []*task, e *event, frame wire.Object) {
+// taskOfAskingCall returns the task of the call that asks for permission, or nil. An open call becomes a
+// task by asking, unless it calls a subagent: the id of that task is a session that does not exist yet.
+func (s *Selector) taskOfAskingCall(ses *session, e *event) *task {
+	c := s.calls.get(e.callKey())
+	if c == nil {
+		return nil
+	}
+	if c.task == nil && !c.returned && kindOfTool(c.tool) != tasklog.KindAgent {
+		s.startTask(ses, c, c.key)
+	}
+	return c.task
+}
+
+// handlePermissionAnswered keeps an answer for the live tasks that now wait for no other.
+func (s *Selector) handlePermissionAnswered(e *event, frame wire.Object) {
+	request := s.permissions.get(e.permission)
+	if request == nil {
+		return
+	}
+	var resumed []*task
+	for _, t := range request.tasks {
+		t.permissions = slices.DeleteFunc(t.permissions, func(id string) bool { return id == e.permission })
+		if t.Waiting && len(t.permissions) == 0 && s.isLive(t) {
+			t.Waiting = false
+			resumed = append(resumed, t)
+		}
+	}
+	request.tasks = nil
+	s.keepForWaiters(resumed, e, frame)
+}
+
+// keepForWaiters keeps one frame for a call, the subagent that made it, or both in that order.
+func (s *Selector) keepForWaiters(tasks []*task, e *event, frame wire.Object) {
 	switch len(tasks) {
 	case 1:
-		s.store(tasks[0], nil, e, frame)
+		s.keep(tasks[0], e, frame)
 	case 2:
-		s.store(tasks[0], tasks[1], e, frame)
+		s.keepWithCaller(tasks[0], tasks[1], e, frame)
 	}
 }

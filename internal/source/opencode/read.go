@@ -9,136 +9,181 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// read says what a stored frame means, given the task that it was filed under and the selector's notes.
-func read(task string, e *event, notes wire.Object) source.Facts {
-	facts := source.Facts{At: cmp.Or(e.at, notes.Time("at"))}
-	if status := tasklog.Status(notes.Text("status")); status.Finished() && status != e.outcome.status {
-		e.outcome = outcome{status: status, word: notes.Text("state")}
-		if e.kind == irrelevant { // without its text, a notice of version 1 is like any other part
-			e.kind, e.delivered = noticeQueued, true
-		}
-	}
+// read returns the facts in a stored frame, given the task that it was kept for and its annotations.
+func read(task string, e *event, annotations wire.Object) source.Facts {
+	facts := source.Facts{At: cmp.Or(e.at, annotations.Time("at"))}
+	restoreRedactedOutcome(e, annotations)
 	switch {
-	case e.kind == sessionBegan:
-		facts.SessionID, facts.Folder, facts.AgentVersion = e.session, e.folder, e.version
+	case e.kind == sessionCreated:
+		facts.SessionID = e.session
+		facts.Folder = e.folder
+		facts.AgentVersion = e.version
 	case e.kind == prompted:
 		facts.Turn = source.UserTurnBegan
 	case e.kind == stepBegan && task == "":
 		facts.Model = e.model
+	case task == "":
+		facts.Unreadable = true
 	default:
-		if task != "" {
-			tool := notes.Text("type")
-			about := source.Update{Task: task, Life: notes.Text("lifeID"), Kind: kindOf(tool), NativeType: tool}
-			facts.Updates = updates(about, notes.Text("agentID"), e)
-		}
+		tool := annotations.Text("type")
+		base := source.Update{Task: task, Life: annotations.Text("lifeID"), Kind: kindOfTool(tool), NativeType: tool}
+		facts.Updates = taskUpdates(base, annotations.Text("agentID"), e)
 		facts.Unreadable = facts.Updates == nil
 	}
 	return facts
 }
 
-// updates returns what an event says of the task that u names, and of the subagent that it works for.
-func updates(u source.Update, agent string, e *event) []source.Update {
+// restoreRedactedOutcome gives an event the outcome that the selector read from its text, if the stored
+// text no longer leads to it.
+func restoreRedactedOutcome(e *event, annotations wire.Object) {
+	status := tasklog.Status(annotations.Text("status"))
+	if !status.Finished() || status == e.outcome.status {
+		return
+	}
+	e.outcome = outcome{status: status, nativeStatus: annotations.Text("state")}
+	if e.kind == irrelevant { // Without its text, a notice of version 1 looks like any other part.
+		e.kind = noticeQueued
+		e.delivered = true
+	}
+}
+
+// taskUpdates returns what an event says about the task that update names, and about the caller: the
+// subagent that made the task's call, if any. It returns nil if events of this kind are not about tasks.
+func taskUpdates(update source.Update, caller string, e *event) []source.Update {
 	switch e.kind {
 	case stepBegan, sessionBusy, callNamed:
-		u.Signal, u.Model, u.LastTool, u.Activity = source.Progress, e.model, e.tool, e.tool
+		update.Signal = source.Progress
+		update.Model = e.model
+		update.LastTool = e.tool
+		update.Activity = e.tool
 	case tokensUsed:
-		u.Usage.Tokens = e.tokens
+		update.Usage.Tokens = e.tokens
 	case sessionInterrupted:
-		u.Signal, u.Vanished = source.End, true
+		update.Signal = source.End
+		update.Vanished = true
 	case sessionAborted:
-		u = ended(u, source.Notify, e.outcome)
+		setOutcome(&update, source.Notify, e.outcome)
 	case callBegan, callProgressed, callReturned, callFailed:
-		u.Parent = agent
-		return callUpdates(u, e)
+		update.Parent = caller
+		return callUpdates(update, e)
 	case shellBegan:
-		u.OutputFile = e.file
+		update.OutputFile = e.outputFile
 	case shellExited:
-		// Without an exit code, the result or the notice may know better.
-		u = ended(u, source.End, e.outcome)
-		u.Tentative = u.Status == tasklog.StatusEnded
-	case permissionAsked, permissionAnswered:
-		u.Signal, u.Status = source.SetStatus, tasklog.StatusRunning
-		if e.kind == permissionAsked {
-			u.Status = tasklog.StatusWaiting
-		}
-		if agent != "" {
-			return []source.Update{u, {Task: agent, Signal: u.Signal, Status: u.Status}}
-		}
+		setOutcome(&update, source.End, e.outcome)
+		// If the exit does not give the outcome, the call's result or the notice may.
+		update.Tentative = update.Status == tasklog.StatusEnded
+	case permissionAsked:
+		return statusUpdates(update, caller, tasklog.StatusWaiting)
+	case permissionAnswered:
+		return statusUpdates(update, caller, tasklog.StatusRunning)
 	case noticeQueued:
-		u = ended(byAlias(u), source.Notify, e.outcome)
-		u.Background, u.NoticeDelivered, u.OutputFile = true, &e.delivered, e.file
-		u.Title = firstLine(e.input.Text("description"))
+		matchByAlias(&update)
+		setOutcome(&update, source.Notify, e.outcome)
+		update.Background = true
+		update.NoticeDelivered = &e.delivered
+		update.OutputFile = e.outputFile
+		update.Title = titleOf(e.input.Text("description"))
 	case noticeDelivered:
-		u = byAlias(u)
-		u.NoticeDelivered = new(true)
+		matchByAlias(&update)
+		update.NoticeDelivered = new(true)
 	case taskChecked:
-		return checkUpdates(u, e.check)
+		return checkUpdates(update, e.check)
 	default:
 		return nil
 	}
-	return []source.Update{u}
+	return []source.Update{update}
 }
 
-// byAlias lets the fold find a task whose launch this recording missed. It was filed under its job.
-func byAlias(u source.Update) source.Update {
-	if u.Life == "" {
-		u.Alias = u.Task
+// statusUpdates gives a live status to the task that update names, and to its caller if it has one.
+func statusUpdates(update source.Update, caller string, status tasklog.Status) []source.Update {
+	update.Signal = source.SetStatus
+	update.Status = status
+	if caller == "" {
+		return []source.Update{update}
 	}
-	return u
+	return []source.Update{update, {Task: caller, Signal: source.SetStatus, Status: status}}
 }
 
-func callUpdates(u source.Update, e *event) (updates []source.Update) {
-	u.Call = e.call
+// matchByAlias lets the fold find a task whose launch this recording missed. The frame was then kept under
+// the id of its job, which is an alias of the task if another recording has the launch.
+func matchByAlias(update *source.Update) {
+	if update.Life == "" {
+		update.Alias = update.Task
+	}
+}
+
+// callUpdates returns what an event of a call says about the task that update names, and about its parent.
+func callUpdates(update source.Update, e *event) []source.Update {
+	update.Call = e.call
 	if e.job != "" {
-		u.Aliases = []string{e.job}
+		update.Aliases = []string{e.job}
 	}
-	if e.kind == callBegan || e.whole {
-		start := launched(u, e)
+
+	var updates []source.Update
+	if e.kind == callBegan || e.repeatsCall {
+		start := startUpdate(update, e)
 		updates = append(updates, start)
-		if u.Parent != "" && e.kind == callBegan && !e.found {
-			updates = append(updates, source.Update{Task: u.Parent, Signal: source.Progress, LastTool: u.NativeType, Activity: start.Title})
+		// A call that has only just begun is also what its parent is doing now.
+		beginsNow := e.kind == callBegan && !e.synthesized
+		if beginsNow && update.Parent != "" {
+			updates = append(updates, source.Update{
+				Task:     update.Parent,
+				Signal:   source.Progress,
+				LastTool: update.NativeType,
+				Activity: start.Title,
+			})
 		}
 	}
+
 	switch {
-	case e.background:
-		u.Signal, u.Background = source.Progress, true
-	case e.kind == callReturned || e.kind == callFailed:
-		u = ended(u, source.Notify, e.outcome)
-		u.EndedAt = e.ended
+	case e.yielded:
+		update.Signal = source.Progress
+		update.Background = true
+	case e.endsCall():
+		setOutcome(&update, source.Notify, e.outcome)
+		update.EndedAt = e.ended
 	}
-	return append(updates, u)
+	return append(updates, update)
 }
 
-// launched says what a call's input tells of its task.
-func launched(u source.Update, e *event) source.Update {
-	u.Signal, u.StartedAt = source.Start, e.began
-	switch u.Kind {
+// startUpdate returns the start of the task that base names, with what the call's input says about it.
+func startUpdate(base source.Update, e *event) source.Update {
+	start := base
+	start.Signal = source.Start
+	start.StartedAt = e.began
+	switch start.Kind {
 	case tasklog.KindShell:
+		start.Command = e.input.Text("command")
 		// Version 1 has no shells in the background, whatever the model asks for.
-		u.Command, u.Background = e.input.Text("command"), e.input.True("background") && !e.whole
+		isVersion1 := e.repeatsCall
+		start.Background = e.input.True("background") && !isVersion1
 	case tasklog.KindAgent:
-		// A subagent's earlier lives may have been in the foreground.
-		u.Background, u.Moved = e.input.True("background"), e.input.Has("sessionID") || e.input.Has("task_id")
+		start.Background = e.input.True("background")
+		// If the call resumes a subagent, its earlier lives may have been in the foreground.
+		start.Moved = e.input.Has("sessionID") || e.input.Has("task_id")
 		if name := cmp.Or(e.input.Text("agent"), e.input.Text("subagent_type")); name != "" {
-			u.Details = map[string]string{"agent": name}
+			start.Details = map[string]string{"agent": name}
 		}
 	}
-	u.Title = firstLine(cmp.Or(e.input.Text("description"), u.Command, u.NativeType))
-	return u
+	start.Title = titleOf(cmp.Or(e.input.Text("description"), start.Command, start.NativeType))
+	return start
 }
 
-func ended(u source.Update, signal source.Signal, o outcome) source.Update {
-	u.Signal, u.Status, u.NativeStatus = signal, o.status, o.word
-	u.ExitCode, u.Summary, u.Error = o.exit, o.summary, o.error
-	return u
+func setOutcome(update *source.Update, signal source.Signal, result outcome) {
+	update.Signal = signal
+	update.Status = result.status
+	update.NativeStatus = result.nativeStatus
+	update.ExitCode = result.exitCode
+	update.Summary = result.summary
+	update.Error = result.error
 }
 
-// firstLine makes a title of what may be a whole script.
-func firstLine(text string) string {
-	const most = 200
-	line, _, more := strings.Cut(strings.TrimSpace(text), "\n")
-	if more || len(line) > most {
-		return strings.ToValidUTF8(line[:min(len(line), most)], "") + " …"
+// titleOf returns the start of the first line of a text, which may be a whole script.
+func titleOf(text string) string {
+	const maxBytes = 200
+	line, _, hasMoreLines := strings.Cut(strings.TrimSpace(text), "\n")
+	if hasMoreLines || len(line) > maxBytes {
+		return strings.ToValidUTF8(line[:min(len(line), maxBytes)], "") + " …"
 	}
 	return line
 }

@@ -15,17 +15,18 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// v2 makes a stream of lines "type session call members", one second apart. A dash is no call.
+// v2 makes a stream of lines "type session call members", one second apart. A dash stands for no call.
 func v2(script string) string {
 	var out strings.Builder
 	for i, line := range strings.Split(strings.TrimSpace(script), "\n") {
-		f := strings.SplitN(strings.TrimSpace(line), " ", 4)
-		data := fmt.Sprintf(`"sessionID":%q`, f[1])
-		if f[2] != "-" {
-			data += fmt.Sprintf(`,"assistantMessageID":"m","id":%q`, f[2])
+		fields := strings.SplitN(strings.TrimSpace(line), " ", 4)
+		frameType, session, call, members := fields[0], fields[1], fields[2], fields[3:]
+		data := fmt.Sprintf(`"sessionID":%q`, session)
+		if call != "-" {
+			data += fmt.Sprintf(`,"assistantMessageID":"m","id":%q`, call)
 		}
-		data = strings.Join(append(f[3:], data), ",")
-		fmt.Fprintf(&out, `data: {"id":"evt_%d","created":%d,"type":%q,"data":{%s}}`+"\n\n", i, 1_800_000_000_000+1000*i, f[0], data)
+		data = strings.Join(append(members, data), ",")
+		fmt.Fprintf(&out, `data: {"id":"evt_%d","created":%d,"type":%q,"data":{%s}}`+"\n\n", i, 1_800_000_000_000+1000*i, frameType, data)
 	}
 	return out.String()
 }
@@ -38,7 +39,7 @@ const backgroundAgent = `
 const agentNotice = `
 	session.inbox.enqueued root - "inboxID":"n","item":{"type":"synthetic","payload":{"metadata":{"source":"subagent","childID":"kid","state":"completed"}}}`
 
-func TestOrdersThatWereNotRecorded(t *testing.T) {
+func TestSequencesThatNoRecordingHas(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
 		"a subagent waits until the last of its requests is answered": {backgroundAgent + `
 			session.tool.input.started kid c2 "name":"edit"
@@ -145,10 +146,13 @@ func TestSelectorStaysSmallAndRemembersWhatIsLive(t *testing.T) {
 		return stats.HeapAlloc
 	}
 	feed(`session.tool.success root server "metadata":{"shellID":"dev","status":"running"}`)
-	if early, late := heapAfter(0, 8000), heapAfter(8000, 32000); late > early*3/2 {
+	early := heapAfter(0, 8000)
+	late := heapAfter(8000, 32000)
+	if late > early*3/2 {
 		t.Errorf("the heap grew from %d to %d bytes", early, late)
 	}
-	if kept := feed(`shell.exited - - "id":"dev","status":"killed"`); kept != 1 || len(s.Live()) != 0 {
+	kept := feed(`shell.exited - - "id":"dev","status":"killed"`)
+	if kept != 1 || len(s.Live()) != 0 {
 		t.Errorf("kept %d frames of the old shell's exit, and %v is live", kept, s.Live())
 	}
 }

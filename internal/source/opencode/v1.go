@@ -16,10 +16,10 @@ const v1Name = "opencode-v1"
 
 // V1 is the stream of GET /global/event, or of GET /event for one folder.
 var V1 = &Protocol{
-	name: v1Name,
-	body: "properties",
-	kinds: map[string]kind{
-		"session.created":      sessionBegan,
+	name:       v1Name,
+	bodyMember: "properties",
+	kindByType: map[string]eventKind{
+		"session.created":      sessionCreated,
 		"session.updated":      tokensUsed,
 		"session.status":       sessionBusy,
 		"session.error":        sessionAborted,
@@ -28,112 +28,172 @@ var V1 = &Protocol{
 		"permission.asked":     permissionAsked,
 		"permission.replied":   permissionAnswered,
 	},
-	parse: parseV1,
-	stored: shape(`id created type found properties(sessionID time info(id parentID version directory role modelID providerID tokens cost time(created))
+	parseBody: parseV1,
+	storedFields: lazyFieldSet(`id created type found properties(
+		sessionID time
+		info(id parentID version directory role modelID providerID tokens cost time(created))
 		status(type) error(name) id permission tool requestID reply
-		part(id sessionID messageID type synthetic tool callID state(status error time
+		part(id sessionID messageID type synthetic tool callID state(
+			status error time
 			input(command description subagent_type background timeout task_id)
 			metadata(sessionId jobId background model exit interrupted))))`),
-	noticeText: []string{"properties", "part", "text"},
+	noticeTextPath: []string{"properties", "part", "text"},
 }
+
+// abortedError names the error of a session whose turn was aborted.
+const abortedError = "MessageAbortedError"
 
 func parseV1(e *event, frame wire.Object) {
 	body := frame.Object("properties")
 	info := body.Object("info")
-	e.at, e.session = cmp.Or(body.Time("time"), frame.Time("created")), cmp.Or(body.Text("sessionID"), info.Text("sessionID"))
+	e.at = cmp.Or(body.Time("time"), frame.Time("created"))
+	e.session = cmp.Or(body.Text("sessionID"), info.Text("sessionID"))
 	switch e.kind {
-	case sessionBegan:
-		e.session, e.parent, e.version, e.folder = info.Text("id"), info.Text("parentID"), info.Text("version"), info.Text("directory")
+	case sessionCreated:
 		e.at = cmp.Or(e.at, info.Object("time").Time("created"))
+		e.session = info.Text("id")
+		e.parent = info.Text("parentID")
+		e.version = info.Text("version")
+		e.folder = info.Text("directory")
 	case tokensUsed:
-		e.session, e.tokens = info.Text("id"), totalTokens(info.Object("tokens"))
+		e.session = info.Text("id")
+		e.tokens = totalTokens(info.Object("tokens"))
 	case sessionBusy:
 		if body.Object("status").Text("type") == "idle" {
 			e.kind = irrelevant
 		}
 	case sessionAborted:
-		// After any other error the session goes on, or a notice follows.
-		e.outcome = outcome{status: tasklog.StatusStopped, word: body.Object("error").Text("name")}
-		if e.outcome.word != abortedError {
+		errorName := body.Object("error").Text("name")
+		e.outcome = outcome{status: tasklog.StatusStopped, nativeStatus: errorName}
+		if errorName != abortedError { // After any other error the session goes on, or a notice follows.
 			e.kind = irrelevant
 		}
 	case userMessage:
-		e.message, e.began = info.Text("id"), info.Object("time").Time("created")
+		e.message = info.Text("id")
+		e.began = info.Object("time").Time("created")
 		if info.Text("role") != "user" {
-			e.kind, e.model = stepBegan, info.Text("modelID")
+			e.kind = stepBegan
+			e.model = info.Text("modelID")
 		}
 	case partUpdated:
-		parsePart(e, body.Object("part"))
+		parsePartV1(e, body.Object("part"))
 	case permissionAsked:
 		tool := body.Object("tool")
-		e.request, e.message, e.call = body.Text("id"), tool.Text("messageID"), tool.Text("callID")
+		e.permission = body.Text("id")
+		e.message = tool.Text("messageID")
+		e.call = tool.Text("callID")
 	case permissionAnswered:
-		e.request = body.Text("requestID")
+		e.permission = body.Text("requestID")
 	}
 }
 
-const abortedError = "MessageAbortedError"
+// parsePartV1 parses a part of a message, which may be a call, a prompt, a notice or irrelevant.
+func parsePartV1(e *event, part wire.Object) {
+	e.kind = irrelevant
+	e.session = cmp.Or(e.session, part.Text("sessionID"))
+	e.message = part.Text("messageID")
+	switch part.Text("type") {
+	case "tool":
+		e.call = part.Text("callID")
+		e.tool = part.Text("tool")
+		parseCallV1(e, part.Object("state"))
+	case "text":
+		if part.True("synthetic") {
+			parseNoticeV1(e, part)
+		} else {
+			e.kind = prompted
+		}
+	}
+}
 
-// taskNotice matches a notice, which has no metadata. Its summary repeats the unescaped description.
-var taskNotice = sync.OnceValue(func() *regexp.Regexp {
+// noticePattern captures the subagent's session, its state and its report from the text of a notice, which
+// has no metadata. It skips the summary before the report, which repeats the description unescaped.
+var noticePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^<task id="(ses_\w+)" state="(\w+)">(?:.*?<task_(?:result|error)>(.*)</task_(?:result|error)>)?`)
 })
 
-func parsePart(e *event, part wire.Object) {
-	e.kind, e.session, e.message = irrelevant, cmp.Or(e.session, part.Text("sessionID")), part.Text("messageID")
-	switch part.Text("type") {
-	case "tool":
-		e.call, e.tool = part.Text("callID"), part.Text("tool")
-		parseCallV1(e, part.Object("state"))
-	case "text":
-		if !part.True("synthetic") {
-			e.kind = prompted
-		} else if match := taskNotice().FindStringSubmatch(part.Text("text")); match != nil && match[2] != "running" {
-			e.kind, e.inbox, e.delivered = noticeQueued, part.Text("id"), true
-			e.tool, e.child, e.outcome = "task", strings.Clone(match[1]), noticeOutcome(match[2], strings.TrimSpace(match[3]))
-			e.outcome.worded = true
-		}
+// parseNoticeV1 parses a text that opencode itself wrote, if it is the notice of a subagent's end.
+func parseNoticeV1(e *event, part wire.Object) {
+	match := noticePattern().FindStringSubmatch(part.Text("text"))
+	if match == nil {
+		return
 	}
+	child, state, report := match[1], match[2], match[3]
+	if state == "running" {
+		return
+	}
+	e.kind = noticeQueued
+	e.notice = part.Text("id")
+	e.delivered = true // Version 1 has no inbox.
+	e.tool = "task"
+	e.child = strings.Clone(child) // The id is kept for long, and must not pin the whole text.
+	e.outcome = noticeOutcome(state, strings.TrimSpace(report))
+	e.outcome.fromText = true
 }
 
+// parseCallV1 parses the state of a call. The event stays irrelevant if the status is unknown.
 func parseCallV1(e *event, state wire.Object) {
-	metadata, times := state.Object("metadata"), state.Object("time")
-	e.whole, e.input, e.began, e.ended = true, state.Object("input"), times.Time("start"), times.Time("end")
+	metadata := state.Object("metadata")
+	times := state.Object("time")
+	status := state.Text("status")
+	e.repeatsCall = status != "pending"
+	e.input = state.Object("input")
+	e.began = times.Time("start")
+	e.ended = times.Time("end")
 	e.child = metadata.Text("sessionId")
-	e.background = metadata.True("background") && e.child != ""
-	switch e.outcome.word = state.Text("status"); e.outcome.word {
+	e.yielded = metadata.True("background") && e.child != ""
+	e.outcome.nativeStatus = status
+
+	switch status {
 	case "pending":
-		e.kind, e.whole = callNamed, false
+		e.kind = callNamed
 	case "running":
 		e.kind = callBegan
 	case "completed":
-		e.kind, e.outcome.status, e.outcome.exit = callReturned, tasklog.StatusCompleted, exitCode(metadata)
-		if metadata.Raw("exit") == "null" { // aborted, or timed out
+		e.kind = callReturned
+		e.outcome.status = tasklog.StatusCompleted
+		e.outcome.exitCode = exitCodeOf(metadata)
+		if metadata.Raw("exit") == "null" { // The shell was aborted, or it timed out.
 			e.outcome.status = tasklog.StatusStopped
 		}
 	case "error":
-		message := state.Text("error")
-		e.kind, e.background, e.outcome.status, e.outcome.error = callFailed, false, tasklog.StatusFailed, message
-		if metadata.True("interrupted") || message == "Task cancelled" || message == "Tool execution aborted" ||
-			strings.HasPrefix(message, "The user rejected permission") {
-			e.outcome.status, e.outcome.worded = tasklog.StatusStopped, true
+		e.kind = callFailed
+		e.yielded = false
+		e.outcome.status = tasklog.StatusFailed
+		e.outcome.error = state.Text("error")
+		if metadata.True("interrupted") || isStopErrorV1(e.outcome.error) {
+			e.outcome.status = tasklog.StatusStopped
+			e.outcome.fromText = true
 		}
 	}
 }
 
-// timeInID dates an event that has no time. Its id starts with the low 36 bits of the clock in
-// milliseconds, and a recent time gives the rest. An id that does not fit gives the zero time.
+// isStopErrorV1 reports whether the error of a call says that somebody stopped or refused it.
+func isStopErrorV1(message string) bool {
+	return message == "Task cancelled" ||
+		message == "Tool execution aborted" ||
+		strings.HasPrefix(message, "The user rejected permission")
+}
+
+// timeInID returns the time of an event that has none, given a recent time. An event's id starts with the
+// low 36 bits of the clock in milliseconds, and the recent time supplies the rest. The result is zero
+// unless it lies between a minute before that time and about a week after it.
 func timeInID(id string, recent time.Time) time.Time {
-	const digits, period = 9, 1 << 36
-	stamp, _ := strings.CutPrefix(id, "evt_")
-	low, err := strconv.ParseUint(stamp[:min(len(stamp), digits)], 16, 64)
+	const (
+		hexDigits = 9
+		lowBits   = 1<<(4*hexDigits) - 1
+		window    = 7 * 24 * time.Hour
+	)
+	digits := strings.TrimPrefix(id, "evt_")
+	lowMillis, err := strconv.ParseUint(digits[:min(len(digits), hexDigits)], 16, 64)
 	if err != nil || recent.IsZero() {
 		return time.Time{}
 	}
-	from := recent.Add(-time.Minute)
-	ahead := time.Duration((int64(low)-from.UnixMilli())&(period-1)) * time.Millisecond
-	if ahead > 7*24*time.Hour {
+	windowStart := recent.Add(-time.Minute)
+	offsetMillis := (int64(lowMillis) - windowStart.UnixMilli()) & lowBits
+	offset := time.Duration(offsetMillis) * time.Millisecond
+	if offset > window {
 		return time.Time{}
 	}
-	return from.Add(ahead)
+	return windowStart.Add(offset)
 }

@@ -10,10 +10,10 @@ import (
 
 // V2 is the stream of GET /api/event.
 var V2 = &Protocol{
-	name: "opencode-v2",
-	body: "data",
-	kinds: map[string]kind{
-		"session.created":               sessionBegan,
+	name:       "opencode-v2",
+	bodyMember: "data",
+	kindByType: map[string]eventKind{
+		"session.created":               sessionCreated,
 		"session.step.started":          stepBegan,
 		"session.usage.updated":         tokensUsed,
 		"session.execution.started":     sessionBusy,
@@ -30,21 +30,26 @@ var V2 = &Protocol{
 		"session.inbox.enqueued":        noticeQueued,
 		"session.inbox.delivered":       noticeDelivered,
 	},
-	parse: parseV2,
-	stored: shape(`id created type found durable data(sessionID parentID version location(directory) model(id providerID) tokens cost
-		reason assistantMessageID id name input(command description agent background timeout yield_after sessionID)
+	parseBody: parseV2,
+	storedFields: lazyFieldSet(`id created type found durable data(
+		sessionID parentID version location(directory) model(id providerID) tokens cost reason
+		assistantMessageID id name input(command description agent background timeout yield_after sessionID)
 		metadata(status shellID sessionID jobID exit timeout signal) error(type message)
-		info(id file cwd time metadata(sessionID)) status exit signal action source(messageID id) requestID reply inboxID
-		item(type payload(metadata(source state shellID jobID childID agent exit timeout signal truncated path) description)))`),
-	noticeText: []string{"data", "item", "payload", "text"},
+		info(id file cwd time metadata(sessionID)) status exit signal
+		action source(messageID id) requestID reply
+		inboxID item(type payload(metadata(source state shellID jobID childID agent exit timeout signal truncated path) description)))`),
+	noticeTextPath: []string{"data", "item", "payload", "text"},
 }
 
 func parseV2(e *event, frame wire.Object) {
 	data := frame.Object("data")
-	e.at, e.session = frame.Time("created"), data.Text("sessionID")
+	e.at = frame.Time("created")
+	e.session = data.Text("sessionID")
 	switch e.kind {
-	case sessionBegan:
-		e.parent, e.version, e.folder = data.Text("parentID"), data.Text("version"), data.Object("location").Text("directory")
+	case sessionCreated:
+		e.parent = data.Text("parentID")
+		e.version = data.Text("version")
+		e.folder = data.Object("location").Text("directory")
 	case stepBegan:
 		e.model = data.Object("model").Text("id")
 	case tokensUsed:
@@ -53,26 +58,35 @@ func parseV2(e *event, frame wire.Object) {
 		parseCallV2(e, data)
 	case shellBegan:
 		info := data.Object("info")
-		e.session, e.job, e.file = info.Object("metadata").Text("sessionID"), info.Text("id"), info.Text("file")
+		e.session = info.Object("metadata").Text("sessionID")
+		e.job = info.Text("id")
+		e.outputFile = info.Text("file")
 	case shellExited:
-		e.job, e.outcome = data.Text("id"), exitOutcome(data)
+		e.job = data.Text("id")
+		e.outcome = shellOutcome(data)
 	case permissionAsked:
-		source := data.Object("source")
-		e.request, e.message, e.call = data.Text("id"), source.Text("messageID"), source.Text("id")
+		asker := data.Object("source")
+		e.permission = data.Text("id")
+		e.message = asker.Text("messageID")
+		e.call = asker.Text("id")
 	case permissionAnswered:
-		e.request = data.Text("requestID")
+		e.permission = data.Text("requestID")
 	case noticeQueued:
-		e.inbox = data.Text("inboxID")
+		e.notice = data.Text("inboxID")
 		parseInboxItem(e, data.Object("item"))
 	case noticeDelivered:
-		e.inbox = data.Text("inboxID")
+		e.notice = data.Text("inboxID")
 	}
 }
 
 func parseCallV2(e *event, data wire.Object) {
 	metadata := data.Object("metadata")
-	e.message, e.call, e.tool, e.input = data.Text("assistantMessageID"), data.Text("id"), data.Text("name"), data.Object("input")
-	e.job, e.child = cmp.Or(metadata.Text("shellID"), metadata.Text("jobID")), metadata.Text("sessionID")
+	e.message = data.Text("assistantMessageID")
+	e.call = data.Text("id")
+	e.tool = data.Text("name")
+	e.input = data.Object("input")
+	e.job = cmp.Or(metadata.Text("shellID"), metadata.Text("jobID"))
+	e.child = metadata.Text("sessionID")
 	if metadata.Has("shellID") {
 		e.tool = "shell"
 	}
@@ -80,74 +94,97 @@ func parseCallV2(e *event, data wire.Object) {
 	case callBegan:
 		e.began = e.at
 	case callReturned:
-		// The image tool gives a job id and no status.
-		e.background = cmp.Or(e.job, e.child) != "" && metadata.Text("status") == "running" || metadata.Has("jobID") && !metadata.Has("status")
-		e.outcome = withExit(outcome{status: tasklog.StatusCompleted, word: "completed"}, metadata)
+		namesWork := e.job != "" || e.child != ""
+		saysRunning := namesWork && metadata.Text("status") == "running"
+		hasOnlyJobID := metadata.Has("jobID") && !metadata.Has("status") // The image tool yields like this.
+		e.yielded = saysRunning || hasOnlyJobID
+		e.outcome = outcome{status: tasklog.StatusCompleted, nativeStatus: "completed"}
+		e.outcome.applyExit(metadata)
 	case callFailed:
 		failure := data.Object("error")
-		e.outcome = unlessRemoved(outcome{status: tasklog.StatusFailed, word: failure.Text("type"), error: failure.Text("message")})
-		if e.outcome.word == "aborted" {
+		e.outcome = outcome{status: tasklog.StatusFailed, nativeStatus: failure.Text("type"), error: failure.Text("message")}
+		e.outcome.stopIfShellRemoved()
+		if e.outcome.nativeStatus == "aborted" {
 			e.outcome.status = tasklog.StatusStopped
 		}
 	}
 }
 
-// withExit corrects an outcome by what became of the process. opencode calls a time-out completed.
-func withExit(o outcome, metadata wire.Object) outcome {
-	o.exit = exitCode(metadata)
-	if metadata.True("timeout") {
-		o.status, o.word = tasklog.StatusStopped, "timeout"
-	} else if metadata.Has("signal") {
-		o.status, o.word = tasklog.StatusStopped, "killed"
-	}
-	return o
-}
-
-func exitOutcome(data wire.Object) outcome {
-	o := outcome{status: tasklog.StatusEnded, word: data.Text("status")}
+// shellOutcome returns the outcome in the frame of a shell's exit. Without an exit code it is no success.
+// With any code it is completed, and the fold makes that a failure if the code is not zero.
+func shellOutcome(data wire.Object) outcome {
+	status := data.Text("status")
+	result := outcome{status: tasklog.StatusEnded, nativeStatus: status}
 	switch {
-	case o.word == "timeout" || o.word == "killed":
-		o.status = tasklog.StatusStopped
-	case o.word == "exited" && exitCode(data) != nil:
-		o.status = tasklog.StatusCompleted
+	case status == "timeout" || status == "killed":
+		result.status = tasklog.StatusStopped
+	case status == "exited" && exitCodeOf(data) != nil:
+		result.status = tasklog.StatusCompleted
 	}
-	return withExit(o, data)
+	result.applyExit(data)
+	return result
 }
 
-// parseInboxItem tells a notice from a prompt, and from what else opencode puts before the model.
+// applyExit takes the exit code of a process, and makes the outcome a stop if the process timed out or was
+// killed. opencode itself calls a time-out completed.
+func (o *outcome) applyExit(metadata wire.Object) {
+	o.exitCode = exitCodeOf(metadata)
+	switch {
+	case metadata.True("timeout"):
+		o.status = tasklog.StatusStopped
+		o.nativeStatus = "timeout"
+	case metadata.Has("signal"):
+		o.status = tasklog.StatusStopped
+		o.nativeStatus = "killed"
+	}
+}
+
+// stopIfShellRemoved makes the outcome a stop if its error says only that the shell was removed.
+func (o *outcome) stopIfShellRemoved() {
+	if o.error == "Shell.NotFoundError" {
+		o.status = tasklog.StatusStopped
+		o.error = ""
+		o.fromText = true
+	}
+}
+
+// parseInboxItem parses an item in a session's inbox, which may be a notice, a prompt, or something else
+// that opencode gives the model.
 func parseInboxItem(e *event, item wire.Object) {
 	payload := item.Object("payload")
 	metadata := payload.Object("metadata")
-	e.job, e.child, e.tool = metadata.Text("jobID"), metadata.Text("childID"), metadata.Text("source")
-	switch {
-	case item.Text("type") == "user":
+	e.job = metadata.Text("jobID")
+	e.child = metadata.Text("childID")
+	e.tool = metadata.Text("source")
+
+	itemType := item.Text("type")
+	if itemType == "user" {
 		e.kind = prompted
 		return
-	case item.Text("type") != "synthetic" || metadata.Text("state") == "" || e.job == "" && e.child == "":
+	}
+	state := metadata.Text("state")
+	namesWork := e.job != "" || e.child != ""
+	isNotice := itemType == "synthetic" && state != "" && namesWork
+	if !isNotice {
 		e.kind = irrelevant
 		return
 	}
-	e.input, e.file = payload.Pick("description"), metadata.Text("path")
-	e.outcome = withExit(noticeOutcome(metadata.Text("state"), noticeBody(payload.Text("text"))), metadata)
-	e.outcome = unlessRemoved(e.outcome)
+	e.input = payload.Pick("description")
+	e.outputFile = metadata.Text("path")
+	e.outcome = noticeOutcome(state, noticeBody(payload.Text("text")))
+	e.outcome.applyExit(metadata)
+	e.outcome.stopIfShellRemoved()
 }
 
-// unlessRemoved corrects the error by which a call or a notice reports that its shell was removed.
-func unlessRemoved(o outcome) outcome {
-	if o.error == "Shell.NotFoundError" {
-		o.status, o.error, o.worded = tasklog.StatusStopped, "", true
-	}
-	return o
-}
-
-// noticeBody returns what is between a notice's tags. Nothing in them is escaped, so a command
-// that holds the end of a tag leaves its own rest in the body.
+// noticeBody returns the text between a notice's tags, or all of it if it has none. The opening tag quotes
+// the command unescaped, so if the command contains the end of a tag, the rest of it is taken for the body.
 func noticeBody(text string) string {
-	if _, body, tagged := strings.Cut(text, "\">\n"); tagged && strings.HasPrefix(text, "<") {
-		text = body
-		if end := strings.LastIndex(body, "</"); end >= 0 {
-			text = body[:end]
-		}
+	_, body, hasTagEnd := strings.Cut(text, "\">\n")
+	if !hasTagEnd || !strings.HasPrefix(text, "<") {
+		return strings.TrimSpace(text)
 	}
-	return strings.TrimSpace(text)
+	if closingTag := strings.LastIndex(body, "</"); closingTag >= 0 {
+		body = body[:closingTag]
+	}
+	return strings.TrimSpace(body)
 }

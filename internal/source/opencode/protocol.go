@@ -1,0 +1,133 @@
+package opencode
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+)
+
+// Protocol is one major version's event stream.
+type Protocol struct {
+	// name is that of the dialect.
+	name string
+	// bodyMember is the member of a frame that holds its details.
+	bodyMember string
+	// kindByType lists the types of frame that matter.
+	kindByType map[string]eventKind
+	// parseBody fills in an event from a frame of one of those types. It may correct the event's kind.
+	parseBody func(e *event, frame wire.Object)
+	// storedFields lists the fields that may be stored.
+	storedFields func() fieldSet
+	// noticeTextPath leads to the text of a notice, which is stored besides those fields.
+	noticeTextPath []string
+}
+
+// Dialect returns the protocol's dialect. If selector is not nil, the dialect uses it instead of making
+// new ones, and so is good for recording only one input.
+func (p *Protocol) Dialect(selector *Selector) *source.Dialect {
+	return &source.Dialect{
+		Name:      p.name,
+		Source:    tasklog.SourceOpencode,
+		Recognize: p.recognize,
+		Hint:      hint,
+		NewSelector: func() source.Selector {
+			if selector != nil {
+				return selector
+			}
+			return p.NewSelector("")
+		},
+		FrameID: func(frame wire.Object) string { return frame.Text("id") },
+		Read: func(_ source.Memo, task string, frame wire.Object) source.Facts {
+			return read(task, p.parse(frame), frame.Object(annotationsMember))
+		},
+	}
+}
+
+func (p *Protocol) recognize(frame wire.Object) bool {
+	frame = unwrap(frame)
+	return hasEventID(frame) && frame.Has(p.bodyMember) && p.parse(frame).session != ""
+}
+
+// parse returns the event that a frame without an envelope stands for. It never returns nil.
+func (p *Protocol) parse(frame wire.Object) *event {
+	frameType := frame.Text("type")
+	e := &event{kind: p.kindByType[frameType], synthesized: frame.Has(synthesizedMember)}
+	if e.kind != irrelevant {
+		p.parseBody(e, frame)
+	} else if frameType == checkType {
+		parseCheck(e, frame)
+	}
+	return e
+}
+
+// unwrap takes off the envelope in which version 1 sends the events of all folders, if there is one.
+func unwrap(frame wire.Object) wire.Object {
+	if isEnvelope(frame) {
+		return frame.Object("payload")
+	}
+	return frame
+}
+
+func isEnvelope(frame wire.Object) bool { return !frame.Has("type") }
+
+func hasEventID(frame wire.Object) bool { return strings.HasPrefix(frame.Text("id"), "evt_") }
+
+// hint explains why an output of opencode that has no usable frames cannot be recorded.
+func hint(frame wire.Object) string {
+	const instead = "; record opencode with `tasklog follow opencode`, or save its server's event stream " +
+		"(GET /api/event, or /global/event in version 1) and ingest that"
+	switch {
+	case isRunOutput(frame):
+		return "this is what `opencode run --format json` prints, which has no starts, subagents or notices of endings" + instead
+	case isExport(frame):
+		return "this is an export of an opencode session, which leaves out its subagents and undelivered notices" + instead
+	case hasEventID(unwrap(frame)):
+		return "this is opencode's event stream, but no session, turn or task began while it was saved, and it replays nothing"
+	default:
+		return ""
+	}
+}
+
+func isRunOutput(frame wire.Object) bool {
+	hasSessionAndTime := strings.HasPrefix(frame.Text("sessionID"), "ses_") && frame.Has("timestamp")
+	return hasSessionAndTime && (frame.Has("part") || frame.Has("error"))
+}
+
+func isExport(frame wire.Object) bool {
+	return strings.HasPrefix(frame.Object("info").Text("id"), "ses_") && frame.IsArray("messages")
+}
+
+// Head is what a follower must know of a frame before it passes the frame to the selector.
+type Head struct {
+	// Wanted is false if the selector has no use for the frame. It is also false for a frame in the form
+	// of a synthesized one, which only the follower itself may add.
+	Wanted bool
+	// Needs is a session that the selector must know for the frame to go to the right run, or "".
+	Needs string
+	At    time.Time
+	// Counted and Seq are set for the events that the server stores. It numbers those for each session:
+	// Counted is the session and Seq the number. A jump in Seq shows that the stream has lost events.
+	Counted string
+	Seq     int64
+}
+
+// Head reads the head of a frame, which need not be valid JSON. It is safe for concurrent use.
+func (p *Protocol) Head(line []byte) Head {
+	frame := unwrap(wire.Split(line))
+	e := p.parse(frame)
+	isOwnFrame := e.kind == taskChecked || e.synthesized
+	head := Head{Wanted: e.kind != irrelevant && !isOwnFrame, Needs: e.session, At: e.at}
+	if e.kind == sessionCreated {
+		head.Needs = e.parent
+	}
+	durable := frame.Object("durable")
+	if seq := durable.Count("seq"); seq != nil {
+		head.Counted = durable.Text("aggregateID")
+		head.Seq = *seq
+		head.At = frame.Time("created")
+	}
+	return head
+}
