@@ -3,7 +3,6 @@ package decode
 import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
-	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -15,55 +14,36 @@ type Bookmark struct {
 	Input eventlog.Input `json:"input,omitzero"`
 }
 
-// Bookmarks returns how far the decoder has come.
+// Bookmarks returns a bookmark for each run in the decoder's tally.
 func (d *Decoder) Bookmarks() []Bookmark {
-	var marks []Bookmark
+	var bookmarks []Bookmark
 	for _, recording := range d.Tally.Recordings {
-		marks = append(marks, Bookmark{recording.Run, d.runs[recording.Session].input})
+		bookmarks = append(bookmarks, Bookmark{Run: recording.Run, Input: d.runs[recording.Session].input})
 	}
-	return marks
+	return bookmarks
 }
 
-// Resume makes a new decoder, which must have been given its dialect, go on from where another was.
-func (d *Decoder) Resume(marks []Bookmark) {
-	for _, mark := range marks {
-		d.latest = &progress{Recording: d.options.recording(mark.Run, d.options.Dialect.Source, d.live()), input: mark.Input}
-		d.runs[mark.Session] = d.latest
-		d.list(d.latest)
+// Resume makes a new decoder continue the runs, positions and digests of the one that gave the bookmarks.
+// The new decoder must have [Options.Dialect] set.
+func (d *Decoder) Resume(bookmarks []Bookmark) {
+	for _, bookmark := range bookmarks {
+		run := &runState{
+			Recording: d.options.newRecording(bookmark.Run, d.options.Dialect.Source, d.isLive()),
+			input:     bookmark.Input,
+		}
+		d.runs[bookmark.Session] = run
+		d.current = run
+		d.addToTally(run)
 	}
 }
 
-// snapshotsPerStep keeps a step well within one batch, also on a server that allows only small ones.
-const snapshotsPerStep = 50
-
-// Snapshot records the state of an input that changes in place, in the session's run with that
-// origin. The digest covers the whole state, and kept holds the frames that have changed, each with
-// its Cut set. Nothing is stored if the log's latest snapshot has the same digest.
-// A decoder that takes snapshots takes nothing else.
-func (d *Decoder) Snapshot(session, origin, digest string, kept []source.Kept) error {
-	if d.runs[session] == nil {
-		d.open(session, origin)
-	}
-	d.latest, d.snapshots = d.runs[session], true
-	for len(kept) > 0 {
-		step := appender.Step{Recording: d.latest.Recording, Snapshot: true}
-		for _, frame := range kept[:min(len(kept), snapshotsPerStep)] {
-			step.Events = append(step.Events, d.frameEvent(frame, nil))
-		}
-		kept = kept[len(step.Events):]
-		// Only the last step completes the state.
-		if step.Input.Digest = digest; len(kept) > 0 {
-			step.Input.Digest = d.digest(digest, step.Events[0].Data)
-		}
-		if err := d.put(step); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Abandon closes a run wherever it stands, for when its input is gone or has been rewritten.
+// Abandon closes a run whose input is gone or has been rewritten, at whatever position the log has for it.
 func Abandon(sink appender.Sink, run eventlog.Run) error {
 	closed := eventlog.NewEvent(run, tasklog.EventRunClosed, codec.MustMarshal(stored.Closed{}))
-	return sink.Put(appender.Step{Recording: appender.NewRecording(run, stored.Opened{}, false), Events: []tasklog.Event{closed}, Last: true, Snapshot: true})
+	return sink.Put(appender.Step{
+		Recording: appender.NewRecording(run, stored.Opened{}, false),
+		Events:    []tasklog.Event{closed},
+		Last:      true,
+		Snapshot:  true, // A snapshot step takes its position from the log.
+	})
 }

@@ -10,18 +10,21 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// EmptyRun is the run of a process that may turn out to emit no frames, and so to name no session.
+// EmptyRun records the exit of a process that emits no frames, and so never names a session.
 type EmptyRun struct{ recording *appender.Recording }
 
-// NewEmptyRun returns a run that opens now, in a session of its own. Nothing is stored before Close.
+// NewEmptyRun returns a run that opens now, in a session with a new id. Nothing is stored before
+// [EmptyRun.Close], so the caller can drop the run if the process emits frames after all.
 func NewEmptyRun(options Options) EmptyRun {
+	const live = true
 	session := ulid.Make().String()
-	return EmptyRun{options.recording(eventlog.Run{Session: session, ID: stored.RunID("", session, "")}, tasklog.SourceExec, true)}
+	run := eventlog.Run{Session: session, ID: stored.RunID("", session, "")}
+	return EmptyRun{recording: options.newRecording(run, tasklog.SourceExec, live)}
 }
 
-// Close stores the run's opening and its close.
-func (s EmptyRun) Close(sink appender.Sink, closed stored.Closed) error {
-	e := eventlog.NewEvent(s.recording.Run, tasklog.EventRunClosed, codec.MustMarshal(closed))
-	e.Live = true
-	return sink.Put(appender.Step{Recording: s.recording, Events: []tasklog.Event{e}, Last: true})
+// Close gives the sink the run's only step, which opens and closes it.
+func (r EmptyRun) Close(sink appender.Sink, closed stored.Closed) error {
+	event := eventlog.NewEvent(r.recording.Run, tasklog.EventRunClosed, codec.MustMarshal(closed))
+	event.Live = true
+	return sink.Put(appender.Step{Recording: r.recording, Events: []tasklog.Event{event}, Last: true})
 }

@@ -15,95 +15,123 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// maxNotes is how many lines of one input are reported one by one.
-const maxNotes = 5
+const (
+	// maxNotes is how many broken or refused lines of one input are reported one by one.
+	maxNotes = 5
+	// maxQuotedText and maxQuotedKeys bound how much of an input [Tally.NoFrames] quotes.
+	maxQuotedText = 60
+	maxQuotedKeys = 5
+)
 
-// Tally is what was seen in an input.
+// ErrNoFrames means that an input holds nothing that tasklog knows how to record.
+var ErrNoFrames = errors.New("no agent frames found")
+
+// Tally counts what an input held.
 type Tally struct {
-	// Recordings are the input's runs, in order of their first frames.
+	// Recordings are the input's runs, in the order of their first frames.
 	Recordings []*appender.Recording
-	// OtherFrames counts frames that say nothing of tasks, and Text the lines that are not JSON.
-	OtherFrames, TextLines int
-	// Broken counts lines that start like a frame and are not valid, Refused frames past a limit.
-	Broken, Refused int
-	// Notes describes the first few broken lines and refused frames.
+	// OtherFrames counts the frames that were skipped because they say nothing about tasks.
+	OtherFrames int
+	// TextLines counts the lines that are not JSON.
+	TextLines int
+	// Broken counts the lines that start like a frame but are not valid JSON.
+	Broken int
+	// Refused counts the frames that exceed a limit.
+	Refused int
+	// Notes describes the first few broken lines and refused frames, and the first frame in a second dialect.
 	Notes []string
 
 	// sparse is true if the input is in a dialect in which it is ordinary to have no run.
 	sparse bool
-	// mixed is true once a frame in a second dialect has been reported.
-	mixed bool
-	// What follows explains an input without frames.
-	advice    string
+	// notedSecondDialect is true once Notes reports a frame in a second dialect.
+	notedSecondDialect bool
+
+	// The remaining fields serve only to explain an input without frames.
+
+	// advice is a dialect's hint at what to record instead.
+	advice string
+	// firstText is the start of the first text line, and sawNUL is true if it has a NUL byte.
 	firstText string
-	firstKeys []string
 	sawNUL    bool
+	// firstKeys holds the first few keys of the first skipped frame, quoted. It is nil if they are unknown.
+	firstKeys []string
 }
 
 func (t *Tally) addText(piece frames.Piece) {
-	if t.TextLines++; t.TextLines == 1 {
-		head := piece.Text[:min(len(piece.Text), 60)]
-		t.firstText, t.sawNUL = string(head), bytes.IndexByte(head, 0) >= 0
+	t.TextLines++
+	if t.TextLines == 1 {
+		start := piece.Text[:min(len(piece.Text), maxQuotedText)]
+		t.firstText = string(start)
+		t.sawNUL = bytes.IndexByte(start, 0) >= 0
 	}
 }
 
 func (t *Tally) addOther(frame wire.Object) {
-	if t.OtherFrames++; t.OtherFrames == 1 {
-		for _, member := range frame[:min(len(frame), 5)] {
+	t.OtherFrames++
+	if t.OtherFrames == 1 {
+		for _, member := range frame[:min(len(frame), maxQuotedKeys)] {
 			t.firstKeys = append(t.firstKeys, fmt.Sprintf("%.30q", member.Name))
 		}
 	}
 }
 
-// addBroken counts text that is not valid JSON. A message that merely quotes some is just text.
+// addBroken counts a piece whose end, given as text, starts like an object but is not valid JSON.
+// A log message that merely quotes some JSON counts as a text line instead.
 func (t *Tally) addBroken(piece frames.Piece, text []byte) {
-	if len(text) < len(piece.Text) && !bytes.Contains(text, []byte(`"type"`)) {
+	startsMidLine := len(text) < len(piece.Text)
+	if startsMidLine && !mentionsType(text) {
 		t.addText(piece)
 		return
 	}
 	t.Broken++
-	t.note("line %d is not valid JSON; it may have been cut short", piece.Line)
+	t.addNote("line %d is not valid JSON; it may have been cut short", piece.Line)
 }
 
 func (t *Tally) addRefused(line int, reason error) {
 	t.Refused++
-	t.note("line %d was refused: %v", line, reason)
+	t.addNote("line %d was refused: %v", line, reason)
 }
 
-func (t *Tally) note(format string, args ...any) {
+// addNote adds a note, unless there are maxNotes already.
+func (t *Tally) addNote(format string, args ...any) {
 	if len(t.Notes) < maxNotes {
 		t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 	}
 }
 
-// ErrNoFrames means that an input holds nothing that tasklog knows how to record.
-var ErrNoFrames = errors.New("no agent frames found")
-
-// NoFrames returns an error that says what the input held, or nil if it had a run or needs none.
+// NoFrames returns nil if the input had a run, or is in a dialect that needs none. Otherwise it returns
+// [ErrNoFrames], with a description of what the input held and advice on what to record instead.
 func (t *Tally) NoFrames() error {
 	if len(t.Recordings) > 0 || t.sparse {
 		return nil
 	}
+	advice := cmp.Or(t.advice, registry.HowToEmit())
+	return fmt.Errorf("%w: %s; %s", ErrNoFrames, t.describeInput(), advice)
+}
+
+// describeInput says what an input without frames held.
+func (t *Tally) describeInput() string {
 	var seen []string
-	if t.OtherFrames > 0 && t.firstKeys == nil {
-		seen = append(seen, count(t.OtherFrames, "JSON object"))
-	} else if t.OtherFrames > 0 {
-		seen = append(seen, fmt.Sprintf("%s (the first has the keys %s)", count(t.OtherFrames, "JSON object"), strings.Join(t.firstKeys, ", ")))
+	if t.OtherFrames > 0 {
+		objects := plural(t.OtherFrames, "JSON object")
+		if t.firstKeys != nil {
+			objects += fmt.Sprintf(" (the first has the keys %s)", strings.Join(t.firstKeys, ", "))
+		}
+		seen = append(seen, objects)
 	}
 	if t.sawNUL {
 		seen = append(seen, "NUL bytes, as in a compressed or binary file, or in UTF-16 without a byte order mark")
 	} else if t.TextLines > 0 {
-		seen = append(seen, fmt.Sprintf("%s (the first starts %q)", count(t.TextLines, "text line"), t.firstText))
+		seen = append(seen, fmt.Sprintf("%s (the first starts %q)", plural(t.TextLines, "text line"), t.firstText))
 	}
-	if t.Broken+t.Refused > 0 {
-		seen = append(seen, fmt.Sprintf("%s (%s)", count(t.Broken+t.Refused, "unusable frame"), t.Notes[0]))
+	if unusable := t.Broken + t.Refused; unusable > 0 {
+		seen = append(seen, fmt.Sprintf("%s (%s)", plural(unusable, "unusable frame"), t.Notes[0]))
 	}
-	what := "the input is empty"
-	if seen != nil {
-		what = "saw " + strings.Join(seen, " and ")
+	if len(seen) == 0 {
+		return "the input is empty"
 	}
-	advice := cmp.Or(t.advice, registry.HowToEmit())
-	return fmt.Errorf("%w: %s; %s", ErrNoFrames, what, advice)
+	return "saw " + strings.Join(seen, " and ")
 }
 
-func count(n int, noun string) string { return english.Plural(n, noun, "") }
+// plural returns a count with its noun, such as "2 text lines".
+func plural(count int, noun string) string { return english.Plural(count, noun, "") }
