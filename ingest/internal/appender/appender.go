@@ -13,73 +13,105 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// maxLookups is how many runs' positions are asked for at once.
+// maxLookups is the most runs whose positions are asked for in one request.
 const maxLookups = 800
 
-// Appender stores steps exactly once. Each batch is guarded by the positions of its runs. After any
-// error it must forget those and ask again, and then skips whatever the log turns out to have.
+// Appender stores steps exactly once. It is not safe for concurrent use.
+//
+// Each batch passes through buildBatch, startCommit and awaitCommit. Building moves the cached positions
+// before the batch is stored, so forgetPositions must be called after an error from any of them.
 type Appender struct {
 	js jetstream.JetStream
-	// positions says where runs will stand once every sealed batch is stored.
+	// positions caches where each run will stand once every batch that was built is stored.
+	// Only their Seq lags behind, because it is not known before the commit.
 	positions map[eventlog.Run]*eventlog.Position
-	allowance Quota
+	quota     Quota
 }
 
 // New returns an appender that knows no positions yet.
 func New(js jetstream.JetStream) *Appender { return &Appender{js: js} }
 
-func (a *Appender) forget() { a.positions = nil }
-
-// Append stores some of the steps, from the first on, and returns how many.
+// Append commits one batch with as many of the steps as fit, from the first on, and returns how many that
+// was. It retries a conflict with another writer until ctx ends. After any other error the batch may or may
+// not be in the log, and it is safe to append the same steps again.
 func (a *Appender) Append(ctx context.Context, steps []Step) (done int, err error) {
-	for delay := (backoff.Delay{}); ; {
-		b, err := a.seal(ctx, steps, nil)
+	var delay backoff.Delay
+	for {
+		done, err = a.appendOnce(ctx, steps)
 		if err == nil {
-			a.send(ctx, b)
-			err = a.await(b)
+			return done, nil
 		}
-		if err == nil {
-			return b.steps, nil
+		a.forgetPositions()
+		if !errors.Is(err, stream.ErrConflict) {
+			return 0, err
 		}
-		if a.forget(); !errors.Is(err, stream.ErrConflict) || delay.Wait(ctx) != nil {
+		if delay.Wait(ctx) != nil {
 			return 0, err
 		}
 	}
 }
 
-// seal makes a batch of as many steps as fit. It follows the batch inFlight, unless that is nil.
-func (a *Appender) seal(ctx context.Context, steps []Step, inFlight *batch) (*batch, error) {
-	steps, err := a.locate(ctx, steps)
+func (a *Appender) appendOnce(ctx context.Context, steps []Step) (done int, err error) {
+	b, err := a.buildBatch(ctx, steps, nil)
+	if err != nil {
+		return 0, err
+	}
+	a.startCommit(ctx, b)
+	if err := a.awaitCommit(b); err != nil {
+		return 0, err
+	}
+	return b.stepCount, nil
+}
+
+// forgetPositions makes the next batch start from what the log really holds.
+func (a *Appender) forgetPositions() { a.positions = nil }
+
+// buildBatch returns a batch with as many of the steps as fit, and charges it to the quota.
+// inFlight is the batch whose commit has been started and not yet awaited, or nil.
+func (a *Appender) buildBatch(ctx context.Context, steps []Step, inFlight *batch) (*batch, error) {
+	steps, err := a.loadPositions(ctx, steps)
 	if err != nil {
 		return nil, err
 	}
-	sizeInFlight := 0
+	bytesInFlight := 0
 	if inFlight != nil {
-		sizeInFlight = inFlight.storedSize()
+		bytesInFlight = inFlight.storedSize()
 	}
-	b := newBatch(stream.LimitsOf(a.js.Conn()), a.allowance.refresh(ctx, a.js.Conn(), sizeInFlight), inFlight)
-	for i := 0; i < len(steps) && b.fits(&steps[i]); i++ {
+	limits := stream.LimitsOf(a.js.Conn())
+	room := a.quota.refresh(ctx, a.js.Conn(), bytesInFlight)
+	next := newBatch(limits, room, inFlight)
+
+	for i := range steps {
 		step := &steps[i]
+		if !next.fits(step) {
+			break
+		}
 		position := a.positions[step.Recording.Run]
-		if step.Last && step.Input.Position > 0 && step.Input.Position < position.Input.Position {
-			if err := a.checkShort(ctx, b, step); err != nil {
+		if step.endsBefore(position) {
+			if err := a.checkShortInput(ctx, next, step); err != nil {
 				return nil, err
 			}
 		}
-		b.add(step, position)
+		next.add(step, position)
 		if inFlight != nil {
-			delete(inFlight.ended, step.Recording.Run)
+			// The run is in use again, so its position must outlast the batch in flight.
+			delete(inFlight.endedRuns, step.Recording.Run)
 		}
 	}
-	if len(b.msgs) > b.limits.Messages {
+
+	if len(next.msgs) > limits.Messages {
 		return nil, fmt.Errorf("%w: one frame needs a batch of %d messages, and its `limits.batch.max_msgs` is %d",
-			stream.ErrUnfit, len(b.msgs), b.limits.Messages)
+			stream.ErrUnfit, len(next.msgs), limits.Messages)
 	}
-	return b, a.allowance.spend(b.storedSize())
+	if err := a.quota.spend(next.storedSize()); err != nil {
+		return nil, err
+	}
+	return next, nil
 }
 
-// send starts to commit a batch. Its guards name sequences, so the one before must have been awaited.
-func (a *Appender) send(ctx context.Context, b *batch) {
+// startCommit guards a batch and commits it in the background. The guards name the last sequence of each
+// run, so the previous batch must have been awaited.
+func (a *Appender) startCommit(ctx context.Context, b *batch) {
 	for position, span := range b.spans {
 		eventlog.Guard(b.msgs[span.first], span.run, position.Seq)
 	}
@@ -91,62 +123,71 @@ func (a *Appender) send(ctx context.Context, b *batch) {
 	})
 }
 
-// await waits for a batch that was sent, and tells its recordings what became of them.
-func (a *Appender) await(b *batch) error {
+// awaitCommit waits for a batch's commit. If that succeeded, it updates the positions and the recordings.
+func (a *Appender) awaitCommit(b *batch) error {
 	if err := b.commit.Wait(); err != nil {
-		a.allowance.noteFailure(err)
+		a.quota.noteFailure(err)
 		return fmt.Errorf("append to the log: %w", err)
 	}
 	for position, span := range b.spans {
-		position.Seq = b.lastSeq - uint64(len(b.msgs)-1-span.last)
+		position.Seq = b.seqOf(span.last)
 	}
-	for recording, o := range b.outcomes {
-		recording.Result = o.Result
-		recording.announced = o.announced
-		recording.filling = o.filling
+	for recording, state := range b.states {
+		recording.setState(*state)
 	}
-	for run := range b.ended {
+	for run := range b.endedRuns {
 		delete(a.positions, run)
 	}
 	return nil
 }
 
-// locate learns the positions of the runs of as many steps as it can at once, and returns those steps.
-func (a *Appender) locate(ctx context.Context, steps []Step) ([]Step, error) {
+// loadPositions asks the projector, in at most one request, for the positions that the steps need and the
+// cache lacks. It returns the steps up to the first whose run did not fit into that request.
+func (a *Appender) loadPositions(ctx context.Context, steps []Step) ([]Step, error) {
 	if a.positions == nil {
 		a.positions = map[eventlog.Run]*eventlog.Position{}
 	}
 	var unknown []eventlog.Run
-	for i, step := range steps {
-		if a.positions[step.Recording.Run] != nil {
+	for i := range steps {
+		run := steps[i].Recording.Run
+		if a.positions[run] != nil {
 			continue
 		}
 		if len(unknown) == maxLookups {
 			steps = steps[:i]
 			break
 		}
-		unknown, a.positions[step.Recording.Run] = append(unknown, step.Recording.Run), &eventlog.Position{}
+		unknown = append(unknown, run)
+		a.positions[run] = &eventlog.Position{} // This placeholder keeps the run from being listed twice.
 	}
-	if unknown != nil {
-		found, err := protocol.Positions.CallHedged(ctx, a.js.Conn(), unknown)
-		if err == nil && len(found) != len(unknown) {
-			err = fmt.Errorf("got %d positions for %d runs", len(found), len(unknown))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("ask where the log stands: %w", err)
-		}
-		for i, run := range unknown {
-			a.positions[run] = &found[i]
-		}
+	if len(unknown) == 0 {
+		return steps, nil
+	}
+
+	found, err := protocol.Positions.CallHedged(ctx, a.js.Conn(), unknown)
+	if err == nil && len(found) != len(unknown) {
+		err = fmt.Errorf("got %d positions for %d runs", len(found), len(unknown))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("ask where the log stands: %w", err)
+	}
+	for i, run := range unknown {
+		a.positions[run] = &found[i]
 	}
 	return steps, nil
 }
 
-// checkShort tells an earlier copy of a recorded input from one that was shortened and changed.
-func (a *Appender) checkShort(ctx context.Context, b *batch, step *Step) error {
-	matches, err := protocol.Matches.CallHedged(ctx, a.js.Conn(), protocol.MatchRequest{Run: step.Recording.Run, Input: step.Input})
-	if err == nil && !matches {
-		b.outcomeOf(step.Recording).Err = ErrRewritten
+// checkShortInput takes the last step of an input that ends before its run does. Such an input is either an
+// earlier copy, which is harmless, or was shortened and changed, which fails its recording. A position has
+// only the run's latest digest, so the projector is asked to compare the earlier one.
+func (a *Appender) checkShortInput(ctx context.Context, b *batch, last *Step) error {
+	request := protocol.MatchRequest{Run: last.Recording.Run, Input: last.Input}
+	matches, err := protocol.Matches.CallHedged(ctx, a.js.Conn(), request)
+	if err != nil {
+		return err
 	}
-	return err
+	if !matches {
+		b.stateOf(last.Recording).Err = ErrRewritten
+	}
+	return nil
 }

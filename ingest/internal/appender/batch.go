@@ -1,264 +1,129 @@
 package appender
 
 import (
-	"slices"
-
+	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// batch is the messages of one commit.
-type batch struct {
-	// steps counts the steps that it settles, whether or not the log lacks them.
-	steps int
-	msgs  []*nats.Msg
-	// size is the bytes of data in the messages.
-	size   int
-	limits stream.Limits
-	// room is the most bytes that the log has room for, counted as in [batch.storedSize].
-	room  int
-	spans map[*eventlog.Position]*span
-	// ended holds the runs whose input is over, and whose positions no later batch needs.
-	ended map[eventlog.Run]bool
-	// outcomes holds what each recording will have come to, should the commit succeed, and earlier
-	// the same for the batch that was in flight when this one was sealed.
-	outcomes, earlier map[*Recording]*outcome
+// maxExtraEvents is how many events the appender may add to those of a step: an opening, a gap and a filled event.
+const maxExtraEvents = 3
 
+// batch holds the messages of one atomic commit, and the changes to make if that succeeds.
+type batch struct {
+	limits stream.Limits
+	// room is how many bytes the log has room for, counted as in [batch.storedSize].
+	room int
+
+	// stepCount is how many steps the batch covers, including those that add no message.
+	stepCount int
+	msgs      []*nats.Msg
+	// dataSize is the bytes of event data in msgs.
+	dataSize int
+	// spans has an entry for each run with messages in the batch. Its key is the appender's position of the run.
+	spans map[*eventlog.Position]*span
+
+	// endedRuns holds the runs whose input is over. The appender drops their positions after the commit.
+	endedRuns map[eventlog.Run]bool
+	// states holds the state that each recording will have if the commit succeeds.
+	states map[*Recording]*recordingState
+	// inFlightStates is the states of the batch that was in flight when this one was built, or nil.
+	// They are newer than those in the recordings themselves.
+	inFlightStates map[*Recording]*recordingState
+
+	// commit runs the commit in the background. After it has succeeded, lastSeq is the stream sequence of
+	// the last message.
 	commit  errgroup.Group
 	lastSeq uint64
 }
 
-// span is where in a batch a run's first and last messages are.
+// span holds the indexes of a run's first and last messages in a batch.
 type span struct {
 	run         eventlog.Run
 	first, last int
 }
 
-// outcome is the part of a recording that changes as its steps are stored.
-type outcome struct {
-	Result
-	// announced is true once the recording's opening is in the log.
-	announced bool
-	// filling is true from the first missing frame that the recording supplies until it confirms them.
-	filling bool
-}
-
+// newBatch returns an empty batch that follows inFlight, which may be nil.
 func newBatch(limits stream.Limits, room int, inFlight *batch) *batch {
 	b := &batch{
-		limits: limits, room: room,
-		spans: map[*eventlog.Position]*span{}, ended: map[eventlog.Run]bool{}, outcomes: map[*Recording]*outcome{},
+		limits:    limits,
+		room:      room,
+		spans:     map[*eventlog.Position]*span{},
+		endedRuns: map[eventlog.Run]bool{},
+		states:    map[*Recording]*recordingState{},
 	}
 	if inFlight != nil {
-		b.earlier = inFlight.outcomes
+		b.inFlightStates = inFlight.states
 	}
 	return b
 }
 
-func (b *batch) outcomeOf(r *Recording) *outcome {
-	o := b.outcomes[r]
-	if o == nil {
-		o = &outcome{r.Result, r.announced, r.filling}
-		if earlier := b.earlier[r]; earlier != nil {
-			*o = *earlier
-		}
-		b.outcomes[r] = o
+// stateOf returns the batch's own copy of a recording's state.
+func (b *batch) stateOf(recording *Recording) *recordingState {
+	if state := b.states[recording]; state != nil {
+		return state
 	}
-	return o
+	state := recording.state()
+	if newer := b.inFlightStates[recording]; newer != nil {
+		state = *newer
+	}
+	b.states[recording] = &state
+	return &state
 }
 
-// storedSize is about how many bytes the batch takes up in the log.
-func (b *batch) storedSize() int { return b.size + len(b.msgs)*envelopeSize }
+// storedSize returns about how many bytes the batch takes up in the log.
+func (b *batch) storedSize() int { return b.dataSize + len(b.msgs)*envelopeSize }
 
-// fits reports whether a step can join the batch. Any step can join one that is still empty.
+// seqOf returns the stream sequence of the message at an index. The commit must have succeeded.
+func (b *batch) seqOf(index int) uint64 { return b.lastSeq - uint64(len(b.msgs)-1-index) }
+
+// fits reports whether a step can join the batch. Any step fits a batch without messages, because a step
+// cannot be split.
 func (b *batch) fits(step *Step) bool {
-	const extras = 3 // an opening, a gap and a filled event
+	if len(b.msgs) == 0 {
+		return true
+	}
 	size := step.Size()
-	messages := len(step.Events) + size/b.limits.PartSize(size) + extras
-	return len(b.msgs) == 0 ||
-		b.size+size <= b.limits.Bytes && b.storedSize()+size <= b.room && len(b.msgs)+messages <= b.limits.Messages
+	extraParts := size / b.limits.PartSize(size) // A large event is sent in several messages.
+	messages := len(step.Events) + extraParts + maxExtraEvents
+
+	withinBytes := b.dataSize+size <= b.limits.Bytes
+	withinMessages := len(b.msgs)+messages <= b.limits.Messages
+	withinRoom := b.storedSize()+size <= b.room
+	return withinBytes && withinMessages && withinRoom
 }
 
-// add puts in the batch whatever of a step the log lacks, given where its run stands.
+// add puts into the batch whatever the log lacks of a step. position is that of the step's run, and add
+// moves it past the events that it adds.
 func (b *batch) add(step *Step, position *eventlog.Position) {
-	r := step.Recording
-	b.steps++
+	recording := step.Recording
+	b.stepCount++
 	if step.Last {
-		b.ended[r.Run] = true
+		b.endedRuns[recording.Run] = true
 	}
-	if r.base == nil {
-		r.base = &eventlog.Position{Input: position.Input, Frames: position.Frames, Missing: slices.Clone(position.Missing)}
+	if recording.baseline == nil {
+		recording.setBaseline(position)
 	}
 	if step.Snapshot {
-		step = step.placedAfter(position)
+		step = step.positionedAfter(position)
 	}
-	p := placement{batch: b, step: step, position: position, outcome: b.outcomeOf(r)}
-
-	if position.Erased {
-		p.outcome.Err = ErrErased
-		return
-	}
-	if p.contradicts() {
-		p.outcome.Err = ErrRewritten
-	}
-	if p.outcome.Err != nil {
-		p.finishFill(stored.FillRejected)
-		return
-	}
-	p.count()
-	p.fill()
-	p.extend()
+	writer := stepWriter{batch: b, step: step, position: position, state: b.stateOf(recording)}
+	writer.write()
 }
 
-// placement is a step on its way into a batch.
-type placement struct {
-	*batch
-	step     *Step
-	position *eventlog.Position
-	outcome  *outcome
-}
-
-// contradicts reports whether the log has another input up to the step's place.
-func (p placement) contradicts() bool {
-	input := p.step.Input
-	differs := func(logged eventlog.Input) bool { return input.Position == logged.Position && input != logged }
-	return differs(p.position.Input) || len(p.position.Fill.Places) > 0 && p.outcome.filling && differs(p.position.Fill.Input)
-}
-
-// count adds the step's frames to those that were new to the log, or to those that it had.
-func (p placement) count() {
-	step, base := p.step, p.step.Recording.base
-	if !step.occupiesPosition() || step.Events[0].Type != tasklog.EventFrame {
-		return
+// addEvent links an event to the chain of a run, which moves the run's position, and adds its messages.
+// The event carries input as its position and digest.
+func (b *batch) addEvent(run eventlog.Run, position *eventlog.Position, event tasklog.Event, input eventlog.Input) {
+	runSpan := b.spans[position]
+	if runSpan == nil {
+		runSpan = &span{run: run, first: len(b.msgs)}
+		b.spans[position] = runSpan
 	}
-	known := len(step.Events)
-	switch at := step.Input.Position; {
-	case at > base.Input.Position, base.Missing.Has(at) && !step.Snapshot:
-		known = 0
-	case at == base.Input.Position && base.Frames > 0 && !step.Snapshot:
-		known = min(known, base.Frames)
-	}
-	p.outcome.Known += known
-	p.outcome.Stored += len(step.Events) - known
-}
-
-// fill stores a step that belongs in a gap of its run. Only a later digest can show that the input is
-// the run's, so such steps are confirmed when the input reaches the end of the run, or its own.
-func (p placement) fill() {
-	step, position := p.step, p.position
-	at := step.Input.Position
-	if step.occupiesPosition() && !step.Snapshot && position.Missing.Has(at) && stored.OccupiesPosition(&step.Events[0]) {
-		p.outcome.filling = true
-		if earlier := position.Fill; earlier.Frames > 0 && !earlier.Places.Has(earlier.Input.Position) {
-			p.linkFilled(stored.FillRejected) // damage has taken the start of that attempt
-		}
-		for _, e := range step.Events[p.framesFilled():] {
-			e.Type = tasklog.EventFill
-			p.link(e, step.Input)
-		}
-	}
-	if at == position.Input.Position || step.Last {
-		p.finishFill(stored.FillConfirmed)
-	}
-}
-
-// framesFilled returns how many of the step's frames an unfinished attempt has stored already.
-func (p placement) framesFilled() int {
-	fill := &p.position.Fill
-	switch {
-	case p.step.Input == fill.Input:
-		return min(fill.Frames, len(p.step.Events))
-	case p.step.Input.Position < fill.Input.Position && fill.Places.Has(p.step.Input.Position):
-		return len(p.step.Events)
-	}
-	return 0
-}
-
-func (p placement) finishFill(outcome stored.FillOutcome) {
-	if p.outcome.filling && p.position.Fill.Frames > 0 {
-		p.linkFilled(outcome)
-	}
-	p.outcome.filling = false
-}
-
-func (p placement) linkFilled(outcome stored.FillOutcome) {
-	p.link(eventlog.NewEvent(p.step.Recording.Run, tasklog.EventFilled, codec.MustMarshal(stored.Filled{Outcome: outcome})), p.position.Input)
-}
-
-// extend stores the part of a step that lies past the end of its run.
-func (p placement) extend() {
-	step, position := p.step, p.position
-	at, logged := step.Input.Position, position.Input.Position
-	if step.occupiesPosition() && !step.Snapshot && at == logged && position.Frames > 0 && !position.Missing.Has(at) {
-		// A torn batch has left only the first of the step's frames, or all of them are there.
-		for _, e := range step.Events[min(position.Frames, len(step.Events)):] {
-			p.link(e, step.Input)
-		}
-		return
-	}
-	closes := step.Last && len(step.Events) > 0 && at == logged && !position.Closed
-	if at <= logged && !closes && position.Ordinal > 0 {
-		return
-	}
-
-	p.linkOpening()
-	p.linkGap()
-	before := position.Input
-	for i, e := range step.Events {
-		if step.Snapshot && i < len(step.Events)-1 {
-			// Only a snapshot's last frame gives its digest, so one that a batch tore is stored again.
-			p.link(e, before)
-		} else {
-			p.link(e, step.Input)
-		}
-	}
-	if step.Snapshot && !step.Last && len(position.Missing) > 0 {
-		p.linkFilled(stored.FillSuperseded)
-	}
-}
-
-// linkOpening opens a run that is new, or opens it again if the recording has news of it.
-func (p placement) linkOpening() {
-	r := p.step.Recording
-	switch {
-	case p.position.Ordinal == 0:
-		p.link(r.Opening, p.position.Input)
-	case r.Announce && !p.step.Last && (!p.outcome.announced || p.position.Closed):
-		p.link(eventlog.NewEvent(r.Run, tasklog.EventRunOpened, r.Opening.Data), p.position.Input)
-	}
-	p.outcome.announced = true
-}
-
-// linkGap logs the steps before this one that the log lacks, because a spool overflowed or the log has
-// lost its tail.
-func (p placement) linkGap() {
-	// reached is the last place that the gap covers, or the one before the gap if a frame shows its end.
-	reached := p.step.Input
-	missing := reached.Position - min(reached.Position, p.position.Input.Position)
-	if p.step.occupiesPosition() && missing > 0 {
-		reached = p.position.Input
-		missing--
-	}
-	if missing > 0 {
-		p.link(eventlog.NewEvent(p.step.Recording.Run, tasklog.EventGap, codec.MustMarshal(stored.Gap{Frames: missing})), reached)
-	}
-}
-
-// link adds an event to its run's chain, and to the batch.
-func (p placement) link(e tasklog.Event, input eventlog.Input) {
-	s := p.spans[p.position]
-	if s == nil {
-		s = &span{run: p.step.Recording.Run, first: len(p.msgs)}
-		p.spans[p.position] = s
-	}
-	eventlog.Link(p.position, &e, input)
-	p.msgs = append(p.msgs, eventlog.Encode(&e, p.limits.PartSize(len(e.Data)))...)
-	p.size += len(e.Data)
-	s.last = len(p.msgs) - 1
+	eventlog.Link(position, &event, input)
+	b.msgs = append(b.msgs, eventlog.Encode(&event, b.limits.PartSize(len(event.Data)))...)
+	b.dataSize += len(event.Data)
+	runSpan.last = len(b.msgs) - 1
 }

@@ -16,5 +16,5 @@ func BatchOf(steps []Step, positions map[eventlog.Run]*eventlog.Position) ([]*na
 	for i := range steps {
 		b.add(&steps[i], positions[steps[i].Recording.Run])
 	}
-	return b.msgs, b.outcomeOf(steps[0].Recording).Result
+	return b.msgs, b.stateOf(steps[0].Recording).Result
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// stepList is a [Sink] that only collects.
+// stepList is an [appender.Sink] that only collects.
 type stepList []appender.Step
 
 func (l *stepList) Put(step appender.Step) error {
@@ -64,6 +64,7 @@ func (h history) eventsFor(steps []appender.Step) (added history, result appende
 	return added, result
 }
 
+// with returns the history after one batch of steps.
 func (h history) with(steps []appender.Step) history {
 	added, _ := h.eventsFor(steps)
 	return slices.Concat(h, added)
@@ -102,9 +103,10 @@ func lose[T any](random *rand.Rand, items []T) []T {
 
 // Whatever a run has lost, and however often a recorder is cut off, its whole input gives the views of a
 // recording that never lacked anything.
-func TestTheWholeInputMendsAnyLoss(t *testing.T) {
+func TestTheWholeInputRepairsAnyLoss(t *testing.T) {
 	paths, _ := filepath.Glob("../../../testdata/claude/*.jsonl")
-	random, tried := rand.New(rand.NewPCG(1, 2)), 0
+	random := rand.New(rand.NewPCG(1, 2))
+	tried := 0
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		if err != nil {
@@ -112,12 +114,14 @@ func TestTheWholeInputMendsAnyLoss(t *testing.T) {
 		}
 		input := string(text)
 		steps := stepsOf(t, input)
-		if len(steps) < 4 || slices.ContainsFunc(steps, func(s appender.Step) bool { return s.Recording != steps[0].Recording }) {
+		hasSeveralRuns := slices.ContainsFunc(steps, func(s appender.Step) bool { return s.Recording != steps[0].Recording })
+		if len(steps) < 4 || hasSeveralRuns {
 			continue
 		}
 		tried++
 		whole := history{}.with(steps)
-		want, run := whole.fold(), steps[0].Recording.ID
+		want := whole.fold()
+		run := steps[0].Recording.ID
 		for round := range 60 {
 			var h history
 			switch round % 3 {
@@ -136,7 +140,7 @@ func TestTheWholeInputMendsAnyLoss(t *testing.T) {
 
 			got := h.fold()
 			if diff := cmp.Diff(want.Tasks(), got.Tasks()); diff != "" {
-				t.Fatalf("%s, round %d (-whole +mended):\n%s\n%s", path, round, diff, h)
+				t.Fatalf("%s, round %d (-whole +repaired):\n%s\n%s", path, round, diff, h)
 			}
 			if view := got.Run(run); view.Gaps != 0 || view.Status != tasklog.RunClosed || view.Unreadable != want.Run(run).Unreadable {
 				t.Fatalf("%s, round %d: the run is %+v\n%s", path, round, view, h)
@@ -156,7 +160,7 @@ const threeShells = "started b1\nnotification b1 status=completed\nstarted b2\nn
 // withoutSecondShell returns a history of threeShells in which a full spool has cost the frames of b2.
 func withoutSecondShell(t *testing.T) history {
 	return history{}.with(slices.DeleteFunc(stepsOf(t, agenttest.Frames("s", threeShells)), func(s appender.Step) bool {
-		return (!s.Last && len(s.Events) > 0) && s.Events[0].Task == "b2"
+		return !s.Last && len(s.Events) > 0 && s.Events[0].Task == "b2"
 	}))
 }
 

@@ -2,7 +2,6 @@ package appender
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,162 +9,185 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tasklog-dev/tasklog/internal/backoff"
-	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (
-	// importPatience is how long an import rides out a log that takes nothing.
-	importPatience = time.Minute
-	// gatherBytes is the size of the steps that fill a batch, whose data is about half of that.
-	gatherBytes = 2 * stream.BatchBytes
-	// importWindow is how many bytes of steps may be decoded ahead of the log.
-	importWindow = 3 * gatherBytes
+	// fullBatchBytes is the total [Step.Size] of the steps that fill a batch. About half of that is data.
+	fullBatchBytes = 2 * stream.BatchBytes
+	// windowBytes is how many bytes of steps may be decoded ahead of the log.
+	windowBytes = 3 * fullBatchBytes
 	// linger is how long a batch waits to be filled. A small one costs the server nearly as much as a full one.
 	linger = 100 * time.Millisecond
 )
 
-// Importer is a [Sink] for input that can wait. One batch is decoded and sealed while another is in
-// flight, and a batch holds steps of as many runs as fit. Put is safe for concurrent use.
+// Importer is a [Sink] for input that can wait, such as a file. It never drops a step: Put blocks while the
+// log is behind. One batch is built while the previous one is in flight, and a batch holds steps of as many
+// runs as fit. Put is safe for concurrent use.
 type Importer struct {
-	ctx    context.Context
-	steps  chan Step
+	// ctx ends when the import does. Its cause is the import's error.
+	ctx context.Context
+	// incoming carries steps from Put to the importer's goroutine.
+	incoming chan Step
+	// window limits the bytes of the steps that have been put and are not stored yet.
 	window *semaphore.Weighted
-	done   chan struct{}
-	err    error
+	// done is closed when the goroutine has set err and ended.
+	done chan struct{}
+	err  error
 
-	// queue holds the steps that were taken from the channel and are not known to be stored.
+	// The remaining fields belong to the goroutine.
+
+	appender *Appender
+	// queue holds the steps that were received and are not known to be stored. It starts with those of
+	// the batch in flight.
 	queue []Step
-	// progressed is when the log last took steps, or the oldest of those was queued.
-	progressed time.Time
+	// lastProgress is when the log last took steps, or when the queue last stopped being empty.
+	lastProgress time.Time
 }
 
-// NewImporter starts an importer, which must be closed.
+// NewImporter starts an importer with [DefaultTimeout]. The importer must be closed.
 func NewImporter(ctx context.Context, js jetstream.JetStream) *Importer {
-	return NewImporterFor(ctx, js, importPatience)
+	return NewImporterWithTimeout(ctx, js, DefaultTimeout)
 }
 
-// NewImporterFor is like [NewImporter], and gives up once the log has taken nothing for retryFor.
-func NewImporterFor(ctx context.Context, js jetstream.JetStream, retryFor time.Duration) *Importer {
+// NewImporterWithTimeout is like [NewImporter], but the importer gives up once the log has taken nothing for
+// the given time. [RetryTimeout] adjusts that time for some errors.
+func NewImporterWithTimeout(ctx context.Context, js jetstream.JetStream, timeout time.Duration) *Importer {
 	ctx, cancel := context.WithCancelCause(ctx)
-	m := &Importer{ctx: ctx, steps: make(chan Step, stream.PrivateMaxBatch), window: semaphore.NewWeighted(importWindow), done: make(chan struct{})}
+	im := &Importer{
+		ctx:      ctx,
+		incoming: make(chan Step, stream.PrivateMaxBatch),
+		window:   semaphore.NewWeighted(windowBytes),
+		done:     make(chan struct{}),
+		appender: New(js),
+	}
 	go func() {
-		defer close(m.done)
-		m.err = m.run(New(js), retryFor)
-		cancel(m.err)
+		defer close(im.done)
+		im.err = im.appendWithRetries(timeout)
+		cancel(im.err)
 	}()
-	return m
+	return im
 }
 
-func weight(step *Step) int64 { return int64(min(step.Size(), importWindow)) }
+// windowShare returns how much of the window a step takes. A step that is larger than the window takes
+// all of it, so that it can still pass.
+func windowShare(step *Step) int64 { return int64(min(step.Size(), windowBytes)) }
 
-// Put queues a step, waiting for room. It fails if the import has.
-func (m *Importer) Put(step Step) error {
-	if m.window.Acquire(m.ctx, weight(&step)) == nil {
-		select {
-		case m.steps <- step:
-			return nil
-		case <-m.ctx.Done():
-		}
+// Put queues a step, and waits for room if need be. If the import has failed, it returns that error.
+// It must not be called after Close.
+func (im *Importer) Put(step Step) error {
+	if err := im.window.Acquire(im.ctx, windowShare(&step)); err != nil {
+		return context.Cause(im.ctx)
 	}
-	return context.Cause(m.ctx)
+	select {
+	case im.incoming <- step:
+		return nil
+	case <-im.ctx.Done():
+		return context.Cause(im.ctx)
+	}
 }
 
 // Close returns once every step is in the log, or the import has failed.
-func (m *Importer) Close() error {
-	close(m.steps)
-	<-m.done
-	return m.err
+func (im *Importer) Close() error {
+	close(im.incoming)
+	<-im.done
+	return im.err
 }
 
-// run stores every step, and rides out a log that takes none for less than patience.
-func (m *Importer) run(a *Appender, patience time.Duration) error {
+// appendWithRetries stores every step. After an error it starts again from the head of the queue, until the
+// log has taken nothing for too long.
+func (im *Importer) appendWithRetries(timeout time.Duration) error {
 	var delay backoff.Delay
 	for {
-		before := m.progressed
-		err := m.pump(a)
+		progressBefore := im.lastProgress
+		err := im.appendAll()
 		if err == nil {
 			return nil
 		}
-		if a.forget(); m.progressed.After(before) {
+		im.appender.forgetPositions()
+		if im.lastProgress.After(progressBefore) {
 			delay.Reset()
 		}
-		if time.Since(m.progressed) >= RetryTimeFor(err, patience) || a.js.Conn().IsClosed() {
+		timedOut := time.Since(im.lastProgress) >= RetryTimeout(err, timeout)
+		if timedOut || im.appender.js.Conn().IsClosed() {
 			return err
 		}
-		if err := delay.Wait(m.ctx); err != nil {
+		if err := delay.Wait(im.ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// RetryTimeFor returns how long an error is retried.
-func RetryTimeFor(err error, usual time.Duration) time.Duration {
-	switch {
-	case !protocol.IsTransient(err):
-		return 0
-	case errors.Is(err, stream.ErrNoRoom):
-		return usual / 20 // enough for a daemon that has room again to restart its server
-	case errors.Is(err, stream.ErrConflict):
-		return importPatience // another recorder of the run is at work, so the log is there
-	}
-	return usual
-}
-
-// pump seals each batch while the one before it is in flight, until the input ends or one fails.
-func (m *Importer) pump(a *Appender) error {
+// appendAll builds each batch while the previous one is in flight, until the input ends or a batch fails.
+// When no more steps come, it builds an empty batch, which is how the last real one gets awaited.
+func (im *Importer) appendAll() error {
 	var inFlight *batch
-	for sent := 0; m.gather(sent, stream.LimitsOf(a.js.Conn()).Messages); {
-		next, err := a.seal(m.ctx, m.queue[sent:], inFlight)
+	stepsInFlight := 0
+	for im.waitForSteps() {
+		im.fillQueue(stepsInFlight)
+		next, buildErr := im.appender.buildBatch(im.ctx, im.queue[stepsInFlight:], inFlight)
+
+		// The batch in flight is awaited even if building failed, so that no commit outlives this call.
 		if inFlight != nil {
-			if err := a.await(inFlight); err != nil {
+			if err := im.appender.awaitCommit(inFlight); err != nil {
 				return err
 			}
-			m.release(sent)
+			im.dequeue(stepsInFlight)
 		}
-		if err != nil {
-			return err
+		if buildErr != nil {
+			return buildErr
 		}
-		a.send(m.ctx, next)
-		inFlight, sent = next, next.steps
+		im.appender.startCommit(im.ctx, next)
+		inFlight = next
+		stepsInFlight = next.stepCount
 	}
 	return nil
 }
 
-// gather queues a batch's worth of steps after those that were sent, or what comes within linger.
-// It reports false once the input has ended and all of it is stored.
-func (m *Importer) gather(sent, limit int) bool {
-	if len(m.queue) == 0 {
-		step, open := <-m.steps
-		if !open {
-			return false
-		}
-		m.queue, m.progressed = append(m.queue, step), time.Now()
+// waitForSteps blocks while the queue is empty. It reports false once the input has ended and all of it is stored.
+func (im *Importer) waitForSteps() bool {
+	if len(im.queue) > 0 {
+		return true
 	}
-	size := 0
-	for i := range m.queue[sent:] {
-		size += m.queue[sent+i].Size()
+	step, open := <-im.incoming
+	if !open {
+		return false
 	}
-	for timeout := time.After(linger); len(m.queue)-sent < limit && size < gatherBytes; {
-		select {
-		case step, open := <-m.steps:
-			if !open {
-				return true
-			}
-			m.queue, size = append(m.queue, step), size+step.Size()
-		case <-timeout:
-			return true
-		}
-	}
+	im.queue = append(im.queue, step)
+	im.lastProgress = time.Now()
 	return true
 }
 
-// release lets go of the first steps of the queue, which the log has taken.
-func (m *Importer) release(count int) {
+// fillQueue receives steps until those that are not in flight fill a batch, the input ends, or linger has passed.
+func (im *Importer) fillQueue(stepsInFlight int) {
+	maxSteps := stream.LimitsOf(im.appender.js.Conn()).Messages
+	size := 0
+	for i := stepsInFlight; i < len(im.queue); i++ {
+		size += im.queue[i].Size()
+	}
+	timeout := time.After(linger)
+	for len(im.queue)-stepsInFlight < maxSteps && size < fullBatchBytes {
+		select {
+		case step, open := <-im.incoming:
+			if !open {
+				return
+			}
+			im.queue = append(im.queue, step)
+			size += step.Size()
+		case <-timeout:
+			return
+		}
+	}
+}
+
+// dequeue removes the first count steps, which the log has taken, and frees their share of the window.
+func (im *Importer) dequeue(count int) {
+	if count == 0 {
+		return
+	}
 	for i := range count {
-		m.window.Release(weight(&m.queue[i]))
+		im.window.Release(windowShare(&im.queue[i]))
 	}
-	if m.queue = slices.Delete(m.queue, 0, count); count > 0 {
-		m.progressed = time.Now()
-	}
+	im.queue = slices.Delete(im.queue, 0, count)
+	im.lastProgress = time.Now()
 }

@@ -119,7 +119,7 @@ func (m *importer) run(ctx context.Context) error {
 		if err == nil {
 			return m.merge(ctx)
 		}
-		if time.Since(m.progressed) >= appender.RetryTimeFor(err, patience) || m.log.JS.Conn().IsClosed() || delay.Wait(ctx) != nil {
+		if time.Since(m.progressed) >= appender.RetryTimeout(err, patience) || m.log.JS.Conn().IsClosed() || delay.Wait(ctx) != nil {
 			return fmt.Errorf("import the bundle: %w", err)
 		}
 	}

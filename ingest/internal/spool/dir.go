@@ -81,7 +81,7 @@ func (s Dir) drain(ctx context.Context, js jetstream.JetStream, path string) (fr
 	defer file.Close()
 
 	var summary Summary
-	importer := appender.NewImporterFor(ctx, js, drainPatience)
+	importer := appender.NewImporterWithTimeout(ctx, js, drainPatience)
 	err = replaySpool(file, s.Log, importer, &summary)
 	if err := importer.Close(); err != nil {
 		return 0, fmt.Errorf("%w: %w", errLogAway, err)
