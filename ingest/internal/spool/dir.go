@@ -15,18 +15,26 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 )
 
-// Dir is the folder in which a user's recorders keep what one log has not taken yet.
+// drainTimeout is how long Drain retries while the log takes nothing. It is short, because whoever drains
+// has work of its own, and a spool can wait.
+const drainTimeout = 3 * time.Second
+
+// errLogUnavailable marks a failure that would be the same for every spool.
+var errLogUnavailable = errors.New("the log takes nothing")
+
+// Dir is the folder in which a user's recorders keep their spools, as seen by a recorder for one log.
+// The folder may also hold spools for other logs, and need not exist.
 type Dir struct {
 	Path string
-	// Log names the log. A spool drains by itself only to the log that it names.
+	// Log names the log. New spools carry this name, and Drain delivers only spools that do.
 	Log string
 	// Limit is the most bytes in one spool.
 	Limit int64
 }
 
 // Waiting returns the paths of the spools that are not empty, whichever log they are meant for.
-func (s Dir) Waiting() (paths []string) {
-	for _, path := range s.all() {
+func (d Dir) Waiting() (paths []string) {
+	for _, path := range d.list(spoolSuffix) {
 		if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 			paths = append(paths, path)
 		}
@@ -34,43 +42,48 @@ func (s Dir) Waiting() (paths []string) {
 	return paths
 }
 
-func (s Dir) all() []string { return s.withSuffix(spoolSuffix) }
-
-func (s Dir) withSuffix(suffixes ...string) (paths []string) {
-	entries, _ := os.ReadDir(s.Path) // no folder, no spools
+// list returns the paths of the files that have one of the suffixes, oldest first.
+func (d Dir) list(suffixes ...string) (paths []string) {
+	entries, _ := os.ReadDir(d.Path) // A folder that does not exist has no spools.
 	for _, entry := range entries {
 		if slices.Contains(suffixes, filepath.Ext(entry.Name())) {
-			paths = append(paths, filepath.Join(s.Path, entry.Name()))
+			paths = append(paths, filepath.Join(d.Path, entry.Name()))
 		}
 	}
 	return paths
 }
 
-// drainPatience is short, because whoever drains has work of its own, and the spool can wait.
-const drainPatience = 3 * time.Second
-
-// errLogAway marks a failure that would be the same for every spool.
-var errLogAway = errors.New("the log takes nothing")
-
-// Drain delivers and removes, oldest first, the spools whose recorders are gone.
-// It returns how many frames were new to the log.
-func (s Dir) Drain(ctx context.Context, js jetstream.JetStream) (frames int, err error) {
+// Drain delivers and removes, oldest first, the spools for this log whose recorders are gone. It returns how
+// many frames were new to the log, even if there is an error too.
+//
+// A damaged spool is delivered as far as it can be read, and then renamed. Drain goes on to the next spool
+// after any error, unless the log is unavailable.
+func (d Dir) Drain(ctx context.Context, js jetstream.JetStream) (frames int, err error) {
 	var errs []error
-	for _, path := range s.all() {
-		n, err := s.drain(ctx, js, path)
-		if frames += n; err != nil && !errors.Is(err, errOtherLog) && !errors.Is(err, os.ErrNotExist) {
+	for _, path := range d.list(spoolSuffix) {
+		stored, err := d.drainSpool(ctx, js, path)
+		frames += stored
+
+		// A spool that has vanished since it was listed was delivered by another process.
+		notOurs := errors.Is(err, errOtherLog) || errors.Is(err, os.ErrNotExist)
+		if err != nil && !notOurs {
 			errs = append(errs, fmt.Errorf("deliver %s: %w", path, err))
 		}
-		if errors.Is(err, errLogAway) {
+		if errors.Is(err, errLogUnavailable) {
 			break
 		}
 	}
 	return frames, errors.Join(errs...)
 }
 
-func (s Dir) drain(ctx context.Context, js jetstream.JetStream, path string) (frames int, err error) {
-	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	if locked, err := lock.TryLock(); !locked {
+// newLock returns the lock of an existing spool. Taking it does not create the file if that is gone.
+func newLock(path string) *flock.Flock { return flock.New(path, flock.SetFlag(os.O_RDONLY)) }
+
+// drainSpool delivers one spool, unless another process has it locked, and returns how many frames were new.
+func (d Dir) drainSpool(ctx context.Context, js jetstream.JetStream, path string) (frames int, err error) {
+	lock := newLock(path)
+	locked, err := lock.TryLock()
+	if !locked {
 		return 0, err
 	}
 	defer lock.Close()
@@ -80,27 +93,40 @@ func (s Dir) drain(ctx context.Context, js jetstream.JetStream, path string) (fr
 	}
 	defer file.Close()
 
-	var summary Summary
-	importer := appender.NewImporterWithTimeout(ctx, js, drainPatience)
-	err = replaySpool(file, s.Log, importer, &summary)
+	importer := appender.NewImporterWithTimeout(ctx, js, drainTimeout)
+	summary, replayErr := replayFor(d.Log, file, importer)
 	if err := importer.Close(); err != nil {
-		return 0, fmt.Errorf("%w: %w", errLogAway, err)
+		return 0, fmt.Errorf("%w: %w", errLogUnavailable, err)
 	}
-	if err != nil && !errors.Is(err, errDamagedSpool) {
-		return 0, err
+	damaged := errors.Is(replayErr, errDamagedSpool)
+	if replayErr != nil && !damaged {
+		return 0, replayErr
 	}
-	// What could not be delivered now never can be, so it is told once and the spool goes.
+
+	// A second attempt would deliver no more, so what was lost is reported once, and the spool is taken away.
+	for _, recording := range summary.Recordings {
+		frames += recording.Result.Stored
+	}
+	lossErr := describeLosses(summary, replayErr)
+	if damaged {
+		keptAs := path + damagedSuffix
+		lossErr = fmt.Errorf("%w. It is kept as %s, which `tasklog ingest` takes", lossErr, keptAs)
+		return frames, errors.Join(lossErr, os.Rename(path, keptAs))
+	}
+	return frames, errors.Join(lossErr, os.Remove(path))
+}
+
+// describeLosses returns an error for whatever of a delivered spool the log did not get, or nil.
+// damageErr is nil, or the replay's errDamagedSpool.
+func describeLosses(summary Summary, damageErr error) error {
+	err := damageErr
 	if err == nil && summary.Broken > 0 {
 		err = errors.New("its last line was cut short, and is given up")
 	}
 	for _, recording := range summary.Recordings {
-		if frames += recording.Result.Stored; errors.Is(recording.Result.Err, appender.ErrRewritten) {
+		if errors.Is(recording.Result.Err, appender.ErrRewritten) {
 			err = errors.Join(err, fmt.Errorf("its frames of run %s are given up: %w", recording.ID, appender.ErrRewritten))
 		}
 	}
-	if errors.Is(err, errDamagedSpool) {
-		aside := path + damagedSuffix
-		return frames, errors.Join(fmt.Errorf("%w. It is kept as %s, which `tasklog ingest` takes", err, aside), os.Rename(path, aside))
-	}
-	return frames, errors.Join(err, os.Remove(path))
+	return err
 }

@@ -12,114 +12,102 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
-	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
-// A spool is a file of JSON lines: a header, then each recording before its steps.
-// Each line ends in a checksum. Its owner holds a lock on it for as long as it lives.
-
-const (
-	spoolFormat = 1
-	spoolSuffix = ".spool"
-	// damagedSuffix marks a spool that was set aside, with what could be read of it delivered.
-	damagedSuffix = ".damaged"
-	// Magic is how every spool starts.
-	Magic = `{"tasklog":"spool"`
-	// maxSpoolLine fits a step with the largest frame and the frames held back for it.
-	maxSpoolLine = 2 * frames.MaxSize
-)
-
-type spoolHeader struct {
-	Tasklog string `json:"tasklog"`
-	Format  int    `json:"format"`
-	// Log names the log that the steps are meant for.
-	Log string `json:"log"`
-	// Sums is true if every line has a checksum. The first release wrote none, and passes over them.
-	Sums bool `json:"sums,omitzero"`
-}
-
-type spoolLine struct {
-	Recording *appender.Recording `json:"recording,omitempty"`
-	Run       string              `json:"run,omitempty"`
-	Step      *appender.Step      `json:"step,omitzero"`
-}
-
-// queueFile is the writing end of a spool, and a queue of the steps in it.
-type queueFile struct {
+// spoolFile is a spool that this process owns. Steps are written at its end and delivered from its start.
+// Except for read, its methods must not be called concurrently.
+type spoolFile struct {
 	file *os.File
+	// lock shows other processes that the spool has an owner. It is held until close.
 	lock *flock.Flock
 	path string
-	log  string
-	// recordings holds those that the file declares, by run.
+	// log is the name of the log, for the header.
+	log string
+	// recordings holds the recordings that the file declares, by run id.
 	recordings map[string]*appender.Recording
-	// The steps before the offset delivered are in the log.
+	// delivered is the offset before which every step is in the log, and size is the end of the file.
+	// Both lie between lines, and delivered <= size.
 	delivered, size int64
 }
 
-func createSpool(dir, log string) (*queueFile, error) {
+// createSpool creates an empty, locked spool in dir. Its name is a ULID, so spools sort by age.
+func createSpool(dir, log string) (*spoolFile, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// It gets its name only once it is locked, so that nobody takes it for abandoned.
+	// The file gets the name of a spool only once it is locked, so that nobody takes it for abandoned.
 	file, err := os.CreateTemp(dir, "new-*")
 	if err != nil {
 		return nil, err
 	}
-	s := &queueFile{file: file, lock: flock.New(file.Name()), log: log, recordings: map[string]*appender.Recording{}}
-	s.path = filepath.Join(dir, ulid.Make().String()+spoolSuffix)
-	if err = s.lock.Lock(); err == nil {
-		err = os.Rename(file.Name(), s.path)
+	lock := flock.New(file.Name())
+	path := filepath.Join(dir, ulid.Make().String()+spoolSuffix)
+	err = lock.Lock()
+	if err == nil {
+		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {
-		return nil, errors.Join(err, os.Remove(file.Name()), s.lock.Close(), file.Close())
+		return nil, errors.Join(err, os.Remove(file.Name()), lock.Close(), file.Close())
 	}
-	return s, nil
+	return &spoolFile{file: file, lock: lock, path: path, log: log, recordings: map[string]*appender.Recording{}}, nil
 }
 
-func (s *queueFile) backlog() int64 { return s.size - s.delivered }
+// backlog returns how many bytes are still to be delivered.
+func (f *spoolFile) backlog() int64 { return f.size - f.delivered }
 
-// write appends a step, whole or not at all. It does not sync: a spool outlives its process, and
-// a power cut only as well as the file system lets it.
-func (s *queueFile) write(step appender.Step) error {
-	var lines [][]byte
-	if s.size == 0 {
-		lines = append(lines, codec.MustMarshal(spoolHeader{"spool", spoolFormat, s.log, true}))
-	}
-	if s.recordings[step.Recording.ID] != step.Recording {
-		declared := &appender.Recording{Run: step.Recording.Run, Opening: step.Recording.Opening, Heartbeat: step.Recording.Heartbeat}
-		lines = append(lines, codec.MustMarshal(spoolLine{Recording: declared}))
-	}
-	line, err := codec.Marshal(spoolLine{Run: step.Recording.ID, Step: &step})
+// write appends a step, whole or not at all. It does not sync.
+func (f *spoolFile) write(step appender.Step) error {
+	data, err := f.encode(step)
 	if err != nil {
 		return err
 	}
-	var data []byte
-	for _, object := range append(lines, line) {
-		data = append(append(data, codec.AppendChecksum(object)...), '\n')
+	if _, err := f.file.WriteAt(data, f.size); err != nil {
+		return errors.Join(err, f.file.Truncate(f.size))
 	}
-	if _, err := s.file.WriteAt(data, s.size); err != nil {
-		return errors.Join(err, s.file.Truncate(s.size))
-	}
-	s.size += int64(len(data))
-	s.recordings[step.Recording.ID] = step.Recording
+	f.size += int64(len(data))
+	f.recordings[step.Recording.ID] = step.Recording
 	return nil
 }
 
-// read returns the steps between two offsets, up to about a number of bytes, and where they end.
-// It may run while the spool is being written. The steps still lack their recordings.
-// Damaged lines are left out, and then there is an error too.
-func (s *queueFile) read(from, to int64, limit int) (lines []spoolLine, end int64, err error) {
-	reader := bufio.NewReader(io.NewSectionReader(s.file, from, to-from))
-	for end = from; end < to && end-from < int64(limit); {
+// encode returns the line for a step. The header and the step's recording come first if the file lacks them.
+func (f *spoolFile) encode(step appender.Step) ([]byte, error) {
+	var data []byte
+	if f.size == 0 {
+		header := spoolHeader{Tasklog: "spool", Format: formatVersion, Log: f.log, HasChecksums: true}
+		data = appendLine(data, codec.MustMarshal(header))
+	}
+	recording := step.Recording
+	if f.recordings[recording.ID] != recording {
+		// Only the stored fields are copied, because the appender may be changing the others.
+		declared := &appender.Recording{Run: recording.Run, Opening: recording.Opening, Heartbeat: recording.Heartbeat}
+		data = appendLine(data, codec.MustMarshal(spoolLine{Recording: declared}))
+	}
+	object, err := codec.Marshal(spoolLine{Run: recording.ID, Step: &step})
+	if err != nil {
+		return nil, err
+	}
+	return appendLine(data, object), nil
+}
+
+// read returns the lines with steps between two offsets, and the offset at which it stopped. It stops early
+// once it has read maxBytes. It may run while the spool is being written.
+//
+// The results hold even if there is an error, which means that some of the range was left out.
+func (f *spoolFile) read(from, to int64, maxBytes int) (lines []spoolLine, end int64, err error) {
+	reader := bufio.NewReader(io.NewSectionReader(f.file, from, to-from))
+	end = from
+	for end < to && end-from < int64(maxBytes) {
 		text, readErr := reader.ReadBytes('\n')
 		if readErr != nil {
-			return lines, to, fmt.Errorf("read %s: %w", s.path, readErr)
+			return lines, to, fmt.Errorf("read %s: %w", f.path, readErr)
 		}
 		end += int64(len(text))
-		var line spoolLine
-		if !codec.HasValidChecksum(text) || codec.Unmarshal(text, &line) != nil {
-			err = fmt.Errorf("%s: %w", s.path, errDamagedSpool)
+
+		const hasChecksum = true
+		line, intact := parseLine(text, hasChecksum)
+		if !intact {
+			err = fmt.Errorf("%s: %w", f.path, errDamagedSpool)
 		} else if line.Step != nil {
 			lines = append(lines, line)
 		}
@@ -127,21 +115,42 @@ func (s *queueFile) read(from, to int64, limit int) (lines []spoolLine, end int6
 	return lines, end, err
 }
 
-// deliveredUpTo notes progress. A spool with nothing left to deliver starts again from empty.
-func (s *queueFile) deliveredUpTo(offset int64) {
-	if s.delivered = offset; offset == s.size && s.file.Truncate(0) == nil {
-		s.delivered, s.size = 0, 0
-		clear(s.recordings)
+// stepsOf returns the steps in lines that read has returned, each with its recording. Those are the
+// recordings that were written, not copies, so the results reach whoever put the steps.
+func (f *spoolFile) stepsOf(lines []spoolLine) []appender.Step {
+	var steps []appender.Step
+	for _, line := range lines {
+		step := *line.Step
+		step.Recording = f.recordings[line.Run]
+		if step.Recording != nil {
+			steps = append(steps, step)
+		}
 	}
+	return steps
 }
 
-// close removes the spool if everything in it was delivered.
-func (s *queueFile) close() error {
-	var err error
-	if s.backlog() == 0 {
-		err = os.Remove(s.path)
-	} else {
-		err = s.file.Sync()
+// markDelivered notes that the log has every step before an offset. If nothing is left to deliver, it
+// empties the file, which is the only way in which a spool shrinks.
+func (f *spoolFile) markDelivered(offset int64) {
+	f.delivered = offset
+	if f.backlog() != 0 {
+		return
 	}
-	return errors.Join(err, s.file.Close(), s.lock.Close())
+	if err := f.file.Truncate(0); err != nil {
+		return // The file stays valid, and the next delivery tries again.
+	}
+	f.delivered = 0
+	f.size = 0
+	clear(f.recordings)
+}
+
+// close releases the spool. It removes the file if everything in it was delivered, and otherwise syncs it.
+func (f *spoolFile) close() error {
+	var err error
+	if f.backlog() == 0 {
+		err = os.Remove(f.path)
+	} else {
+		err = f.file.Sync()
+	}
+	return errors.Join(err, f.file.Close(), f.lock.Close())
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
-	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -23,68 +22,116 @@ var (
 	errDamagedSpool = errors.New("the spool is damaged")
 )
 
-// maxNotes is how many damaged lines of one spool are reported one by one.
-const maxNotes = 5
+const (
+	// anyLog stands for the name of a log when a spool is to be replayed whichever log it is meant for.
+	anyLog = ""
+	// maxNotes is how many damaged lines of one spool are reported one by one.
+	maxNotes = 5
+	// maxStepEvents is the most events in a step that is read from a file. It keeps the step within one batch.
+	maxStepEvents = 900
+)
 
-// Summary is what a spool held.
+// Summary says what a spool held.
 type Summary struct {
-	// Recordings are its runs, in order of their first lines.
+	// Recordings are the spool's runs, in the order of their first lines.
 	Recordings []*appender.Recording
 	// Broken counts the lines that were left out, and Notes describes the first few.
 	Broken int
 	Notes  []string
 }
 
-// Replay gives a spool's steps to sink, whichever log it was meant for. It goes on past damaged lines,
-// and then returns an error.
-func Replay(text io.Reader, sink appender.Sink) (Summary, error) {
-	var summary Summary
-	err := replaySpool(text, "", sink, &summary)
-	return summary, err
+func (s *Summary) addBroken(lineNumber int) {
+	s.Broken++
+	if len(s.Notes) < maxNotes {
+		s.Notes = append(s.Notes, fmt.Sprintf("line %d is not a step of a spool; it was changed or cut short", lineNumber))
+	}
 }
 
-// replaySpool gives a spool's steps to sink. If log is not empty, the spool must be meant for it.
-// It goes on past damaged lines, and then returns errDamagedSpool. A last line that is cut short is
-// only noted in the summary, because a recorder that is killed leaves one.
-func replaySpool(text io.Reader, log string, sink appender.Sink, summary *Summary) error {
-	lines := bufio.NewScanner(text)
-	lines.Buffer(nil, maxSpoolLine)
-	hasLineEnd := false
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		size, line, err := bufio.ScanLines(data, atEOF)
-		hasLineEnd = size > len(line)
-		return size, line, err
-	})
+// Replay gives a spool's steps to sink, whichever log it was meant for. It goes on past damaged lines, and
+// then returns an error. A last line that is cut short is no error, because a recorder that is killed leaves
+// one. It is only counted in the summary.
+func Replay(text io.Reader, sink appender.Sink) (Summary, error) {
+	return replayFor(anyLog, text, sink)
+}
+
+// replayFor is like [Replay]. Unless log is anyLog, it replays nothing of a spool that is not known to be
+// meant for that log.
+func replayFor(log string, text io.Reader, sink appender.Sink) (Summary, error) {
+	lines := newLineScanner(text)
 	if !lines.Scan() {
-		return lines.Err()
+		return Summary{}, lines.Err()
 	}
-	header, sound := parseSpoolHeader(lines.Bytes())
-	switch {
-	case sound && header.Format != spoolFormat:
-		return fmt.Errorf("the spool has format %d, and this tasklog reads format %d; upgrade tasklog", header.Format, spoolFormat)
-	case sound && log != "" && header.Log != log:
-		return errOtherLog
-	case !sound && log != "" && lines.Scan():
-		return fmt.Errorf("%w: its first line, which names its log, cannot be read", errDamagedSpool)
-	case !sound && log != "":
-		return lines.Err() // its owner died before it had written a whole line
+	header, intact := parseHeader(lines.Bytes())
+	if intact {
+		if err := checkHeader(header, log); err != nil {
+			return Summary{}, err
+		}
+	} else if log != anyLog {
+		hasMoreLines := lines.Scan()
+		if hasMoreLines {
+			return Summary{}, fmt.Errorf("%w: its first line, which names its log, cannot be read", errDamagedSpool)
+		}
+		return Summary{}, lines.Err() // The spool's owner died before it had written a whole line.
 	}
 
-	r := spoolReplay{summed: header.Sums || !sound, summary: summary, recordings: map[string]*appender.Recording{}}
-	damaged, cutShort := 0, false
+	r := replayer{
+		hasChecksums: header.HasChecksums || !intact,
+		recordings:   map[string]*appender.Recording{},
+	}
+	err := r.replayLines(lines, sink)
+	return r.summary, err
+}
+
+// checkHeader returns an error unless this release can deliver the spool to the log.
+func checkHeader(header spoolHeader, log string) error {
+	if header.Format != formatVersion {
+		return fmt.Errorf("the spool has format %d, and this tasklog reads format %d; upgrade tasklog", header.Format, formatVersion)
+	}
+	if log != anyLog && header.Log != log {
+		return errOtherLog
+	}
+	return nil
+}
+
+// lineScanner scans lines, and also says whether the latest one was complete.
+type lineScanner struct {
+	*bufio.Scanner
+	// hasLineEnd is false if the input ended in the middle of the latest line.
+	hasLineEnd bool
+}
+
+func newLineScanner(text io.Reader) *lineScanner {
+	s := &lineScanner{Scanner: bufio.NewScanner(text)}
+	s.Buffer(nil, maxLineSize)
+	s.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		consumed, line, err := bufio.ScanLines(data, atEOF)
+		s.hasLineEnd = consumed > len(line)
+		return consumed, line, err
+	})
+	return s
+}
+
+// replayer turns the lines after a spool's header back into steps.
+type replayer struct {
+	// hasChecksums is false for a spool of the first release.
+	hasChecksums bool
+	// recordings holds the latest recording that was declared for each run id.
+	recordings map[string]*appender.Recording
+	summary    Summary
+}
+
+// replayLines gives sink the steps in the remaining lines, and then reports any damage.
+func (r *replayer) replayLines(lines *lineScanner, sink appender.Sink) error {
+	lastLineCutShort := false
 	for number := 2; lines.Scan(); number++ {
 		text := bytes.TrimSpace(lines.Bytes())
 		if len(text) == 0 {
 			continue
 		}
-		step, ok := r.parse(text)
-		cutShort = !ok && !hasLineEnd
-		if !ok {
-			damaged++
-			summary.Broken++
-			if len(summary.Notes) < maxNotes {
-				summary.Notes = append(summary.Notes, fmt.Sprintf("line %d is not a step of a spool; it was changed or cut short", number))
-			}
+		step, valid := r.readLine(text)
+		lastLineCutShort = !valid && !lines.hasLineEnd
+		if !valid {
+			r.summary.addBroken(number)
 		}
 		if step != nil {
 			if err := sink.Put(*step); err != nil {
@@ -92,53 +139,45 @@ func replaySpool(text io.Reader, log string, sink appender.Sink, summary *Summar
 			}
 		}
 	}
-	if err := lines.Err(); err != nil || damaged == 0 || damaged == 1 && cutShort {
+	if err := lines.Err(); err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: %s left out, and the rest was stored", errDamagedSpool, english.Plural(damaged, "line was", "lines were"))
-}
 
-// parseSpoolHeader also reports whether the header is as it was written, as far as that can be told.
-func parseSpoolHeader(text []byte) (header spoolHeader, sound bool) {
-	if codec.Unmarshal(text, &header) != nil {
-		return header, false
+	broken := r.summary.Broken
+	onlyCutShort := broken == 1 && lastLineCutShort
+	if broken == 0 || onlyCutShort {
+		return nil
 	}
-	// Either of the two marks shows that there are checksums, so damage to one does not turn them off.
-	header.Sums = header.Sums || bytes.Contains(text, []byte(`"sum":`))
-	return header, !header.Sums || codec.HasValidChecksum(text)
+	return fmt.Errorf("%w: %s left out, and the rest was stored", errDamagedSpool, english.Plural(broken, "line was", "lines were"))
 }
 
-type spoolReplay struct {
-	// summed is false for a spool of the first release, whose lines have no checksums.
-	summed     bool
-	summary    *Summary
-	recordings map[string]*appender.Recording
-}
-
-// parse reads a line after the header. It returns no step for one that declares a recording.
-func (r *spoolReplay) parse(text []byte) (step *appender.Step, ok bool) {
-	var line spoolLine
-	if r.summed && !codec.HasValidChecksum(text) || codec.Unmarshal(text, &line) != nil {
+// readLine returns the step in a line. The step is nil if the line declares a recording, or is not valid.
+func (r *replayer) readLine(text []byte) (step *appender.Step, valid bool) {
+	line, intact := parseLine(text, r.hasChecksums)
+	if !intact {
 		return nil, false
 	}
 	if line.Recording != nil {
 		return nil, r.declare(line.Recording)
 	}
+
 	// The first release wrote a step without events or a position as the run alone.
 	step = cmp.Or(line.Step, &appender.Step{})
 	if r.recordings[line.Run] == nil && len(step.Events) > 0 {
-		// The line that declared the recording was damaged. Its steps are good without it.
-		r.declare(appender.NewRecording(eventlog.Run{Session: step.Events[0].Session, ID: line.Run}, stored.Opened{}, false))
+		// The line that declared the recording was damaged. Its steps can be stored with a blank opening.
+		run := eventlog.Run{Session: step.Events[0].Session, ID: line.Run}
+		r.declare(appender.NewRecording(run, stored.Opened{}, false))
 	}
 	step.Recording = r.recordings[line.Run]
-	if !ownsStep(step.Recording, step) {
+	if !isValidStep(step) {
 		return nil, false
 	}
 	return step, true
 }
 
-func (r *spoolReplay) declare(recording *appender.Recording) bool {
-	if !owns(recording, recording.Opening) {
+// declare makes a recording known to the lines after it. It reports false if the recording is not valid.
+func (r *replayer) declare(recording *appender.Recording) bool {
+	if !isValidRun(recording.Run) || !isValidEvent(&recording.Opening, recording.Run) {
 		return false
 	}
 	r.recordings[recording.ID] = recording
@@ -146,19 +185,32 @@ func (r *spoolReplay) declare(recording *appender.Recording) bool {
 	return true
 }
 
-// ownsStep reports whether a step read from a file is one that the recording could have made.
-func ownsStep(r *appender.Recording, step *appender.Step) bool {
-	return r != nil && owns(r, step.Events...) && len(step.Events) <= maxStepEvents &&
-		(step.Last || len(step.Events) == 0 || step.Input.Position > 0)
-}
-
-const maxStepEvents = 900
-
-func owns(r *appender.Recording, events ...tasklog.Event) bool {
-	for _, e := range events {
-		if (eventlog.Run{Session: e.Session, ID: e.Run}) != r.Run || e.Type.FromService() || len(e.Task) > stored.MaxID || e.Data == nil {
+// isValidStep reports whether a recorder could have made a step. A spool may come from anywhere, and a
+// checksum shows only that a line has not changed.
+func isValidStep(step *appender.Step) bool {
+	if step.Recording == nil || len(step.Events) > maxStepEvents {
+		return false
+	}
+	needsPosition := !step.Last && len(step.Events) > 0
+	if needsPosition && step.Input.Position == 0 {
+		return false
+	}
+	for i := range step.Events {
+		if !isValidEvent(&step.Events[i], step.Recording.Run) {
 			return false
 		}
 	}
-	return r.Session != "" && len(r.Session) <= stored.MaxID && len(r.ID) <= stored.MaxID
+	return true
+}
+
+func isValidRun(run eventlog.Run) bool {
+	return run.Session != "" && len(run.Session) <= stored.MaxID && len(run.ID) <= stored.MaxID
+}
+
+// isValidEvent reports whether a recorder of the run could have made an event.
+func isValidEvent(event *tasklog.Event, run eventlog.Run) bool {
+	return eventlog.RunOf(event) == run &&
+		!event.Type.FromService() &&
+		len(event.Task) <= stored.MaxID &&
+		event.Data != nil
 }

@@ -44,7 +44,7 @@ func readFile(t *testing.T, path string) string {
 // replayed returns the frames in a spool's text.
 func replayed(text string) (frames []string, summary Summary, err error) {
 	var steps stepList
-	err = replaySpool(strings.NewReader(text), "", &steps, &summary)
+	summary, err = Replay(strings.NewReader(text), &steps)
 	for _, step := range steps {
 		for i := 0; !step.Last && i < len(step.Events); i++ {
 			frames = append(frames, string(step.Events[i].Data))
@@ -81,8 +81,10 @@ func TestNoChangedByteOfASpoolIsStored(t *testing.T) {
 				t.Fatalf("after a flip in byte %d, this is stored: %s", at, frame)
 			}
 		}
-		// A damaged line end joins two lines.
-		if lost := len(want) - len(got); lost > 2 || lost > 0 && (summary.Broken == 0 || !errors.Is(err, errDamagedSpool)) {
+		// Two frames may be lost, because a damaged line end joins two lines.
+		lost := len(want) - len(got)
+		reported := summary.Broken > 0 && errors.Is(err, errDamagedSpool)
+		if lost > 2 || (lost > 0 && !reported) {
 			t.Fatalf("a flip in byte %d costs %d frames, with %d broken lines and %v", at, lost, summary.Broken, err)
 		}
 	}
@@ -90,11 +92,14 @@ func TestNoChangedByteOfASpoolIsStored(t *testing.T) {
 
 func TestForgetLeavesOtherRuns(t *testing.T) {
 	dir := t.TempDir()
-	secret, other := agenttest.Frames("secret", threeShells), agenttest.Frames("other", threeShells)
-	mixed, alone := spoolOf(t, dir, secret, other), spoolOf(t, dir, secret)
+	secret := agenttest.Frames("secret", threeShells)
+	other := agenttest.Frames("other", threeShells)
+	mixed := spoolOf(t, dir, secret, other)
+	alone := spoolOf(t, dir, secret)
 	erased := stepsOf(t, secret)[0].Recording.ID
-	if held, err := (Dir{Path: dir}).Forget(func(run string) bool { return run == erased }); held != nil || err != nil {
-		t.Fatalf("got %v, %v", held, err)
+	inUse, err := Dir{Path: dir}.Forget(func(run string) bool { return run == erased })
+	if inUse != nil || err != nil {
+		t.Fatalf("got %v, %v", inUse, err)
 	}
 	left := readFile(t, mixed)
 	if frames, _, err := replayed(left); len(frames) != 6 || err != nil || strings.Contains(left, "secret") {
@@ -105,7 +110,7 @@ func TestForgetLeavesOtherRuns(t *testing.T) {
 	}
 }
 
-// stepList is a [Sink] that only collects.
+// stepList is an [appender.Sink] that only collects.
 type stepList []appender.Step
 
 func (l *stepList) Put(step appender.Step) error {
