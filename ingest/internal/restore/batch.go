@@ -7,64 +7,92 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// batch appends events that already have their chains. A commit fails if anyone else has written
-// to one of its chains, or to one of its subjects of the service. It is of no more use after that.
-type batch struct {
+// batchWriter appends events that already have their chains, in guarded batches. A commit fails if anyone
+// else has written to a subject filter of one of its events, as given by guardFilter. A writer must not be
+// used after a commit has failed.
+type batchWriter struct {
 	js     jetstream.JetStream
 	limits stream.Limits
-	// expected holds the last sequence on each of those filters. It is 0 for one that is absent.
-	expected map[string]uint64
+	quota  appender.Quota
+	// lastSeq holds the sequence of the log's last message on each filter. A filter that is absent has none.
+	lastSeq map[string]uint64
 
-	allowance appender.Quota
+	// The remaining fields describe the batch that is being built.
 
 	msgs []*nats.Msg
-	size int
-	// lastOn holds the index of the last message on each filter.
-	lastOn map[string]int
+	// dataSize is the bytes of event data in msgs.
+	dataSize int
+	// lastIndex holds the index in msgs of the last message on each filter.
+	lastIndex map[string]int
 }
 
-func newBatch(js jetstream.JetStream) *batch {
-	return &batch{js: js, limits: stream.LimitsOf(js.Conn()), expected: map[string]uint64{}, lastOn: map[string]int{}}
-}
-
-func (b *batch) fits(e *tasklog.Event) bool {
-	return b.size+len(e.Data) <= b.limits.Bytes && len(b.msgs)+len(e.Data)/b.limits.PartSize(len(e.Data)) < b.limits.Messages
-}
-
-func (b *batch) add(e *tasklog.Event) {
-	filter := eventlog.RunOf(e).ChainFilter()
-	if e.Type.FromService() {
-		filter = eventlog.RunOf(e).ServiceSubject(e.Type)
+func newBatchWriter(js jetstream.JetStream) *batchWriter {
+	return &batchWriter{
+		js:        js,
+		limits:    stream.LimitsOf(js.Conn()),
+		lastSeq:   map[string]uint64{},
+		lastIndex: map[string]int{},
 	}
-	msgs := eventlog.Encode(e, b.limits.PartSize(len(e.Data)))
-	if _, guarded := b.lastOn[filter]; !guarded {
-		stream.Expect(msgs[0], filter, b.expected[filter])
-	}
-	b.msgs, b.size = append(b.msgs, msgs...), b.size+len(e.Data)
-	b.lastOn[filter] = len(b.msgs) - 1
 }
 
-func (b *batch) commit(ctx context.Context) error {
-	if len(b.msgs) == 0 {
+// guardFilter returns the subject filter whose last sequence guards an event. That is the chain of its run,
+// except for an event of the service, which is outside the chain and is guarded by its own subject.
+func guardFilter(event *tasklog.Event) string {
+	run := eventlog.RunOf(event)
+	if event.Type.FromService() {
+		return run.ServiceSubject(event.Type)
+	}
+	return run.ChainFilter()
+}
+
+// expect tells the writer the sequence of the log's last message on a filter.
+func (w *batchWriter) expect(filter string, seq uint64) { w.lastSeq[filter] = seq }
+
+// fits reports whether an event can join the batch within the limits. An event that does not fit even an
+// empty batch may still be added to one.
+func (w *batchWriter) fits(event *tasklog.Event) bool {
+	size := len(event.Data)
+	messages := 1 + size/w.limits.PartSize(size) // A large event is sent in several messages.
+	return w.dataSize+size <= w.limits.Bytes && len(w.msgs)+messages <= w.limits.Messages
+}
+
+// add puts an event into the batch. The batch's first message on each filter carries the guard.
+func (w *batchWriter) add(event *tasklog.Event) {
+	filter := guardFilter(event)
+	msgs := eventlog.Encode(event, w.limits.PartSize(len(event.Data)))
+	if _, guarded := w.lastIndex[filter]; !guarded {
+		stream.Expect(msgs[0], filter, w.lastSeq[filter])
+	}
+	w.msgs = append(w.msgs, msgs...)
+	w.dataSize += len(event.Data)
+	w.lastIndex[filter] = len(w.msgs) - 1
+}
+
+// commit stores the batch, if it has any messages, and starts a new one.
+func (w *batchWriter) commit(ctx context.Context) error {
+	if len(w.msgs) == 0 {
 		return nil
 	}
-	if err := b.allowance.Admit(ctx, b.js.Conn(), b.msgs); err != nil {
+	if err := w.quota.Admit(ctx, w.js.Conn(), w.msgs); err != nil {
 		return err
 	}
-	last, err := stream.Commit(ctx, b.js, b.msgs)
+	last, err := stream.Commit(ctx, w.js, w.msgs)
 	if err != nil {
 		return err
 	}
-	for filter, i := range b.lastOn {
-		b.expected[filter] = last - uint64(len(b.msgs)-1-i)
+
+	first := last - uint64(len(w.msgs)-1)
+	for filter, index := range w.lastIndex {
+		w.lastSeq[filter] = first + uint64(index)
 	}
-	b.msgs, b.size, b.lastOn = nil, 0, map[string]int{}
-	b.limits = stream.LimitsOf(b.js.Conn())
+	w.msgs = nil
+	w.dataSize = 0
+	w.lastIndex = map[string]int{}
+	w.limits = stream.LimitsOf(w.js.Conn()) // A commit adjusts the limits to the speed of the link.
 	return nil
 }

@@ -24,6 +24,7 @@ import (
 
 var keepOpen = ingest.Options{KeepOpen: true}
 
+// runs returns every run of a log, once its views have caught up.
 func runs(t *testing.T, l *logtest.Log) []tasklog.Run {
 	t.Helper()
 	l.Tasks()
@@ -34,6 +35,7 @@ func runs(t *testing.T, l *logtest.Log) []tasklog.Run {
 	return list.Runs
 }
 
+// export returns a bundle of every run of a log.
 func export(t *testing.T, l *logtest.Log) (string, *bundle.Summary) {
 	t.Helper()
 	var file strings.Builder
@@ -44,6 +46,7 @@ func export(t *testing.T, l *logtest.Log) (string, *bundle.Summary) {
 	return file.String(), summary
 }
 
+// views returns the tasks and the runs of a log as JSON.
 func views(t *testing.T, l *logtest.Log) string {
 	return string(codec.MustMarshal(l.Tasks())) + string(codec.MustMarshal(runs(t, l)))
 }
@@ -57,9 +60,10 @@ func audit(t *testing.T, l *logtest.Log, manifest []bundle.Head) *bundle.Audit {
 	return audit
 }
 
-func judge(t *testing.T, l *logtest.Log, run tasklog.Run, kind tasklog.EventType, data string) {
+func appendServiceEvent(t *testing.T, l *logtest.Log, run tasklog.Run, kind tasklog.EventType, data string) {
 	t.Helper()
-	if _, err := eventlog.Open(l.JS).AppendServiceEvent(t.Context(), eventlog.Run{Session: run.Session, ID: run.ID}, kind, run.Events, []byte(data)); err != nil {
+	id := eventlog.Run{Session: run.Session, ID: run.ID}
+	if _, err := eventlog.Open(l.JS).AppendServiceEvent(t.Context(), id, kind, run.Events, []byte(data)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -69,14 +73,14 @@ func TestRacingImportsOverAnEarlierOneGiveTheSameViewsOnce(t *testing.T) {
 	first, second := agenttest.Agent{Session: "s"}, agenttest.Agent{Session: "s", Process: "2"}
 	text := first.Frames("init\nstarted a1 is_backgrounded=true\nstarted b1 is_backgrounded=true")
 	source.ImportWith(text, keepOpen)
-	judge(t, source, runs(t, source)[0], tasklog.EventStopRequested, `{"task":"b1"}`)
+	appendServiceEvent(t, source, runs(t, source)[0], tasklog.EventStopRequested, `{"task":"b1"}`)
 	early, _ := export(t, source)
 
 	// The two runs interleave, one frame needs several messages, and all need several batches.
 	source.Import(second.Frames("notification b1 status=stopped\ninit"))
 	text += first.Frames(strings.Repeat("progress a1\n", 1500) + "progress a1 description=" + strings.Repeat("x", 1_200_000) + "\nprogress a1 description=y")
 	source.ImportWith(text, keepOpen)
-	judge(t, source, runs(t, source)[1], tasklog.EventRunLost, "{}")
+	appendServiceEvent(t, source, runs(t, source)[1], tasklog.EventRunLost, "{}")
 	whole, summary := export(t, source)
 
 	target.Import(early)
@@ -93,7 +97,9 @@ func TestRacingImportsOverAnEarlierOneGiveTheSameViewsOnce(t *testing.T) {
 	if report := target.Import(early); report.Stored != 0 || report.Known != 3 {
 		t.Errorf("the earlier bundle, again: %+v", report)
 	}
-	if got, want := views(t, target), views(t, source); got != want || !strings.Contains(got, "stop_requested_at") || !strings.Contains(got, `"run_lost"`) {
+	got, want := views(t, target), views(t, source)
+	hasServiceEvents := strings.Contains(got, "stop_requested_at") && strings.Contains(got, `"run_lost"`)
+	if got != want || !hasServiceEvents {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if got := audit(t, target, summary.Heads); got.Flaws != nil || got.Events != summary.Events {
@@ -204,7 +210,8 @@ func TestVerifyLogFindsWhatWasDoneToIt(t *testing.T) {
 			}
 			opened := false
 			for e, readErr := range l.Client.Replay(t.Context(), api.ReplayOptions{}) {
-				if err = cmp.Or(err, readErr); e.Type == tasklog.EventRunOpened {
+				err = cmp.Or(err, readErr)
+				if e.Type == tasklog.EventRunOpened {
 					opened = true
 				}
 			}

@@ -5,106 +5,145 @@ import (
 	"context"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// merge deals with the runs of which the log has more, or a recording of its own, or one with gaps. Their
-// frames are offered as a recorder would offer the same input, so any that are new join the log's chain.
-func (m *importer) merge(ctx context.Context) error {
-	offers := map[*incoming]*offer{}
-	for _, run := range m.runs {
-		if !run.position.Erased && (!run.continues || len(run.position.Missing) > 0) {
-			run.Result = appender.Result{}
-			offers[run] = &offer{step: appender.Step{Recording: run.Recording}}
+// merge gives the appender the frames of the runs that copying could not complete, as a recorder of the same
+// input would. Any frames that are new then join the log's own chain.
+func (im *importer) merge(ctx context.Context) error {
+	builders := map[*bundleRun]*stepBuilder{}
+	for _, run := range im.runs {
+		if run.needsMerge() {
+			run.Result = appender.Result{} // The appender counts every frame again.
+			builders[run] = &stepBuilder{step: appender.Step{Recording: run.Recording}}
 		}
 	}
-	if len(offers) == 0 {
+	if len(builders) == 0 {
 		return nil
 	}
-	sink := appender.NewImporter(ctx, m.log.JS)
-	err := m.each(func(run *incoming, e *tasklog.Event) error {
-		if o := offers[run]; o != nil && !e.Type.FromService() {
-			return o.add(sink, e)
+	sink := appender.NewImporter(ctx, im.log.JS)
+	putErr := im.putSteps(sink, builders)
+	closeErr := sink.Close()
+	return cmp.Or(closeErr, putErr)
+}
+
+// needsMerge reports whether the log has a longer chain of the run than the bundle, or a chain from another
+// recording, or gaps that the bundle may be able to fill.
+func (r *bundleRun) needsMerge() bool {
+	if r.position.Erased {
+		return false
+	}
+	hasGaps := len(r.position.Missing) > 0
+	return !r.sameChain || hasGaps
+}
+
+// putSteps gives sink every step of the runs that have a builder. The service's events belong to no step.
+func (im *importer) putSteps(sink appender.Sink, builders map[*bundleRun]*stepBuilder) error {
+	err := im.eachEvent(func(run *bundleRun, event *tasklog.Event) error {
+		builder := builders[run]
+		if builder == nil || event.Type.FromService() {
+			return nil
 		}
-		return nil
+		return builder.add(sink, event)
 	})
-	for _, head := range m.heads {
-		if o := offers[m.runs[head.Run]]; err == nil && o != nil {
-			err = o.end(sink)
-		}
+	if err != nil {
+		return err
 	}
-	return cmp.Or(sink.Close(), err)
-}
-
-// offer turns one run's events back into steps.
-type offer struct {
-	// step is the one that is being gathered, and reached the furthest place in the input.
-	step    appender.Step
-	reached eventlog.Input
-	// closing holds the close, while no frame or opening has followed it.
-	closing []tasklog.Event
-	// fills holds the fill events that wait to be confirmed.
-	fills []tasklog.Event
-}
-
-func (o *offer) add(sink appender.Sink, e *tasklog.Event) error {
-	switch e.Type {
-	case tasklog.EventRunClosed:
-		o.closing = []tasklog.Event{*e}
-	case tasklog.EventFrame, tasklog.EventRefused:
-		o.closing, o.reached = nil, stored.InputOf(e)
-		return o.gather(sink, *e)
-	case tasklog.EventFill:
-		o.fills = append(o.fills, *e)
-	case tasklog.EventFilled:
-		return o.addFills(sink, e)
-	default:
-		o.closing = nil
-	}
-	return nil
-}
-
-// addFills offers the frames that filled a gap at the source. They fill the same gap here, if there is one.
-func (o *offer) addFills(sink appender.Sink, filled *tasklog.Event) error {
-	fills := o.fills
-	o.fills = nil
-	if stored.FillOutcomeOf(filled) != stored.FillConfirmed {
-		return nil
-	}
-	for _, e := range fills {
-		e.Type = tasklog.EventFrame
-		if e.Dialect == "" {
-			e.Type = tasklog.EventRefused
+	for _, head := range im.heads {
+		builder := builders[im.runs[head.Run]]
+		if builder == nil {
+			continue
 		}
-		if e.InputPosition > o.reached.Position {
-			o.reached = stored.InputOf(&e)
-		}
-		if err := o.gather(sink, e); err != nil {
+		if err := builder.end(sink); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *offer) gather(sink appender.Sink, e tasklog.Event) (err error) {
-	if input := stored.InputOf(&e); input != o.step.Input {
-		err = putUnlessEmpty(sink, &o.step)
-		o.step = appender.Step{Recording: o.step.Recording, Input: input}
+// stepBuilder turns the events of one run back into steps. Consecutive events with the same position and
+// digest make one step.
+type stepBuilder struct {
+	// step is the step that is being built. It is put once an event of another step comes, or the run ends.
+	step appender.Step
+	// furthest is the highest position of any step so far, with its digest. A fill may come after it.
+	furthest eventlog.Input
+	// closing holds the run's close, unless a later event has opened the run again.
+	closing []tasklog.Event
+	// fills holds the fill events that no filled event has confirmed or rejected yet.
+	fills []tasklog.Event
+}
+
+// add takes the next event of the run's chain.
+func (b *stepBuilder) add(sink appender.Sink, event *tasklog.Event) error {
+	switch event.Type {
+	case tasklog.EventRunClosed:
+		b.closing = []tasklog.Event{*event}
+	case tasklog.EventFrame, tasklog.EventRefused:
+		b.closing = nil
+		b.furthest = stored.InputOf(event)
+		return b.addToStep(sink, *event)
+	case tasklog.EventFill:
+		b.fills = append(b.fills, *event)
+	case tasklog.EventFilled:
+		return b.finishFill(sink, event)
+	default:
+		// An opening or a gap is not passed on, because the appender adds its own where the log needs one.
+		b.closing = nil
 	}
-	o.step.Events = append(o.step.Events, e)
-	return err
+	return nil
 }
 
-func (o *offer) end(sink appender.Sink) error {
-	return cmp.Or(putUnlessEmpty(sink, &o.step), sink.Put(appender.Step{Recording: o.step.Recording, Input: o.reached, Events: o.closing, Last: true}))
-}
-
-func putUnlessEmpty(sink appender.Sink, step *appender.Step) error {
-	if step.Events == nil {
+// finishFill takes a filled event. If that confirms the fills before it, they become steps of the frames and
+// refusals that they stand for. Those fill the same gap in this log, if it has one.
+func (b *stepBuilder) finishFill(sink appender.Sink, filled *tasklog.Event) error {
+	fills := b.fills
+	b.fills = nil
+	if stored.FillOutcomeOf(filled) != stored.FillConfirmed {
 		return nil
 	}
-	return sink.Put(*step)
+	for _, event := range fills {
+		// A fill does not say which type it replaces, but only a frame has a dialect.
+		event.Type = tasklog.EventFrame
+		if event.Dialect == "" {
+			event.Type = tasklog.EventRefused
+		}
+		if event.InputPosition > b.furthest.Position {
+			b.furthest = stored.InputOf(&event)
+		}
+		if err := b.addToStep(sink, event); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addToStep adds a frame or a refusal to its step. If that is a new step, the previous one is put first.
+func (b *stepBuilder) addToStep(sink appender.Sink, event tasklog.Event) error {
+	if input := stored.InputOf(&event); input != b.step.Input {
+		if err := b.putStep(sink); err != nil {
+			return err
+		}
+		b.step = appender.Step{Recording: b.step.Recording, Input: input}
+	}
+	b.step.Events = append(b.step.Events, event)
+	return nil
+}
+
+// putStep gives sink the step that is being built, unless it has no events.
+func (b *stepBuilder) putStep(sink appender.Sink) error {
+	if len(b.step.Events) == 0 {
+		return nil
+	}
+	return sink.Put(b.step)
+}
+
+// end gives sink the step that is being built, and then the run's last step.
+func (b *stepBuilder) end(sink appender.Sink) error {
+	if err := b.putStep(sink); err != nil {
+		return err
+	}
+	return sink.Put(appender.Step{Recording: b.step.Recording, Input: b.furthest, Events: b.closing, Last: true})
 }
