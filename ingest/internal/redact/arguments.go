@@ -8,30 +8,50 @@ import (
 
 var (
 	// scriptFlag matches the flags after which a shell takes its script.
-	scriptFlag = lazily(`^(?:-[a-z]*c|--command)$`)
+	scriptFlag = lazyRegexp(`^(?:-[a-z]*c|--command)$`)
 	// assignment matches NAME=value in a script, with the value in single, double or no quotes.
-	assignment = lazily(`(\w+)=(?:'([^']*)'|"([^"]*)"|([^\s;&|()<>"']+))`)
+	assignment = lazyRegexp(`(\w+)=(?:'([^']*)'|"([^"]*)"|([^\s;&|()<>"']+))`)
 )
 
-// Assignments returns the NAME=value pairs in a command line, for [Config.Environ]: the arguments
-// that are one, and the words of a script that are.
+// Assignments returns the NAME=value pairs in a command line, for [Config.Environ]. An argument that is such a
+// pair is taken whole. An argument that is a shell script is searched for them.
 func Assignments(argv []string) (pairs []string) {
-	scriptNext, allScript := false, false
+	afterScriptFlag := false
+	afterShellRunner := false
 	for _, arg := range argv {
-		name, _, found := strings.Cut(arg, "=")
-		if found && !scriptNext && !allScript && !strings.ContainsAny(name, " \t\n;&|") {
-			pairs = append(pairs, arg)
-		} else if found {
-			for _, m := range assignment().FindAllStringSubmatch(arg, -1) {
-				// A value that the shell expands only refers to a secret.
-				if !strings.ContainsAny(m[3]+m[4], "$`") {
-					pairs = append(pairs, m[1]+"="+cmp.Or(m[2], m[3], m[4]))
-				}
+		name, _, hasEquals := strings.Cut(arg, "=")
+		if hasEquals {
+			isScript := afterScriptFlag || afterShellRunner || strings.ContainsAny(name, " \t\n;&|")
+			if isScript {
+				pairs = append(pairs, scriptAssignments(arg)...)
+			} else {
+				pairs = append(pairs, arg)
 			}
 		}
-		scriptNext = scriptNext && strings.HasPrefix(arg, "-") || scriptFlag().MatchString(arg)
-		// These hand all their arguments to a shell.
-		allScript = allScript || filepath.Base(arg) == "ssh" || filepath.Base(arg) == "watch"
+
+		// Other flags may stand between a script flag and its script, as in `sh -c -- script`.
+		scriptStillToCome := afterScriptFlag && strings.HasPrefix(arg, "-")
+		afterScriptFlag = scriptStillToCome || scriptFlag().MatchString(arg)
+		afterShellRunner = afterShellRunner || isShellRunner(arg)
+	}
+	return pairs
+}
+
+// isShellRunner reports whether an argument names a program that hands all of its own arguments to a shell.
+func isShellRunner(arg string) bool {
+	program := filepath.Base(arg)
+	return program == "ssh" || program == "watch"
+}
+
+// scriptAssignments returns the NAME=value pairs in a shell script, without their quotes. It leaves out a
+// value that the shell expands, because that only refers to a secret.
+func scriptAssignments(script string) (pairs []string) {
+	for _, match := range assignment().FindAllStringSubmatch(script, -1) {
+		name, singleQuoted, doubleQuoted, unquoted := match[1], match[2], match[3], match[4]
+		isExpanded := strings.ContainsAny(doubleQuoted+unquoted, "$`")
+		if !isExpanded {
+			pairs = append(pairs, name+"="+cmp.Or(singleQuoted, doubleQuoted, unquoted))
+		}
 	}
 	return pairs
 }

@@ -9,48 +9,67 @@ import (
 )
 
 const (
-	// minValue is the length of the shortest value to take out. Shorter ones turn up by chance.
-	minValue = 6
-	// minPreview is how much of a value must be left, where text was cut short, to be known.
-	minPreview = 12
+	// minValueSize is the length of the shortest value that is taken out. Shorter ones turn up by chance.
+	minValueSize = 6
+	// minPreviewSize is how much of a value must be left at the end of a text that was cut short, for it to
+	// be recognized.
+	minPreviewSize = 12
 )
 
 var (
-	secretName = lazily(`(?i)(?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|SECRET|PRIVATE)KEY|` +
+	// secretName matches the names of variables that may hold a secret.
+	secretName = lazyRegexp(`(?i)(?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|SECRET|PRIVATE)KEY|` +
 		`(?:^|_)(?:KEYS?|PASS|PAT|AUTH|COOKIE|DSN|CREDS|WEBHOOK)|_PWD)(?:_|\d*$)`)
-	// aboutSecret matches names that say where a secret is or how it is used.
-	aboutSecret = lazily(`(?i)_(?:FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|MODE|METHOD|PROVIDER|HOST|ENDPOINT|TTL|TIMEOUT|MS)$|^GIT_CONFIG_KEY_|PUBLIC`)
-	passwordIn  = lazily(urlPassword)
+	// notSecretName matches the exceptions, such as names that say where a secret is or how it is used.
+	notSecretName = lazyRegexp(`(?i)_(?:FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|MODE|METHOD|PROVIDER|HOST|ENDPOINT|TTL|TIMEOUT|MS)$|^GIT_CONFIG_KEY_|PUBLIC`)
+	// passwordInURL matches a URL, and its group the password.
+	passwordInURL = lazyRegexp(urlPassword)
 )
 
-// environRules returns a rule for each spelling of each secret in an environment.
+// environRules returns a rule for each spelling of each secret in an environment: as it is, escaped for JSON,
+// and escaped for a URL.
 func environRules(environ []string) (rules []rule) {
-	var values []string
-	for _, pair := range environ {
-		name, value, _ := strings.Cut(pair, "=")
-		if strings.Contains(value, "://") {
-			for _, s := range matches(passwordIn(), value) {
-				decoded, _ := url.PathUnescape(value[s.from:s.to]) // empty if it cannot be
-				values = append(values, value[s.from:s.to], decoded)
-			}
-		}
-		if len(value) >= minValue && secretName().MatchString(name) && !aboutSecret().MatchString(name) && !isHarmless(value) {
-			values = append(values, strings.TrimSpace(value))
-		}
+	var spellings []string
+	for _, secret := range environSecrets(environ) {
+		spellings = append(spellings, secret, jsonEscaped(secret), url.QueryEscape(secret))
 	}
-	for _, value := range values {
-		values = append(values, escaped(value), url.QueryEscape(value))
-	}
-	slices.Sort(values)
-	for _, value := range slices.Compact(values) {
-		if len(value) >= minValue {
-			rules = append(rules, valueRule(value))
+	slices.Sort(spellings)
+	for _, spelling := range slices.Compact(spellings) {
+		if len(spelling) >= minValueSize {
+			rules = append(rules, valueRule(spelling))
 		}
 	}
 	return rules
 }
 
-// isHarmless reports whether a value is a switch, or the path of a file that holds the secret.
+// environSecrets returns the values of the variables that look secret, and the passwords of the URLs in any variable.
+func environSecrets(environ []string) (secrets []string) {
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.Contains(value, "://") {
+			for _, found := range findSpans(passwordInURL(), value) {
+				password := value[found.from:found.to]
+				decoded, _ := url.PathUnescape(password) // After an error it is empty, and so gets no rule.
+				secrets = append(secrets, password, decoded)
+			}
+		}
+		if isSecretVariable(name, value) {
+			secrets = append(secrets, strings.TrimSpace(value))
+		}
+	}
+	return secrets
+}
+
+func isSecretVariable(name, value string) bool {
+	if len(value) < minValueSize {
+		return false
+	}
+	hasSecretName := secretName().MatchString(name) && !notSecretName().MatchString(name)
+	return hasSecretName && !isHarmless(value)
+}
+
+// isHarmless reports whether a value only turns something on or off, or is the path of an existing file,
+// such as the one that holds the secret.
 func isHarmless(value string) bool {
 	if filepath.IsAbs(value) {
 		_, err := os.Stat(value)
@@ -59,27 +78,48 @@ func isHarmless(value string) bool {
 	return slices.Contains([]string{"enabled", "disabled", "default", "required", "optional"}, strings.ToLower(value))
 }
 
-// valueRule finds a value, and the start of it at the end of a preview.
+// valueRule returns a rule that finds a value, and also its start at the end of a text that was cut short.
 func valueRule(value string) rule {
-	start := strings.ToValidUTF8(value[:min(len(value), minPreview)], "")
-	if !strings.HasPrefix(value, start) || len(start) < minValue {
+	// The keyword is only the start of the value, so that a text that was cut short has it too. It must not
+	// end inside a character. If invalid UTF-8 leaves no usable start, the whole value serves.
+	start := strings.ToValidUTF8(value[:min(len(value), minPreviewSize)], "")
+	if !strings.HasPrefix(value, start) || len(start) < minValueSize {
 		start = value
 	}
-	return rule{clues: []string{start, escaped(start)}, find: func(text string) (spans []span) {
-		for from := 0; ; {
-			i := strings.Index(text[from:], value)
-			if i < 0 {
-				break
+	return rule{
+		keywords: []string{start, jsonEscaped(start)},
+		find: func(text string) []span {
+			spans := findValue(text, value)
+			if cutShort, found := findValueCutShort(text, value); found {
+				spans = append(spans, cutShort)
 			}
-			from += i + len(value)
-			spans = append(spans, span{from - len(value), from})
+			return spans
+		},
+	}
+}
+
+// findValue returns each occurrence of a value in text.
+func findValue(text, value string) (spans []span) {
+	searched := 0
+	for {
+		i := strings.Index(text[searched:], value)
+		if i < 0 {
+			return spans
 		}
-		preview := strings.TrimRight(text, ".…")
-		for from := max(len(preview)-len(value), 0); from <= len(preview)-minPreview; from++ {
-			if strings.HasPrefix(value, preview[from:]) {
-				return append(spans, span{from, len(preview)})
-			}
+		from := searched + i
+		searched = from + len(value)
+		spans = append(spans, span{from, searched})
+	}
+}
+
+// findValueCutShort returns the longest start of a value in which text ends, ignoring an ellipsis.
+// That start must have at least minPreviewSize bytes.
+func findValueCutShort(text, value string) (_ span, found bool) {
+	text = strings.TrimRight(text, ".…")
+	for size := min(len(text), len(value)); size >= minPreviewSize; size-- {
+		if strings.HasSuffix(text, value[:size]) {
+			return span{len(text) - size, len(text)}, true
 		}
-		return spans
-	}}
+	}
+	return span{}, false
 }

@@ -13,20 +13,19 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
-
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// folding is a sink that folds what it is given.
-type folding struct {
+// foldingSink is a sink that folds what it is given.
+type foldingSink struct {
 	sessions  []*fold.Session
 	byID      map[string]*fold.Session
 	positions map[eventlog.Run]*eventlog.Position
 	redacted  int
 }
 
-func (f *folding) Put(step appender.Step) error {
+func (f *foldingSink) Put(step appender.Step) error {
 	run := step.Recording.Run
 	if f.byID[run.Session] == nil {
 		f.byID[run.Session] = fold.NewSession(run.Session)
@@ -48,7 +47,7 @@ func (f *folding) Put(step appender.Step) error {
 
 // foldFile returns the tasks of a recording, and how many of its events were redacted.
 func foldFile(t *testing.T, path string, r *Redactor) (tasks []tasklog.Task, redacted int) {
-	f := &folding{byID: map[string]*fold.Session{}, positions: map[eventlog.Run]*eventlog.Position{}}
+	f := &foldingSink{byID: map[string]*fold.Session{}, positions: map[eventlog.Run]*eventlog.Position{}}
 	var options decode.Options
 	if r != nil {
 		options.Redact = r.Frame
@@ -66,7 +65,7 @@ func foldFile(t *testing.T, path string, r *Redactor) (tasks []tasklog.Task, red
 	return tasks, f.redacted
 }
 
-// outcome is all of a task that is not prose.
+// outcome returns the fields of a task that are not prose, as text.
 func outcome(task tasklog.Task) string {
 	bare := tasklog.Task{
 		TaskID: task.TaskID, Source: task.Source, Kind: task.Kind, Status: task.Status, EndCause: task.EndCause, Background: task.Background,
@@ -87,7 +86,9 @@ func TestEveryRecordingFoldsToTheSameOutcomes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plain, omitting, greedy := must(t, Config{}), must(t, Config{OmitContent: true}), must(t, Config{Patterns: []string{`(?s).+`}})
+	plain := newRedactor(t, Config{})
+	omitting := newRedactor(t, Config{OmitContent: true})
+	greedy := newRedactor(t, Config{Patterns: []string{`(?s).+`}})
 	sources := map[tasklog.Source]bool{}
 	for _, file := range files {
 		want, _ := foldFile(t, file.Path, nil)
@@ -101,7 +102,8 @@ func TestEveryRecordingFoldsToTheSameOutcomes(t *testing.T) {
 				continue
 			}
 			for i, task := range got {
-				if sources[task.Source] = true; outcome(task) != outcome(want[i]) {
+				sources[task.Source] = true
+				if outcome(task) != outcome(want[i]) {
 					t.Errorf("%s with %+v:\ngot  %s\nwant %s", file.Path, r.config, outcome(task), outcome(want[i]))
 				}
 				if r == omitting {
@@ -127,7 +129,8 @@ func expectNoContent(t *testing.T, path string, task, whole tasklog.Task) {
 		}
 	}
 	for _, text := range texts {
-		if text != task.Title && strings.TrimSpace(wording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")) != "" {
+		content := preservedWording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")
+		if text != task.Title && strings.TrimSpace(content) != "" {
 			t.Errorf("%s: task %s still says %q", path, task.TaskID, text)
 		}
 	}

@@ -9,10 +9,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
-// This file gathers what each agent says of its frames in a [source.Redaction]. The tests fold every
-// recording of every dialect with and without redaction, and so show when an agent's lists lack something.
+// This file decides what redaction must leave alone and what counts as content, from the lists in each
+// agent's [source.Redaction]. The tests fold every recording with and without redaction, and so show when an
+// agent's lists lack something.
 
-// ofAllAgents joins one of the lists of every agent.
+// ofAllAgents returns one of those lists, joined over every agent.
 func ofAllAgents(list func(*source.Redaction) []string) []string {
 	var all []string
 	for _, agent := range registry.Agents() {
@@ -30,7 +31,7 @@ func setOf(names []string) map[string]bool {
 }
 
 var (
-	// Besides the agents' ids, a run's opening holds the hash of a commit.
+	// idMembers also has "id" itself, and "commit" for the hash in a run's opening.
 	idMembers         = setOf(append(ofAllAgents(func(r *source.Redaction) []string { return r.IDs }), "id", "commit"))
 	wordMembers       = setOf(ofAllAgents(func(r *source.Redaction) []string { return r.Words }))
 	contentMembers    = setOf(ofAllAgents(func(r *source.Redaction) []string { return r.Content }))
@@ -40,39 +41,48 @@ var (
 	agentWording = ofAllAgents(func(r *source.Redaction) []string { return r.Wording })
 )
 
-// isID reports whether a member holds ids or a hash. Nothing in it is ever replaced.
-func isID(name []byte) bool {
+// isIDMember reports whether a member holds ids or a hash. Nothing in its value is ever replaced.
+func isIDMember(name []byte) bool {
 	if idMembers[string(name)] {
 		return true
 	}
-	name = bytes.TrimSuffix(name, []byte("s"))
-	if hasSuffixFold(name, "key_id") || hasSuffixFold(name, "keyid") {
+	singular := bytes.TrimSuffix(name, []byte("s"))
+	// The id of a key, such as an AWS access key id, is part of a credential.
+	if hasSuffixFold(singular, "key_id") || hasSuffixFold(singular, "keyid") {
 		return false
 	}
-	return hasSuffixFold(name, "_id") || hasSuffixFold(name, "uuid") || bytes.HasSuffix(name, []byte("Id")) || bytes.HasSuffix(name, []byte("ID"))
+	// Without an underscore, only a capital tells an id from a word such as "valid".
+	isCamelCaseID := bytes.HasSuffix(singular, []byte("Id")) || bytes.HasSuffix(singular, []byte("ID"))
+	return isCamelCaseID || hasSuffixFold(singular, "_id") || hasSuffixFold(singular, "uuid")
 }
 
-// isWord reports whether a member holds a time, or one of the words by which the fold decides.
-func isWord(name []byte) bool { return wordMembers[string(name)] }
+// isWordMember reports whether a member holds a time, or one of the words by which the fold decides.
+func isWordMember(name []byte) bool { return wordMembers[string(name)] }
 
-// isContent reports whether a member is a prompt or a result, given the member around it.
-func isContent(name []byte, outer place) bool {
-	switch {
-	case !outer.inContent && !contentMembers[string(name)]:
-		return false
-	case notContentMembers[string(name)]:
+// isContentMember reports whether a member is a prompt or a result, or part of one. parent is the member
+// whose value holds it.
+func isContentMember(name []byte, parent jsonString) bool {
+	if !parent.inContent && !contentMembers[string(name)] {
 		return false
 	}
-	return !notContentMembers[string(outer.member)+"."+string(name)]
+	isException := notContentMembers[string(name)] || notContentMembers[string(parent.member)+"."+string(name)]
+	return !isException
 }
 
-// landmarks matches what the fold reads in text, and the markers of redaction. No rule may take those out.
-var landmarks = lazily(strings.Join(slices.Concat(agentPhrases, []string{`\[redacted\]|\[omitted\]`}), "|"))
+// preservedPhrases matches the text that the fold reads, and the markers [Redacted] and [Omitted].
+// No rule may take those out.
+var preservedPhrases = lazyRegexp(strings.Join(slices.Concat(agentPhrases, []string{`\[redacted\]|\[omitted\]`}), "|"))
 
-// wording matches what the agent itself writes around a prompt or a result.
-var wording = lazily(strings.Join(slices.Concat(agentWording, agentPhrases), "|"))
+// preservedWording matches what an agent itself writes around a prompt or a result.
+var preservedWording = lazyRegexp(strings.Join(slices.Concat(agentWording, agentPhrases), "|"))
 
-// omitContent leaves only the agent's own wording in text.
+// omitContent replaces everything in text but the agent's own wording.
 func omitContent(text string) string {
-	return replace(text, []span{{0, len(text)}}, matches(wording(), text), Omitted)
+	everything := []span{{0, len(text)}}
+	return replaceSpans(text, everything, findSpans(preservedWording(), text), Omitted)
+}
+
+// hasSuffixFold reports whether name ends in suffix, ignoring case.
+func hasSuffixFold(name []byte, suffix string) bool {
+	return len(name) >= len(suffix) && bytes.EqualFold(name[len(name)-len(suffix):], []byte(suffix))
 }

@@ -11,10 +11,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// The made-up secrets are put together here, so that scanners do not take this file for a leak.
+// filler is the body of the made-up secrets. They are put together at run time, so that scanners do not take
+// this file for a leak.
 const filler = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
-func must(t testing.TB, config Config) *Redactor {
+func newRedactor(t testing.TB, config Config) *Redactor {
 	t.Helper()
 	r, err := New(config)
 	if err != nil {
@@ -23,8 +24,8 @@ func must(t testing.TB, config Config) *Redactor {
 	return r
 }
 
-// through returns what becomes of text as the value of a member.
-func through(t *testing.T, r *Redactor, member, text string) string {
+// redactValue returns what becomes of text as the value of a member.
+func redactValue(t *testing.T, r *Redactor, member, text string) string {
 	t.Helper()
 	frame := []byte(wire.Object{}.With(member, wire.Quote(text)).JSON())
 	out, changed := r.Frame(frame)
@@ -34,8 +35,8 @@ func through(t *testing.T, r *Redactor, member, text string) string {
 	return wire.Split(out).Text(member)
 }
 
-func TestShapesGoWhereverTheyStand(t *testing.T) {
-	r := must(t, Config{})
+func TestTokensAreRedactedInAnyContext(t *testing.T) {
+	r := newRedactor(t, Config{})
 	upper := strings.ToUpper(filler)
 	tokens := []string{"AKIA" + upper[:16], "eyJ" + filler + ".eyJ" + filler + "." + filler, "SG." + filler + "." + filler, "SUA" + strings.Repeat("Q7", 28)[:55]}
 	for prefix := range strings.FieldsSeq("sk-ant-api03- sk-proj- sk- ghp_ ghs_ github_pat_ glpat- AIza ya29. xoxb-12- xapp-1- sk_live_ rk_test_ whsec_ npm_ pypi-Ag dckr_pat_ hf_ gsk_ xai- hvs. tskey-auth-") {
@@ -44,7 +45,7 @@ func TestShapesGoWhereverTheyStand(t *testing.T) {
 	for _, token := range tokens {
 		for _, around := range []string{"@", "use @ now", "a\n@\n", `"@"`, "X=@;", "<result>@</result>", "\x1b[1m@\x1b[0m", `{"a":"b\n@"}`, "q%3D@", "@ @", "é@é"} {
 			want := strings.ReplaceAll(around, "@", Redacted)
-			if got := through(t, r, "command", strings.ReplaceAll(around, "@", token)); got != want {
+			if got := redactValue(t, r, "command", strings.ReplaceAll(around, "@", token)); got != want {
 				t.Errorf("%s in %q became %q", token, around, got)
 			}
 		}
@@ -53,7 +54,7 @@ func TestShapesGoWhereverTheyStand(t *testing.T) {
 
 func TestSecretsInContext(t *testing.T) {
 	const begin, end = "-----BEGIN RSA PRIVATE" + " KEY-----", "-----END RSA PRIVATE" + " KEY-----"
-	r := must(t, Config{
+	r := newRedactor(t, Config{
 		Environ: []string{
 			"DEPLOY_TOKEN=plain-words-and-more-words", `DB_PASSWORD=q"uo\te d!`, "DATABASE_URL=postgres://app:s3cr%21tpw@db/app",
 			"HOME=/home/someone", "PWD=/work/place", "MAX_OUTPUT_TOKENS=128000", "SSH_AUTH_SOCK=/run/agent.sock", "GIT_AUTHOR_NAME=Some One", "TLS_KEY=" + os.TempDir() + "/../.",
@@ -79,41 +80,42 @@ func TestSecretsInContext(t *testing.T) {
 			want.WriteString([]string{part, Redacted}[i%2])
 		}
 		text := strings.NewReplacer("«", "", "»", "").Replace(marked)
-		if got := through(t, r, "command", text); "."+got != want.String() {
+		if got := redactValue(t, r, "command", text); "."+got != want.String() {
 			t.Errorf("%q became %q", marked, got)
 		}
 	}
 }
 
 func TestMembers(t *testing.T) {
-	r := must(t, Config{Patterns: []string{`\d+`, "failed"}})
+	r := newRedactor(t, Config{Patterns: []string{`\d+`, "failed"}})
 	token := "ghp_" + filler
 	frame := `{"task_id":"b12","uuids":["1"],"status":"failed","n":12,"a":[{"clientSecret":"x"},"7"],"` + token + `":{"v2":"ok"},"key_id":"9"}`
 	want := `{"task_id":"b12","uuids":["1"],"status":"failed","n":12,"a":[{"clientSecret":"@"},"@"],"@":{"v2":"ok"},"key_id":"@"}`
 	if got, _ := r.Frame([]byte(frame)); string(got) != strings.ReplaceAll(want, "@", Redacted) {
 		t.Errorf("got %s", got)
 	}
-	labels := must(t, Config{}).Labels(map[string]string{"id": token, "api_key": "x", "pr": "12"})
+	labels := newRedactor(t, Config{}).Labels(map[string]string{"id": token, "api_key": "x", "pr": "12"})
 	if labels["id"] != Redacted || labels["api_key"] != Redacted || labels["pr"] != "12" {
 		t.Errorf("got %v", labels)
 	}
 }
 
-func TestLandmarksOutliveAnyPattern(t *testing.T) {
+func TestPreservedPhrasesSurviveAnyPattern(t *testing.T) {
 	const note = "<task-notification>\n<task-id>b12</task-id>\n<status>failed</status>\n" +
 		`<summary>Background command "Test" failed with exit code 3</summary>` + "\n<result>It broke.</result>\n</task-notification>"
-	got := through(t, must(t, Config{Patterns: []string{`(?s).+`}}), "content", note)
+	got := redactValue(t, newRedactor(t, Config{Patterns: []string{`(?s).+`}}), "content", note)
 	if want := strings.NewReplacer(`command "Test`, Redacted, "It broke.", Redacted).Replace(note); got != want {
 		t.Errorf("redacted to %q", got)
 	}
-	if got = through(t, must(t, Config{OmitContent: true}), "content", note); got != strings.Replace(note, "It broke.", Omitted, 1) {
+	got = redactValue(t, newRedactor(t, Config{OmitContent: true}), "content", note)
+	if got != strings.Replace(note, "It broke.", Omitted, 1) {
 		t.Errorf("omitted to %q", got)
 	}
 }
 
 func TestKeepSecretsLeavesOnlyPatterns(t *testing.T) {
-	r := must(t, Config{KeepSecrets: true, Environ: []string{"TOKEN=abcdefgh"}, Patterns: []string{"mine"}})
-	if got := through(t, r, "password", "abcdefgh ghp_"+filler+" mine"); got != "abcdefgh ghp_"+filler+" "+Redacted {
+	r := newRedactor(t, Config{KeepSecrets: true, Environ: []string{"TOKEN=abcdefgh"}, Patterns: []string{"mine"}})
+	if got := redactValue(t, r, "password", "abcdefgh ghp_"+filler+" mine"); got != "abcdefgh ghp_"+filler+" "+Redacted {
 		t.Errorf("got %q", got)
 	}
 }
@@ -124,9 +126,9 @@ func FuzzFrame(f *testing.F) {
 	f.Add(`{"content":[{"text":"-----BEGIN PRIVATE KEY-----\nAAAA"}],"id":"sk-ant-aaaaaaaaaaaaaaaa"}`, "http://a:")
 	const token, value = "ghp_" + filler, "vaLue/of the\"variable"
 	config := Config{Environ: []string{"MY_SECRET=" + value}, Patterns: []string{`x(y*)z`}}
-	plain := must(f, config)
+	plain := newRedactor(f, config)
 	config.OmitContent = true
-	omitting := must(f, config)
+	omitting := newRedactor(f, config)
 	f.Fuzz(func(t *testing.T, text, beside string) {
 		frame, _, err := frames.Take([]byte(text))
 		if err != nil || frame[0] != '{' {
@@ -137,7 +139,7 @@ func FuzzFrame(f *testing.F) {
 			if _, err := wire.Parse(out); err != nil || changed == bytes.Equal(out, frame) || skeleton(out) != skeleton(frame) {
 				t.Fatalf("%s became %s", frame, out)
 			}
-			if got := through(t, r, "summary", beside+" "+token+" "+value+beside); strings.Contains(got, token) || strings.Contains(got, value) {
+			if got := redactValue(t, r, "summary", beside+" "+token+" "+value+beside); strings.Contains(got, token) || strings.Contains(got, value) {
 				t.Fatalf("a secret is left in %q", got)
 			}
 		}
@@ -149,7 +151,8 @@ func skeleton(frame []byte) string {
 	var out []byte
 	from := 0
 	for s := range stringsOf(frame) {
-		out, from = append(out, frame[from:s.from+1]...), s.to
+		out = append(out, frame[from:s.from+1]...)
+		from = s.to
 	}
 	return string(append(out, frame[from:]...))
 }
@@ -159,7 +162,7 @@ func BenchmarkCleanFrames(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	r := must(b, Config{Environ: []string{"A_TOKEN=" + filler, "DB_PASSWORD=correct horse"}})
+	r := newRedactor(b, Config{Environ: []string{"A_TOKEN=" + filler, "DB_PASSWORD=correct horse"}})
 	var lines [][]byte
 	for line := range bytes.Lines(text) {
 		if bytes.Contains(line, []byte(`"subtype":"task_`)) {

@@ -2,48 +2,70 @@ package redact
 
 import "iter"
 
-// place is where a string stands in a frame.
-type place struct {
+// jsonString says where a string stands in a frame.
+type jsonString struct {
 	// span covers the string with its quotes.
 	span
+	// isName is true if the string is the name of a member, rather than a value.
 	isName bool
-	// member names the member whose value is the string, or an array that holds it.
+	// member is the name of the member that the string belongs to: as its name, as its value, or as an
+	// element of an array that is its value.
 	member []byte
-	// inContent is true if that member, or one around it, is a prompt or a result.
+	// inContent is true if that member is a prompt or a result, or is part of one.
 	inContent bool
 }
 
-// stringsOf yields the place of each string in compact JSON.
-func stringsOf(frame []byte) iter.Seq[place] {
-	return func(yield func(place) bool) {
-		var current place
-		// outer holds, for each object that is open, the member that it is the value of.
-		outer := make([]place, 1, 8)
+// stringsOf yields each string in a frame, which must be compact JSON. It scans the bytes instead of
+// parsing them, and stops at a string that is not closed.
+func stringsOf(frame []byte) iter.Seq[jsonString] {
+	return func(yield func(jsonString) bool) {
+		// current is the latest string. A value inherits its member from the name before it.
+		var current jsonString
+		// parents holds, for each open object, the member whose value it is. The first entry is never
+		// removed, so that a stray closing brace does no harm.
+		parents := make([]jsonString, 1, 8)
+
 		for i := 0; i < len(frame); i++ {
 			switch frame[i] {
 			case '{':
-				outer = append(outer, current)
+				parents = append(parents, current)
 			case '}':
-				current, outer = outer[len(outer)-1], outer[:max(len(outer)-1, 1)]
-			case '"':
-				from := i
-				for i++; i < len(frame) && frame[i] != '"'; i++ {
-					if frame[i] == '\\' {
-						i++
-					}
+				// If the object was in an array, the strings after it belong to the array's member again.
+				current = parents[len(parents)-1]
+				if len(parents) > 1 {
+					parents = parents[:len(parents)-1]
 				}
-				if i >= len(frame) {
+			case '"':
+				opening := i
+				closing := closingQuote(frame, opening)
+				if closing < 0 {
 					return
 				}
-				current.span, current.isName = span{from, i + 1}, i+1 < len(frame) && frame[i+1] == ':'
+				end := closing + 1
+				current.span = span{opening, end}
+				current.isName = end < len(frame) && frame[end] == ':'
 				if current.isName {
-					current.member = frame[from+1 : i]
-					current.inContent = isContent(current.member, outer[len(outer)-1])
+					current.member = frame[opening+1 : closing]
+					current.inContent = isContentMember(current.member, parents[len(parents)-1])
 				}
 				if !yield(current) {
 					return
 				}
+				i = closing
 			}
 		}
 	}
+}
+
+// closingQuote returns the index of the quote that ends the string which starts at opening, or -1.
+func closingQuote(frame []byte, opening int) int {
+	for i := opening + 1; i < len(frame); i++ {
+		switch frame[i] {
+		case '"':
+			return i
+		case '\\':
+			i++ // The escaped byte may be a quote.
+		}
+	}
+	return -1
 }
