@@ -10,15 +10,16 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 )
 
-type lastSteps struct{ runs map[string]bool }
+// endedRuns is an [appender.Sink] that notes, by run id, whether the latest step of a run was its last.
+type endedRuns map[string]bool
 
-func (l lastSteps) Put(step appender.Step) error {
-	l.runs[step.Recording.ID] = step.Last
+func (e endedRuns) Put(step appender.Step) error {
+	e[step.Recording.ID] = step.Last
 	return nil
 }
 
 func TestClosedRunsAreForgotten(t *testing.T) {
-	sink := lastSteps{map[string]bool{}}
+	sink := endedRuns{}
 	d := decode.NewDecoder(sink, decode.Options{Dialect: opencode.V2.Dialect(nil)})
 	for i := range 3 {
 		prompt := fmt.Sprintf(`{"id":"evt_%d","type":"session.inbox.enqueued","data":{"sessionID":"s","item":{"type":"user"}}}`, i)
@@ -29,12 +30,12 @@ func TestClosedRunsAreForgotten(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for run, closed := range sink.runs {
+	for run, closed := range sink {
 		if !closed {
 			t.Errorf("run %s is open", run)
 		}
 	}
-	if len(sink.runs) != 3 || len(d.Tally.Recordings) != 0 {
-		t.Errorf("there were %d runs, and %d are remembered", len(sink.runs), len(d.Tally.Recordings))
+	if len(sink) != 3 || len(d.Tally.Recordings) != 0 {
+		t.Errorf("there were %d runs, and %d are remembered", len(sink), len(d.Tally.Recordings))
 	}
 }
