@@ -1,153 +1,116 @@
-// Package outfile writes the output files of `tasklog exec`, and reads those of any task.
 package outfile
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 )
 
 const (
-	// MinLimit is the smallest cap on a file.
+	// MinLimit is the smallest size limit that a file may have.
 	MinLimit = 1 << 10
-	// maxTail is how much of the end of the output is kept, whatever the cap.
+	// maxTail is how many bytes of the end of the output are kept in memory, whatever the limit.
 	maxTail = 64 << 10
-	// markerRoom is kept free for the line that marks a cut.
-	markerRoom = 128
-	// keepFor is how long a file outlasts its last write.
-	keepFor = 14 * 24 * time.Hour
-
-	suffix = ".log"
+	// markerSpace is reserved for the line that says where output was left out.
+	markerSpace = 128
 )
 
-// Dir is the folder of one user's output files.
-type Dir string
-
-// In returns the folder of output files within a recorder's folder.
-func In(recorderDir string) Dir { return Dir(filepath.Join(recorderDir, "output")) }
-
-// Prepare creates the folder, and checks that files can be made in it.
-func (d Dir) Prepare() error {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return err
-	}
-	if err := unix.Access(string(d), unix.W_OK); err != nil {
-		return &fs.PathError{Op: "write to", Path: string(d), Err: err}
-	}
-	return nil
-}
-
-// path stays in the folder, whatever the id is.
-func (d Dir) path(task string) string { return filepath.Join(string(d), filepath.Base(task+suffix)) }
-
-// InUse reports whether a supervisor on this machine holds the file of a task.
-func (d Dir) InUse(task string) bool { return locked(d.path(task)) }
-
-func locked(path string) bool {
-	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	free, err := lock.TryRLock()
-	return !free && err == nil
-}
-
-// Sweep removes the files that are past keeping. It looks at most once a day.
-func (d Dir) Sweep(now time.Time) {
-	stamp := filepath.Join(string(d), "swept")
-	if info, err := os.Stat(stamp); err == nil && now.Sub(info.ModTime()) < 24*time.Hour {
-		return
-	}
-	// Whatever fails here is tried again by a later sweep.
-	_ = os.WriteFile(stamp, []byte(now.Format(time.RFC3339)), 0o600)
-	entries, _ := os.ReadDir(string(d))
-	for _, entry := range entries {
-		path := filepath.Join(string(d), entry.Name())
-		info, err := entry.Info()
-		if err == nil && filepath.Ext(path) == suffix && now.Sub(info.ModTime()) > keepFor && !locked(path) {
-			_ = os.Remove(path)
-		}
-	}
-}
-
-// File is a command's output. It is only ever appended to, and never passes its cap: of more output
-// than that, it keeps the start and the end. It is safe for concurrent use.
+// File is a command's output file. It is only ever appended to, and never exceeds its size limit. If the
+// output is larger, the file gets its start (the head), a marker line, and its end (the tail).
+// A File is safe for concurrent use.
 type File struct {
 	Path string
 
-	mu   sync.Mutex
-	file *os.File
-	lock *flock.Flock
-	// room is how much of the start may still be written, and skipped counts the bytes past it.
-	room, skipped int64
-	limit         int64
-	tail          []byte
-	err           error
+	mu    sync.Mutex
+	file  *os.File
+	lock  *flock.Flock
+	limit int64
+	// headSpace is how many more bytes may be written before the head is full.
+	headSpace int64
+	// overflow counts the bytes that did not fit in the head.
+	overflow int64
+	// tail holds at least the last maxTail bytes of the output, or all of it if there is less.
+	tail []byte
+	// writeErr is the first write error. Nothing is written after it.
+	writeErr error
 }
 
-// Create makes the file of a task. The limit is at least [MinLimit].
-func (d Dir) Create(task string, limit int64) (*File, error) {
-	f := &File{Path: d.path(task), limit: limit}
-	f.room = limit - f.tailRoom() - markerRoom
-	var err error
-	if f.file, err = os.OpenFile(f.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600); err != nil {
+// Create creates and locks a task's file, which must not exist. The limit must be at least [MinLimit].
+func (d Dir) Create(taskID string, limit int64) (*File, error) {
+	path := d.path(taskID)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, 0o600)
+	if err != nil {
 		return nil, err
 	}
-	f.lock = flock.New(f.Path)
-	if err := f.lock.Lock(); err != nil {
-		return nil, errors.Join(err, f.file.Close())
+	lock := flock.New(path)
+	if err := lock.Lock(); err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
-	return f, nil
+	return &File{
+		Path:      path,
+		file:      file,
+		lock:      lock,
+		limit:     limit,
+		headSpace: limit - tailSpace(limit) - markerSpace,
+	}, nil
 }
 
-func (f *File) tailRoom() int64 { return min(maxTail, f.limit/4) }
+// tailSpace returns how much of a file's size limit is reserved for the tail.
+func tailSpace(limit int64) int64 { return min(maxTail, limit/4) }
 
-// Write never fails, so that a full disk does not end the command. [File.Finish] tells.
+// Write never fails, so that a full disk does not end the command. [File.Finish] reports any failure.
 func (f *File) Write(data []byte) (int, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	fits := min(int64(len(data)), f.room)
-	f.store(data[:fits])
-	f.room -= fits
-	f.skipped += int64(len(data)) - fits
-	f.tail = append(f.tail, last(data, maxTail)...)
-	if len(f.tail) > 4*maxTail {
-		f.tail = f.tail[:copy(f.tail, last(f.tail, maxTail))]
-	}
+	headSize := min(int64(len(data)), f.headSpace)
+	f.appendToFile(data[:headSize])
+	f.headSpace -= headSize
+	f.overflow += int64(len(data)) - headSize
+	f.appendToTail(data)
 	return len(data), nil
 }
 
-// store writes to the file, unless an earlier write has failed.
-func (f *File) store(data []byte) {
-	if f.err == nil && len(data) > 0 {
-		_, f.err = f.file.Write(data)
+// appendToFile writes to the file, unless an earlier write has failed.
+func (f *File) appendToFile(data []byte) {
+	if f.writeErr == nil && len(data) > 0 {
+		_, f.writeErr = f.file.Write(data)
 	}
 }
 
-func last(data []byte, n int64) []byte { return data[max(int64(len(data))-n, 0):] }
+// appendToTail lets the tail grow to several times maxTail before trimming it, so that few writes copy it.
+func (f *File) appendToTail(data []byte) {
+	f.tail = append(f.tail, lastBytes(data, maxTail)...)
+	if len(f.tail) > 4*maxTail {
+		kept := copy(f.tail, lastBytes(f.tail, maxTail))
+		f.tail = f.tail[:kept]
+	}
+}
 
-// Finish writes the end of the output, if the cap held it back. It returns the last of the output,
-// and why the file is not whole, if it is not. It is called once; later writes count as the start.
+// lastBytes returns the last n bytes of data, or all of it if it is shorter.
+func lastBytes(data []byte, n int64) []byte { return data[max(int64(len(data))-n, 0):] }
+
+// Finish appends the end of the output, if that did not fit in the head. It returns the last 64 KiB of the
+// output and, if the file lacks any output, the reason. It must be called only once. Later writes reach
+// the file only while the head has space.
 func (f *File) Finish() (tail, loss string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	end := last(f.tail, min(f.skipped, f.tailRoom()))
-	if lost := f.skipped - int64(len(end)); lost > 0 {
-		loss = fmt.Sprintf("%s bytes are left out, to keep the file within %s", humanize.Comma(lost), humanize.IBytes(uint64(f.limit)))
-		f.store([]byte("\n[tasklog: " + loss + "]\n"))
+	end := lastBytes(f.tail, min(f.overflow, tailSpace(f.limit)))
+	omitted := f.overflow - int64(len(end))
+	if omitted > 0 {
+		loss = fmt.Sprintf("%s bytes are left out, to keep the file within %s", humanize.Comma(omitted), humanize.IBytes(uint64(f.limit)))
+		f.appendToFile([]byte("\n[tasklog: " + loss + "]\n"))
 	}
-	f.store(end)
-	if f.err != nil {
-		loss = f.err.Error()
+	f.appendToFile(end)
+	if f.writeErr != nil {
+		loss = f.writeErr.Error()
 	}
-	return string(last(f.tail, maxTail)), loss
+	return string(lastBytes(f.tail, maxTail)), loss
 }
 
-// Close lets go of the file.
+// Close closes the file and releases its lock.
 func (f *File) Close() error { return errors.Join(f.file.Close(), f.lock.Close()) }

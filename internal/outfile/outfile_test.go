@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 func must(t *testing.T, err error) {
@@ -21,7 +20,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func TestAFileStaysWithinItsCapAndSaysWhatItLacks(t *testing.T) {
+func TestAFileStaysWithinItsLimitAndSaysWhatItLacks(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
 		limit := MinLimit + random.Int64N(1<<random.IntN(20))
@@ -40,7 +39,7 @@ func TestAFileStaysWithinItsCapAndSaysWhatItLacks(t *testing.T) {
 		saved, _ := os.ReadFile(f.Path)
 		start, end, cut := strings.Cut(string(saved), "\n[tasklog: "+loss+"]\n")
 		whole := string(output)
-		if int64(len(saved)) > limit || cut != (loss != "") || tail != string(last(output, maxTail)) ||
+		if int64(len(saved)) > limit || cut != (loss != "") || tail != string(lastBytes(output, maxTail)) ||
 			!cut && start != whole || cut && (end == "" || !strings.HasPrefix(whole, start) || !strings.HasSuffix(whole, end)) {
 			t.Fatalf("%d bytes under a cap of %d gave a file of %d and the loss %q", len(output), limit, len(saved), loss)
 		}
@@ -108,9 +107,9 @@ func TestSeekLastLines(t *testing.T) {
 	}
 }
 
-func TestASweepSparesFilesThatAreRecentOrInUse(t *testing.T) {
+func TestASweepKeepsFilesThatAreRecentOrInUse(t *testing.T) {
 	dir, now := Dir(t.TempDir()), time.Now()
-	for task, age := range map[string]time.Duration{"old": 2 * keepFor, "quiet": 2 * keepFor, "recent": keepFor / 2} {
+	for task, age := range map[string]time.Duration{"old": 2 * retention, "quiet": 2 * retention, "recent": retention / 2} {
 		f, err := dir.Create(task, MinLimit)
 		must(t, err)
 		must(t, os.Chtimes(f.Path, now, now.Add(-age)))
@@ -124,12 +123,5 @@ func TestASweepSparesFilesThatAreRecentOrInUse(t *testing.T) {
 		if _, err := os.Stat(dir.path(task)); (err == nil) != want {
 			t.Errorf("%s: %v", task, err)
 		}
-	}
-}
-
-func TestPlain(t *testing.T) {
-	output := "\x1b[1;31mred\x1b[m\r\n10%\r100%\n\x1b]0;title\aok \xff"
-	if got := textfmt.Plain(output); got != "red\n100%\nok \uFFFD" {
-		t.Errorf("got %q", got)
 	}
 }
