@@ -82,7 +82,7 @@ func (r *Recorder) Exec(ctx context.Context, config ExecConfig) (ExecResult, err
 	if err := outfile.In(r.config.Dir).Prepare(); err != nil {
 		return ExecResult{}, fmt.Errorf("%w: %w", ErrNoOutputDir, err)
 	}
-	outcome, err := supervise.Call(ctx, supervise.Caller{
+	outcome, err := supervise.Call(ctx, supervise.CallConfig{
 		Job: job, Args: config.SupervisorArgs,
 		Stdin: config.Stdin, Stdout: cmp.Or(config.Stdout, io.Discard), Stderr: cmp.Or(config.Stderr, io.Discard),
 	})
@@ -125,15 +125,15 @@ func (c ExecConfig) job() (supervise.Job, error) {
 // the command's own children write output.
 func (r *Recorder) Supervise(ctx context.Context) error {
 	var connection atomic.Pointer[nats.Conn]
-	return supervise.Serve(ctx, supervise.Host{
-		Output:   outfile.In(r.config.Dir),
-		Patience: r.config.FlushTimeout,
+	return supervise.Serve(ctx, supervise.ServeConfig{
+		Output:       outfile.In(r.config.Dir),
+		FlushTimeout: r.config.FlushTimeout,
 		Options: func(job supervise.Job) (decode.Options, error) {
 			options, err := decoderOptions("", job.Labels, job.Redaction)
 			describeProcess(ctx, &options, job.Argv)
 			return options, err
 		},
-		Outbox: func(connected func(jetstream.JetStream)) *spool.Sink {
+		NewSink: func(connected func(jetstream.JetStream)) *spool.Sink {
 			return r.newSink(ctx, spool.SinkConfig{}, func(js jetstream.JetStream) {
 				connection.Store(js.Conn())
 				connected(js)

@@ -69,7 +69,7 @@ func (r *Recorder) Run(ctx context.Context, config RunConfig) (RunResult, error)
 	if err != nil {
 		return RunResult{Exit: Exit(shell.StartFailure(err))}, err
 	}
-	defer child.Release()
+	defer child.ReleaseSignals()
 	stopWatching := context.AfterFunc(ctx, child.Terminate)
 	defer stopWatching()
 
@@ -100,14 +100,14 @@ func startAgent(config RunConfig) (*process.Child, *process.Relay, error) {
 		relay.Close()
 		return nil, nil, err
 	}
-	go relay.Feed(config.Stdin)
+	go relay.CopyInput(config.Stdin)
 	return child, relay, nil
 }
 
 // recordAgent records a child's output to its end, and waits for the log.
 func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay *process.Relay, options decode.Options, observe func(tasklog.Event)) (RunResult, error) {
 	// Without a relay the listener is given no run, so it takes no requests.
-	listener := process.NewControlListener(ctx, relay.Obey)
+	listener := process.NewControlListener(ctx, relay.HandleControl)
 	defer listener.Close()
 	spooler := r.newSink(ctx, spool.SinkConfig{}, listener.Connect)
 	sink := observed(spooler, observe)

@@ -12,134 +12,163 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
-// Child is a running process. Reading it gives a copy of its output, which must be read to the end.
+// maxChunks is how many chunks of output the reader of a [Child] may fall behind before the child blocks.
+const maxChunks = 64
+
+// Child is a running process. Reading from it gives a copy of its standard output, which must be read to the end.
 type Child struct {
 	cmd     *exec.Cmd
 	signals chan os.Signal
-	exited  chan struct{}
+	// exited is closed once cmd.ProcessState is set.
+	exited chan struct{}
 
-	// Chunks go round from free to full. The reader may fall behind by all of them.
-	free, full chan []byte
-	current    []byte
-	unread     []byte
+	// Output buffers circulate: copyOutput sends them on filled, and Read returns them on free.
+	// Each channel has room for every buffer, so a send never blocks.
+	filled, free chan []byte
+	// current is the chunk that Read is working through, and unread is what is left of it.
+	current, unread []byte
 }
 
-const chunks = 64
-
-// Filter is a standard output that may hold bytes back.
+// Filter is a writer for a child's standard output that may buffer some of it.
 type Filter interface {
 	io.Writer
-	// Release writes what is held, and returns the writer behind the filter.
+	// Release writes whatever is buffered, and returns the underlying writer.
 	Release() io.Writer
 }
 
-// Start runs a command with this process's environment, folder and signals.
-// Its output goes to stdout at once, whether or not the copy has been read.
+// Start runs a command with this process's environment and working folder, and forwards signals to it.
+// Its output is written to stdout before the copy is offered to [Child.Read]. If stdout is a [Filter],
+// it is released when the output ends.
 func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, error) {
-	output, input, err := NewOutlet()
+	output, writeEnd, err := NewOutputPipe()
 	if err != nil {
 		return nil, err
 	}
-	defer input.Close()
-	c := &Child{
-		cmd: shell.Command(argv), signals: make(chan os.Signal, 16), exited: make(chan struct{}),
-		free: make(chan []byte, chunks), full: make(chan []byte, chunks),
+	defer writeEnd.Close()
+
+	cmd := shell.Command(argv)
+	cmd.Stdin = stdin
+	cmd.Stdout = writeEnd
+	cmd.Stderr = stderr
+	cmd.WaitDelay = drainTimeout
+	child := &Child{
+		cmd:     cmd,
+		signals: make(chan os.Signal, 16),
+		exited:  make(chan struct{}),
+		filled:  make(chan []byte, maxChunks),
+		free:    make(chan []byte, maxChunks),
 	}
-	c.cmd.Stdin, c.cmd.Stdout, c.cmd.Stderr = stdin, input, stderr
-	c.cmd.WaitDelay = linger
-	shell.Catch(c.signals, shell.ForwardedSignals...)
-	if err := c.cmd.Start(); err != nil {
-		signal.Stop(c.signals)
+	shell.Catch(child.signals, shell.ForwardedSignals...)
+	if err := cmd.Start(); err != nil {
+		signal.Stop(child.signals)
 		output.Close()
 		return nil, err
 	}
-	go c.forwardSignals()
-	go c.copyOutput(output, stdout)
+	go child.forwardSignals()
+	go child.copyOutput(output, stdout)
 	go func() {
-		_ = c.cmd.Wait() // the process state tells
-		close(c.exited)
-		output.Exited()
+		_ = cmd.Wait() // The outcome is read from cmd.ProcessState.
+		close(child.exited)
+		output.ProcessExited()
 	}()
-	return c, nil
+	return child, nil
 }
 
 func (c *Child) forwardSignals() {
 	for sig := range c.signals {
-		// The terminal sends these to its whole foreground group, and the child must not get two.
+		// A terminal sends these signals to its whole foreground group, so the child already has them.
 		fromTerminal := (sig == unix.SIGINT || sig == unix.SIGQUIT) && shell.InForeground()
 		if sig != unix.SIGPIPE && !fromTerminal {
-			_ = c.cmd.Process.Signal(sig) // it fails if the child has exited
+			_ = c.cmd.Process.Signal(sig) // This fails only if the child has exited.
 		}
 	}
 }
 
-// copyOutput passes the output on. If stdout is closed, so is the child's pipe, as it would be without us.
+// copyOutput writes the child's output to stdout and queues a copy for Read. If a write to stdout fails,
+// it closes the pipe, so that the child gets the broken pipe that it would have got without tasklog.
 func (c *Child) copyOutput(output *OutputPipe, stdout io.Writer) {
-	defer close(c.full)
+	defer close(c.filled)
 	defer output.Close()
-	var err error
-	for made := 0; err == nil; {
-		var chunk []byte
-		if len(c.free) == 0 && made < chunks {
-			chunk = make([]byte, ChunkSize)
-			made++
-		} else {
-			chunk = <-c.free
-		}
-		var n int
-		if n, err = output.Read(chunk[:ChunkSize]); n > 0 {
-			_, err = stdout.Write(chunk[:n])
-		}
-		c.full <- chunk[:n]
-	}
+	err := c.copyChunks(output, stdout)
 	if filter, ok := stdout.(Filter); ok {
 		stdout = filter.Release()
 	}
-	if errors.Is(err, ErrHeld) {
-		leaveCat(output.Rest(), stdout)
+	if errors.Is(err, ErrStillOpen) {
+		startCat(output.Remainder(), stdout)
 	}
 }
 
-// leaveCat starts cat, which outlives this process, to pass on what the child's own children may still write.
-func leaveCat(output *os.File, stdout io.Writer) {
-	if file, ok := stdout.(*os.File); ok && unix.SetNonblock(int(output.Fd()), false) == nil {
-		cat := exec.Command("cat")
-		cat.Stdin, cat.Stdout = output, file
-		_ = cat.Start() // without it, they find their pipe closed
+// copyChunks copies until a read or a write fails, and returns that error. It allocates buffers only as
+// the reader falls behind.
+func (c *Child) copyChunks(output *OutputPipe, stdout io.Writer) error {
+	allocated := 0
+	for {
+		var chunk []byte
+		if len(c.free) == 0 && allocated < maxChunks {
+			chunk = make([]byte, ChunkSize)
+			allocated++
+		} else {
+			chunk = <-c.free
+		}
+		n, err := output.Read(chunk[:ChunkSize])
+		if n > 0 {
+			_, err = stdout.Write(chunk[:n])
+		}
+		c.filled <- chunk[:n]
+		if err != nil {
+			return err
+		}
 	}
 }
 
-// Read returns the copy of the output.
+// startCat starts cat to copy what the child's descendants still write, because they may outlive this
+// process. That is possible only if stdout is a file. Without cat, the descendants get a broken pipe.
+func startCat(pipe *os.File, stdout io.Writer) {
+	file, isFile := stdout.(*os.File)
+	if !isFile {
+		return
+	}
+	if err := unix.SetNonblock(int(pipe.Fd()), false); err != nil {
+		return
+	}
+	cat := exec.Command("cat")
+	cat.Stdin = pipe
+	cat.Stdout = file
+	_ = cat.Start()
+}
+
+// Read reads from the copy of the child's standard output. It is not safe for concurrent use.
 func (c *Child) Read(buffer []byte) (int, error) {
 	for len(c.unread) == 0 {
 		if c.current != nil {
 			c.free <- c.current
 		}
-		var open bool
-		if c.current, open = <-c.full; !open {
+		chunk, ok := <-c.filled
+		c.current = chunk
+		c.unread = chunk
+		if !ok {
 			return 0, io.EOF
 		}
-		c.unread = c.current
 	}
 	n := copy(buffer, c.unread)
 	c.unread = c.unread[n:]
 	return n, nil
 }
 
-// Terminate asks the child to end.
+// Terminate sends SIGTERM to the child, unless it has exited.
 func (c *Child) Terminate() {
-	_ = c.cmd.Process.Signal(unix.SIGTERM) // it fails if the child has exited
+	_ = c.cmd.Process.Signal(unix.SIGTERM)
 }
 
-// Release gives this process its signals back.
-func (c *Child) Release() {
-	signal.Stop(c.signals)
-	close(c.signals)
-}
-
-// Wait returns once the child has exited. Signals to this process are ignored from then until
-// [Child.Release], so that the end of the run can still be logged.
+// Wait returns once the child has exited. From then until [Child.ReleaseSignals], the forwarded signals have
+// no effect on this process, so that the end of the run can still be logged.
 func (c *Child) Wait() shell.Exit {
 	<-c.exited
 	return shell.ExitOf(c.cmd.ProcessState)
+}
+
+// ReleaseSignals stops catching signals for the child. It must be called exactly once.
+func (c *Child) ReleaseSignals() {
+	signal.Stop(c.signals)
+	close(c.signals)
 }

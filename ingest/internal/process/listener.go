@@ -9,70 +9,80 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// ControlListener takes the orders for the runs of a recorder that learns of its runs, and gets its connection,
-// as it goes. It is listening before the log hears of a run. It is safe for concurrent use.
+// ControlListener receives the control requests for a recorder's runs. The runs and the connection may
+// become known in either order. The listener subscribes for a run before the run's first step reaches the
+// log, so a task that is visible can be stopped. It is safe for concurrent use.
 type ControlListener struct {
-	ctx  context.Context
-	obey func(context.Context, protocol.OwnerRequest) error
+	ctx    context.Context
+	handle func(context.Context, protocol.OwnerRequest) error
 
 	mu sync.Mutex
+	// nc is nil until Connect is called.
 	nc *nats.Conn
-	// runs holds for each run how to stop listening, or nil before that has begun.
+	// runs maps each known run to the function that ends its subscription, which is nil if there is none.
 	runs map[eventlog.Run]func()
 }
 
-// NewControlListener returns a desk that gives its orders to obey, as [Own] does.
-func NewControlListener(ctx context.Context, obey func(context.Context, protocol.OwnerRequest) error) *ControlListener {
-	return &ControlListener{ctx: ctx, obey: obey, runs: map[eventlog.Run]func(){}}
+// NewControlListener returns a listener that passes each request to handle, as [protocol.ServeOwner] does.
+func NewControlListener(ctx context.Context, handle func(context.Context, protocol.OwnerRequest) error) *ControlListener {
+	return &ControlListener{ctx: ctx, handle: handle, runs: map[eventlog.Run]func(){}}
 }
 
-// Connect gives the desk the connection on which the runs will be logged.
-func (d *ControlListener) Connect(js jetstream.JetStream) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.nc = js.Conn()
-	for run := range d.runs {
-		d.listen(run)
+// Connect gives the listener the connection on which the runs will be logged. It must be called before
+// any step is sent on that connection.
+func (l *ControlListener) Connect(js jetstream.JetStream) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.nc = js.Conn()
+	for run := range l.runs {
+		l.runs[run] = l.subscribe(run)
 	}
 }
 
-// listen notes a run, and takes its orders if there is a connection. The caller holds mu.
-func (d *ControlListener) listen(run eventlog.Run) {
-	d.runs[run] = nil
-	if d.nc != nil {
-		d.runs[run], _ = protocol.ServeOwner(d.ctx, d.nc, run, d.obey) // it fails only if the connection is closed
+// addRun starts to listen for a run's requests, unless the run is already known.
+func (l *ControlListener) addRun(run eventlog.Run) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.runs[run]; !known {
+		l.runs[run] = l.subscribe(run)
 	}
 }
 
-// Sink returns a sink that passes steps on, and has the desk answer for their runs.
-func (d *ControlListener) Sink(next appender.Sink) appender.Sink { return listenerSink{d, next} }
+// subscribe subscribes to a run's requests. It returns nil if there is no connection. The caller holds l.mu.
+func (l *ControlListener) subscribe(run eventlog.Run) (unsubscribe func()) {
+	if l.nc == nil {
+		return nil
+	}
+	unsubscribe, _ = protocol.ServeOwner(l.ctx, l.nc, run, l.handle) // This fails only if the connection is closed.
+	return unsubscribe
+}
+
+// Close ends every subscription. It returns once the requests in progress have been answered.
+func (l *ControlListener) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, unsubscribe := range l.runs {
+		if unsubscribe != nil {
+			unsubscribe()
+		}
+	}
+	clear(l.runs)
+}
+
+// Sink returns a sink that adds each step's run to the listener, and then passes the step to next.
+func (l *ControlListener) Sink(next appender.Sink) appender.Sink {
+	return listenerSink{listener: l, next: next}
+}
 
 type listenerSink struct {
-	*ControlListener
-	next appender.Sink
+	listener *ControlListener
+	next     appender.Sink
 }
 
 func (s listenerSink) Put(step appender.Step) error {
-	s.mu.Lock()
-	if _, known := s.runs[step.Recording.Run]; !known {
-		s.listen(step.Recording.Run)
-	}
-	s.mu.Unlock()
+	s.listener.addRun(step.Recording.Run)
 	return s.next.Put(step)
-}
-
-// Close returns once the orders in hand have been answered.
-func (d *ControlListener) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, stop := range d.runs {
-		if stop != nil {
-			stop()
-		}
-	}
-	clear(d.runs)
 }

@@ -22,24 +22,24 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
+func TestControlRequestsReachTheOwnerOrSayWhyNot(t *testing.T) {
 	l, ctx := logtest.New(t), t.Context()
-	orders := make(chan string, 10)
-	desk := process.NewControlListener(ctx, func(_ context.Context, order protocol.OwnerRequest) error {
-		orders <- string(order.Action) + " " + order.Task.TaskID
+	handled := make(chan string, 10)
+	listener := process.NewControlListener(ctx, func(_ context.Context, request protocol.OwnerRequest) error {
+		handled <- string(request.Action) + " " + request.Task.TaskID
 		return nil
 	})
-	desk.Connect(l.JS)
-	outbox := spool.NewSink(ctx, spool.SinkConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return l.JS, nil }})
+	listener.Connect(l.JS)
+	sink := spool.NewSink(ctx, spool.SinkConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return l.JS, nil }})
 	frames := agenttest.Frames("s", "started b1 is_backgrounded=true\nstarted b2\nstarted b3\nnotification b3 status=completed")
 	options := decode.Options{Opened: stored.Opened{CanStop: true}}
-	if _, err := decode.All(desk.Sink(outbox), strings.NewReader(frames), options, func() *stored.Closed { return nil }); err != nil {
+	if _, err := decode.All(listener.Sink(sink), strings.NewReader(frames), options, func() *stored.Closed { return nil }); err != nil {
 		t.Fatal(err)
 	}
-	if err := outbox.Close(time.Minute); err != nil {
+	if err := sink.Close(time.Minute); err != nil {
 		t.Fatal(err)
 	}
-	// A second recording speaks of b1 last, and is the only one to speak of b4.
+	// A second recording is the last to mention b1, and the only one to mention b4.
 	l.ImportWith((&agenttest.Agent{Session: "s", Process: "copy"}).Frames("progress b1\nstarted b4"), ingest.Options{KeepOpen: true})
 
 	for _, c := range []struct {
@@ -61,11 +61,11 @@ func TestOrdersReachTheOwnerOrSayWhyNot(t *testing.T) {
 			t.Errorf("%s %s: %v", c.action, c.task, err)
 		}
 	}
-	desk.Close()
-	close(orders)
+	listener.Close()
+	close(handled)
 	var got []string
-	for order := range orders {
-		got = append(got, order)
+	for request := range handled {
+		got = append(got, request)
 	}
 	if !slices.Equal(got, []string{"stop b1", "background b2"}) {
 		t.Errorf("the owner got %v", got)

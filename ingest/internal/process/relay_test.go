@@ -25,20 +25,21 @@ import (
 func TestOnlyOurRepliesAreKeptFromTheHostHoweverOutputIsCut(t *testing.T) {
 	const ours = `{"response": {"request_id": "ours", "subtype": "success"}, "type": "control_response"}` + "\r\n"
 	before := `{"type":"control_response","response":{"request_id":"req_1"}}` + "\ntext " + ours + "\n" +
-		`{"type":"user","request_id":"ours"}` + "\n{" + strings.Repeat(" ", 2*maxReply) + ours
+		`{"type":"user","request_id":"ours"}` + "\n{" + strings.Repeat(" ", 2*maxReplySize) + ours
 	after := ours + `{"no line end`
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
 		var host bytes.Buffer
-		o := newOutput(claude.Agent.Control, &host)
-		reply := o.expect("ours")
-		o.expect("never answered")
+		filter := newReplyFilter(claude.Agent.Control, &host)
+		reply := filter.expectReply("ours")
+		filter.expectReply("never answered")
 		for text := before + ours + after; text != ""; {
 			n := min(1+random.IntN(1<<random.IntN(18)), len(text))
-			_, _ = o.Write([]byte(text[:n]))
+			_, _ = filter.Write([]byte(text[:n]))
 			text = text[n:]
 		}
-		if o.Release(); host.String() != before+after || len(reply) != 1 {
+		filter.Release()
+		if host.String() != before+after || len(reply) != 1 {
 			t.Fatalf("the host got %d bytes of %d, and the relay %d replies", host.Len(), len(before+after), len(reply))
 		}
 	}
@@ -46,33 +47,33 @@ func TestOnlyOurRepliesAreKeptFromTheHostHoweverOutputIsCut(t *testing.T) {
 
 // connect returns a relay with its host's input, and the input as the agent reads it.
 func connect(t *testing.T) (*Relay, io.WriteCloser, *bufio.Reader) {
-	r, err := NewRelay(claude.Agent.Control, io.Discard)
+	relay, err := NewRelay(claude.Agent.Control, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
-	fd, err := syscall.Dup(int(r.Stdin.Fd()))
+	fd, err := syscall.Dup(int(relay.Stdin.Fd()))
 	if err != nil {
 		t.Fatal(err)
 	}
 	agent := os.NewFile(uintptr(fd), "agent")
 	fed, host := io.Pipe()
 	t.Cleanup(func() { host.Close(); agent.Close() })
-	go r.Feed(fed)
-	return r, host, bufio.NewReader(agent)
+	go relay.CopyInput(fed)
+	return relay, host, bufio.NewReader(agent)
 }
 
 func TestARequestWaitsForTheEndOfTheHostsLine(t *testing.T) {
-	r, host, agent := connect(t)
+	relay, host, agent := connect(t)
 	_, _ = io.WriteString(host, "the first half")
 	_, _ = agent.Peek(1)
 	result := make(chan error)
 	go func() {
-		result <- r.Obey(t.Context(), protocol.OwnerRequest{Action: protocol.ActionStop, Task: tasklog.Task{TaskID: "b\"1\n{}"}})
+		result <- relay.HandleControl(t.Context(), protocol.OwnerRequest{Action: protocol.ActionStop, Task: tasklog.Task{TaskID: "b\"1\n{}"}})
 	}()
 	until(t, "the request is on its way", func() bool {
-		r.Stdout.mu.Lock()
-		defer r.Stdout.mu.Unlock()
-		return len(r.Stdout.due) == 1
+		relay.Stdout.mu.Lock()
+		defer relay.Stdout.mu.Unlock()
+		return len(relay.Stdout.pending) == 1
 	})
 	_, _ = io.WriteString(host, " and the second\n")
 	first, _ := agent.ReadString('\n')
@@ -81,24 +82,24 @@ func TestARequestWaitsForTheEndOfTheHostsLine(t *testing.T) {
 	if first != "the first half and the second\n" || request.Object("request").Text("task_id") != "b\"1\n{}" {
 		t.Fatalf("the agent read %q and %q", first, second)
 	}
-	_, _ = io.WriteString(r.Stdout, `{"type":"control_response","response":{"subtype":"error","error":"no way","request_id":`+request.Raw("request_id")+"}}\n")
+	_, _ = io.WriteString(relay.Stdout, `{"type":"control_response","response":{"subtype":"error","error":"no way","request_id":`+request.Raw("request_id")+"}}\n")
 	if err := <-result; !errors.Is(err, protocol.ErrRefused) || !strings.Contains(err.Error(), "no way") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestRequestsThatCannotWorkAreRefused(t *testing.T) {
-	r, host, agent := connect(t)
-	order := protocol.OwnerRequest{Action: protocol.ActionBackground, Task: tasklog.Task{TaskID: "b1"}}
-	if err := r.Obey(t.Context(), order); !errors.Is(err, protocol.ErrRefused) {
+	relay, host, agent := connect(t)
+	request := protocol.OwnerRequest{Action: protocol.ActionBackground, Task: tasklog.Task{TaskID: "b1"}}
+	if err := relay.HandleControl(t.Context(), request); !errors.Is(err, protocol.ErrRefused) {
 		t.Errorf("without a tool call: %v", err)
 	}
 	host.Close()
 	if sent, _ := io.ReadAll(agent); len(sent) > 0 {
 		t.Errorf("the agent read %q", sent)
 	}
-	order.Action = protocol.ActionStop
-	if err := r.Obey(t.Context(), order); !errors.Is(err, protocol.ErrRefused) || !strings.Contains(err.Error(), "closed") {
+	request.Action = protocol.ActionStop
+	if err := relay.HandleControl(t.Context(), request); !errors.Is(err, protocol.ErrRefused) || !strings.Contains(err.Error(), "closed") {
 		t.Errorf("with the input closed: %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
@@ -12,32 +11,37 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// agentReader reads a command's standard output in case the command is an agent. It then records the
-// agent's tasks as children of the command's own, and keeps its final answer.
+// agentReader reads a command's standard output in case the command is an agent. If it is, the reader records
+// the agent's tasks as children of the command's task, and keeps the agent's final answer. Like a journal,
+// it needs a sink that never fails.
 type agentReader struct {
 	sink    appender.Sink
 	options decode.Options
-	output  *io.PipeWriter
-	done    chan struct{}
+	// pipe carries the output to the reading goroutine, which closes done when it returns.
+	pipe *io.PipeWriter
+	done chan struct{}
 
-	// These belong to the reading goroutine until done is closed. The decoder is nil until a line has shown
-	// which agent is speaking. It never fails, because its sink is a spool.
+	// The fields below belong to the reading goroutine until done is closed.
+
+	// decoder is nil until a line has shown which agent wrote the output.
 	decoder *decode.Decoder
-	answer  string
+	// answer is the latest answer that was not empty.
+	answer string
 }
 
-func newAgentReader(sink appender.Sink, task string, options decode.Options) *agentReader {
-	options.Opened.Parent = task
-	text, output := io.Pipe()
-	a := &agentReader{sink: sink, options: options, output: output, done: make(chan struct{})}
-	go a.read(text)
+// newAgentReader starts a reader, which must be ended with close.
+func newAgentReader(sink appender.Sink, parentTaskID string, options decode.Options) *agentReader {
+	options.Opened.Parent = parentTaskID
+	readEnd, writeEnd := io.Pipe()
+	a := &agentReader{sink: sink, options: options, pipe: writeEnd, done: make(chan struct{})}
+	go a.readLines(readEnd)
 	return a
 }
 
-func (a *agentReader) read(text io.ReadCloser) {
+func (a *agentReader) readLines(output io.ReadCloser) {
 	defer close(a.done)
-	defer text.Close()
-	reader := frames.NewReader(text)
+	defer output.Close()
+	reader := frames.NewReader(output)
 	for {
 		piece, err := reader.Next()
 		if err != nil {
@@ -52,14 +56,16 @@ func (a *agentReader) read(text io.ReadCloser) {
 	}
 }
 
-// inspect looks in a line for an answer, and for the first sign of an agent's frames.
+// inspect keeps any answer that a line has, and creates the decoder if the line is an agent's first frame.
 func (a *agentReader) inspect(line []byte) {
 	for _, agent := range registry.Agents() {
 		command := agent.Command
 		if command == nil {
 			continue
 		}
-		a.answer = cmp.Or(command.Answer(line), a.answer)
+		if answer := command.Answer(line); answer != "" {
+			a.answer = answer
+		}
 		if a.decoder == nil && command.IsFrame(line) {
 			a.options.Dialect = command.Dialect
 			a.decoder = decode.NewDecoder(a.sink, a.options)
@@ -67,12 +73,12 @@ func (a *agentReader) inspect(line []byte) {
 	}
 }
 
-// take passes on a piece of the output. The write cannot fail, because the reader reads to the end.
-func (a *agentReader) take(output []byte) { _, _ = a.output.Write(output) }
+// write passes on the next part of the output. It cannot fail, because the goroutine reads to the end.
+func (a *agentReader) write(output []byte) { _, _ = a.pipe.Write(output) }
 
-// end closes the agent's runs, and returns its answer, if there is one.
-func (a *agentReader) end(closed stored.Closed) string {
-	a.output.Close()
+// close ends the output and closes the agent's runs. It returns the agent's final answer, or "" if there is none.
+func (a *agentReader) close(closed stored.Closed) (answer string) {
+	a.pipe.Close()
 	<-a.done
 	if a.decoder != nil {
 		_ = a.decoder.End(&closed)

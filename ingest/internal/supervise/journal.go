@@ -15,53 +15,71 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// The most that the log holds of each text.
+// These limits say how much of each text in a frame is stored. The sizes are in bytes.
 const (
-	maxCommand     = 8 << 10
-	maxAnswer      = 64 << 10
-	maxOutput      = 2 << 10
+	maxCommandSize = 8 << 10
+	maxAnswerSize  = 64 << 10
+	maxOutputSize  = 2 << 10
 	maxOutputLines = 20
 )
 
 func newTaskID() string { return "x" + strings.ToLower(rand.Text()[:10]) }
 
-// journal records one command, in a session of its own. Its sink is an outbox, which never fails.
+// journal records the frames of one command, as the only run of a new session. It ignores the decoder's
+// errors, because only a sink can cause one and a spooling sink never fails. It is not safe for concurrent use.
 type journal struct {
-	session, task string
-	decoder       *decode.Decoder
+	session, taskID string
+	decoder         *decode.Decoder
 }
 
-func newJournal(sink appender.Sink, task string, options decode.Options) *journal {
-	options.Dialect, options.Opened.CanStop = exec.Dialect, true
+func newJournal(sink appender.Sink, taskID string, options decode.Options) *journal {
+	options.Dialect = exec.Dialect
+	options.Opened.CanStop = true
+	// Texts are truncated only after redaction, which would not recognize a secret that had been cut in two.
 	redact := options.Redact
-	// Texts are cut only after redaction, which would not know half of a secret.
-	options.Redact = func(frame []byte) (_ []byte, changed bool) {
+	options.Redact = func(frame []byte) ([]byte, bool) {
+		redacted := false
 		if redact != nil {
-			frame, changed = redact(frame)
+			frame, redacted = redact(frame)
 		}
-		return shorten(frame), changed
+		return truncateTexts(frame), redacted
 	}
-	return &journal{ulid.Make().String(), task, decode.NewDecoder(sink, options)}
+	return &journal{
+		session: ulid.Make().String(),
+		taskID:  taskID,
+		decoder: decode.NewDecoder(sink, options),
+	}
 }
 
+// write fills in a frame's ids and records it. If the frame has an agent's answer, its output is left out.
 func (j *journal) write(frame exec.Frame) {
-	frame.Session, frame.Task, frame.At = j.session, j.task, frame.At.UTC()
-	frame.Output = textfmt.Plain(frame.Output)
-	if frame.Answer != "" {
-		frame.Output, frame.Answer = "", textfmt.Head(frame.Answer, 2*maxAnswer)
+	frame.Session = j.session
+	frame.Task = j.taskID
+	frame.At = frame.At.UTC()
+	if frame.Answer == "" {
+		frame.Output = textfmt.Plain(frame.Output)
+	} else {
+		frame.Output = ""
+		// This first cut bounds the frame. It lies far enough past the final one for redaction to see the
+		// whole of any secret that begins in the stored part.
+		frame.Answer = textfmt.Head(frame.Answer, 2*maxAnswerSize)
 	}
 	_ = j.decoder.Add(frames.Piece{Text: codec.MustMarshal(frame)})
 }
 
+// close closes the run.
 func (j *journal) close(closed stored.Closed) { _ = j.decoder.End(&closed) }
 
-// shorten cuts a frame's texts to what the log holds.
-func shorten(data []byte) []byte {
+// truncateTexts cuts the texts of an encoded frame to their limits. Any other data is returned as it is,
+// because the decoder passes a run's opening through redaction too.
+func truncateTexts(data []byte) []byte {
 	var frame exec.Frame
-	if codec.Unmarshal(data, &frame) != nil || frame.Type == "" {
-		return data // it is the run's opening
+	if err := codec.Unmarshal(data, &frame); err != nil || frame.Type == "" {
+		return data
 	}
-	frame.Title, frame.Command = textfmt.Head(frame.Title, maxCommand), textfmt.Head(frame.Command, maxCommand)
-	frame.Answer, frame.Output = textfmt.Head(frame.Answer, maxAnswer), textfmt.Tail(frame.Output, maxOutputLines, maxOutput)
+	frame.Title = textfmt.Head(frame.Title, maxCommandSize)
+	frame.Command = textfmt.Head(frame.Command, maxCommandSize)
+	frame.Answer = textfmt.Head(frame.Answer, maxAnswerSize)
+	frame.Output = textfmt.Tail(frame.Output, maxOutputLines, maxOutputSize)
 	return codec.MustMarshal(frame)
 }
