@@ -76,7 +76,7 @@ func (r *Recorder) followClaude(ctx context.Context, target string, options deco
 }
 
 func (r *Recorder) claudeConfig(js jetstream.JetStream, options decode.Options) claude.Config {
-	return claude.Config{JS: js, Record: options, Memory: r.subdir(claudeDir), Log: r.config.LogName, Warn: r.notifyf}
+	return claude.Config{JS: js, Options: options, CheckpointDir: r.subdir(claudeDir), LogName: r.config.LogName, Warn: r.notifyf}
 }
 
 func (r *Recorder) followOpencode(ctx context.Context, url string, options decode.Options) error {
@@ -89,8 +89,13 @@ func (r *Recorder) followOpencode(ctx context.Context, url string, options decod
 	// The sink outlives ctx, to deliver the close of each run.
 	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{}, func(js jetstream.JetStream) { connected <- js.Conn() })
 	err = opencode.Follow(ctx, opencode.Config{
-		Target: target, Record: options, Sink: sink, Orders: connected,
-		Dir: r.subdir(opencodeDir), Log: r.config.LogName, Tell: r.notifyf,
+		Target:        target,
+		Options:       options,
+		Sink:          sink,
+		ControlConn:   connected,
+		CheckpointDir: r.subdir(opencodeDir),
+		LogName:       r.config.LogName,
+		Notify:        r.notifyf,
 	})
 	undelivered := r.closeSink(sink)
 	if err != nil && undelivered != nil {

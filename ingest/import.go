@@ -90,7 +90,7 @@ func listInputs(config ImportConfig) ([]*decode.File, error) {
 	}
 	roots := make([]string, len(config.Paths))
 	for i, path := range config.Paths {
-		roots[i] = claude.Projects(path)
+		roots[i] = claude.ImportRoot(path)
 	}
 	files, err := decode.ListFiles(roots)
 	if err == nil && len(files) == 0 && config.Stdin == nil {
@@ -130,7 +130,7 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 	if err != nil {
 		return nil, 0, err
 	}
-	sessions, files := claude.Group(listed)
+	sessions, files := claude.GroupSessions(listed)
 	progress := &byteProgress{report: config.Progress}
 	for _, file := range files {
 		progress.total += file.Size

@@ -12,7 +12,6 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -25,27 +24,28 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newReader(t *testing.T, log *logtest.Log, memory string) *claude.Reader {
-	return claude.NewReader(claude.Config{JS: log.JS, Memory: memory, Log: "test", Warn: t.Logf})
+func newReader(t *testing.T, log *logtest.Log, checkpointDir string) *claude.Reader {
+	return claude.NewReader(claude.Config{JS: log.JS, CheckpointDir: checkpointDir, LogName: "test", Warn: t.Logf})
 }
 
-func backfill(t *testing.T, log *logtest.Log, memory string, roots ...string) claude.Outcome {
+func backfill(t *testing.T, log *logtest.Log, checkpointDir string, roots ...string) claude.Outcome {
 	t.Helper()
-	sessions, _ := claude.Group(must(decode.ListFiles(roots)))
-	return must(newReader(t, log, memory).Backfill(t.Context(), sessions))
+	sessions, _ := claude.GroupSessions(must(decode.ListFiles(roots)))
+	return must(newReader(t, log, checkpointDir).Backfill(t.Context(), sessions))
 }
 
 // stored counts the frames that were new to the log, and those that were read again.
 func stored(outcome claude.Outcome) (fresh, again int) {
 	for _, f := range outcome.Files {
 		for _, recording := range f.Tally.Recordings {
-			fresh, again = fresh+recording.Result.Stored, again+recording.Result.Known
+			fresh += recording.Result.Stored
+			again += recording.Result.Known
 		}
 	}
 	return fresh, again
 }
 
-// outcomes describes, by title, what every source must agree on.
+// outcomes returns a sorted description of the tasks, with the fields on which disk and stream must agree.
 func outcomes(log *logtest.Log) []string {
 	var lines []string
 	for _, v := range log.Tasks() {
@@ -94,7 +94,8 @@ func TestDiskAndStreamAgreeInEitherOrder(t *testing.T) {
 	if len(want) < 20 {
 		t.Fatalf("the streams hold only %d tasks", len(want))
 	}
-	// The stream has a fork's guess only on a copy of the task. On disk it names the original's folder.
+	// A forked session guesses how a subagent ended. In the stream that guess reaches only a copy of the task.
+	// On disk it names the original's folder, so it reaches the original.
 	for i, line := range want {
 		if strings.Contains(line, "agent ended run_closed") {
 			guess := `said: Background agent "Audit the core" didn't finish before the previous session ended`
@@ -108,11 +109,13 @@ func TestDiskAndStreamAgreeInEitherOrder(t *testing.T) {
 			onDisk[i] = strings.Replace(line, "dev server shell stopped reported", "dev server shell ended dropped", 1)
 		}
 	}
-	for name, c := range map[string][2][]string{
-		"disk": {after(disk), onDisk}, "stream, then disk": {after(stream, disk), want}, "disk, then stream": {after(disk, stream), want},
+	for name, test := range map[string]struct{ got, want []string }{
+		"disk":              {after(disk), onDisk},
+		"stream, then disk": {after(stream, disk), want},
+		"disk, then stream": {after(disk, stream), want},
 	} {
-		for _, line := range slices.Concat(c[0], c[1]) {
-			if got := slices.Contains(c[0], line); got != slices.Contains(c[1], line) {
+		for _, line := range slices.Concat(test.got, test.want) {
+			if got := slices.Contains(test.got, line); got != slices.Contains(test.want, line) {
 				t.Errorf("%s: got (%t), but wanted (%t):\n%s", name, got, !got, line)
 			}
 		}
@@ -145,29 +148,32 @@ func TestSideFiles(t *testing.T) {
 	}
 }
 
-func TestMemory(t *testing.T) {
+func TestCheckpoint(t *testing.T) {
 	t.Parallel()
-	log, memory, config := logtest.New(t), t.TempDir(), recordings+"/interactive/config"
-	all, _ := stored(backfill(t, log, memory, config))
-	if outcome := backfill(t, log, memory, config); outcome.Unchanged != 1 || outcome.Files != nil {
+	log := logtest.New(t)
+	checkpointDir := t.TempDir()
+	config := recordings + "/interactive/config"
+	all, _ := stored(backfill(t, log, checkpointDir, config))
+	if outcome := backfill(t, log, checkpointDir, config); outcome.Unchanged != 1 || outcome.Files != nil {
 		t.Errorf("with nothing new, got %+v", outcome)
 	}
 	if fresh, again := stored(backfill(t, log, t.TempDir(), config)); fresh != 0 || again != all {
-		t.Errorf("without the memory, %d frames were new and %d of %d known", fresh, again, all)
+		t.Errorf("without the checkpoint, %d frames were new and %d of %d known", fresh, again, all)
 	}
 	wiped := logtest.New(t)
-	if fresh, _ := stored(backfill(t, wiped, memory, config)); fresh != all || len(wiped.Tasks()) != 6 {
+	if fresh, _ := stored(backfill(t, wiped, checkpointDir, config)); fresh != all || len(wiped.Tasks()) != 6 {
 		t.Errorf("a new log under the old name got %d of %d frames", fresh, all)
 	}
 }
 
 func TestPrunedRunsStayAway(t *testing.T) {
 	t.Parallel()
-	log, config := logtest.New(t), recordings+"/sigkill/config"
+	log := logtest.New(t)
+	config := recordings + "/sigkill/config"
 	// The runs' ids are the same in every log.
 	for _, f := range backfill(t, logtest.New(t), "", config).Files {
 		for _, recording := range f.Tally.Recordings {
-			log.Tasks() // the log is there
+			log.Tasks() // This waits until the log exists.
 			must(eventlog.Open(log.JS).AppendServiceEvent(t.Context(), recording.Run, tasklog.EventErased, 0, []byte("{}")))
 		}
 	}
@@ -176,7 +182,7 @@ func TestPrunedRunsStayAway(t *testing.T) {
 		t.Errorf("%d frames came back", fresh)
 	}
 	for _, f := range outcome.Files {
-		if err := claude.Trouble(f); err != nil {
+		if err := claude.FileError(f); err != nil {
 			t.Error(err)
 		}
 	}

@@ -2,56 +2,61 @@ package claude
 
 import (
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
 )
 
-// A follower polls. Watches would need a descriptor for each file on macOS, and hear nothing from
-// a mounted folder; and the process files already say which few sessions are worth looking at.
+// A follower polls instead of watching files. A watch needs a descriptor for each file on macOS, and reports
+// nothing from a mounted folder. Polling is cheap, because the process files say which few sessions are alive.
 const (
-	tick = 250 * time.Millisecond
-	// perTick is how many project folders, and how many closed sessions, are looked at in one tick.
-	perTick = 50
-	// A session that has not changed for quietAfter is listed only in every slowEvery-th tick, unless
-	// its transcript changes. That is also how often the process files are read.
-	quietAfter = 30 * time.Second
-	slowEvery  = 4
-	// unvouched is how long a session that grows counts as alive if its process cannot be seen.
-	unvouched = 5 * time.Minute
-	saveEvery = 30 * time.Second
+	pollInterval = 250 * time.Millisecond
+	// Every fullPollEvery-th poll is a full one. It reads the process files and lists the files of idle sessions.
+	fullPollEvery = 4
+	// idleAfter is how long a session goes without a change before it is idle. Between full polls, an idle
+	// session's files are listed only if its transcript changes.
+	idleAfter = 30 * time.Second
+	// assumeAliveFor is how long after its last change a session counts as alive if its process cannot be seen.
+	assumeAliveFor = 5 * time.Minute
+	saveInterval   = 30 * time.Second
 )
+
+// notRead stands in follower.active for the fingerprint of a session that has not been read since it was activated.
+const notRead = 0
 
 // follower is the state of [Reader.Follow].
 type follower struct {
 	*Reader
-	// root is the projects folder, or the one project in it that is followed.
+	// root is the folder that is followed: either projects, which is the projects folder, or one project in it.
 	root, projects string
-	processes      *processes
-	// sessions goes by path, and byID by the name of the transcript.
-	sessions map[string]*Session
-	byID     map[string][]*Session
-	// active holds the sessions that are open or have changed, each with its stamp when last read.
-	active map[*Session]uint64
-	// listed holds the time of each project's folder when its transcripts were last listed.
-	listed map[string]time.Time
-	// The folders and sessions that this sweep has yet to look at.
-	foldersLeft  []string
-	sessionsLeft []*Session
+	processes      *processTracker
 
-	ticks, reconnects uint64
-	// warned holds the paths whose trouble has been told.
+	// byPath and byID index all known sessions. Several projects may have a transcript with the same id.
+	byPath map[string]*Session
+	byID   map[string][]*Session
+	// active maps each session that is open or has changed to its fingerprint at its last read. Every poll checks
+	// these sessions. The others are left to the sweep.
+	active map[*Session]uint64
+
+	// listedAt holds the modification time that each project's folder had when it was last listed.
+	listedAt map[string]time.Time
+	// folderQueue and sessionQueue hold what the sweep has yet to check before it starts over.
+	folderQueue  []string
+	sessionQueue []*Session
+
+	polls uint64
+	// reconnects is the connection's count of reconnects when the checkpoint was last verified.
+	reconnects uint64
+	// warned holds the paths that the user has been warned about.
 	warned map[string]bool
 }
 
-// Follow records a config, projects or project folder, tells caughtUp, and goes on until the context
-// ends. It leaves the sessions that are alive open, for the next reader to go on with.
+// Follow records the sessions in a config folder, a projects folder or one project's folder, until ctx ends.
+// It calls caughtUp once it has recorded what was already there. Sessions that are still alive at the end are
+// left open for the next reader.
 func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcome)) error {
 	if _, err := os.ReadDir(folder); err != nil {
 		return err
@@ -60,219 +65,223 @@ func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcom
 	if err != nil {
 		return err
 	}
-	root, projects := locate(folder)
-	defer r.save()
-	f := &follower{Reader: r, root: root, projects: projects, processes: newProcesses(projects), warned: map[string]bool{}}
-	if _, err = r.checkLog(ctx); err == nil {
-		var outcome Outcome
-		if outcome, err = f.start(ctx); err == nil {
-			caughtUp(outcome)
-			f.run(ctx)
-		}
-	}
+	root, projects := followRoot(folder)
+	defer r.saveCheckpoint()
+	f := &follower{Reader: r, root: root, projects: projects, processes: newProcessTracker(projects), warned: map[string]bool{}}
+	err = f.follow(ctx, caughtUp)
 	if ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-// start reads every session that is due.
-func (f *follower) start(ctx context.Context) (Outcome, error) {
-	f.sessions, f.byID, f.active, f.listed = map[string]*Session{}, map[string][]*Session{}, map[*Session]uint64{}, map[string]time.Time{}
-	f.foldersLeft, f.sessionsLeft = nil, nil
-	listed, _ := decode.ListFiles([]string{f.root}) // the folder is made with the first session
-	sessions, _ := Group(listed)
-	sessions = append(sessions, f.deleted(f.projects, sessions)...)
+func (f *follower) follow(ctx context.Context, caughtUp func(Outcome)) error {
+	if _, err := f.verifyCheckpoint(ctx); err != nil {
+		return err
+	}
+	outcome, err := f.scanAll(ctx)
+	if err != nil {
+		return err
+	}
+	caughtUp(outcome)
+	f.pollUntilDone(ctx)
+	return nil
+}
+
+// scanAll lists all sessions afresh, and records whatever the checkpoint does not cover.
+func (f *follower) scanAll(ctx context.Context) (Outcome, error) {
+	f.byPath = map[string]*Session{}
+	f.byID = map[string][]*Session{}
+	f.active = map[*Session]uint64{}
+	f.listedAt = map[string]time.Time{}
+	f.folderQueue = nil
+	f.sessionQueue = nil
+
+	listed, _ := decode.ListFiles([]string{f.root}) // The folder does not exist before the first session.
+	sessions, _ := GroupSessions(listed)
+	sessions = append(sessions, f.deletedSessions(f.projects, sessions)...)
 	for _, s := range sessions {
 		f.add(s)
 		s.alive = f.processes.alive[s.id()]
 	}
-	defer f.save()
-	return f.read(ctx, sessions)
+	defer f.saveCheckpoint()
+	return f.recordActive(ctx, sessions)
 }
 
-func (f *follower) add(s *Session) {
-	f.sessions[s.path], f.byID[s.id()], f.active[s] = s, append(f.byID[s.id()], s), 0
-	// What was written since the listing must count as a change.
-	if len(s.files) > 0 {
-		s.seen = [2]int64{s.files[0].Size, s.files[0].Modified}
-	}
-}
-
-func (f *follower) run(ctx context.Context) {
-	ticker, saver := time.NewTicker(tick), time.NewTicker(saveEvery)
-	defer ticker.Stop()
-	defer saver.Stop()
-	for failing := false; ; {
+// pollUntilDone polls until ctx ends. It warns once about each unbroken series of failed polls.
+func (f *follower) pollUntilDone(ctx context.Context) {
+	pollTicker := time.NewTicker(pollInterval)
+	defer pollTicker.Stop()
+	saveTicker := time.NewTicker(saveInterval)
+	defer saveTicker.Stop()
+	failing := false
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-saver.C:
-			f.save()
-		case <-ticker.C:
-			err := f.look(ctx)
-			if err != nil && !failing && ctx.Err() == nil {
-				f.config.Warn("%v; the sessions will be caught up with when the log is back", err)
+		case <-saveTicker.C:
+			f.saveCheckpoint()
+		case <-pollTicker.C:
+			err := f.poll(ctx)
+			newFailure := err != nil && !failing
+			if newFailure && ctx.Err() == nil {
+				f.config.Warn("%v; recording will catch up when the log is back", err)
 			}
 			failing = err != nil
 		}
 	}
 }
 
-// look finds what has changed, and records it.
-func (f *follower) look(ctx context.Context) error {
-	f.ticks++
-	before, slow := len(f.active), f.ticks%slowEvery == 0
-	f.sweep()
-	// Processes come before files, so that a session's last rows are read before it is closed.
-	if slow || len(f.active) > before {
-		f.processes.refresh()
-	}
-	for id, alive := range f.processes.alive {
-		for _, s := range f.byID[id] {
-			if alive {
-				f.wake(s)
-			}
-		}
-	}
-	var due []*Session
-	for s, stamp := range f.active {
-		if f.changed(s) || slow || stamp == 0 || time.Since(s.grewAt) < quietAfter {
-			s.files = list(s.path)
-		}
-		grew := s.stamp() != stamp
-		if grew && f.memory.Sessions[s.path].Stamp != s.stamp() {
-			s.grewAt = time.Now()
-		}
-		s.alive = f.processes.alive[s.id()] || !f.processes.exited[s.id()] && len(s.files) > 0 && time.Since(s.grewAt) < unvouched
-		if !s.alive {
-			s.files = list(s.path)
-		}
-		if grew || !s.alive {
-			due = append(due, s)
-		}
-	}
+// poll finds what has changed, and records it.
+func (f *follower) poll(ctx context.Context) error {
+	f.polls++
+	f.updateActive()
+	changed := f.findChanged()
 
+	// After a reconnect the log may be a different one, which has to be noticed even if no file has changed.
 	reconnects := f.config.JS.Conn().Stats().Reconnects
-	if len(due) == 0 && reconnects == f.reconnects {
+	if len(changed) == 0 && reconnects == f.reconnects {
 		return nil
 	}
-	same, err := f.checkLog(ctx)
+	valid, err := f.verifyCheckpoint(ctx)
 	if err != nil {
 		return err
 	}
-	if f.reconnects = reconnects; !same {
+	f.reconnects = reconnects
+	if !valid {
 		f.config.Warn("the log no longer has what was recorded, so the folder is read again")
-		_, err = f.start(ctx)
+		_, err = f.scanAll(ctx)
 		return err
 	}
-	_, err = f.read(ctx, due)
+	_, err = f.recordActive(ctx, changed)
 	return err
 }
 
-func (f *follower) read(ctx context.Context, sessions []*Session) (Outcome, error) {
-	outcome, err := f.round(ctx, sessions)
+func (f *follower) isFullPoll() bool { return f.polls%fullPollEvery == 0 }
+
+// updateActive activates the sessions that are new, have changed or have a running process.
+func (f *follower) updateActive() {
+	activeBefore := len(f.active)
+	f.sweep()
+	sweepFoundAny := len(f.active) > activeBefore
+	// Processes are checked before files are listed, so that a session's last rows are read before it is closed.
+	if sweepFoundAny || f.isFullPoll() {
+		f.processes.refresh()
+	}
+	for id := range f.processes.alive {
+		for _, s := range f.byID[id] {
+			f.activate(s)
+		}
+	}
+}
+
+// findChanged updates the files and the liveness of each active session. It returns the sessions that have
+// changed since their last read or have ended.
+func (f *follower) findChanged() []*Session {
+	var changed []*Session
+	for s, lastRead := range f.active {
+		transcriptChanged := s.pollTranscript()
+		idle := lastRead != notRead && time.Since(s.changedAt) >= idleAfter
+		if transcriptChanged || !idle || f.isFullPoll() {
+			s.files = listSessionFiles(s.path)
+		}
+		fingerprint := s.fingerprint()
+		unread := fingerprint != lastRead
+		// A session that was only just activated is unread, but it has not changed if the checkpoint covers it.
+		if unread && fingerprint != f.checkpoint.Sessions[s.path].Fingerprint {
+			s.changedAt = time.Now()
+		}
+		s.alive = f.isAlive(s)
+		if !s.alive {
+			// This read is the last one, so its listing must not be stale.
+			s.files = listSessionFiles(s.path)
+		}
+		if unread || !s.alive {
+			changed = append(changed, s)
+		}
+	}
+	return changed
+}
+
+// isAlive reports whether more may be written to a session. If nothing is known of its process, a recent change
+// counts as a sign of life.
+func (f *follower) isAlive(s *Session) bool {
+	switch id := s.id(); {
+	case f.processes.alive[id]:
+		return true
+	case f.processes.exited[id]:
+		return false
+	default:
+		return s.exists() && time.Since(s.changedAt) < assumeAliveFor
+	}
+}
+
+// recordActive records some of the active sessions, and deactivates those that have ended.
+func (f *follower) recordActive(ctx context.Context, sessions []*Session) (Outcome, error) {
+	outcome, err := f.record(ctx, sessions)
 	if err != nil {
 		return outcome, err
 	}
 	for _, file := range outcome.Files {
-		for _, note := range file.Tally.Notes {
-			f.config.Warn("%s: %s", file.Path, note)
-		}
-		if err := Trouble(file); err != nil && !f.warned[file.Path] {
-			f.warned[file.Path] = true
-			f.config.Warn("%s: %v", file.Path, err)
-		}
+		f.warnAbout(file)
 	}
 	for _, s := range sessions {
-		if f.active[s] = s.stamp(); s.reading != nil {
-			s.reading.live = true
+		f.active[s] = s.fingerprint()
+		if s.open != nil {
+			s.open.caughtUp = true
 		}
 		if !s.alive {
-			f.retire(s)
+			f.deactivate(s)
 		}
 	}
 	return outcome, nil
 }
 
-func (f *follower) wake(s *Session) {
-	if _, awake := f.active[s]; !awake {
-		f.active[s] = 0
+// warnAbout passes on a file's new notes, and its error unless the user has already been warned about the file.
+func (f *follower) warnAbout(file *decode.File) {
+	for _, note := range file.Tally.Notes {
+		f.config.Warn("%s: %s", file.Path, note)
+	}
+	if err := FileError(file); err != nil && !f.warned[file.Path] {
+		f.warned[file.Path] = true
+		f.config.Warn("%s: %v", file.Path, err)
 	}
 }
 
-// retire leaves a closed session to the sweep, or forgets it if it was deleted.
-func (f *follower) retire(s *Session) {
+// add makes a session known and active.
+func (f *follower) add(s *Session) {
+	f.byPath[s.path] = s
+	f.byID[s.id()] = append(f.byID[s.id()], s)
+	f.active[s] = notRead
+	// The version comes from the listing, so that whatever was written since then counts as a change.
+	if s.exists() {
+		s.polledVersion = s.files[0].version()
+	}
+}
+
+func (f *follower) activate(s *Session) {
+	if _, isActive := f.active[s]; !isActive {
+		f.active[s] = notRead
+	}
+}
+
+// deactivate leaves a closed session to the sweep, or forgets it if it was deleted.
+func (f *follower) deactivate(s *Session) {
 	delete(f.active, s)
-	if len(s.files) == 0 {
-		delete(f.sessions, s.path)
+	if !s.exists() {
+		delete(f.byPath, s.path)
 		f.byID[s.id()] = slices.DeleteFunc(f.byID[s.id()], func(other *Session) bool { return other == s })
 	}
 	s.files = nil
 }
 
-// changed reports whether a transcript differs from when this was last asked.
-func (f *follower) changed(s *Session) bool {
-	before := s.seen
-	s.seen = [2]int64{}
+// pollTranscript notes the current version of the session's transcript, and reports whether that has changed.
+func (s *Session) pollTranscript() (changed bool) {
+	var current fileVersion
 	if info, err := os.Stat(s.path); err == nil {
-		s.seen = [2]int64{info.Size(), info.ModTime().UnixNano()}
+		current = fileVersion{size: info.Size(), modified: info.ModTime().UnixNano()}
 	}
-	return s.seen != before
-}
-
-// sweep looks at the next few project folders and closed sessions, so that its cost does not
-// depend on how many there are.
-func (f *follower) sweep() {
-	if f.root != f.projects {
-		f.foldersLeft = []string{f.root}
-	} else if len(f.foldersLeft) == 0 {
-		entries, _ := os.ReadDir(f.projects) // as in start
-		for _, entry := range entries {
-			f.foldersLeft = append(f.foldersLeft, filepath.Join(f.projects, entry.Name()))
-		}
-	}
-	if len(f.sessionsLeft) == 0 {
-		f.sessionsLeft = slices.Collect(maps.Values(f.sessions))
-	}
-	for _, folder := range take(&f.foldersLeft) {
-		f.discover(folder)
-	}
-	for _, s := range take(&f.sessionsLeft) {
-		if _, awake := f.active[s]; !awake && f.sessions[s.path] == s && f.changed(s) {
-			f.wake(s)
-		}
-	}
-}
-
-func take[T any](left *[]T) []T {
-	next := (*left)[:min(len(*left), perTick)]
-	*left = (*left)[len(next):]
-	return next
-}
-
-// discover adds a project's new transcripts.
-func (f *follower) discover(folder string) {
-	info, err := os.Stat(folder)
-	if err != nil || !info.IsDir() || info.ModTime().Equal(f.listed[folder]) {
-		return
-	}
-	// A file system's clock is coarse, so a folder that has just changed may do so again unseen.
-	if time.Since(info.ModTime()).Abs() > 2*time.Second {
-		f.listed[folder] = info.ModTime()
-	}
-	entries, _ := os.ReadDir(folder) // start has told of a folder that cannot be read
-	for _, entry := range entries {
-		path := filepath.Join(folder, entry.Name())
-		if !strings.HasSuffix(path, transcriptExt) || entry.IsDir() || f.sessions[path] != nil {
-			continue
-		}
-		// A transcript that was only just made does not show what it is yet.
-		if found := dialectOf(path); found == nil || found == claude.Transcript {
-			f.add(&Session{path: path})
-		} else if !f.warned[path] {
-			f.warned[path] = true
-			f.config.Warn("%s is not a transcript, so it is not followed; record it with `tasklog ingest`", path)
-		}
-	}
+	changed = current != s.polledVersion
+	s.polledVersion = current
+	return changed
 }

@@ -1,26 +1,11 @@
-// Package claude records the sessions that Claude Code keeps on disk, once or as they go on.
-//
-// The files are their own spool: whatever the log has not taken is read again. What is remembered
-// between processes only saves work, and losing it changes no view.
 package claude
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
-	"github.com/tasklog-dev/tasklog/internal/source"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
-	"github.com/tasklog-dev/tasklog/internal/source/frames"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
-	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // A config folder is laid out like this, with S for a session's id and W for a workflow run's.
@@ -38,226 +23,145 @@ const (
 	transcriptExt   = ".jsonl"
 )
 
-// role is what a file is to its session. Files are read in this order, launches before their effects.
+// role is the purpose of a file within its session. Files are read in the order of their roles, so that
+// the launch of a task is seen before the files that the task wrote.
 type role int
 
 const (
 	mainTranscript role = iota
 	subagentTranscript
 	workflowTranscript
-	journal
-	finalFile
-	script
+	workflowJournal
+	workflowFinalFile
+	workflowScript
 	noRole
 )
 
+// rolePatterns match paths that are relative to a session's folder.
 var rolePatterns = map[role]string{
 	subagentTranscript: "subagents/agent-*.jsonl",
 	workflowTranscript: "subagents/workflows/*/agent-*.jsonl",
-	journal:            "subagents/workflows/*/journal.jsonl",
-	finalFile:          "workflows/*.json",
-	script:             "workflows/scripts/*.js",
+	workflowJournal:    "subagents/workflows/*/journal.jsonl",
+	workflowFinalFile:  "workflows/*.json",
+	workflowScript:     "workflows/scripts/*.js",
 }
 
-// file is one of a session's files. Its name is its path from the project's folder.
-type file struct {
+// sessionFile is one of a session's files.
+type sessionFile struct {
 	*decode.File
+	// name is the file's path from the project's folder. It identifies the file in a checkpoint.
 	name string
 	role role
 }
 
-func folderOf(transcript string) string { return strings.TrimSuffix(transcript, transcriptExt) }
+// fileVersion changes whenever its file is written. The zero value stands for a missing file.
+type fileVersion struct {
+	size int64
+	// modified is in nanoseconds since 1970.
+	modified int64
+}
 
+func (f sessionFile) version() fileVersion { return fileVersion{size: f.Size, modified: f.Modified} }
+
+// sessionFolder returns the folder that holds the other files of a transcript's session.
+func sessionFolder(transcript string) string { return strings.TrimSuffix(transcript, transcriptExt) }
+
+// projectsFolderOf returns the folder that holds a transcript's project.
+func projectsFolderOf(transcript string) string { return filepath.Dir(filepath.Dir(transcript)) }
+
+// roleOf returns the role that the file at path has in a transcript's session.
 func roleOf(transcript, path string) role {
 	if path == transcript {
 		return mainTranscript
 	}
+	relative := strings.TrimPrefix(path, sessionFolder(transcript)+"/")
 	for role, pattern := range rolePatterns {
-		if matches, _ := filepath.Match(pattern, strings.TrimPrefix(path, folderOf(transcript)+"/")); matches {
+		if matches, _ := filepath.Match(pattern, relative); matches {
 			return role
 		}
 	}
 	return noRole
 }
 
-// classify returns those of a session's files that have a role, in the order in which to read them.
-func classify(transcript string, listed []*decode.File) []file {
-	var files []file
-	for _, f := range listed {
-		found := file{f, strings.TrimPrefix(f.Path, filepath.Dir(transcript)), roleOf(transcript, f.Path)}
-		if found.role != noRole || f.Err != nil {
-			files = append(files, found)
+// classify returns the listed files that have a role in a transcript's session, in the order in which to read
+// them. It also keeps the entries that could not be listed, so that their errors are reported.
+func classify(transcript string, listed []*decode.File) []sessionFile {
+	var files []sessionFile
+	for _, entry := range listed {
+		file := sessionFile{
+			File: entry,
+			name: strings.TrimPrefix(entry.Path, filepath.Dir(transcript)),
+			role: roleOf(transcript, entry.Path),
+		}
+		if file.role != noRole || file.Err != nil {
+			files = append(files, file)
 		}
 	}
-	slices.SortStableFunc(files, func(a, b file) int { return int(a.role - b.role) })
+	slices.SortStableFunc(files, func(a, b sessionFile) int { return int(a.role - b.role) })
 	return files
 }
 
-// list returns a session's files as they are now.
-func list(transcript string) []file {
+// listSessionFiles returns the files of a transcript's session as they are now.
+func listSessionFiles(transcript string) []sessionFile {
 	var listed []*decode.File
-	for _, root := range []string{transcript, folderOf(transcript)} {
-		// Either may be missing, and then there is nothing in it to read.
+	for _, root := range []string{transcript, sessionFolder(transcript)} {
+		// Either may be missing, and then it has nothing to read.
 		found, _ := decode.ListFiles([]string{root})
 		listed = append(listed, found...)
 	}
 	return classify(transcript, listed)
 }
 
-// namedAsProject reports whether a folder's name is a path with dashes for its slashes.
-func namedAsProject(folder string) bool {
-	name := filepath.Base(folder)
-	return strings.HasPrefix(name, "-") || len(name) > 2 && name[1:3] == "--"
-}
-
-// namedAsSession reports whether a transcript's name has the outline of a UUID.
-func namedAsSession(path string) bool {
-	id := filepath.Base(folderOf(path))
-	return len(id) == 36 && id[8] == '-' && id[13] == '-' && id[18] == '-' && id[23] == '-'
-}
-
-// maxOpening is how many lines may come before the one that shows a file's dialect.
-const maxOpening = 100
-
-// dialectOf returns the dialect of a file, or nil if its first lines do not tell. A file that is
-// named and placed as Claude Code does it is not opened, which keeps a look at thousands quick.
-func dialectOf(path string) *source.Dialect {
-	if namedAsSession(path) && namedAsProject(filepath.Dir(path)) {
-		return claude.Transcript
-	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil // a pipe can be read only once
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil // whoever reads it next tells the error
-	}
-	defer file.Close()
-	// The first line nearly always tells, and a reader of frames costs far more than this.
-	first, _, _ := bytes.Cut(readAt(file, 0, 4096), []byte("\n"))
-	if found := recognize(first); found != nil {
-		return found
-	}
-	reader := frames.NewReader(frames.Decode(file))
-	for range maxOpening {
-		piece, err := reader.Next()
-		if err != nil {
-			break
-		}
-		if found := recognize(piece.Text); found != nil {
-			return found
-		}
-	}
-	return nil
-}
-
-func recognize(line []byte) *source.Dialect {
-	row, _ := wire.Parse(frames.Find(line))
-	found, _ := registry.Recognize(row)
-	return found
-}
-
-// isTranscript reports whether a file is a session's own transcript, wherever it has been put.
-func isTranscript(path string) bool {
-	name := filepath.Base(path)
-	isSideFile := strings.Contains(path, "/subagents/") && (strings.HasPrefix(name, "agent-") || name == "journal.jsonl")
-	return strings.HasSuffix(name, transcriptExt) && !isSideFile && dialectOf(path) == claude.Transcript
-}
-
-// holds reports whether anything right inside a folder passes a test.
-func holds(folder string, test func(path string) bool) bool {
-	entries, _ := os.ReadDir(folder) // what is no folder holds nothing
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return test(filepath.Join(folder, entry.Name())) })
-}
-
-func isProject(folder string) bool { return holds(folder, isTranscript) }
-
-// isConfigFile reports whether a name is one that only a config folder has.
-func isConfigFile(path string) bool {
-	return slices.Contains([]string{".claude.json", ".credentials.json", "history.jsonl", "shell-snapshots"}, filepath.Base(path))
-}
-
-// Projects returns the projects folder of a config folder, and any other path as it is.
-// The rest of a config folder holds no tasks, and some of it is nobody else's business.
-func Projects(path string) string {
-	projects := filepath.Join(path, projectsFolder)
-	if info, err := os.Stat(projects); err != nil || !info.IsDir() {
-		return path
-	}
-	// People keep other things under "projects" too.
-	isOwn := func(folder string) bool { return namedAsProject(folder) && isProject(folder) }
-	if filepath.Base(path) == ".claude" || holds(path, isConfigFile) || holds(projects, isOwn) {
-		return projects
-	}
-	return path
-}
-
-// locate returns the folder to follow, given a config folder, a projects folder or one project's,
-// and the projects folder that it is or is in.
-func locate(folder string) (root, projects string) {
-	inner := filepath.Join(folder, projectsFolder)
-	switch {
-	case Projects(folder) == inner:
-		return inner, inner
-	case filepath.Base(folder) == projectsFolder:
-		return folder, folder
-	case isProject(folder):
-		return folder, filepath.Dir(folder)
-	case holds(folder, isProject) || holds(folder, namedAsProject):
-		return folder, folder
-	case namedAsProject(folder):
-		return folder, filepath.Dir(folder)
-	}
-	return inner, inner // it is made with the first session
-}
-
-// Group takes out of a list of files those that are Claude Code's sessions, and returns the others.
-func Group(listed []*decode.File) (sessions []*Session, others []*decode.File) {
+// GroupSessions sorts the files that belong to Claude Code's sessions into those sessions, and returns the
+// other files separately. It makes the paths of the sessions' files absolute.
+func GroupSessions(listed []*decode.File) (sessions []*Session, others []*decode.File) {
 	absolute := make([]string, len(listed))
 	byFolder := map[string]*Session{}
-	for i, f := range listed {
-		path, _ := filepath.Abs(f.Path) // without a working folder, the file cannot be opened either
-		if absolute[i] = path; isTranscript(path) && byFolder[folderOf(path)] == nil {
-			byFolder[folderOf(path)] = &Session{path: path}
-			sessions = append(sessions, byFolder[folderOf(path)])
+	for i, file := range listed {
+		path, _ := filepath.Abs(file.Path) // Without a working folder, the file cannot be opened either.
+		absolute[i] = path
+		if isMainTranscript(path) && byFolder[sessionFolder(path)] == nil {
+			session := &Session{path: path}
+			byFolder[sessionFolder(path)] = session
+			sessions = append(sessions, session)
 		}
 	}
+
 	members := map[*Session][]*decode.File{}
-	for i, f := range listed {
-		folder := folderOf(absolute[i])
-		for byFolder[folder] == nil && folder != filepath.Dir(folder) {
-			folder = filepath.Dir(folder)
+	for i, file := range listed {
+		session := owningSession(byFolder, absolute[i])
+		if session == nil {
+			others = append(others, file)
+			continue
 		}
-		// A folder that merely shares a transcript's name may hold anything.
-		s := byFolder[folder]
-		if s != nil && (namedAsSession(s.path) || roleOf(s.path, absolute[i]) != noRole) {
-			f.Path = absolute[i]
-			members[s] = append(members[s], f)
-		} else {
-			others = append(others, f)
-		}
+		file.Path = absolute[i]
+		members[session] = append(members[session], file)
 	}
-	for _, s := range sessions {
-		// A transcript that was named by itself brings its folder along.
-		if s.files = classify(s.path, members[s]); !s.files[0].Found {
-			s.files = list(s.path)
+
+	for _, session := range sessions {
+		session.files = classify(session.path, members[session])
+		// If the user named the transcript itself, its folder has not been listed yet.
+		if transcript := session.files[0]; !transcript.Found {
+			session.files = listSessionFiles(session.path)
 		}
 	}
 	return sessions, others
 }
 
-// ConfigFolder returns the folder that was named or, if that is empty, Claude Code's own config folder.
-func ConfigFolder(named string) (string, error) {
-	folder := cmp.Or(named, os.Getenv("CLAUDE_CONFIG_DIR"))
-	if folder == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("name Claude Code's config folder: %w", err)
+// owningSession returns the session to which a file belongs, or nil if there is none.
+func owningSession(byFolder map[string]*Session, path string) *Session {
+	folder := sessionFolder(path)
+	for byFolder[folder] == nil {
+		parent := filepath.Dir(folder)
+		if parent == folder {
+			return nil
 		}
-		folder = filepath.Join(home, ".claude")
+		folder = parent
 	}
-	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("there is no folder %s; start Claude Code once, or name its config folder", folder)
+	session := byFolder[folder]
+	// If Claude Code did not name the transcript, a folder of the same name may hold unrelated files.
+	if !hasSessionName(session.path) && roleOf(session.path, path) == noRole {
+		return nil
 	}
-	return folder, nil
+	return session
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 
@@ -18,179 +17,202 @@ import (
 
 // Config is the settings of a [Reader].
 type Config struct {
-	JS     jetstream.JetStream
-	Record decode.Options
-	// Memory is a folder in which to remember what the log of that name holds. It may be empty.
-	Memory, Log string
-	// KeepOpen leaves every session open, alive or not.
+	JS jetstream.JetStream
+	// Options has the labels and the redaction.
+	Options decode.Options
+	// CheckpointDir is the folder that keeps a checkpoint for each LogName. If it is empty, none is saved.
+	CheckpointDir string
+	LogName       string
+	// KeepOpen makes [Reader.Backfill] leave every session open, alive or not.
 	KeepOpen bool
-	// Warn is told of trouble that does not stop the work.
+	// Warn reports a problem that does not stop the work.
 	Warn func(format string, args ...any)
-	// Progress, if not nil, is told the size of each session that has been read or passed over. It is called concurrently.
+	// Progress, if not nil, is given the size of each session that has been read or skipped. It is called concurrently.
 	Progress func(bytes int64)
 }
 
 // Reader records sessions. It is not safe for concurrent use.
 type Reader struct {
-	config Config
-	memory *memory
-	sink   roundSink
+	config     Config
+	checkpoint *checkpoint
+	sink       replaceableSink
 }
 
-// roundSink lets a session's decoders outlive the importer of one round.
-type roundSink struct{ appender.Sink }
+// replaceableSink lets a session's decoders outlive the importer, which is new for each call of Reader.record.
+type replaceableSink struct{ appender.Sink }
 
-// NewReader returns a reader that knows what earlier ones have recorded.
+// NewReader returns a reader that goes on from the checkpoint of an earlier one.
 func NewReader(config Config) *Reader {
-	return &Reader{config: config, memory: loadMemory(config.Memory, config.Log)}
+	return &Reader{config: config, checkpoint: loadCheckpoint(config.CheckpointDir, config.LogName)}
 }
 
-// Outcome is what became of some sessions.
+// Outcome is the result of recording some sessions.
 type Outcome struct {
-	// Files holds the files that were read, or could not be.
+	// Files holds the files that were read, and those that could not be.
 	Files []*decode.File
-	// Sessions counts all of them, Unchanged those that were passed over, and Alive those left open.
+	// Sessions counts the sessions that exist, Unchanged those that were skipped, and Alive those left open.
 	Sessions, Unchanged, Alive int
 }
 
-// Backfill records the sessions as they are now. One whose process is running is left open.
+// Backfill records the sessions as they are now. It leaves a session open if its process is running.
+// It also closes the sessions that have been deleted from the same projects folders.
 func (r *Reader) Backfill(ctx context.Context, sessions []*Session) (Outcome, error) {
-	defer r.save()
-	if _, err := r.checkLog(ctx); err != nil {
+	defer r.saveCheckpoint()
+	if _, err := r.verifyCheckpoint(ctx); err != nil {
 		return Outcome{}, err
 	}
-	running := map[string]*processes{}
+	trackers := map[string]*processTracker{}
 	for _, s := range sessions {
-		projects := filepath.Dir(filepath.Dir(s.path))
-		if running[projects] == nil {
-			running[projects] = newProcesses(projects)
+		projects := projectsFolderOf(s.path)
+		if trackers[projects] == nil {
+			trackers[projects] = newProcessTracker(projects)
 		}
-		s.alive = r.config.KeepOpen || running[projects].alive[s.id()]
+		s.alive = r.config.KeepOpen || trackers[projects].alive[s.id()]
 	}
-	for projects := range running {
-		sessions = append(sessions, r.deleted(projects, sessions)...)
+	for projects := range trackers {
+		sessions = append(sessions, r.deletedSessions(projects, sessions)...)
 	}
-	return r.round(ctx, sessions)
+	return r.record(ctx, sessions)
 }
 
-// deleted returns the remembered sessions of a projects folder whose transcripts are gone.
-func (r *Reader) deleted(projects string, listed []*Session) (gone []*Session) {
-	there := map[string]bool{}
+// deletedSessions returns the sessions of a projects folder that are in the checkpoint but no longer on disk.
+func (r *Reader) deletedSessions(projects string, listed []*Session) []*Session {
+	isListed := map[string]bool{}
 	for _, s := range listed {
-		there[s.path] = true
+		isListed[s.path] = true
 	}
-	for path := range r.memory.Sessions {
-		if there[path] || filepath.Dir(filepath.Dir(path)) != projects {
+	var deleted []*Session
+	for path := range r.checkpoint.Sessions {
+		if isListed[path] || projectsFolderOf(path) != projects {
 			continue
 		}
 		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-			gone = append(gone, &Session{path: path})
+			deleted = append(deleted, &Session{path: path})
 		}
 	}
-	return gone
+	return deleted
 }
 
-// checkLog forgets everything if the log is not the one remembered, and reports whether it is.
-func (r *Reader) checkLog(ctx context.Context) (bool, error) {
-	same, err := r.memory.holds(ctx, r.config.JS.Conn())
-	if err == nil && !same {
-		r.memory.forget()
+// verifyCheckpoint reports whether the log has what the checkpoint says, and resets the checkpoint if not.
+func (r *Reader) verifyCheckpoint(ctx context.Context) (valid bool, err error) {
+	valid, err = r.checkpoint.verify(ctx, r.config.JS.Conn())
+	if err == nil && !valid {
+		r.checkpoint.reset()
 	}
-	return same, err
+	return valid, err
 }
 
-func (r *Reader) save() {
-	if err := r.memory.save(); err != nil {
+func (r *Reader) saveCheckpoint() {
+	if err := r.checkpoint.save(); err != nil {
 		r.config.Warn("the next start will read the sessions again: %v", err)
 	}
 }
 
-// due reports whether the log lacks anything of a session, be it only its close.
-func (r *Reader) due(s *Session) bool {
-	before, known := r.memory.Sessions[s.path]
-	return !known || before.Stamp != s.stamp() || !s.alive && (len(before.Open) > 0 || len(before.Files) > 0 || s.reading != nil)
+// needsRecording reports whether the log lacks anything of a session, even if that is only its close.
+func (r *Reader) needsRecording(s *Session) bool {
+	saved, known := r.checkpoint.Sessions[s.path]
+	if !known || saved.Fingerprint != s.fingerprint() {
+		return true
+	}
+	wasLeftOpen := len(saved.OpenRuns) > 0 || len(saved.Bookmarks) > 0 || s.open != nil
+	return wasLeftOpen && !s.alive
 }
 
-// round reads the sessions that are due, several at a time, and returns when the log has it all.
-func (r *Reader) round(ctx context.Context, sessions []*Session) (Outcome, error) {
+// record reads the sessions that need it, and returns once the log has stored what was read.
+// The checkpoint advances only if all of that succeeds.
+func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, error) {
 	var outcome Outcome
-	var due []*Session
+	var toRead []*Session
 	for _, s := range sessions {
-		if r.due(s) {
-			due = append(due, s)
+		if r.needsRecording(s) {
+			toRead = append(toRead, s)
 		} else {
 			outcome.Unchanged++
-			r.progress(s)
+			r.reportProgress(s)
 		}
-		if len(s.files) > 0 {
+		if s.exists() {
 			outcome.Sessions++
 		}
 		if s.alive {
 			outcome.Alive++
 		}
 	}
-	importer := appender.NewImporter(ctx, r.config.JS)
-	r.sink.Sink = importer
-	after := make([]remembered, len(due))
-	group, reading := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, s := range due {
-		group.Go(func() (err error) {
-			if reading.Err() != nil {
-				return context.Cause(reading)
-			}
-			after[i], err = s.read(&r.sink, r.config.Record, r.memory.Sessions[s.path])
-			r.progress(s)
-			return err
-		})
-	}
-	err := group.Wait()
-	if err = cmp.Or(importer.Close(), err, context.Cause(ctx)); err != nil {
-		for _, s := range due {
-			s.reading = nil
+	checkpoints, err := r.importSessions(ctx, toRead)
+	if err != nil {
+		// The decoders may be ahead of the log now, so the next attempt starts again from the checkpoint.
+		for _, s := range toRead {
+			s.open = nil
 		}
 		return Outcome{}, err
 	}
-	for i, s := range due {
-		outcome.Files = append(outcome.Files, r.settle(s, after[i])...)
+	for i, s := range toRead {
+		files := s.takeResults()
+		r.advanceCheckpoint(s, checkpoints[i], files)
+		if !s.alive {
+			s.open = nil
+		}
+		outcome.Files = append(outcome.Files, files...)
 	}
 	return outcome, nil
 }
 
-func (r *Reader) progress(s *Session) {
+// importSessions reads sessions concurrently, waits for the log, and returns the new checkpoint of each.
+func (r *Reader) importSessions(ctx context.Context, sessions []*Session) ([]sessionCheckpoint, error) {
+	importer := appender.NewImporter(ctx, r.config.JS)
+	r.sink.Sink = importer
+	checkpoints := make([]sessionCheckpoint, len(sessions))
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, s := range sessions {
+		group.Go(func() (err error) {
+			if groupCtx.Err() != nil {
+				return context.Cause(groupCtx)
+			}
+			checkpoints[i], err = s.read(&r.sink, r.config.Options, r.checkpoint.Sessions[s.path])
+			r.reportProgress(s)
+			return err
+		})
+	}
+	readErr := group.Wait()
+	storeErr := importer.Close()
+	return checkpoints, cmp.Or(storeErr, readErr, context.Cause(ctx))
+}
+
+func (r *Reader) reportProgress(s *Session) {
 	if r.config.Progress != nil {
 		r.config.Progress(s.Size())
 	}
 }
 
-// settle remembers a session that the log has taken, and returns what became of its files.
-func (r *Reader) settle(s *Session, after remembered) []*decode.File {
-	files := s.outcome()
-	for _, decoder := range s.reading.decoders() {
+// advanceCheckpoint notes that the log has stored a session up to next. The files are the results of that read.
+func (r *Reader) advanceCheckpoint(s *Session, next sessionCheckpoint, files []*decode.File) {
+	for _, decoder := range s.open.decoders() {
 		for i, mark := range decoder.Bookmarks() {
-			if result := decoder.Tally.Recordings[i].Result; result.Err == nil {
-				r.memory.witness(mark)
+			if decoder.Tally.Recordings[i].Result.Err == nil {
+				r.checkpoint.addRecentRun(mark)
 			}
 		}
 	}
-	if slices.ContainsFunc(files, func(f *decode.File) bool { return Trouble(f) != nil }) {
-		after.Stamp, after.Files = 0, nil // so that the next start tries again
+	anyFailed := slices.ContainsFunc(files, func(file *decode.File) bool { return FileError(file) != nil })
+	if anyFailed {
+		// This makes the next start read the session again from its beginning.
+		next.Fingerprint = 0
+		next.Bookmarks = nil
 	}
-	if r.memory.Sessions[s.path], r.memory.unsaved = after, true; !s.alive {
-		s.reading = nil
-		if len(s.files) == 0 {
-			delete(r.memory.Sessions, s.path)
-		}
+	if s.alive || s.exists() {
+		r.checkpoint.Sessions[s.path] = next
+	} else {
+		delete(r.checkpoint.Sessions, s.path)
 	}
-	return files
+	r.checkpoint.dirty = true
 }
 
-// Trouble returns why a file was not recorded. It is no trouble that its run was pruned.
-func Trouble(f *decode.File) error {
-	for _, recording := range f.Tally.Recordings {
+// FileError returns the reason why a file was not recorded, or nil. That its run was pruned is not an error.
+func FileError(file *decode.File) error {
+	for _, recording := range file.Tally.Recordings {
 		if errors.Is(recording.Result.Err, appender.ErrRewritten) {
 			return recording.Result.Err
 		}
 	}
-	return f.Err
+	return file.Err
 }

@@ -19,196 +19,262 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// Session is a transcript and the files that belong to it. Each file with task rows is a run.
-type Session struct {
-	// path is the transcript's, and is absolute.
-	path  string
-	files []file
-	// alive is true if more may come, so that the runs stay open.
-	alive bool
-	// reading is nil while the session is closed, and until its first read.
-	reading *reading
+// maxScriptSize is the size of the largest workflow script that is searched for its phases.
+const maxScriptSize = 1 << 20
 
-	// seen is the transcript as a follower last found it, and grewAt when it last saw any file change.
-	seen   [2]int64
-	grewAt time.Time
+// Session is a transcript and the files that belong to it. Each file that has rows about tasks becomes a run.
+type Session struct {
+	// path is the absolute path of the transcript.
+	path string
+	// files is the latest listing, in the order in which to read them.
+	files []sessionFile
+	// alive is true if more may be written, in which case the session's runs stay open.
+	alive bool
+	// open is nil before the first read, and again once the session has been closed.
+	open *openSession
+
+	// Only a follower uses the fields below.
+
+	// polledVersion is the version of the transcript at the last poll.
+	polledVersion fileVersion
+	// changedAt is when any of the files was last seen to change.
+	changedAt time.Time
 }
 
-func (s *Session) id() string { return filepath.Base(folderOf(s.path)) }
+func (s *Session) id() string { return filepath.Base(sessionFolder(s.path)) }
 
-// Size returns the bytes in the session's files.
+// exists reports whether the latest listing found any of the session's files.
+func (s *Session) exists() bool { return len(s.files) > 0 }
+
+// Size returns the total size of the session's files in bytes.
 func (s *Session) Size() (size int64) {
-	for _, f := range s.files {
-		size += f.Size
+	for _, file := range s.files {
+		size += file.Size
 	}
 	return size
 }
 
-// stamp changes whenever a file does.
-func (s *Session) stamp() uint64 {
+// fingerprint returns a hash of the latest listing. It changes whenever a file is added, written or removed.
+func (s *Session) fingerprint() uint64 {
 	hash := fnv.New64a()
-	for _, f := range s.files {
-		fmt.Fprintln(hash, f.name, f.Size, f.Modified)
+	for _, file := range s.files {
+		fmt.Fprintln(hash, file.name, file.Size, file.Modified)
 	}
 	return hash.Sum64()
 }
 
-// reading is the state of an open session.
-type reading struct {
-	sink    appender.Sink
-	options decode.Options
-	// live is true once the rows that are read have only just been written.
-	live bool
-
-	tails map[string]*tail
-	// homes holds each task's session, and workflows each workflow run's task, over all transcripts.
-	homes, workflows map[string]string
-	snapshots        *snapshots
-	// open holds the runs to close at the end.
-	open []eventlog.Run
-}
-
-// read records what is new in the session's files, closes its runs unless it is alive, and returns
-// what to remember once the log has taken all that. A file's own trouble is noted in the file.
-func (s *Session) read(sink appender.Sink, options decode.Options, before remembered) (remembered, error) {
-	if s.reading == nil {
-		r := &reading{sink: sink, options: options, tails: map[string]*tail{}, homes: map[string]string{}, workflows: map[string]string{}, open: before.Open}
-		r.options.Live = func() bool { return r.live }
-		r.snapshots, s.reading = newSnapshots(sink, r.options, s.id()), r
+// read records what is new in the session's files, and closes its runs unless it is alive. It returns the
+// checkpoint that is valid once the log has stored all that. An error in one file is left in that file's Err.
+func (s *Session) read(sink appender.Sink, options decode.Options, saved sessionCheckpoint) (sessionCheckpoint, error) {
+	if s.open == nil {
+		s.open = newOpenSession(sink, options, s.id(), saved.OpenRuns)
 	}
-	r := s.reading
-	for _, f := range s.files {
-		if f.Err != nil {
+	for _, file := range s.files {
+		if file.Err != nil {
 			continue
 		}
-		switch f.role {
-		case mainTranscript, subagentTranscript, workflowTranscript, journal:
-			f.Err = s.readRows(f, before.Files[f.name])
-		case finalFile:
-			f.Err = r.snapshots.readFinal(f)
+		switch file.role {
+		case mainTranscript, subagentTranscript, workflowTranscript, workflowJournal:
+			file.Err = s.readRows(file, saved.Bookmarks[file.name])
+		case workflowFinalFile:
+			file.Err = s.open.snapshots.readFinalFile(file)
 		}
-		if errors.Is(f.Err, fs.ErrNotExist) {
-			f.Err = nil
+		if errors.Is(file.Err, fs.ErrNotExist) {
+			file.Err = nil // The file was deleted after the listing.
 		}
 	}
-	if err := r.snapshots.store(r.homes); err != nil {
-		return remembered{}, err
+	if err := s.open.snapshots.flush(s.open.sessionOfTask); err != nil {
+		return sessionCheckpoint{}, err
 	}
 
-	after := remembered{Stamp: s.stamp()}
+	next := sessionCheckpoint{Fingerprint: s.fingerprint()}
 	if !s.alive {
-		return after, r.close()
+		return next, s.open.closeRuns()
 	}
-	for _, decoder := range r.decoders() {
-		for _, mark := range decoder.Bookmarks() {
-			if !slices.Contains(r.open, mark.Run) {
-				r.open = append(r.open, mark.Run)
-			}
-		}
-	}
-	after.Open, after.Files = r.open, map[string]bookmark{}
-	for name, t := range r.tails {
-		if t.rest(); t.rested.Offset > 0 {
-			after.Files[name] = t.rested
-		}
-	}
-	return after, nil
+	next.OpenRuns = s.open.updateRuns()
+	next.Bookmarks = s.open.updateBookmarks()
+	return next, nil
 }
 
-func (s *Session) readRows(f file, from bookmark) error {
-	r := s.reading
-	run := filepath.Base(filepath.Dir(f.name))
-	if f.role == journal && r.workflows[run] == "" {
-		return nil // the transcript has not caught up with it yet
+// readRows records the new rows of a transcript or a journal. The bookmark is used only on the file's first read.
+func (s *Session) readRows(file sessionFile, from bookmark) error {
+	open := s.open
+	if file.role == workflowJournal && open.taskOfWorkflow[workflowRunOf(file)] == "" {
+		return nil // The journal has to wait until a transcript shows the launch of its workflow.
 	}
-	t := r.tails[f.name]
+	t := open.tailers[file.name]
 	if t == nil {
-		t = newTail(r.sink, r.options, f, from)
-		r.tails[f.name] = t
+		t = newTailer(open.sink, open.options, file, from)
+		open.tailers[file.name] = t
 	}
-	switch {
-	case f.role == journal:
-		t.journal.Run, t.journal.Task = run, r.workflows[run]
-		if t.offset == 0 {
-			t.journal.Session, t.journal.Phases = r.homes[t.journal.Task], s.declaredPhases(run)
-		}
-	case f.role == subagentTranscript && t.offset == 0:
-		t.transcript.Session = r.homes[strings.TrimPrefix(folderOf(filepath.Base(f.name)), "agent-")]
-	}
+	s.configureSelector(t, file)
 
-	err := t.read(f, s.alive)
+	end := wholeFile
+	if s.alive {
+		end = lastCompleteRow
+	}
+	err := t.read(file, end)
 	if err != nil {
-		delete(r.tails, f.name)
+		delete(open.tailers, file.name)
 	}
 	if errors.Is(err, errReplaced) {
-		return s.readRows(f, bookmark{})
+		return s.readRows(file, bookmark{})
 	}
 	if t.transcript != nil {
-		for task, home := range t.transcript.Homes {
-			if r.homes[task] == "" {
-				r.homes[task] = home
-			}
-		}
-		maps.Copy(r.workflows, t.transcript.Workflows)
+		open.noteLaunches(t.transcript)
 	}
-	if f.role == subagentTranscript {
-		r.snapshots.note(t.transcript.Progress())
+	if file.role == subagentTranscript {
+		open.snapshots.update(t.transcript.Progress())
 	}
 	return err
 }
 
-// maxScript is the most bytes of a workflow's script that are searched for its phases.
-const maxScript = 1 << 20
+// configureSelector gives a file's selector the facts about it that only the session's other files have.
+func (s *Session) configureSelector(t *tailer, file sessionFile) {
+	atStart := t.offset == 0
+	switch {
+	case file.role == workflowJournal:
+		run := workflowRunOf(file)
+		t.journal.Run = run
+		t.journal.Task = s.open.taskOfWorkflow[run]
+		if atStart {
+			t.journal.Session = s.open.sessionOfTask[t.journal.Task]
+			t.journal.Phases = s.declaredPhases(run)
+		}
+	case file.role == subagentTranscript && atStart:
+		t.transcript.Session = s.open.sessionOfTask[subagentOf(file)]
+	}
+}
 
-// declaredPhases returns the phases that a workflow's script names. Without them, the journal tells
-// each phase when it is reached.
+// workflowRunOf returns the id of the workflow run that wrote a journal.
+func workflowRunOf(journal sessionFile) string { return filepath.Base(filepath.Dir(journal.name)) }
+
+// subagentOf returns the task id of the subagent that wrote a transcript.
+func subagentOf(transcript sessionFile) string {
+	name := strings.TrimSuffix(filepath.Base(transcript.name), transcriptExt)
+	return strings.TrimPrefix(name, "agent-")
+}
+
+// declaredPhases returns the phases that a workflow's script declares. If it returns none, each phase is
+// learned from the journal when the workflow reaches it.
 func (s *Session) declaredPhases(run string) []string {
-	for _, f := range s.files {
-		if f.role == script && strings.HasSuffix(f.name, run+".js") && f.Size <= maxScript {
-			text, _ := os.ReadFile(f.Path)
+	for _, file := range s.files {
+		isScriptOfRun := file.role == workflowScript && strings.HasSuffix(file.name, run+".js")
+		if isScriptOfRun && file.Size <= maxScriptSize {
+			text, _ := os.ReadFile(file.Path)
 			return claude.DeclaredPhases(string(text))
 		}
 	}
 	return nil
 }
 
-// decoders returns the transcript's last, because its close is the one that ends the tasks.
-func (r *reading) decoders() []*decode.Decoder {
-	decoders := []*decode.Decoder{r.snapshots.decoder}
-	for _, name := range slices.Backward(slices.Sorted(maps.Keys(r.tails))) {
-		decoders = append(decoders, r.tails[name].decoder)
+// takeResults returns the files that were read or failed, each with its tally. A note appears in only one
+// result. It must be called after the log has stored what was read.
+func (s *Session) takeResults() []*decode.File {
+	var results []*decode.File
+	for _, file := range s.files {
+		t := s.open.tailers[file.name]
+		if t != nil {
+			file.Tally = t.decoder.Tally
+			t.decoder.Tally.Notes = nil
+		}
+		if t != nil || file.Err != nil {
+			results = append(results, file.File)
+		}
+	}
+	if tally := s.open.snapshots.decoder.Tally; len(tally.Recordings) > 0 {
+		results = append(results, &decode.File{Path: sessionFolder(s.path), Tally: tally})
+	}
+	return results
+}
+
+// openSession is the state that is kept between two reads of a session.
+type openSession struct {
+	sink    appender.Sink
+	options decode.Options
+	// caughtUp is true once a follower has read the session, so that any further rows have only just been written.
+	caughtUp bool
+
+	// tailers is keyed by sessionFile.name.
+	tailers   map[string]*tailer
+	snapshots *snapshotRecorder
+	// sessionOfTask maps a task's id to the session id under which the task is recorded, and taskOfWorkflow maps
+	// a workflow run's id to its latest task. Both are gathered from all the transcripts.
+	sessionOfTask, taskOfWorkflow map[string]string
+	// runs holds the runs that must be closed when the session ends, including those of an earlier reader.
+	runs []eventlog.Run
+}
+
+func newOpenSession(sink appender.Sink, options decode.Options, sessionID string, openRuns []eventlog.Run) *openSession {
+	o := &openSession{
+		sink:           sink,
+		options:        options,
+		tailers:        map[string]*tailer{},
+		sessionOfTask:  map[string]string{},
+		taskOfWorkflow: map[string]string{},
+		runs:           openRuns,
+	}
+	o.options.Live = func() bool { return o.caughtUp }
+	o.snapshots = newSnapshotRecorder(sink, o.options, sessionID)
+	return o
+}
+
+// noteLaunches takes the tasks and workflows that a transcript has launched. A task keeps its first session.
+func (o *openSession) noteLaunches(transcript *claude.TranscriptSelector) {
+	for task, session := range transcript.Homes {
+		if o.sessionOfTask[task] == "" {
+			o.sessionOfTask[task] = session
+		}
+	}
+	maps.Copy(o.taskOfWorkflow, transcript.Workflows)
+}
+
+// decoders returns all the session's decoders. The main transcript's comes last, because its close is the one
+// that ends the tasks. Its name sorts before those of the files in the session's folder.
+func (o *openSession) decoders() []*decode.Decoder {
+	decoders := []*decode.Decoder{o.snapshots.decoder}
+	names := slices.Sorted(maps.Keys(o.tailers))
+	for _, name := range slices.Backward(names) {
+		decoders = append(decoders, o.tailers[name].decoder)
 	}
 	return decoders
 }
 
-func (r *reading) close() error {
-	for _, decoder := range r.decoders() {
+// updateRuns adds the runs that the decoders have opened to o.runs, and returns that.
+func (o *openSession) updateRuns() []eventlog.Run {
+	for _, decoder := range o.decoders() {
+		for _, mark := range decoder.Bookmarks() {
+			if !slices.Contains(o.runs, mark.Run) {
+				o.runs = append(o.runs, mark.Run)
+			}
+		}
+	}
+	return o.runs
+}
+
+// updateBookmarks advances each file's bookmark, and returns those that are past the start of their file.
+func (o *openSession) updateBookmarks() map[string]bookmark {
+	bookmarks := map[string]bookmark{}
+	for name, t := range o.tailers {
+		t.advanceBookmark()
+		if t.bookmark.Offset > 0 {
+			bookmarks[name] = t.bookmark
+		}
+	}
+	return bookmarks
+}
+
+func (o *openSession) closeRuns() error {
+	for _, decoder := range o.decoders() {
 		if err := decoder.End(&stored.Closed{}); err != nil {
 			return err
 		}
 	}
-	// These are closed by now, but for those whose file is gone or was rewritten.
-	for _, run := range r.open {
-		if err := decode.Abandon(r.sink, run); err != nil {
+	// The decoders have closed most of these. What remains are the runs whose file is gone or was rewritten.
+	for _, run := range o.runs {
+		if err := decode.Abandon(o.sink, run); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// outcome returns what became of the session's files, once the log has taken what was read.
-func (s *Session) outcome() []*decode.File {
-	var files []*decode.File
-	for _, f := range s.files {
-		if t := s.reading.tails[f.name]; t != nil {
-			f.Tally, t.decoder.Tally.Notes = t.decoder.Tally, nil
-			files = append(files, f.File)
-		} else if f.Err != nil {
-			files = append(files, f.File)
-		}
-	}
-	if tally := s.reading.snapshots.decoder.Tally; len(tally.Recordings) > 0 {
-		files = append(files, &decode.File{Path: folderOf(s.path), Tally: tally})
-	}
-	return files
 }

@@ -15,70 +15,91 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// snapshots keeps, in one run for a session's whole folder, the latest state of what changes in place.
-// So a backfill stores one frame for a subagent's progress, and a follower one for each change it sees.
-type snapshots struct {
+// snapshotRecorder records the state that changes in place: a subagent's progress and a workflow's final file.
+// It uses one run for a session's whole folder. Only the latest state is recorded, so a backfill stores one frame
+// for a subagent's progress, while a follower stores one for each change that it sees.
+type snapshotRecorder struct {
 	decoder *decode.Decoder
-	origin  string
-	// latest holds each task's snapshot, and finals the size and time of each final file that was read.
+	// origin is the transcript's session id, from which the run's id is derived.
+	origin string
+	// latest is keyed by task id.
 	latest map[string]*snapshot
-	finals map[string][2]int64
+	// finalFiles holds the version at which each final file was last read, by sessionFile.name.
+	finalFiles map[string]fileVersion
 }
 
+// snapshot is the state of one task.
 type snapshot struct {
-	source.Kept
-	sum    [sha256.Size]byte
-	stored bool
+	frame source.Kept
+	hash  [sha256.Size]byte
+	// flushed is true once the frame has been given to the decoder.
+	flushed bool
 }
 
-func newSnapshots(sink appender.Sink, options decode.Options, session string) *snapshots {
-	options.Dialect, options.Opened.Input = claude.Snapshots, session+"/"
-	return &snapshots{decode.NewDecoder(sink, options), session, map[string]*snapshot{}, map[string][2]int64{}}
-}
-
-func (s *snapshots) note(kept source.Kept) {
-	sum := sha256.Sum256([]byte(kept.Cut.JSON()))
-	if before := s.latest[kept.Task]; kept.Task != "" && (before == nil || before.sum != sum) {
-		s.latest[kept.Task] = &snapshot{Kept: kept, sum: sum}
+func newSnapshotRecorder(sink appender.Sink, options decode.Options, sessionID string) *snapshotRecorder {
+	options.Dialect = claude.Snapshots
+	options.Opened.Input = sessionID + "/"
+	return &snapshotRecorder{
+		decoder:    decode.NewDecoder(sink, options),
+		origin:     sessionID,
+		latest:     map[string]*snapshot{},
+		finalFiles: map[string]fileVersion{},
 	}
 }
 
-// readFinal passes over a file that is half written, because that will change.
-func (s *snapshots) readFinal(f file) error {
-	version := [2]int64{f.Size, f.Modified}
-	if s.finals[f.name] == version {
+// update makes a frame the state of its task. It ignores a frame that names no task or changes nothing.
+func (r *snapshotRecorder) update(frame source.Kept) {
+	if frame.Task == "" {
+		return
+	}
+	hash := sha256.Sum256([]byte(frame.Cut.JSON()))
+	previous := r.latest[frame.Task]
+	if previous == nil || previous.hash != hash {
+		r.latest[frame.Task] = &snapshot{frame: frame, hash: hash}
+	}
+}
+
+// readFinalFile reads a workflow's final file if it has changed. A file that is not valid JSON is taken to be
+// half written. That is no error, because it is read again when the rest arrives.
+func (r *snapshotRecorder) readFinalFile(file sessionFile) error {
+	if r.finalFiles[file.name] == file.version() {
 		return nil
-	} else if f.Size > frames.MaxSize {
+	}
+	if file.Size > frames.MaxSize {
 		return frames.ErrTooLong
 	}
-	data, err := os.ReadFile(f.Path)
+	data, err := os.ReadFile(file.Path)
 	if err != nil {
 		return err
 	}
-	s.finals[f.name] = version
+	r.finalFiles[file.name] = file.version()
 	if object, err := wire.Parse(data); err == nil {
-		s.note(claude.FinalFile(object))
+		r.update(claude.FinalFile(object))
 	}
 	return nil
 }
 
-// store records the snapshots that have changed. One waits until a transcript has told of its task.
-func (s *snapshots) store(homes map[string]string) error {
-	byHome := map[string][]*snapshot{}
-	for _, task := range slices.Sorted(maps.Keys(s.latest)) {
-		if home := homes[task]; home != "" {
-			byHome[home] = append(byHome[home], s.latest[task])
+// flush records the snapshots that have changed. A snapshot waits until a transcript has shown the session
+// of its task.
+func (r *snapshotRecorder) flush(sessionOfTask map[string]string) error {
+	bySession := map[string][]*snapshot{}
+	for _, task := range slices.Sorted(maps.Keys(r.latest)) {
+		if session := sessionOfTask[task]; session != "" {
+			bySession[session] = append(bySession[session], r.latest[task])
 		}
 	}
-	for home, all := range byHome {
-		var changed []source.Kept
+	for session, snapshots := range bySession {
+		// The digest covers the unchanged snapshots too, so that it identifies the whole state.
 		digest := sha256.New()
-		for _, one := range all {
-			if digest.Write(one.sum[:]); !one.stored {
-				changed, one.stored = append(changed, one.Kept), true
+		var changed []source.Kept
+		for _, snap := range snapshots {
+			digest.Write(snap.hash[:])
+			if !snap.flushed {
+				changed = append(changed, snap.frame)
+				snap.flushed = true
 			}
 		}
-		if err := s.decoder.Snapshot(home, s.origin, hex.EncodeToString(digest.Sum(nil)), changed); err != nil {
+		if err := r.decoder.Snapshot(session, r.origin, hex.EncodeToString(digest.Sum(nil)), changed); err != nil {
 			return err
 		}
 	}

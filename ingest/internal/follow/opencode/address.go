@@ -12,36 +12,48 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
+// errBadURL does not repeat the URL, because that may hold a password.
+var errBadURL = errors.New("the URL must be like http://127.0.0.1:4096")
+
 // Target says which server to follow.
 type Target struct {
-	// URL is nil for the local service.
+	// URL is nil for opencode's local service.
 	URL *url.URL
-	// User and Password are for a URL that has none of its own.
+	// User and Password are used if the URL has none of its own.
 	User, Password string
-	// ServiceFile is where the local service says how to reach it.
+	// ServiceFile is the file in which the local service publishes its URL and password.
 	ServiceFile string
 }
 
-// ParseTarget reads a server's URL, which may be empty, and opencode's own environment variables.
-func ParseTarget(address string) (t Target, err error) {
-	t.User, t.Password = os.Getenv("OPENCODE_SERVER_USERNAME"), os.Getenv("OPENCODE_SERVER_PASSWORD")
-	home, _ := os.UserHomeDir() // without one, the file is not found, and the message says where it was sought
-	t.ServiceFile = filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "opencode", "service.json")
-	if address != "" {
-		t.URL, err = parseURL(address)
+// ParseTarget returns the target for a server's URL, or for the local service if the URL is empty.
+// It takes the rest from opencode's own environment variables.
+func ParseTarget(rawURL string) (Target, error) {
+	home, _ := os.UserHomeDir() // Without a home the file is not found, and that error shows the path.
+	stateDir := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state"))
+	target := Target{
+		User:        os.Getenv("OPENCODE_SERVER_USERNAME"),
+		Password:    os.Getenv("OPENCODE_SERVER_PASSWORD"),
+		ServiceFile: filepath.Join(stateDir, "opencode", "service.json"),
 	}
-	return t, err
+	var err error
+	if rawURL != "" {
+		target.URL, err = parseBaseURL(rawURL)
+	}
+	return target, err
 }
 
-// parseURL takes a server's address with or without its scheme, or that of its event stream.
-func parseURL(address string) (*url.URL, error) {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
+// parseBaseURL returns a server's base URL. The input may lack the scheme, and may be the URL of the event stream.
+func parseBaseURL(rawURL string) (*url.URL, error) {
+	if !strings.Contains(rawURL, "://") {
+		rawURL = "http://" + rawURL
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		// The address is not repeated, because it may hold a password.
-		return nil, errors.New("the URL must be like http://127.0.0.1:4096")
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil, errBadURL
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	if !isHTTP || u.Hostname() == "" {
+		return nil, errBadURL
 	}
 	for _, suffix := range []string{"/", "/api/event", "/global/event", "/event"} {
 		u.Path = strings.TrimSuffix(u.Path, suffix)
@@ -49,50 +61,58 @@ func parseURL(address string) (*url.URL, error) {
 	return &url.URL{Scheme: u.Scheme, User: u.User, Host: u.Host, Path: u.Path}, nil
 }
 
-// address is where a server is now, and how to be let in.
+// address is a server's current URL and the credentials for it.
 type address struct {
 	// base has no credentials, so it can be shown and stored.
 	base           string
 	user, password string
 }
 
-// name is the same for the usual spellings of one server's address.
-func (a address) name() string {
+// newAddress prefers the credentials in the URL to those that are given separately.
+func newAddress(u *url.URL, user, password string) address {
+	urlPassword, _ := u.User.Password()
+	withoutCredentials := *u
+	withoutCredentials.User = nil
+	return address{
+		base:     withoutCredentials.String(),
+		user:     cmp.Or(u.User.Username(), user, "opencode"),
+		password: cmp.Or(urlPassword, password),
+	}
+}
+
+// canonical returns a form of the URL that is the same for the usual spellings of one server's address.
+func (a address) canonical() string {
 	return strings.NewReplacer("//localhost:", "//127.0.0.1:", "//0.0.0.0:", "//127.0.0.1:").Replace(strings.ToLower(a.base))
 }
 
-// locate reads the service's file anew each time, because a restart may change what it says.
-func (t Target) locate() (address, error) {
-	service, err := readService(t.ServiceFile)
+// resolve returns the target's current address. It reads the service file on every call, because a restart
+// of the service may change it.
+func (t Target) resolve() (address, error) {
+	service, serviceErr := readServiceFile(t.ServiceFile)
 	if t.URL == nil {
-		return service, err
+		return service, serviceErr
 	}
-	given := addressOf(t.URL, t.User, t.Password)
-	// The service's password goes to no other server.
-	if given.password == "" && err == nil && given.name() == service.name() {
-		given.password = service.password
+	addr := newAddress(t.URL, t.User, t.Password)
+	// The service's password must not be sent to any other server.
+	isService := serviceErr == nil && addr.canonical() == service.canonical()
+	if isService && addr.password == "" {
+		addr.password = service.password
 	}
-	return given, nil
+	return addr, nil
 }
 
-func addressOf(u *url.URL, user, password string) address {
-	own, _ := u.User.Password()
-	bare := *u
-	bare.User = nil
-	return address{bare.String(), cmp.Or(u.User.Username(), user, "opencode"), cmp.Or(own, password)}
-}
-
-func readService(path string) (address, error) {
+func readServiceFile(path string) (address, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return address{}, fmt.Errorf("opencode's service is not running (there is no %s); for `opencode serve` or version 1, give the server's URL", path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return address{}, err
 	}
-	state, _ := wire.Parse(data) // then it has no URL
-	u, err := parseURL(state.Text("url"))
+	service, _ := wire.Parse(data) // A file that is not JSON is reported below as having no URL.
+	u, err := parseBaseURL(service.Text("url"))
 	if err != nil {
 		return address{}, fmt.Errorf("%s does not give the service's URL", path)
 	}
-	return addressOf(u, "", state.Text("password")), nil
+	return newAddress(u, "", service.Text("password")), nil
 }

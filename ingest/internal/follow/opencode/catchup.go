@@ -4,66 +4,126 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// owe notes that events after a time may have been missed.
-func (f *follower) owe(since time.Time) {
-	if f.missed.IsZero() || since.Before(f.missed) {
-		f.missed = since
+// markMissed notes that events after a time may have been missed, which makes a full catch-up pending.
+func (f *follower) markMissed(since time.Time) {
+	if f.missedSince.IsZero() || since.Before(f.missedSince) {
+		f.missedSince = since
 	}
 }
 
-// catchUp makes the catch-up that is owed. If the server fails it, it stays owed.
+// scheduleRetry postpones the pending catch-up after a request to the server has failed.
+func (f *follower) scheduleRetry(ctx context.Context, cause error) {
+	f.retryAt = time.Now().Add(f.config.RetryDelay)
+	if ctx.Err() == nil {
+		f.warn(fmt.Errorf("could not fetch missed events from opencode, and will try again: %w", cause))
+	}
+}
+
+// catchUp performs the pending catch-up, which covers all sessions. If a request to the server fails, it records
+// what it could fetch, and the catch-up stays pending. It returns an error only if recording fails.
 func (f *follower) catchUp(ctx context.Context) error {
-	found, err := f.survey(ctx, f.missed, nil)
-	if err := f.store(found); err != nil {
+	state, fetchErr := fetchServerState(ctx, f.conn, f.missedSince, f.openTasks(), allSessions)
+	if err := f.recordState(state); err != nil {
 		return err
 	}
-	if err != nil {
-		f.postpone(ctx, err)
+	if fetchErr != nil {
+		f.scheduleRetry(ctx, fetchErr)
 	} else {
-		f.missed, f.process = time.Time{}, found.work.process
+		f.missedSince = time.Time{}
+		f.serverProcess = state.activity.process
 	}
 	return nil
 }
 
-func (f *follower) postpone(ctx context.Context, err error) {
-	f.due = time.Now().Add(f.Retry)
-	if ctx.Err() == nil {
-		f.complain(fmt.Errorf("could not ask for what the stream does not tell, and will try again: %w", err))
+// catchUpSession catches up on one root session and its subagents. If a request to the server fails, a full
+// catch-up becomes pending. It returns an error only if recording fails.
+func (f *follower) catchUpSession(ctx context.Context, root string, since time.Time) error {
+	state, fetchErr := fetchServerState(ctx, f.conn, since, f.openTasks(), []string{root})
+	if fetchErr != nil {
+		f.markMissed(since)
+		f.scheduleRetry(ctx, fetchErr)
 	}
+	return f.recordState(state)
 }
 
-// catchUpOn catches up on one session and its subagents.
-func (f *follower) catchUpOn(ctx context.Context, root string, since time.Time) error {
-	found, err := f.survey(ctx, since, []string{root})
-	if err != nil {
-		f.owe(since)
-		f.postpone(ctx, err)
+// fillSequenceGap checks the number of an event. If earlier numbers were skipped, it logs the gap and catches up.
+func (f *follower) fillSequenceGap(ctx context.Context, head opencode.Head) error {
+	root, _, _ := f.lookUpSession(head.Counted)
+	skipped, since := f.runs.advanceSequence(root, head)
+	if skipped == 0 {
+		return nil
 	}
-	return f.store(found)
+	gapErr := f.decoder.Gap(root, skipped)
+	catchUpErr := f.catchUpSession(ctx, root, since)
+	return cmp.Or(gapErr, catchUpErr)
 }
 
-// introduce tells the selector where a session belongs, and returns its root.
-func (f *follower) introduce(ctx context.Context, id string) (root string, err error) {
-	line, err := (&survey{conn: f.conn, infos: map[string]wire.Object{}}).lineage(ctx, id)
+// recordAncestry fetches a session and its ancestors and records a frame for each, from which the selector
+// learns the run that the session belongs to. It returns the id of the root session.
+func (f *follower) recordAncestry(ctx context.Context, sessionID string) (root string, err error) {
+	ancestry, err := newServerState(f.conn).fetchAncestry(ctx, sessionID)
 	if err != nil {
 		return "", err
 	}
-	for _, session := range line {
-		err = cmp.Or(err, f.addFound(f.protocol.SessionFrame(session)))
+	var firstErr error
+	for _, session := range ancestry {
+		err := f.recordSynthesized(f.protocol.SessionFrame(session))
+		firstErr = cmp.Or(firstErr, err)
 	}
-	return line[0].ID, err
+	return ancestry[0].ID, firstErr
 }
 
-// addFound gives the selector a frame that was made from the server's answers.
-func (f *follower) addFound(frame wire.Object) error {
+// recordState records first the frames that the stream would have carried, and then, for each task that is
+// left without an end, whether it is still running.
+func (f *follower) recordState(state *serverState) error {
+	synthesized := synthesizeFrames(state, f.serverProcess)
+	// A catch-up on only some sessions says nothing about what the others missed.
+	if state.coversAll() && synthesized.latest.After(f.lastEventAt) {
+		f.lastEventAt = synthesized.latest
+	}
+	for _, frame := range synthesized.frames {
+		if err := f.recordSynthesized(frame); err != nil {
+			return err
+		}
+	}
+	return f.checkOpenTasks(state, synthesized)
+}
+
+// checkOpenTasks records what the server showed of the open tasks in the sessions that were fetched in full.
+func (f *follower) checkOpenTasks(state *serverState, synthesized *synthesis) error {
+	wasFetched := func(task opencode.Task) bool { return slices.Contains(state.completeRoots, task.Root) }
+	checked := map[string]bool{}
+	for _, task := range slices.Concat(state.openTasks, f.selector.Live()) {
+		if !wasFetched(task) || checked[task.Life] {
+			continue
+		}
+		checked[task.Life] = true
+		check := synthesized.check(task)
+		changed := !check.Running || check.Answered
+		// An unchanged task is recorded once after each reconnect, because its run may have been closed meanwhile.
+		if changed || f.unchecked[task.Life] {
+			if err := f.recordSynthesized(check.Frame(task, state.conn.serverTime())); err != nil {
+				return err
+			}
+		}
+		delete(f.unchecked, task.Life)
+	}
+	f.inherited = slices.DeleteFunc(f.inherited, wasFetched)
+	return nil
+}
+
+// recordSynthesized records a frame that was made from the server's responses, under an id that shows this.
+func (f *follower) recordSynthesized(frame wire.Object) error {
 	frame = frame.With("id", wire.Quote("found_"+ulid.Make().String()))
-	return f.add(frames.Piece{Text: []byte(frame.JSON())})
+	return f.record(frames.Piece{Text: []byte(frame.JSON())})
 }

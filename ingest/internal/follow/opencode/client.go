@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,9 +15,9 @@ import (
 )
 
 const (
-	// requestTimeout allows for a server that loads a folder before it answers.
-	requestTimeout = 45 * time.Second
-	maxAnswer      = 128 << 20
+	// requestTimeout is long enough for a server that has to load a folder before it answers.
+	requestTimeout  = 45 * time.Second
+	maxResponseSize = 128 << 20
 )
 
 var (
@@ -25,10 +26,11 @@ var (
 	errNotOpencode = errors.New("the server has no event stream of opencode at /api/event or /global/event")
 )
 
-// web follows no redirect, so that no request goes anywhere but to the server that was named.
-var web = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// httpClient follows no redirect, so that no request goes anywhere but to the server that was named.
+var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// send makes a request. Unless it fails, the caller closes the answer's body.
+// send makes a request, and treats any status other than 2xx as an error. On success, the caller must close
+// the response's body.
 func (a address) send(ctx context.Context, method, path string, query url.Values) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, a.base+path, nil)
 	if err != nil {
@@ -38,9 +40,9 @@ func (a address) send(ctx context.Context, method, path string, query url.Values
 	if a.password != "" {
 		request.SetBasicAuth(a.user, a.password)
 	}
-	response, err := web.Do(request)
+	response, err := httpClient.Do(request)
 	if err != nil {
-		return nil, errors.Unwrap(err)
+		return nil, errors.Unwrap(err) // This drops the *url.Error, which only adds the method and the URL.
 	}
 	switch code := response.StatusCode; {
 	case code/100 == 2:
@@ -55,43 +57,49 @@ func (a address) send(ctx context.Context, method, path string, query url.Values
 	return nil, errors.Join(err, response.Body.Close())
 }
 
-// answer is the body of a response, as the member "body", and the cursor of version 1's next page.
-type answer struct {
-	wire.Object
-	next string
+// reply is a JSON response. Each accessor returns a zero value if the body is of another type or the request failed.
+type reply struct {
+	// wrapper has the body as its member "body", because package wire parses only objects.
+	wrapper wire.Object
+	// nextCursor is the cursor of the next page, which version 1 sends in a header.
+	nextCursor string
 }
 
-func (a answer) body() wire.Object { return a.Object.Object("body") }
+func (r reply) object() wire.Object            { return r.wrapper.Object("body") }
+func (r reply) objects() iter.Seq[wire.Object] { return r.wrapper.Objects("body") }
+func (r reply) isArray() bool                  { return r.wrapper.IsArray("body") }
+func (r reply) isTrue() bool                   { return r.wrapper.True("body") }
 
-func (a address) call(ctx context.Context, method, path string, query url.Values) (answer, error) {
+// call makes a request, and parses the response, which may be empty.
+func (a address) call(ctx context.Context, method, path string, query url.Values) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	response, err := a.send(ctx, method, path, query)
 	if err != nil {
-		return answer{}, err
+		return reply{}, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxAnswer))
+	body, err := io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponseSize))
 	if err != nil {
-		return answer{}, fmt.Errorf("%s %s: %w", method, path, err)
+		return reply{}, fmt.Errorf("%s %s: %w", method, path, err)
 	}
 	// Both versions answer an unknown path with their web page.
 	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
-		return answer{}, fmt.Errorf("%s %s: %w", method, path, errNotFound)
+		return reply{}, fmt.Errorf("%s %s: %w", method, path, errNotFound)
 	}
-	object, err := wire.Parse(fmt.Appendf(nil, `{"body":%s}`, body))
+	wrapper, err := wire.Parse(fmt.Appendf(nil, `{"body":%s}`, body))
 	if err != nil && len(body) > 0 {
-		return answer{}, fmt.Errorf("%s %s: the answer is not JSON", method, path)
+		return reply{}, fmt.Errorf("%s %s: the answer is not JSON", method, path)
 	}
-	return answer{object, response.Header.Get("X-Next-Cursor")}, nil
+	return reply{wrapper: wrapper, nextCursor: response.Header.Get("X-Next-Cursor")}, nil
 }
 
-func (a address) get(ctx context.Context, path string, query url.Values) (answer, error) {
+func (a address) get(ctx context.Context, path string, query url.Values) (reply, error) {
 	return a.call(ctx, http.MethodGet, path, query)
 }
 
-// unlessNotFound drops the error for something that the server does not have, which counts as empty.
-func unlessNotFound(err error) error {
+// ignoreNotFound returns nil in place of errNotFound, for callers to whom something missing counts as empty.
+func ignoreNotFound(err error) error {
 	if errors.Is(err, errNotFound) {
 		return nil
 	}

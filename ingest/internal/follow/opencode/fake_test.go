@@ -23,67 +23,78 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 )
 
-// world is a log, and a stand-in for an opencode server whose answers have the real one's shapes.
-type world struct {
+// fixture is a real log and a fake opencode server, whose responses have the same shapes as the real one's.
+type fixture struct {
 	*logtest.Log
 	t      *testing.T
 	config opencode.Config
-	stream string
+	// streamPath is where the server has its event stream, which decides its version.
+	streamPath string
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// answers maps a path, with "?" and the cursor if there is one, to a body or to the status "503".
 	answers map[string]string
 	clients []chan string
 	down    bool
-	// changes holds the requests other than GET, and told the followers' messages.
-	changes, told []string
-	clock         int64
-	seq           map[string]int
+	// changes holds the requests other than GET, and messages holds what the followers told the user.
+	changes, messages []string
+	clock             int64
+	// seq holds the number of each session's latest event.
+	seq map[string]int
 }
 
 const password = "sesame"
 
-func newWorld(t *testing.T, stream string) *world {
+func newFixture(t *testing.T, streamPath string) *fixture {
 	t.Parallel()
-	w := &world{Log: logtest.New(t), t: t, stream: stream, seq: map[string]int{}, answers: map[string]string{
+	f := &fixture{Log: logtest.New(t), t: t, streamPath: streamPath, seq: map[string]int{}, answers: map[string]string{
 		"/api/session/active": `{"data":{}}`,
 		"/api/info":           `{"pid":1}`,
 		"/api/session/root":   `{"data":{"id":"root","location":{"directory":"/p"}}}`,
 		"/api/session/kid":    `{"data":{"id":"kid","parentID":"root","title":"Look","location":{"directory":"/p"}}}`,
 		"/session/root":       `{"id":"root","directory":"/p"}`,
 	}}
-	server := httptest.NewServer(w)
+	server := httptest.NewServer(f)
 	t.Cleanup(server.Close)
 	address, _ := url.Parse(server.URL)
-	w.config = opencode.Config{Target: opencode.Target{URL: address, Password: password}, Dir: t.TempDir(), Grace: time.Hour, Tell: func(format string, args ...any) {
-		w.locked(func() { w.told = append(w.told, fmt.Sprintf(format, args...)) })
-	}}
-	return w
+	f.config = opencode.Config{
+		Target:        opencode.Target{URL: address, Password: password},
+		CheckpointDir: t.TempDir(),
+		GracePeriod:   time.Hour,
+		Notify: func(format string, args ...any) {
+			f.locked(func() { f.messages = append(f.messages, fmt.Sprintf(format, args...)) })
+		},
+	}
+	return f
 }
 
-func (w *world) locked(do func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (f *fixture) locked(do func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	do()
 }
 
-func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+func (f *fixture) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var answer string
 	var events chan string
 	_, given, _ := r.BasicAuth()
-	w.locked(func() {
-		switch answer = w.answers[strings.TrimSuffix(r.URL.Path+"?"+r.URL.Query().Get("cursor"), "?")]; {
+	f.locked(func() {
+		answer = f.answers[strings.TrimSuffix(r.URL.Path+"?"+r.URL.Query().Get("cursor"), "?")]
+		switch {
 		case given != password:
 			answer = "401"
-		case w.down:
+		case f.down:
 			answer = "503"
 		case r.Method != http.MethodGet:
-			w.changes, answer = append(w.changes, r.Method+" "+r.URL.Path), cmp.Or(answer, "{}")
-		case r.URL.Path == w.stream:
+			f.changes = append(f.changes, r.Method+" "+r.URL.Path)
+			answer = cmp.Or(answer, "{}")
+		case r.URL.Path == f.streamPath:
 			events = make(chan string, 100)
-			w.clients = append(w.clients, events)
+			f.clients = append(f.clients, events)
 		}
 	})
-	if code := map[string]int{"": 404, "401": 401, "503": 503}[answer]; events == nil {
+	if events == nil {
+		code := map[string]int{"": 404, "401": 401, "503": 503}[answer]
 		out.WriteHeader(cmp.Or(code, 200))
 		_, _ = io.WriteString(out, answer)
 		return
@@ -101,93 +112,112 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 }
 
 // now returns a time in milliseconds that is later than any before.
-func (w *world) now() (now int64) {
-	w.locked(func() { w.clock = max(w.clock, time.Now().UnixMilli()) + 1; now = w.clock })
+func (f *fixture) now() (now int64) {
+	f.locked(func() {
+		f.clock = max(f.clock, time.Now().UnixMilli()) + 1
+		now = f.clock
+	})
 	return now
 }
 
-func (w *world) answer(path, format string, args ...any) {
-	w.locked(func() { w.answers[path] = fmt.Sprintf(format, args...) })
+func (f *fixture) answer(path, format string, args ...any) {
+	f.locked(func() { f.answers[path] = fmt.Sprintf(format, args...) })
 }
 
-func (w *world) send(format string, args ...any) {
-	w.locked(func() {
-		for _, client := range w.clients {
+func (f *fixture) send(format string, args ...any) {
+	f.locked(func() {
+		for _, client := range f.clients {
 			client <- "data: " + fmt.Sprintf(format, args...)
 		}
 	})
 }
 
 // event sends a numbered event of version 2.
-func (w *world) event(kind, session, members string) {
-	w.seq[session]++
-	w.send(`{"id":"evt_%d","created":%[1]d,"type":%q,"data":{"sessionID":%q,%s},"durable":{"aggregateID":%[3]q,"seq":%[5]d}}`,
-		w.now(), kind, session, members, w.seq[session])
+func (f *fixture) event(kind, session, members string) {
+	f.seq[session]++
+	f.send(`{"id":"evt_%d","created":%[1]d,"type":%q,"data":{"sessionID":%q,%s},"durable":{"aggregateID":%[3]q,"seq":%[5]d}}`,
+		f.now(), kind, session, members, f.seq[session])
 }
 
 // call sends the start of a call and, unless it is empty, the metadata of its result.
 // It returns the message that the server would store.
-func (w *world) call(session, id, tool, input, result string) (stored string) {
-	ids, at := fmt.Sprintf(`"assistantMessageID":"m","id":%q,`, id), w.now()
-	w.event("session.tool.input.started", session, ids+fmt.Sprintf(`"name":%q`, tool))
-	w.event("session.tool.called", session, ids+`"input":`+input)
+func (f *fixture) call(session, id, tool, input, result string) (stored string) {
+	ids := fmt.Sprintf(`"assistantMessageID":"m","id":%q,`, id)
+	at := f.now()
+	f.event("session.tool.input.started", session, ids+fmt.Sprintf(`"name":%q`, tool))
+	f.event("session.tool.called", session, ids+`"input":`+input)
 	status := "running"
 	if result != "" {
 		status = "completed"
-		w.event("session.tool.success", session, ids+`"metadata":`+result)
+		f.event("session.tool.success", session, ids+`"metadata":`+result)
 	}
 	return fmt.Sprintf(`{"id":"m","type":"assistant","time":{"created":%d},"content":[{"type":"tool","id":%q,"name":%q,"time":{"ran":%[1]d},`+
 		`"state":{"status":%[4]q,"input":%s,"metadata":%s}}]}`, at, id, tool, status, input, cmp.Or(result, "{}"))
 }
 
-func (w *world) setDown(down bool) {
-	w.locked(func() {
-		for _, client := range w.clients {
+// goDown ends the event streams, and makes every request fail.
+func (f *fixture) goDown() {
+	f.locked(func() { f.down = true })
+	f.dropStreams()
+}
+
+// comeUp undoes goDown.
+func (f *fixture) comeUp() {
+	f.locked(func() { f.down = false })
+}
+
+// dropStreams ends the event streams, which makes a follower reconnect.
+func (f *fixture) dropStreams() {
+	f.locked(func() {
+		for _, client := range f.clients {
 			close(client)
 		}
-		w.down, w.clients = down, nil
+		f.clients = nil
 	})
 }
 
-// follow starts a follower, and waits for it to say something.
-func (w *world) follow(says string) (stop func()) {
-	config, js := w.config, w.Connect()
-	orders := make(chan *nats.Conn, 1)
-	orders <- js.Conn()
-	outbox := spool.NewSink(context.Background(), spool.SinkConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil }})
-	config.Sink, config.Orders = outbox, orders
-	stop = w.Go(func(ctx context.Context) error {
-		return cmp.Or(opencode.Follow(ctx, config), outbox.Close(time.Minute))
+// follow starts a follower, and waits for a message from it that contains a given text.
+func (f *fixture) follow(message string) (stop func()) {
+	config := f.config
+	js := f.Connect()
+	controlConn := make(chan *nats.Conn, 1)
+	controlConn <- js.Conn()
+	sink := spool.NewSink(context.Background(), spool.SinkConfig{Connect: func(context.Context) (jetstream.JetStream, error) { return js, nil }})
+	config.Sink = sink
+	config.ControlConn = controlConn
+	stop = f.Go(func(ctx context.Context) error {
+		return cmp.Or(opencode.Follow(ctx, config), sink.Close(time.Minute))
 	})
-	w.hear(says)
+	f.awaitMessage(message)
 	return stop
 }
 
-// hear waits for a message, and forgets those so far.
-func (w *world) hear(text string) {
-	w.t.Helper()
-	logtest.Until(w.t, "the message "+text, func() (heard bool) {
-		w.locked(func() {
-			if heard = slices.ContainsFunc(w.told, func(message string) bool { return strings.Contains(message, text) }); heard {
-				w.told = nil
+// awaitMessage waits for a message that contains a text, and then discards all messages so far.
+func (f *fixture) awaitMessage(text string) {
+	f.t.Helper()
+	logtest.Until(f.t, "the message "+text, func() (found bool) {
+		f.locked(func() {
+			found = slices.ContainsFunc(f.messages, func(message string) bool { return strings.Contains(message, text) })
+			if found {
+				f.messages = nil
 			}
 		})
-		return heard
+		return found
 	})
 }
 
 // expect waits for the tasks to be these, as "id status cause", and no others.
-func (w *world) expect(want ...string) {
-	w.t.Helper()
+func (f *fixture) expect(want ...string) {
+	f.t.Helper()
 	var got []string
 	defer func() {
 		if !slices.Equal(got, want) {
-			w.t.Logf("the tasks are %q", got)
+			f.t.Logf("the tasks are %q", got)
 		}
 	}()
-	logtest.Until(w.t, fmt.Sprintf("the tasks %q", want), func() bool {
+	logtest.Until(f.t, fmt.Sprintf("the tasks %q", want), func() bool {
 		got = nil
-		for _, task := range w.Tasks() {
+		for _, task := range f.Tasks() {
 			got = append(got, strings.TrimSpace(fmt.Sprint(task.TaskID, " ", task.Status, " ", task.EndCause)))
 		}
 		slices.Sort(got)
@@ -195,11 +225,11 @@ func (w *world) expect(want ...string) {
 	})
 }
 
-func (w *world) task(name string) tasklog.Task {
-	w.t.Helper()
-	task, err := w.Client.Get(w.t.Context(), name)
+func (f *fixture) task(name string) tasklog.Task {
+	f.t.Helper()
+	task, err := f.Client.Get(f.t.Context(), name)
 	if err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
 	return task
 }

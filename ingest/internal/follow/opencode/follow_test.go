@@ -21,237 +21,243 @@ const (
 	shellList = `{"data":[{"id":"sh","command":"make","metadata":{"sessionID":"root"}}]}`
 )
 
-func (w *world) shell() string {
-	return w.call("root", "c1", "shell", `{"command":"make","background":true}`, `{"shellID":"sh","status":"running"}`)
+func (f *fixture) shell() string {
+	return f.call("root", "c1", "shell", `{"command":"make","background":true}`, `{"shellID":"sh","status":"running"}`)
 }
 
-func (w *world) agent() string {
-	return w.call("root", "c2", "subagent", `{"description":"Look","background":true}`, `{"sessionID":"kid","status":"running"}`)
+func (f *fixture) agent() string {
+	return f.call("root", "c2", "subagent", `{"description":"Look","background":true}`, `{"sessionID":"kid","status":"running"}`)
 }
 
-func (w *world) history(session string, newestFirst ...string) {
-	w.answer("/api/session/"+session+"/message", `{"data":[%s]}`, strings.Join(newestFirst, ","))
+func (f *fixture) history(session string, newestFirst ...string) {
+	f.answer("/api/session/"+session+"/message", `{"data":[%s]}`, strings.Join(newestFirst, ","))
 }
 
-func (w *world) runs() []tasklog.Run {
-	list, err := w.Client.Runs(w.t.Context(), tasklog.RunFilter{}, api.ListOptions{})
+func (f *fixture) runs() []tasklog.Run {
+	list, err := f.Client.Runs(f.t.Context(), tasklog.RunFilter{}, api.ListOptions{})
 	if err != nil {
-		w.t.Fatal(err)
+		f.t.Fatal(err)
 	}
 	return list.Runs
 }
 
 func TestServiceRestart(t *testing.T) {
-	w := newWorld(t, v2)
-	w.config.Grace = 10 * time.Millisecond
-	w.follow(following)
-	w.history("root", w.agent(), w.shell())
-	w.expect("kid running", "m-c1 running")
-	w.setDown(true)
-	w.expect("kid ended run_closed", "m-c1 ended run_closed")
+	f := newFixture(t, v2)
+	f.config.GracePeriod = 10 * time.Millisecond
+	f.follow(following)
+	f.history("root", f.agent(), f.shell())
+	f.expect("kid running", "m-c1 running")
+	f.goDown()
+	f.expect("kid ended run_closed", "m-c1 ended run_closed")
 
-	w.answer("/api/session/root/inbox", `{"data":[{"id":"n","type":"synthetic","time":{"created":%d},`+
-		`"payload":{"metadata":{"source":"shell","jobID":"sh","state":"cancelled"}}}]}`, w.now())
-	w.setDown(false)
-	w.expect("kid ended dropped", "m-c1 stopped reported")
-	if delivered := w.task("sh").NoticeDelivered; delivered == nil || *delivered {
+	f.answer("/api/session/root/inbox", `{"data":[{"id":"n","type":"synthetic","time":{"created":%d},`+
+		`"payload":{"metadata":{"source":"shell","jobID":"sh","state":"cancelled"}}}]}`, f.now())
+	f.comeUp()
+	f.expect("kid ended dropped", "m-c1 stopped reported")
+	if delivered := f.task("sh").NoticeDelivered; delivered == nil || *delivered {
 		t.Errorf("the notice in the inbox has delivered = %v", delivered)
 	}
-	w.event("session.execution.started", "kid", `"resumed":true`)
-	w.expect("kid running", "m-c1 stopped reported")
-	if task := w.task("kid"); task.Life != 1 || !task.CanStop {
+	f.event("session.execution.started", "kid", `"resumed":true`)
+	f.expect("kid running", "m-c1 stopped reported")
+	if task := f.task("kid"); task.Life != 1 || !task.CanStop {
 		t.Errorf("the resumed subagent is %+v", task)
 	}
 }
 
 func TestBriefBreakEndsNothingThatRuns(t *testing.T) {
-	w := newWorld(t, v2)
-	w.follow(following)
-	job := func() string { return w.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`) }
-	w.history("root", job(), w.shell())
-	w.answer("/api/shell", shellList)
-	w.expect("m-c1 running", "m-c3 running")
-	w.setDown(false)
-	w.hear(following)
-	w.call("root", "c4", "shell", `{"command":"true"}`, `{"exit":0}`)
-	w.expect("m-c1 running", "m-c3 running", "m-c4 completed reported")
+	f := newFixture(t, v2)
+	f.follow(following)
+	job := func() string { return f.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`) }
+	f.history("root", job(), f.shell())
+	f.answer("/api/shell", shellList)
+	f.expect("m-c1 running", "m-c3 running")
+	f.dropStreams()
+	f.awaitMessage(following)
+	f.call("root", "c4", "shell", `{"command":"true"}`, `{"exit":0}`)
+	f.expect("m-c1 running", "m-c3 running", "m-c4 completed reported")
 
-	// No list has a tool's job, so it is lost with the process.
-	w.answer("/api/info", `{"pid":2}`)
-	w.setDown(false)
-	w.expect("m-c1 running", "m-c3 ended dropped", "m-c4 completed reported")
-	if runs := w.runs(); len(runs) != 1 {
+	// The server does not list a tool's job, so the job counts as lost when the server's process changes.
+	f.answer("/api/info", `{"pid":2}`)
+	f.dropStreams()
+	f.expect("m-c1 running", "m-c3 ended dropped", "m-c4 completed reported")
+	if runs := f.runs(); len(runs) != 1 {
 		t.Errorf("the runs are %+v", runs)
 	}
 }
 
-func TestHoleIsLoggedAndFilled(t *testing.T) {
-	w := newWorld(t, v2)
-	w.follow(following)
-	launch := w.shell()
-	w.expect("m-c1 running")
-	w.answer("/api/session/root/message", `{"data":[{"id":"n","type":"synthetic","time":{"created":%d},`+
-		`"metadata":{"source":"shell","jobID":"sh","state":"completed","exit":2}}],"cursor":{"next":"more"}}`, w.now())
-	w.answer("/api/session/root/message?more", `{"data":[%s]}`, launch)
-	w.seq["root"] += 2
-	w.event("session.text.started", "root", `"ordinal":0`)
-	w.expect("m-c1 failed reported")
-	if runs := w.runs(); runs[0].Gaps != 1 {
+func TestASequenceGapIsLoggedAndFilled(t *testing.T) {
+	f := newFixture(t, v2)
+	f.follow(following)
+	launch := f.shell()
+	f.expect("m-c1 running")
+	f.answer("/api/session/root/message", `{"data":[{"id":"n","type":"synthetic","time":{"created":%d},`+
+		`"metadata":{"source":"shell","jobID":"sh","state":"completed","exit":2}}],"cursor":{"next":"more"}}`, f.now())
+	f.answer("/api/session/root/message?more", `{"data":[%s]}`, launch)
+	f.seq["root"] += 2
+	f.event("session.text.started", "root", `"ordinal":0`)
+	f.expect("m-c1 failed reported")
+	if runs := f.runs(); runs[0].Gaps != 1 {
 		t.Errorf("the run is %+v", runs[0])
 	}
 }
 
 func TestFirstFollowerFindsWorkInProgress(t *testing.T) {
-	w := newWorld(t, v2)
-	old := strings.Replace(w.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`), `"ran":1`, `"ran":`, 1)
-	w.history("root", w.call("root", "c2", "subagent", `{"description":"Look"}`, ""), old)
-	w.history("kid", w.call("kid", "c3", "shell", `{"command":"rm x"}`, ""))
-	w.answer("/api/session/active", `{"data":{"root":{},"kid":{}}}`)
-	w.answer("/api/session/kid/permission", `{"data":[{"id":"p","sessionID":"kid","source":{"messageID":"m","id":"c3"}}]}`)
-	stop := w.follow(following)
-	w.expect("kid waiting", "m-c3 waiting")
-	if task := w.task("m-c3"); task.Session != "root" || task.Parent != "kid" {
+	f := newFixture(t, v2)
+	old := strings.Replace(f.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`), `"ran":1`, `"ran":`, 1)
+	f.history("root", f.call("root", "c2", "subagent", `{"description":"Look"}`, ""), old)
+	f.history("kid", f.call("kid", "c3", "shell", `{"command":"rm x"}`, ""))
+	f.answer("/api/session/active", `{"data":{"root":{},"kid":{}}}`)
+	f.answer("/api/session/kid/permission", `{"data":[{"id":"p","sessionID":"kid","source":{"messageID":"m","id":"c3"}}]}`)
+	stop := f.follow(following)
+	f.expect("kid waiting", "m-c3 waiting")
+	if task := f.task("m-c3"); task.Session != "root" || task.Parent != "kid" {
 		t.Errorf("the subagent's shell is %+v", task)
 	}
 	stop()
-	w.answer("/api/session/kid/permission", `{"data":[]}`)
-	w.follow(following)
-	w.expect("kid running", "m-c3 running")
+	f.answer("/api/session/kid/permission", `{"data":[]}`)
+	f.follow(following)
+	f.expect("kid running", "m-c3 running")
 }
 
-func TestSecondFollowerStandsByAndDoublesNothing(t *testing.T) {
-	w := newWorld(t, v2)
-	stop := w.follow(following)
-	stopSecond := w.follow("takes over")
-	w.history("root", w.shell(), w.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`))
-	w.answer("/api/shell", shellList)
-	w.expect("m-c0 completed reported", "m-c1 running")
-	done := w.task("m-c0")
+func TestSecondFollowerStandsByAndRecordsNothingTwice(t *testing.T) {
+	f := newFixture(t, v2)
+	stop := f.follow(following)
+	stopSecond := f.follow("takes over")
+	f.history("root", f.shell(), f.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`))
+	f.answer("/api/shell", shellList)
+	f.expect("m-c0 completed reported", "m-c1 running")
+	done := f.task("m-c0")
 	stop()
-	w.hear(following)
-	logtest.Until(t, "the second run", func() bool { return len(w.runs()) == 2 })
-	w.expect("m-c0 completed reported", "m-c1 running")
-	w.send(`{"id":"evt_x","created":%d,"type":"shell.exited","data":{"id":"sh","status":"exited","exit":0}}`, w.now())
-	w.expect("m-c0 completed reported", "m-c1 completed reported")
+	f.awaitMessage(following)
+	logtest.Until(t, "the second run", func() bool { return len(f.runs()) == 2 })
+	f.expect("m-c0 completed reported", "m-c1 running")
+	f.send(`{"id":"evt_x","created":%d,"type":"shell.exited","data":{"id":"sh","status":"exited","exit":0}}`, f.now())
+	f.expect("m-c0 completed reported", "m-c1 completed reported")
 	stopSecond()
-	w.follow(following)()
-	if runs := w.runs(); len(runs) != 2 || w.task("m-c0").Run != done.Run || w.task("sh").Life != 1 {
+	f.follow(following)()
+	if runs := f.runs(); len(runs) != 2 || f.task("m-c0").Run != done.Run || f.task("sh").Life != 1 {
 		t.Errorf("something was recorded again: %+v", runs)
 	}
 }
 
-func TestQuietRunsAreCheckedAndClosed(t *testing.T) {
-	w := newWorld(t, v2)
-	w.config.Quiet = 20 * time.Millisecond
-	w.follow(following)
-	w.shell() // of which the server then knows nothing
-	w.expect("m-c1 ended dropped")
-	logtest.Until(t, "the close", func() bool { return w.runs()[0].Status == tasklog.RunClosed })
-	w.event("session.inbox.enqueued", "root", `"inboxID":"n","item":{"type":"synthetic","payload":{"metadata":{"source":"shell","jobID":"sh","state":"completed"}}}`)
-	w.expect("m-c1 completed reported")
-	if runs := w.runs(); runs[0].Folder != "/p" || len(runs) < 2 {
+func TestIdleRunsAreCheckedAndClosed(t *testing.T) {
+	f := newFixture(t, v2)
+	f.config.IdleTimeout = 20 * time.Millisecond
+	f.follow(following)
+	f.shell() // The server's history and lists do not have this shell.
+	f.expect("m-c1 ended dropped")
+	logtest.Until(t, "the close", func() bool { return f.runs()[0].Status == tasklog.RunClosed })
+	f.event("session.inbox.enqueued", "root", `"inboxID":"n","item":{"type":"synthetic","payload":{"metadata":{"source":"shell","jobID":"sh","state":"completed"}}}`)
+	f.expect("m-c1 completed reported")
+	if runs := f.runs(); runs[0].Folder != "/p" || len(runs) < 2 {
 		t.Errorf("the runs are %+v", runs)
 	}
 }
 
 func TestFailedCatchUpIsTriedAgain(t *testing.T) {
-	w := newWorld(t, v2)
-	w.config.Retry = 10 * time.Millisecond
-	w.follow(following)()
-	launch := w.shell()
-	w.answer("/api/session", `{"data":[{"id":"root","time":{"updated":%d}}]}`, w.now())
-	w.answer("/api/session/root/message", "503")
-	w.follow("will try again")
-	w.history("root", launch)
-	w.expect("m-c1 ended dropped")
+	f := newFixture(t, v2)
+	f.config.RetryDelay = 10 * time.Millisecond
+	f.follow(following)()
+	launch := f.shell()
+	f.answer("/api/session", `{"data":[{"id":"root","time":{"updated":%d}}]}`, f.now())
+	f.answer("/api/session/root/message", "503")
+	f.follow("will try again")
+	f.history("root", launch)
+	f.expect("m-c1 ended dropped")
 }
 
-func (w *world) order(do func() (tasklog.Task, error), want string) {
-	w.t.Helper()
+// expectControl makes a control request. Either it succeeds and want is the requests that the server got,
+// or it is refused with an error that contains want and the server got none.
+func (f *fixture) expectControl(do func() (tasklog.Task, error), want string) {
+	f.t.Helper()
 	_, err := do()
-	w.locked(func() {
-		got := strings.Join(w.changes, ", ")
-		if w.changes = nil; err == nil && got != want || err != nil && (got != "" || !errors.Is(err, api.ErrRefused) || !strings.Contains(err.Error(), want)) {
-			w.t.Errorf("made the requests %q with the error %v, want %q", got, err, want)
+	f.locked(func() {
+		got := strings.Join(f.changes, ", ")
+		f.changes = nil
+		carriedOut := err == nil && got == want
+		refused := errors.Is(err, api.ErrRefused) && got == "" && strings.Contains(err.Error(), want)
+		if !carriedOut && !refused {
+			f.t.Errorf("made the requests %q with the error %v, want %q", got, err, want)
 		}
 	})
 }
 
-func (w *world) stop(name, want string) {
-	w.t.Helper()
-	w.order(func() (tasklog.Task, error) { return w.Client.Stop(w.t.Context(), name) }, want)
+func (f *fixture) stop(name, want string) {
+	f.t.Helper()
+	f.expectControl(func() (tasklog.Task, error) { return f.Client.Stop(f.t.Context(), name) }, want)
 }
 
-func (w *world) background(name, want string) {
-	w.t.Helper()
-	w.order(func() (tasklog.Task, error) { return w.Client.Background(w.t.Context(), name) }, want)
+func (f *fixture) background(name, want string) {
+	f.t.Helper()
+	f.expectControl(func() (tasklog.Task, error) { return f.Client.Background(f.t.Context(), name) }, want)
 }
 
-func TestOrders(t *testing.T) {
-	w := newWorld(t, v2)
-	w.follow(following)
-	w.shell()
-	w.agent()
-	w.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`)
-	w.call("root", "c4", "shell", `{"command":"make"}`, "")
-	w.call("kid", "c5", "shell", `{"command":"make"}`, "")
-	w.expect("kid running", "m-c1 running", "m-c3 running", "m-c4 running", "m-c5 running")
-	w.stop("sh", "DELETE /api/shell/sh")
-	w.stop("kid", "POST /api/session/kid/interrupt")
-	w.stop("m-c3", "no request that cancels")
-	w.stop("m-c4", "POST /api/session/root/interrupt")
-	w.stop("m-c5", "would stop task kid too")
-	w.background("m-c5", "POST /api/session/kid/background")
-	w.expect("kid running", "m-c1 running", "m-c3 running", "m-c4 running", "m-c5 running")
-	w.setDown(true)
-	w.hear("lost")
-	w.stop("sh", "is away")
+func TestControlRequests(t *testing.T) {
+	f := newFixture(t, v2)
+	f.follow(following)
+	f.shell()
+	f.agent()
+	f.call("root", "c3", "build", `{}`, `{"jobID":"j","status":"running"}`)
+	f.call("root", "c4", "shell", `{"command":"make"}`, "")
+	f.call("kid", "c5", "shell", `{"command":"make"}`, "")
+	f.expect("kid running", "m-c1 running", "m-c3 running", "m-c4 running", "m-c5 running")
+	f.stop("sh", "DELETE /api/shell/sh")
+	f.stop("kid", "POST /api/session/kid/interrupt")
+	f.stop("m-c3", "no request that cancels")
+	f.stop("m-c4", "POST /api/session/root/interrupt")
+	f.stop("m-c5", "would stop task kid too")
+	f.background("m-c5", "POST /api/session/kid/background")
+	f.expect("kid running", "m-c1 running", "m-c3 running", "m-c4 running", "m-c5 running")
+	f.goDown()
+	f.awaitMessage("lost")
+	f.stop("sh", "is away")
 }
 
 func TestVersion1(t *testing.T) {
-	w := newWorld(t, v1)
-	w.follow(following)
+	f := newFixture(t, v1)
+	f.follow(following)
 	part := func(call, tool, state string) string {
-		part := fmt.Sprintf(`{"type":"tool","messageID":"m","callID":%q,"tool":%q,"state":{"time":{"start":%d},%s}}`, call, tool, w.now(), state)
-		w.send(`{"payload":{"id":"evt_%d","type":"message.part.updated","properties":{"sessionID":"root","time":%[1]d,"part":%s}}}`, w.now(), part)
+		part := fmt.Sprintf(`{"type":"tool","messageID":"m","callID":%q,"tool":%q,"state":{"time":{"start":%d},%s}}`, call, tool, f.now(), state)
+		f.send(`{"payload":{"id":"evt_%d","type":"message.part.updated","properties":{"sessionID":"root","time":%[1]d,"part":%s}}}`, f.now(), part)
 		return part
 	}
 	parts := part("c1", "task", `"status":"completed","metadata":{"sessionId":"kid","background":true}`) + "," + part("c2", "bash", `"status":"running"`)
-	w.expect("kid running", "m-c2 running")
-	w.stop("m-c2", "would stop task kid too")
-	w.background("m-c2", "only subagents")
-	w.stop("kid", "POST /session/kid/abort")
+	f.expect("kid running", "m-c2 running")
+	f.stop("m-c2", "would stop task kid too")
+	f.background("m-c2", "only subagents")
+	f.stop("kid", "POST /session/kid/abort")
 
-	w.answer("/session/root/message", `[{"info":{"time":{"created":%d}},"parts":[%s]}]`, w.now(), parts)
-	w.answer("/session/kid", `{"id":"kid","parentID":"root","directory":"/p"}`)
-	w.answer("/session/kid/message", `[{"info":{"time":{"created":%d},"error":{"name":"MessageAbortedError"}}}]`, w.now())
-	w.setDown(false)
-	w.expect("kid stopped reported", "m-c2 ended dropped")
+	f.answer("/session/root/message", `[{"info":{"time":{"created":%d}},"parts":[%s]}]`, f.now(), parts)
+	f.answer("/session/kid", `{"id":"kid","parentID":"root","directory":"/p"}`)
+	f.answer("/session/kid/message", `[{"info":{"time":{"created":%d},"error":{"name":"MessageAbortedError"}}}]`, f.now())
+	f.dropStreams()
+	f.expect("kid stopped reported", "m-c2 ended dropped")
 }
 
 func TestFindingTheServer(t *testing.T) {
-	w := newWorld(t, v2)
-	address := w.config.Target.URL
-	w.config.Target = opencode.Target{ServiceFile: filepath.Join(t.TempDir(), "service.json")}
-	stop := w.follow("service is not running")
+	f := newFixture(t, v2)
+	address := f.config.Target.URL
+	f.config.Target = opencode.Target{ServiceFile: filepath.Join(t.TempDir(), "service.json")}
+	stop := f.follow("service is not running")
 	write := func(url string) {
-		if err := os.WriteFile(w.config.Target.ServiceFile, fmt.Appendf(nil, `{"url":%q,"password":%q}`, url, password), 0o600); err != nil {
+		if err := os.WriteFile(f.config.Target.ServiceFile, fmt.Appendf(nil, `{"url":%q,"password":%q}`, url, password), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	write(address.String())
-	w.hear(following)
+	f.awaitMessage(following)
 	stop()
 
-	// The service's password serves for its own URL, and no other.
-	w.config.Target.URL = address
-	w.follow(following)()
+	// The service's password is used for its own URL, and for no other.
+	f.config.Target.URL = address
+	f.follow(following)()
 	write(address.String() + "/other")
-	if err := opencode.Follow(t.Context(), w.config); err == nil || !strings.Contains(err.Error(), "OPENCODE_SERVER_PASSWORD") {
+	if err := opencode.Follow(t.Context(), f.config); err == nil || !strings.Contains(err.Error(), "OPENCODE_SERVER_PASSWORD") {
 		t.Errorf("without the password: %v", err)
 	}
-	w.config.Target.Password, w.config.Target.URL = password, address.JoinPath("nothing")
-	if err := opencode.Follow(t.Context(), w.config); err == nil || !strings.Contains(err.Error(), "no event stream") {
+	f.config.Target.Password = password
+	f.config.Target.URL = address.JoinPath("nothing")
+	if err := opencode.Follow(t.Context(), f.config); err == nil || !strings.Contains(err.Error(), "no event stream") {
 		t.Errorf("at another kind of server: %v", err)
 	}
 }

@@ -10,91 +10,97 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// runs is a [appender.Sink] that knows which runs are open, by the steps that it passes on, and takes
-// the orders for them.
-type runs struct {
-	ctx      context.Context
-	sink     appender.Sink
-	obey     func(context.Context, protocol.OwnerRequest) error
-	complain func(error)
-	nc       *nats.Conn
-	// open holds the runs by session.
-	open map[string]*run
+// runTracker is an [appender.Sink] that learns from the steps that it passes on which runs are open. It
+// subscribes to the control requests of each run for as long as that is open. It is not safe for concurrent use.
+type runTracker struct {
+	ctx           context.Context
+	next          appender.Sink
+	handleControl func(context.Context, protocol.OwnerRequest) error
+	warn          func(error)
+	// nc is nil until setControlConn is called.
+	nc *nats.Conn
+	// open is keyed by the id of the run's root session.
+	open map[string]*openRun
 }
 
-type run struct {
+type openRun struct {
 	eventlog.Run
-	touched time.Time
-	// last holds the latest numbered event of the run's session, and of each of its subagents.
-	last   map[string]opencode.Head
-	disown context.CancelFunc
+	lastActive time.Time
+	// lastNumbered holds the latest numbered event of the root session and of each subagent, by session id.
+	lastNumbered map[string]opencode.Head
+	// unsubscribe ends the subscription to control requests, if there is one. It is never nil.
+	unsubscribe context.CancelFunc
 }
 
-func newRuns(ctx context.Context, sink appender.Sink, obey func(context.Context, protocol.OwnerRequest) error, complain func(error)) *runs {
-	return &runs{ctx: ctx, sink: sink, obey: obey, complain: complain, open: map[string]*run{}}
+func newRunTracker(ctx context.Context, next appender.Sink, handleControl func(context.Context, protocol.OwnerRequest) error, warn func(error)) *runTracker {
+	return &runTracker{ctx: ctx, next: next, handleControl: handleControl, warn: warn, open: map[string]*openRun{}}
 }
 
-func (r *runs) Put(step appender.Step) error {
-	session := step.Recording.Session
-	if r.open[session] == nil {
-		r.open[session] = &run{Run: step.Recording.Run, last: map[string]opencode.Head{}, disown: func() {}}
-		r.own(r.open[session])
+func (t *runTracker) Put(step appender.Step) error {
+	root := step.Recording.Session
+	run := t.open[root]
+	if run == nil {
+		run = &openRun{Run: step.Recording.Run, lastNumbered: map[string]opencode.Head{}, unsubscribe: func() {}}
+		t.open[root] = run
+		t.subscribe(run)
 	}
-	r.touch(session)
+	t.touch(root)
 	if step.Last {
-		r.open[session].disown()
-		delete(r.open, session)
+		run.unsubscribe()
+		delete(t.open, root)
 	}
-	return r.sink.Put(step)
+	return t.next.Put(step)
 }
 
-func (r *runs) touch(session string) { r.open[session].touched = time.Now() }
+// touch restarts the idle time of a run, which must be open.
+func (t *runTracker) touch(root string) { t.open[root].lastActive = time.Now() }
 
-func (r *runs) takeOrdersOn(nc *nats.Conn) {
-	r.nc = nc
-	for _, open := range r.open {
-		r.own(open)
+// setControlConn sets the connection on which to receive control requests, for the runs already open too.
+func (t *runTracker) setControlConn(nc *nats.Conn) {
+	t.nc = nc
+	for _, run := range t.open {
+		t.subscribe(run)
 	}
 }
 
-func (r *runs) own(open *run) {
-	if r.nc == nil {
+// subscribe subscribes to a run's control requests, if there is a connection.
+func (t *runTracker) subscribe(run *openRun) {
+	if t.nc == nil {
 		return
 	}
-	ctx, disown := context.WithCancel(r.ctx)
-	open.disown = disown
-	if _, err := protocol.ServeOwner(ctx, r.nc, open.Run, r.obey); err != nil {
-		r.complain(fmt.Errorf("tasks cannot be stopped from here: %w", err))
+	ctx, cancel := context.WithCancel(t.ctx)
+	run.unsubscribe = cancel
+	if _, err := protocol.ServeOwner(ctx, t.nc, run.Run, t.handleControl); err != nil {
+		t.warn(fmt.Errorf("cannot listen for requests to stop tasks: %w", err))
 	}
 }
 
-// quietFor returns the sessions whose runs have had no step for a while.
-func (r *runs) quietFor(while time.Duration) (sessions []string) {
-	for session, open := range r.open {
-		if time.Since(open.touched) >= while {
-			sessions = append(sessions, session)
+// idleFor returns, in order, the root sessions whose runs have been idle for at least a given time.
+func (t *runTracker) idleFor(idle time.Duration) (roots []string) {
+	for root, run := range t.open {
+		if time.Since(run.lastActive) >= idle {
+			roots = append(roots, root)
 		}
 	}
-	slices.Sort(sessions)
-	return sessions
+	slices.Sort(roots)
+	return roots
 }
 
-// count takes a numbered event. It returns how many are lacking before it, and the time of the one
-// before those.
-func (r *runs) count(root string, head opencode.Head) (lacking uint64, since time.Time) {
-	open := r.open[root]
-	if open == nil {
-		return 0, since
+// advanceSequence notes a numbered event. It returns how many numbers were skipped before it and, if any were,
+// the time of the last event before them. Numbers are tracked only while the root session has an open run.
+func (t *runTracker) advanceSequence(root string, head opencode.Head) (skipped uint64, since time.Time) {
+	run := t.open[root]
+	if run == nil {
+		return 0, time.Time{}
 	}
-	last, counted := open.last[head.Counted]
-	open.last[head.Counted] = head
-	if !counted || head.Seq <= last.Seq {
-		return 0, since
+	previous, hasPrevious := run.lastNumbered[head.Counted]
+	run.lastNumbered[head.Counted] = head
+	if !hasPrevious || head.Seq <= previous.Seq {
+		return 0, time.Time{}
 	}
-	return uint64(head.Seq - last.Seq - 1), last.At
+	return uint64(head.Seq - previous.Seq - 1), previous.At
 }

@@ -10,42 +10,78 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// server is the requests that one version of opencode answers.
+// server is the HTTP API of one major version of opencode. A method that makes a request returns errNotFound
+// if the server does not have what was asked for.
 type server interface {
 	protocol() *opencode.Protocol
-	session(ctx context.Context, id string) (wire.Object, error)
-	// sessions and messages return a page, newest first, and the cursor of the next.
-	sessions(ctx context.Context, cursor string) (page []wire.Object, next string, err error)
-	messages(ctx context.Context, s opencode.Session, cursor string) (page []wire.Object, next string, err error)
-	// written returns when a message was, and entries what matters of it.
-	written(message wire.Object) time.Time
-	entries(session string, message wire.Object) []opencode.Entry
-	inbox(ctx context.Context, s opencode.Session) ([]wire.Object, error)
-	permissions(ctx context.Context, s opencode.Session) ([]wire.Object, error)
-	// work returns what is running in the folders, and anywhere else that can be had without
-	// making the server load a folder.
-	work(ctx context.Context, folders []string) (work, error)
 
-	interrupt(ctx context.Context, s opencode.Session) error
-	removeShell(ctx context.Context, s opencode.Session, shell string) error
-	// background moves the calls that a session waits for, if they are of a kind that can be.
-	background(ctx context.Context, s opencode.Session, kind tasklog.Kind) error
+	// session returns what the server lists of one session.
+	session(ctx context.Context, id string) (wire.Object, error)
+	// sessions and messages return one page, newest first, and the cursor of the next page.
+	sessions(ctx context.Context, cursor string) (page []wire.Object, next string, err error)
+	messages(ctx context.Context, session opencode.Session, cursor string) (page []wire.Object, next string, err error)
+	// inbox returns the items, such as notices, that have not yet become messages of a session.
+	inbox(ctx context.Context, session opencode.Session) ([]wire.Object, error)
+	// permissions returns a session's open permission requests.
+	permissions(ctx context.Context, session opencode.Session) ([]wire.Object, error)
+	// activity returns what is running in the folders. It includes other folders where that is possible
+	// without making the server load them.
+	activity(ctx context.Context, folders []string) (activity, error)
+
+	// createdAt returns the time of a message.
+	createdAt(message wire.Object) time.Time
+	// entries returns the calls, notices and aborts in a message or an inbox item.
+	entries(sessionID string, message wire.Object) []opencode.Entry
+
+	// interrupt aborts a session's current turn.
+	interrupt(ctx context.Context, session opencode.Session) error
+	// removeShell ends one shell.
+	removeShell(ctx context.Context, session opencode.Session, shellID string) error
+	// moveToBackground moves the calls that a session is waiting for. It fails if the version cannot move
+	// tasks of that kind.
+	moveToBackground(ctx context.Context, session opencode.Session, kind tasklog.Kind) error
 }
 
-// work is what a server is running.
-type work struct {
-	// process tells one process of the server from the next, if that can be known.
+// activity is what a server is running at one moment.
+type activity struct {
+	// process distinguishes one process of the server from the next. It is empty if the server does not say.
 	process string
-	active  map[string]bool
-	shells  []wire.Object
+	// busySessions holds the ids of the sessions that are not idle.
+	busySessions map[string]bool
+	shells       []wire.Object
 }
 
 const pageSize = "50"
 
-func pageQuery(cursorName, cursor string) url.Values {
+// pageQuery returns the query for the page at a cursor, or for the first page if the cursor is empty.
+func pageQuery(cursorParameter, cursor string) url.Values {
 	query := url.Values{"limit": {pageSize}}
 	if cursor != "" {
-		query.Set(cursorName, cursor)
+		query.Set(cursorParameter, cursor)
 	}
 	return query
+}
+
+// pageFetcher returns the page of a list at a cursor, and the cursor of the next page.
+type pageFetcher func(ctx context.Context, cursor string) (page []wire.Object, next string, err error)
+
+// forEachItem calls visit for each item of a paged list, until the list ends or visit returns false.
+func forEachItem(ctx context.Context, fetchPage pageFetcher, visit func(wire.Object) (more bool)) error {
+	cursor := ""
+	for {
+		page, next, err := fetchPage(ctx, cursor)
+		if err != nil {
+			return err
+		}
+		for _, item := range page {
+			if !visit(item) {
+				return nil
+			}
+		}
+		isLastPage := next == "" || next == cursor || len(page) == 0
+		if isLastPage {
+			return nil
+		}
+		cursor = next
+	}
 }

@@ -18,65 +18,76 @@ import (
 )
 
 const (
-	// maxSilence is several of the server's heartbeats.
-	maxSilence = time.Minute
-	// firstPatience is how long a subscription may take at first. A server of version 1 never
-	// answers a request that it took while it was starting, so it is better to ask again soon.
-	firstPatience = 4 * time.Second
+	// readTimeout is how long the stream may be silent. It spans several of the server's heartbeats.
+	readTimeout = time.Minute
+	// firstConnectTimeout is how long a subscription may take at first. It is short because a server of
+	// version 1 never answers a request that it accepted while it was starting. It doubles after each time-out.
+	firstConnectTimeout = 4 * time.Second
+	// stableAfter is how long an attempt must have lasted for the next one to follow without the built-up delay.
+	stableAfter = readTimeout / 2
+	// minClockSkew is the least difference between the server's clock and ours that is corrected for.
+	// The Date header has only whole seconds, so a small difference may not be real.
+	minClockSkew = 5 * time.Second
 )
 
+// These errors say why a connection ended. Each follows the server's URL in a message.
 var (
-	errSilent = errors.New("it does not answer")
-	errEnded  = errors.New("it ended the stream")
+	errTimedOut    = errors.New("it does not answer")
+	errStreamEnded = errors.New("it ended the stream")
 )
 
-// news is one of three things: a new connection, a line of it, or why there is none.
-type news struct {
-	connection *connection
-	head       opencode.Head
-	piece      frames.Piece
-	err        error
+// streamUpdate is a message from readStream to the follower. It holds exactly one of three things.
+type streamUpdate struct {
+	// connected is a new connection.
+	connected *connection
+	// head and piece are a line of the stream. The piece is set only if the head is Wanted.
+	head  opencode.Head
+	piece frames.Piece
+	// err is why the connection ended or could not be made.
+	err error
 }
 
+// connection is a server whose event stream has been opened.
 type connection struct {
 	server
+	// base is the server's URL, without credentials.
 	base string
-	// began is the time of the connection by the server's clock, and ahead how far that is from ours.
-	began time.Time
-	ahead time.Duration
+	// connectedAt is by the server's clock, which is ahead of ours by clockSkew.
+	connectedAt time.Time
+	clockSkew   time.Duration
 }
 
-// listen keeps a connection to the server and passes on what it hears, until ctx ends. It reads
-// apart from the follower's requests, because the server cuts a slow reader off.
-func listen(ctx context.Context, target Target, tell chan<- news) {
-	send := func(n news) {
+// serverTime returns the current time by the server's clock.
+func (c *connection) serverTime() time.Time { return time.Now().Add(c.clockSkew) }
+
+// readStream reads a server's event stream into updates, and reconnects whenever it breaks, until ctx ends.
+// It needs a goroutine apart from the follower's requests, because the server disconnects a slow reader.
+func readStream(ctx context.Context, target Target, updates chan<- streamUpdate) {
+	send := func(update streamUpdate) {
 		select {
-		case tell <- n:
+		case updates <- update:
 		case <-ctx.Done():
 		}
 	}
 	var delay backoff.Delay
-	for patience := firstPatience; ; {
+	connectTimeout := firstConnectTimeout
+	for {
 		start := time.Now()
-		at, err := target.locate()
+		addr, err := target.resolve()
 		if err == nil {
-			err = hear(ctx, at, patience, send)
-			// Without its ports, a failure reads the same each time, and is told once.
-			if failure, ok := errors.AsType[*net.OpError](err); ok {
-				err = failure.Err
-			}
-			err = fmt.Errorf("%s: %w", at.base, err)
+			err = readConnection(ctx, addr, connectTimeout, send)
+			err = fmt.Errorf("%s: %w", addr.base, withoutPorts(err))
 		}
-		if errors.Is(err, errSilent) {
-			patience = min(2*patience, maxSilence)
+		if errors.Is(err, errTimedOut) {
+			connectTimeout = min(2*connectTimeout, readTimeout)
 		} else {
-			patience = firstPatience
+			connectTimeout = firstConnectTimeout
 		}
-		if time.Since(start) > maxSilence/2 {
+		if time.Since(start) > stableAfter {
 			delay.Reset()
 		}
 		if ctx.Err() == nil {
-			send(news{err: err})
+			send(streamUpdate{err: err})
 		}
 		if delay.Wait(ctx) != nil {
 			return
@@ -84,64 +95,91 @@ func listen(ctx context.Context, target Target, tell chan<- news) {
 	}
 }
 
-// hear reads one connection to its end, which is always an error.
-func hear(ctx context.Context, at address, patience time.Duration, send func(news)) error {
+// withoutPorts strips the addresses from a network error. The local port differs on each attempt, which would
+// make a repeated failure look new and be shown to the user again.
+func withoutPorts(err error) error {
+	if opErr, ok := errors.AsType[*net.OpError](err); ok {
+		return opErr.Err
+	}
+	return err
+}
+
+// readConnection connects once, and sends the connection and then its lines. It returns why the connection
+// ended, which is never nil.
+func readConnection(ctx context.Context, addr address, connectTimeout time.Duration, send func(streamUpdate)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
+	// The watchdog is stopped during each send, so that a slow follower is not mistaken for a silent server.
+	watchdog := time.AfterFunc(connectTimeout, func() { cancel(errTimedOut) })
 	defer watchdog.Stop()
-	c, body, err := subscribe(ctx, at)
+	conn, body, err := subscribe(ctx, addr)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer body.Close()
 	watchdog.Stop()
-	send(news{connection: c})
-	for reader := frames.NewReader(body); ; {
-		watchdog.Reset(maxSilence)
+	send(streamUpdate{connected: conn})
+
+	reader := frames.NewReader(body)
+	for {
+		watchdog.Reset(readTimeout)
 		piece, err := reader.Next()
 		watchdog.Stop()
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return errEnded
-		} else if err != nil {
+			return errStreamEnded
+		}
+		if err != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		n := news{head: c.protocol().Head(frames.Find(piece.Text))}
-		if n.head.Wanted {
-			n.piece = piece
-			n.piece.Text = bytes.Clone(piece.Text)
-		}
-		if n.head.Wanted || n.head.Counted != "" {
-			send(n)
+		head := conn.protocol().Head(frames.Find(piece.Text))
+		switch {
+		case head.Wanted:
+			piece.Text = bytes.Clone(piece.Text) // The reader reuses its buffer.
+			send(streamUpdate{head: head, piece: piece})
+		case head.Counted != "":
+			send(streamUpdate{head: head}) // Only its number matters, for detecting gaps.
 		}
 	}
 }
 
-// subscribe finds the server's version by the stream that it has. Version 1 goes first, because it
-// answers at version 2's path too, without the events of its sessions.
-func subscribe(ctx context.Context, at address) (*connection, io.ReadCloser, error) {
-	for _, version := range []struct {
-		path string
-		server
-	}{{"/global/event", serverV1{at}}, {"/api/event", serverV2{at}}} {
-		response, err := at.send(ctx, http.MethodGet, version.path, nil)
+// subscribe opens the event stream, and learns the server's version from the path that has one. Version 1 is
+// tried first, because it also answers at version 2's path, but without the events of its sessions.
+func subscribe(ctx context.Context, addr address) (*connection, io.ReadCloser, error) {
+	versions := []struct {
+		streamPath string
+		server     server
+	}{
+		{"/global/event", serverV1{addr}},
+		{"/api/event", serverV2{addr}},
+	}
+	for _, version := range versions {
+		response, err := addr.send(ctx, http.MethodGet, version.streamPath, nil)
 		if errors.Is(err, errNotFound) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 			response.Body.Close()
 			continue
 		}
-		c := &connection{server: version.server, base: at.base, began: time.Now()}
-		// The header has whole seconds, so clocks that nearly agree are taken to.
-		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil && date.Sub(c.began).Abs() > 5*time.Second {
-			c.began, c.ahead = date, date.Sub(c.began)
-		}
-		return c, response.Body, nil
+		return newConnection(version.server, addr.base, response.Header), response.Body, nil
 	}
 	return nil, nil, errNotOpencode
 }
 
-func (c *connection) now() time.Time { return time.Now().Add(c.ahead) }
+// newConnection takes the server's clock from the header of its response.
+func newConnection(server server, base string, header http.Header) *connection {
+	now := time.Now()
+	conn := &connection{server: server, base: base, connectedAt: now}
+	date, err := http.ParseTime(header.Get("Date"))
+	if err != nil {
+		return conn
+	}
+	if skew := date.Sub(now); skew.Abs() > minClockSkew {
+		conn.connectedAt = date
+		conn.clockSkew = skew
+	}
+	return conn
+}

@@ -1,7 +1,6 @@
 package opencode
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -14,70 +13,75 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
+// serverV1 implements server for opencode version 1.
 type serverV1 struct{ address }
 
 func (serverV1) protocol() *opencode.Protocol { return opencode.V1 }
 
-func sessionV1(id string) string { return "/session/" + url.PathEscape(id) }
+func sessionPathV1(id string) string { return "/session/" + url.PathEscape(id) }
 
-func directory(folder string) url.Values { return url.Values{"directory": {folder}} }
+func folderQueryV1(folder string) url.Values { return url.Values{"directory": {folder}} }
 
-func (v serverV1) list(ctx context.Context, path string, query url.Values) ([]wire.Object, string, error) {
-	answer, err := v.get(ctx, path, query)
-	return slices.Collect(answer.Objects("body")), answer.next, err
+// list fetches one page of a list, and returns it with the cursor of the next page.
+func (s serverV1) list(ctx context.Context, path string, query url.Values) ([]wire.Object, string, error) {
+	reply, err := s.get(ctx, path, query)
+	return slices.Collect(reply.objects()), reply.nextCursor, err
 }
 
-func (v serverV1) session(ctx context.Context, id string) (wire.Object, error) {
-	answer, err := v.get(ctx, sessionV1(id), nil)
-	return answer.body(), err
+func (s serverV1) session(ctx context.Context, id string) (wire.Object, error) {
+	reply, err := s.get(ctx, sessionPathV1(id), nil)
+	return reply.object(), err
 }
 
-func (v serverV1) sessions(ctx context.Context, cursor string) ([]wire.Object, string, error) {
-	return v.list(ctx, "/experimental/session", pageQuery("cursor", cursor))
+func (s serverV1) sessions(ctx context.Context, cursor string) ([]wire.Object, string, error) {
+	return s.list(ctx, "/experimental/session", pageQuery("cursor", cursor))
 }
 
-func (v serverV1) messages(ctx context.Context, s opencode.Session, cursor string) ([]wire.Object, string, error) {
+func (s serverV1) messages(ctx context.Context, session opencode.Session, cursor string) ([]wire.Object, string, error) {
 	query := pageQuery("before", cursor)
-	query.Set("directory", s.Folder)
-	page, next, err := v.list(ctx, sessionV1(s.ID)+"/message", query)
-	slices.Reverse(page)
+	query.Set("directory", session.Folder)
+	page, next, err := s.list(ctx, sessionPathV1(session.ID)+"/message", query)
+	slices.Reverse(page) // Version 1 lists each page oldest first.
 	return page, next, err
 }
 
-func (serverV1) written(message wire.Object) time.Time {
+func (serverV1) createdAt(message wire.Object) time.Time {
 	return message.Object("info").Object("time").Time("created")
 }
 
-func (serverV1) entries(session string, message wire.Object) []opencode.Entry {
-	return opencode.HistoryV1(session, message)
+func (serverV1) entries(sessionID string, message wire.Object) []opencode.Entry {
+	return opencode.HistoryV1(sessionID, message)
 }
 
+// inbox returns nothing, because version 1 has no inbox.
 func (serverV1) inbox(context.Context, opencode.Session) ([]wire.Object, error) { return nil, nil }
 
-func (v serverV1) permissions(ctx context.Context, s opencode.Session) ([]wire.Object, error) {
-	requests, _, err := v.list(ctx, "/permission", directory(s.Folder))
-	return slices.DeleteFunc(requests, func(r wire.Object) bool { return r.Text("sessionID") != s.ID }), err
+func (s serverV1) permissions(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
+	requests, _, err := s.list(ctx, "/permission", folderQueryV1(session.Folder))
+	return slices.DeleteFunc(requests, func(r wire.Object) bool { return r.Text("sessionID") != session.ID }), err
 }
 
-func (v serverV1) work(ctx context.Context, folders []string) (work, error) {
-	w := work{active: map[string]bool{}}
+// activity returns only the busy sessions, because version 1 lists neither its shells nor its process.
+func (s serverV1) activity(ctx context.Context, folders []string) (activity, error) {
+	found := activity{busySessions: map[string]bool{}}
 	for _, folder := range folders {
-		answer, err := v.get(ctx, "/session/status", directory(folder))
-		if unlessNotFound(err) != nil {
-			return w, err
+		reply, err := s.get(ctx, "/session/status", folderQueryV1(folder))
+		if ignoreNotFound(err) != nil {
+			return found, err
 		}
-		statuses := answer.body()
+		statuses := reply.object()
 		for _, member := range statuses {
-			if cmp.Or(statuses.Object(member.Name).Text("type"), "idle") != "idle" {
-				w.active[member.Name] = true
+			status := statuses.Object(member.Name).Text("type")
+			if status != "" && status != "idle" {
+				found.busySessions[member.Name] = true
 			}
 		}
 	}
-	return w, nil
+	return found, nil
 }
 
-func (v serverV1) interrupt(ctx context.Context, s opencode.Session) error {
-	_, err := v.call(ctx, http.MethodPost, sessionV1(s.ID)+"/abort", directory(s.Folder))
+func (s serverV1) interrupt(ctx context.Context, session opencode.Session) error {
+	_, err := s.call(ctx, http.MethodPost, sessionPathV1(session.ID)+"/abort", folderQueryV1(session.Folder))
 	return err
 }
 
@@ -85,12 +89,12 @@ func (serverV1) removeShell(context.Context, opencode.Session, string) error {
 	return errors.ErrUnsupported
 }
 
-func (v serverV1) background(ctx context.Context, s opencode.Session, kind tasklog.Kind) error {
+func (s serverV1) moveToBackground(ctx context.Context, session opencode.Session, kind tasklog.Kind) error {
 	if kind != tasklog.KindAgent {
 		return errors.New("version 1 can move only subagents to the background")
 	}
-	answer, err := v.call(ctx, http.MethodPost, "/experimental"+sessionV1(s.ID)+"/background", directory(s.Folder))
-	if err == nil && !answer.True("body") {
+	reply, err := s.call(ctx, http.MethodPost, "/experimental"+sessionPathV1(session.ID)+"/background", folderQueryV1(session.Folder))
+	if err == nil && !reply.isTrue() {
 		return errors.New("it moved nothing; version 1 must be started with OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS=true")
 	}
 	return err

@@ -13,94 +13,108 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
+// serverV2 implements server for opencode version 2.
 type serverV2 struct{ address }
 
 func (serverV2) protocol() *opencode.Protocol { return opencode.V2 }
 
-func sessionV2(id string) string { return "/api/session/" + url.PathEscape(id) }
+func sessionPathV2(id string) string { return "/api/session/" + url.PathEscape(id) }
 
-func location(folder string) url.Values { return url.Values{"location[directory]": {folder}} }
+func folderQueryV2(folder string) url.Values { return url.Values{"location[directory]": {folder}} }
 
-func (v serverV2) list(ctx context.Context, path string, query url.Values) ([]wire.Object, string, error) {
-	answer, err := v.get(ctx, path, query)
-	body := answer.body()
+// list fetches one page of a list, and returns it with the cursor of the next page.
+func (s serverV2) list(ctx context.Context, path string, query url.Values) ([]wire.Object, string, error) {
+	reply, err := s.get(ctx, path, query)
+	body := reply.object()
 	return slices.Collect(body.Objects("data")), body.Object("cursor").Text("next"), err
 }
 
-func (v serverV2) session(ctx context.Context, id string) (wire.Object, error) {
-	answer, err := v.get(ctx, sessionV2(id), nil)
-	return answer.body().Object("data"), err
+func (s serverV2) session(ctx context.Context, id string) (wire.Object, error) {
+	reply, err := s.get(ctx, sessionPathV2(id), nil)
+	return reply.object().Object("data"), err
 }
 
-func (v serverV2) sessions(ctx context.Context, cursor string) ([]wire.Object, string, error) {
-	return v.list(ctx, "/api/session", pageQuery("cursor", cursor))
+func (s serverV2) sessions(ctx context.Context, cursor string) ([]wire.Object, string, error) {
+	return s.list(ctx, "/api/session", pageQuery("cursor", cursor))
 }
 
-func (v serverV2) messages(ctx context.Context, s opencode.Session, cursor string) ([]wire.Object, string, error) {
-	return v.list(ctx, sessionV2(s.ID)+"/message", pageQuery("cursor", cursor))
+func (s serverV2) messages(ctx context.Context, session opencode.Session, cursor string) ([]wire.Object, string, error) {
+	return s.list(ctx, sessionPathV2(session.ID)+"/message", pageQuery("cursor", cursor))
 }
 
-func (serverV2) written(message wire.Object) time.Time { return message.Object("time").Time("created") }
-
-func (serverV2) entries(session string, message wire.Object) []opencode.Entry {
-	return opencode.HistoryV2(session, message)
+func (serverV2) createdAt(message wire.Object) time.Time {
+	return message.Object("time").Time("created")
 }
 
-func (v serverV2) inbox(ctx context.Context, s opencode.Session) ([]wire.Object, error) {
-	items, _, err := v.list(ctx, sessionV2(s.ID)+"/inbox", nil)
+func (serverV2) entries(sessionID string, message wire.Object) []opencode.Entry {
+	return opencode.HistoryV2(sessionID, message)
+}
+
+func (s serverV2) inbox(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
+	items, _, err := s.list(ctx, sessionPathV2(session.ID)+"/inbox", nil)
 	return items, err
 }
 
-func (v serverV2) permissions(ctx context.Context, s opencode.Session) ([]wire.Object, error) {
-	requests, _, err := v.list(ctx, sessionV2(s.ID)+"/permission", nil)
+func (s serverV2) permissions(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
+	requests, _, err := s.list(ctx, sessionPathV2(session.ID)+"/permission", nil)
 	return requests, err
 }
 
-// work asks for the shells of the folders that are loaded, because no other has any. That list is
-// for debugging, so the folders that were given serve if a release lacks it.
-func (v serverV2) work(ctx context.Context, folders []string) (w work, err error) {
-	info, err := v.get(ctx, "/api/info", nil)
-	if pid := info.body().Int("pid"); pid != nil {
-		w.process = strconv.FormatInt(*pid, 10)
+func (s serverV2) activity(ctx context.Context, folders []string) (activity, error) {
+	var found activity
+	info, err := s.get(ctx, "/api/info", nil)
+	if ignoreNotFound(err) != nil {
+		return found, err
 	}
-	if unlessNotFound(err) != nil {
-		return w, err
+	if pid := info.object().Int("pid"); pid != nil {
+		found.process = strconv.FormatInt(*pid, 10)
 	}
-	active, err := v.get(ctx, "/api/session/active", nil)
+
+	active, err := s.get(ctx, "/api/session/active", nil)
 	if err != nil {
-		return w, err
+		return found, err
 	}
-	w.active = map[string]bool{}
-	for _, member := range active.body().Object("data") {
-		w.active[member.Name] = true
+	found.busySessions = map[string]bool{}
+	for _, member := range active.object().Object("data") {
+		found.busySessions[member.Name] = true
 	}
-	if loaded, err := v.get(ctx, "/api/debug/location", nil); err == nil && loaded.IsArray("body") {
-		folders = nil
-		for place := range loaded.Objects("body") {
-			folders = append(folders, place.Text("directory"))
+
+	// Only a folder that the server has loaded can have shells.
+	for _, folder := range s.loadedFolders(ctx, folders) {
+		shells, _, err := s.list(ctx, "/api/shell", folderQueryV2(folder))
+		if ignoreNotFound(err) != nil {
+			return found, err
 		}
+		found.shells = append(found.shells, shells...)
 	}
-	for _, folder := range folders {
-		shells, _, err := v.list(ctx, "/api/shell", location(folder))
-		if unlessNotFound(err) != nil {
-			return w, err
-		}
-		w.shells = append(w.shells, shells...)
-	}
-	return w, nil
+	return found, nil
 }
 
-func (v serverV2) interrupt(ctx context.Context, s opencode.Session) error {
-	_, err := v.call(ctx, http.MethodPost, sessionV2(s.ID)+"/interrupt", nil)
+// loadedFolders returns the folders that the server has loaded. That list is meant for debugging and a release
+// may lack it, in which case the fallback is returned.
+func (s serverV2) loadedFolders(ctx context.Context, fallback []string) []string {
+	reply, err := s.get(ctx, "/api/debug/location", nil)
+	if err != nil || !reply.isArray() {
+		return fallback
+	}
+	var folders []string
+	for location := range reply.objects() {
+		folders = append(folders, location.Text("directory"))
+	}
+	return folders
+}
+
+func (s serverV2) interrupt(ctx context.Context, session opencode.Session) error {
+	_, err := s.call(ctx, http.MethodPost, sessionPathV2(session.ID)+"/interrupt", nil)
 	return err
 }
 
-func (v serverV2) removeShell(ctx context.Context, s opencode.Session, shell string) error {
-	_, err := v.call(ctx, http.MethodDelete, "/api/shell/"+url.PathEscape(shell), location(s.Folder))
+func (s serverV2) removeShell(ctx context.Context, session opencode.Session, shellID string) error {
+	_, err := s.call(ctx, http.MethodDelete, "/api/shell/"+url.PathEscape(shellID), folderQueryV2(session.Folder))
 	return err
 }
 
-func (v serverV2) background(ctx context.Context, s opencode.Session, _ tasklog.Kind) error {
-	_, err := v.call(ctx, http.MethodPost, sessionV2(s.ID)+"/background", nil)
+func (s serverV2) moveToBackground(ctx context.Context, session opencode.Session, _ tasklog.Kind) error {
+	_, err := s.call(ctx, http.MethodPost, sessionPathV2(session.ID)+"/background", nil)
 	return err
 }

@@ -1,0 +1,183 @@
+package claude
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
+	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+)
+
+// scanBlockSize is how much of a file is read at a time in a backward search for a line end.
+const scanBlockSize = 16 << 10
+
+// errReplaced means that a file has to be read again from its start.
+var errReplaced = errors.New("the file was truncated or replaced")
+
+// bookmark is the state that is needed to resume reading in the middle of a file. The zero value is the start.
+type bookmark struct {
+	Offset int64 `json:"offset"`
+	// Line is the number of the last line that was read, and Broken counts the broken lines so far.
+	Line   int               `json:"line"`
+	Broken int               `json:"broken,omitzero"`
+	Runs   []decode.Bookmark `json:"runs,omitempty"`
+	// Selector is the JSON form of the file's selector.
+	Selector jsontext.Value `json:"selector"`
+}
+
+// tailer reads a file that is only appended to: a transcript or a workflow's journal.
+type tailer struct {
+	// Exactly one of transcript and journal is set. It is the decoder's selector.
+	transcript *claude.TranscriptSelector
+	journal    *claude.JournalSelector
+	decoder    *decode.Decoder
+	// offset is where the next read starts, and line is the number of the last line that was read.
+	offset int64
+	line   int
+	// bookmark is the latest point from which another process could resume. It may lag behind offset.
+	bookmark bookmark
+}
+
+// newTailer returns a tailer that starts at a bookmark, or at the file's start if the bookmark cannot be used.
+func newTailer(sink appender.Sink, options decode.Options, file sessionFile, from bookmark) *tailer {
+	t := &tailer{offset: from.Offset, line: from.Line, bookmark: from}
+	options.Opened.Input = filepath.Base(file.name)
+	var restoreErr error
+	if file.role == workflowJournal {
+		t.journal = &claude.JournalSelector{}
+		options.Dialect = claude.Journal
+		options.Selector = t.journal
+		restoreErr = codec.Unmarshal(from.Selector, t.journal)
+	} else {
+		t.transcript = &claude.TranscriptSelector{InWorkflow: file.role == workflowTranscript}
+		options.Dialect = claude.Transcript
+		options.Selector = t.transcript
+		restoreErr = codec.Unmarshal(from.Selector, t.transcript)
+	}
+	// The zero bookmark has no selector to restore, so an error matters only in the middle of a file.
+	if restoreErr != nil && from.Offset > 0 {
+		return newTailer(sink, options, file, bookmark{})
+	}
+	t.decoder = decode.NewDecoder(sink, options)
+	t.decoder.Resume(from.Runs)
+	t.decoder.Tally.Broken = from.Broken
+	return t
+}
+
+// readEnd says how far a tailer reads.
+type readEnd int
+
+const (
+	wholeFile readEnd = iota
+	// lastCompleteRow leaves a half-written row for the next read.
+	lastCompleteRow
+)
+
+// read decodes the rows that have been appended since the last read, within the size that the file was listed with.
+// It returns errReplaced if the file no longer continues from where that read ended.
+func (t *tailer) read(listed sessionFile, until readEnd) error {
+	if listed.Size == t.offset {
+		return nil
+	}
+	file, err := os.Open(listed.Path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if listed.Size < t.offset || !isRowBoundary(file, t.offset) {
+		return errReplaced
+	}
+	end := listed.Size
+	if until == lastCompleteRow {
+		end = endOfCompleteRows(file, t.offset, listed.Size)
+	}
+	var text io.Reader = io.NewSectionReader(file, t.offset, end-t.offset)
+	// Converting the encoding costs a copy, and changes nothing in a file that has no byte order mark.
+	mayHaveByteOrderMark := t.offset == 0 && string(readRange(file, 0, 1)) != "{"
+	if mayHaveByteOrderMark {
+		text = frames.Decode(text)
+	}
+	if err := t.decodeRows(text); err != nil {
+		return err
+	}
+	t.offset = end
+	return nil
+}
+
+// decodeRows gives all of text to the decoder, with line numbers that count from the start of the file.
+func (t *tailer) decodeRows(text io.Reader) error {
+	reader := frames.NewReader(text)
+	linesBefore := t.line
+	for {
+		piece, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		piece.Line += linesBefore
+		t.line = piece.Line
+		if err := t.decoder.Add(piece); err != nil {
+			return err
+		}
+	}
+}
+
+// advanceBookmark moves the bookmark to the current offset. It does nothing while a transcript's selector
+// holds rows back, because those are not part of the selector's JSON form.
+func (t *tailer) advanceBookmark() {
+	holdsRows := t.transcript != nil && !t.transcript.Resting()
+	if holdsRows || t.offset == t.bookmark.Offset {
+		return
+	}
+	t.bookmark = bookmark{Offset: t.offset, Line: t.line, Broken: t.decoder.Tally.Broken, Runs: t.decoder.Bookmarks()}
+	if t.transcript != nil {
+		t.bookmark.Selector = codec.MustMarshal(t.transcript)
+	} else {
+		t.bookmark.Selector = codec.MustMarshal(t.journal)
+	}
+}
+
+// readRange returns as many of the bytes from start to end as can be read. It ignores errors, because they
+// occur again when the rows are read.
+func readRange(file io.ReaderAt, start, end int64) []byte {
+	data := make([]byte, end-start)
+	n, _ := file.ReadAt(data, start)
+	return data[:n]
+}
+
+// isRowBoundary reports whether an offset is the start of the file, or follows a byte with which a row can end.
+func isRowBoundary(file io.ReaderAt, offset int64) bool {
+	return offset <= 0 || bytes.ContainsAny(readRange(file, offset-1, offset), "}\r\n")
+}
+
+// endOfCompleteRows returns the offset after the last complete row between start and size. A row is complete
+// if a line end follows it, or if it is valid JSON without one.
+func endOfCompleteRows(file io.ReaderAt, start, size int64) int64 {
+	end := endOfLastLine(file, start, size)
+	restMayBeRow := size-end <= frames.MaxSize && string(readRange(file, size-1, size)) == "}"
+	if restMayBeRow && jsontext.Value(readRange(file, end, size)).IsValid() {
+		return size
+	}
+	return end
+}
+
+// endOfLastLine returns the offset after the last line end between start and size, or start if there is none.
+func endOfLastLine(file io.ReaderAt, start, size int64) int64 {
+	for blockEnd := size; blockEnd > start; blockEnd -= scanBlockSize {
+		blockStart := max(blockEnd-scanBlockSize, start)
+		if i := bytes.LastIndexAny(readRange(file, blockStart, blockEnd), "\r\n"); i >= 0 {
+			return blockStart + int64(i) + 1
+		}
+	}
+	return start
+}
