@@ -39,9 +39,15 @@ func TestAFileStaysWithinItsLimitAndSaysWhatItLacks(t *testing.T) {
 		saved, _ := os.ReadFile(f.Path)
 		start, end, cut := strings.Cut(string(saved), "\n[tasklog: "+loss+"]\n")
 		whole := string(output)
-		if int64(len(saved)) > limit || cut != (loss != "") || tail != string(lastBytes(output, maxTail)) ||
-			!cut && start != whole || cut && (end == "" || !strings.HasPrefix(whole, start) || !strings.HasSuffix(whole, end)) {
-			t.Fatalf("%d bytes under a cap of %d gave a file of %d and the loss %q", len(output), limit, len(saved), loss)
+		withinLimit := int64(len(saved)) <= limit
+		lossReported := cut == (loss != "")
+		tailCorrect := tail == string(lastBytes(output, maxTail))
+		contentCorrect := start == whole
+		if cut {
+			contentCorrect = end != "" && strings.HasPrefix(whole, start) && strings.HasSuffix(whole, end)
+		}
+		if !withinLimit || !lossReported || !tailCorrect || !contentCorrect {
+			t.Fatalf("%d bytes under a limit of %d gave a file of %d and the loss %q", len(output), limit, len(saved), loss)
 		}
 	}
 }

@@ -56,9 +56,12 @@ func connect(t *testing.T) (*Relay, io.WriteCloser, *bufio.Reader) {
 		t.Fatal(err)
 	}
 	agent := os.NewFile(uintptr(fd), "agent")
-	fed, host := io.Pipe()
-	t.Cleanup(func() { host.Close(); agent.Close() })
-	go relay.CopyInput(fed)
+	fromHost, host := io.Pipe()
+	t.Cleanup(func() {
+		host.Close()
+		agent.Close()
+	})
+	go relay.CopyInput(fromHost)
 	return relay, host, bufio.NewReader(agent)
 }
 
