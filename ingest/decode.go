@@ -25,7 +25,8 @@ func Decode(input io.Reader, options Options) iter.Seq2[tasklog.Event, error] {
 		sink := newEventSink(func(e tasklog.Event) bool { return yield(e, nil) })
 		reader := inputReader{sink: sink, options: decoding, closed: decode.CloseUnless(options.KeepOpen)}
 		tally, err := reader.read(input)
-		if err = cmp.Or(err, tally.NoFrames()); err != nil && !sink.stopped {
+		err = cmp.Or(err, tally.NoFrames())
+		if err != nil && !sink.stopped {
 			yield(tasklog.Event{}, err)
 		}
 	}
@@ -33,21 +34,22 @@ func Decode(input io.Reader, options Options) iter.Seq2[tasklog.Event, error] {
 
 var errStopped = errors.New("the caller wants no more events")
 
-// eventSink turns steps into the events of a log that had none of their runs.
+// eventSink turns steps into the events that an empty log would store for them.
 type eventSink struct {
-	// each returns false to stop. It is not called again after that.
-	each    func(tasklog.Event) bool
+	// yield is given each event. Once it has returned false, stopped is true and it is not called again.
+	yield   func(tasklog.Event) bool
 	stopped bool
 	// ordinals holds the number of each run's latest event.
 	ordinals map[eventlog.Run]uint64
 }
 
-func newEventSink(each func(tasklog.Event) bool) *eventSink {
-	return &eventSink{each: each, ordinals: map[eventlog.Run]uint64{}}
+func newEventSink(yield func(tasklog.Event) bool) *eventSink {
+	return &eventSink{yield: yield, ordinals: map[eventlog.Run]uint64{}}
 }
 
 func (s *eventSink) Put(step appender.Step) error {
-	if s.ordinals[step.Recording.Run] == 0 {
+	isNewRun := s.ordinals[step.Recording.Run] == 0
+	if isNewRun {
 		s.emit(step.Recording.Opening, eventlog.Input{})
 	}
 	for _, e := range step.Events {
@@ -68,5 +70,5 @@ func (s *eventSink) emit(e tasklog.Event, input eventlog.Input) {
 	e.Ordinal = s.ordinals[run]
 	e.InputPosition = input.Position
 	e.InputDigest = input.Digest
-	s.stopped = !s.each(e)
+	s.stopped = !s.yield(e)
 }

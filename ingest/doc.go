@@ -2,9 +2,9 @@
 //
 // [Import] and [Record] take one input on the caller's NATS connection. A [Recorder] does all that the
 // commands `tasklog ingest`, `run`, `exec` and `follow` do, and keeps frames in a folder while the log is
-// away. [Decode] needs no log at all.
+// unreachable. [Decode] needs no log at all.
 //
-// The format of an input is known by its content. Each frame is stored once and in order, however
+// The format of an input is detected from its content. Each frame is stored once and in order, however
 // often and by whomever the input is recorded. A projector must be running on the log, because it
 // tells recorders where their runs stand.
 //

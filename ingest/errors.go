@@ -9,7 +9,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
 )
 
-// The errors that callers can act on. Test for them with errors.Is.
+// These are the errors that callers can act on. Test for them with errors.Is.
 var (
 	// ErrInvalid means that an option or a setting is not valid. Nothing was started or stored.
 	ErrInvalid = errors.New("the settings are not valid")
@@ -28,7 +28,7 @@ var (
 	ErrNoOutputDir = errors.New("there is no folder for output files")
 )
 
-// invalidError is an [ErrInvalid] that says only what is wrong.
+// invalidError is an [ErrInvalid] whose message is only that of its cause.
 type invalidError struct{ error }
 
 func (e invalidError) Unwrap() []error { return []error{ErrInvalid, e.error} }

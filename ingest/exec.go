@@ -43,17 +43,18 @@ type ExecConfig struct {
 	// It is at least 1 KiB, and the default is 64 MiB.
 	MaxOutput int64
 
-	// The command's streams while it is in the foreground. As in os/exec, one that is nil is the null device.
+	// Stdin, Stdout and Stderr are the command's streams while it is in the foreground. As in os/exec,
+	// one that is nil is the null device.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
 }
 
-// ExecResult is how a command ended, or where it goes on.
+// ExecResult says how a command ended, or that it moved to the background.
 type ExecResult struct {
 	// Background is nil if the command ended in the foreground, with Exit. The Code of a time-out is 124.
 	Background *BackgroundTask
 	Exit       Exit
-	// MidLine is true if the standard output so far does not end with a line end.
+	// MidLine is true if the standard output so far does not end with a newline.
 	MidLine bool
 }
 
@@ -83,8 +84,11 @@ func (r *Recorder) Exec(ctx context.Context, config ExecConfig) (ExecResult, err
 		return ExecResult{}, fmt.Errorf("%w: %w", ErrNoOutputDir, err)
 	}
 	outcome, err := supervise.Call(ctx, supervise.CallConfig{
-		Job: job, Args: config.SupervisorArgs,
-		Stdin: config.Stdin, Stdout: cmp.Or(config.Stdout, io.Discard), Stderr: cmp.Or(config.Stderr, io.Discard),
+		Job:    job,
+		Args:   config.SupervisorArgs,
+		Stdin:  config.Stdin,
+		Stdout: cmp.Or(config.Stdout, io.Discard),
+		Stderr: cmp.Or(config.Stderr, io.Discard),
 	})
 	for _, message := range outcome.Messages {
 		r.notifyf("%s", message)
@@ -95,9 +99,15 @@ func (r *Recorder) Exec(ctx context.Context, config ExecConfig) (ExecResult, err
 // job checks the settings, and returns them as they are sent to the supervisor.
 func (c ExecConfig) job() (supervise.Job, error) {
 	job := supervise.Job{
-		Argv: c.Args, Title: c.Title, Command: shell.Quote(c.Args),
-		YieldAfter: c.YieldAfter, Timeout: c.Timeout, KillAfter: c.KillAfter, MaxOutput: cmp.Or(c.MaxOutput, defaultMaxOutput),
-		Labels: c.Labels, Redaction: c.redaction(c.Args),
+		Argv:       c.Args,
+		Title:      c.Title,
+		Command:    shell.Quote(c.Args),
+		YieldAfter: c.YieldAfter,
+		Timeout:    c.Timeout,
+		KillAfter:  c.KillAfter,
+		MaxOutput:  cmp.Or(c.MaxOutput, defaultMaxOutput),
+		Labels:     c.Labels,
+		Redaction:  c.redaction(c.Args),
 	}
 	switch {
 	case len(c.Args) == 0:
@@ -110,7 +120,7 @@ func (c ExecConfig) job() (supervise.Job, error) {
 		return job, invalidf("MaxOutput must be at least %d", outfile.MinLimit)
 	}
 	if c.OmitContent && len(c.Args) > 1 {
-		job.Command = shell.Quote(c.Args[:1]) + " " + redact.Omitted // the arguments may be a prompt
+		job.Command = shell.Quote(c.Args[:1]) + " " + redact.Omitted // The arguments may hold a prompt.
 	}
 	// A pattern that is not valid is the caller's error, so it is found here and not in the supervisor.
 	_, err := decoderOptions("", nil, redact.Config{KeepSecrets: true, Patterns: c.Redact})
@@ -141,7 +151,7 @@ func (r *Recorder) Supervise(ctx context.Context) error {
 		},
 		Disconnect: func() {
 			if nc := connection.Load(); nc != nil {
-				go nc.Close() // it can wait long for a server that is stuck
+				go nc.Close() // Close can block for a long time if the server is stuck.
 			}
 		},
 	})

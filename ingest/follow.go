@@ -30,11 +30,12 @@ type FollowConfig struct {
 
 // follower records the sessions of one agent that nobody wrapped.
 type follower struct {
-	// dir is the folder within the recorder's in which it remembers its place.
+	// dir is the folder within the recorder's that holds the follower's checkpoints.
 	dir    string
 	follow func(r *Recorder, ctx context.Context, target string, options decode.Options) error
 }
 
+// These folders are in existing recorders' folders, so their names cannot change.
 const (
 	claudeDir   = "claude"
 	opencodeDir = "follow"
@@ -46,18 +47,18 @@ var followers = map[tasklog.Source]follower{
 }
 
 // Follow records every session of an agent that nobody wrapped, as `tasklog follow` does, until ctx ends.
-// It remembers its place in the recorder's folder, so the next call goes on from there.
+// It keeps a checkpoint in the recorder's folder, so the next call goes on from there.
 // It returns nil when ctx ends, or [ErrSpooled] if the log lacks some frames then.
 func (r *Recorder) Follow(ctx context.Context, config FollowConfig) error {
-	follower, known := followers[config.Source]
+	agent, known := followers[config.Source]
 	if !known {
-		return invalidf("%.40q is no agent that can be followed", config.Source)
+		return invalidf("%.40q is not an agent that can be followed", config.Source)
 	}
 	decoding, err := config.forDecoder()
 	if err != nil {
 		return err
 	}
-	return follower.follow(r, ctx, config.Target, decoding)
+	return agent.follow(r, ctx, config.Target, decoding)
 }
 
 // followClaude needs no spool, because Claude Code's own files keep what the log lacks.
@@ -84,7 +85,7 @@ func (r *Recorder) followOpencode(ctx context.Context, url string, options decod
 	if err != nil {
 		return invalidError{err}
 	}
-	options.Opened.Host, _ = os.Hostname() // it is left out if it cannot be found out
+	options.Opened.Host, _ = os.Hostname() // An unknown host is left out.
 	connected := make(chan *nats.Conn, 1)
 	// The sink outlives ctx, to deliver the close of each run.
 	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{}, func(js jetstream.JetStream) { connected <- js.Conn() })
@@ -97,10 +98,10 @@ func (r *Recorder) followOpencode(ctx context.Context, url string, options decod
 		LogName:       r.config.LogName,
 		Notify:        r.notifyf,
 	})
-	undelivered := r.closeSink(sink)
-	if err != nil && undelivered != nil {
-		// It is not wrapped, so that nobody takes this failure for a harmless ErrSpooled.
-		return fmt.Errorf("%w\n%s", err, undelivered.Error())
+	flushErr := r.closeSink(sink)
+	if err != nil && flushErr != nil {
+		// flushErr is not wrapped, so that a caller does not mistake this failure for a harmless ErrSpooled.
+		return fmt.Errorf("%w\n%s", err, flushErr.Error())
 	}
-	return cmp.Or(err, undelivered)
+	return cmp.Or(err, flushErr)
 }

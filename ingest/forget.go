@@ -18,8 +18,9 @@ import (
 )
 
 // Forget removes from the recorder's folder all that it holds of some runs, such as pruned ones: their
-// frames in spools, the output files of their commands, and what followers remember of them. Only each
-// run's ID and Session are used. A spool that a live recorder holds is left as it is, and is an error.
+// frames in spools, the output files of their commands, and the followers' checkpoints that name them.
+// Only each run's ID and Session are used. A spool that a live recorder holds is left as it is, and is
+// reported as an error.
 func (r *Recorder) Forget(runs ...tasklog.Run) error {
 	if r.config.Dir == "" {
 		return nil
@@ -34,23 +35,27 @@ func (r *Recorder) Forget(runs ...tasklog.Run) error {
 	if held != nil {
 		errs = append(errs, fmt.Errorf("a recorder still holds frames of a pruned run in %s", strings.Join(held, ", ")))
 	}
-	// What followers remember can be had again from the agents' own files.
+	mentionsRuns := func(path string) bool { return mentions(path, ids) }
+	// A whole checkpoint can be removed, because a follower can read the agent's own records again.
 	for _, follower := range followers {
-		errs = append(errs, removeFiles(r.subdir(follower.dir), func(path string) bool { return mentions(path, ids) }))
+		errs = append(errs, removeFiles(r.subdir(follower.dir), mentionsRuns))
 	}
-	// The output of a command holds the frames of an agent that it ran, too. Its session's id is a ULID.
+	// An output file belongs to the run of its command, whose session id is always a ULID. If the command was
+	// an agent, the file also holds the frames of that agent's runs.
 	commands := slices.DeleteFunc(slices.Clone(runs), func(run tasklog.Run) bool { return len(run.Session) != ulid.EncodedSize })
-	isOfRuns := func(path string) bool { return isOutputOf(path, commands) || mentions(path, ids) }
-	return errors.Join(append(errs, removeFiles(string(outfile.In(r.config.Dir)), isOfRuns))...)
+	belongsToRuns := func(path string) bool { return isOutputOf(path, commands) || mentionsRuns(path) }
+	errs = append(errs, removeFiles(string(outfile.In(r.config.Dir)), belongsToRuns))
+	return errors.Join(errs...)
 }
 
-func removeFiles(folder string, doomed func(path string) bool) error {
+// removeFiles removes the entries of a folder that match. A missing folder is not an error.
+func removeFiles(folder string, matches func(path string) bool) error {
 	entries, err := os.ReadDir(folder)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		if path := filepath.Join(folder, entry.Name()); doomed(path) {
+		if path := filepath.Join(folder, entry.Name()); matches(path) {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
@@ -59,7 +64,7 @@ func removeFiles(folder string, doomed func(path string) bool) error {
 
 // mentions reports whether a file has one of the ids as a JSON string.
 func mentions(path string, ids map[string]bool) bool {
-	text, _ := os.ReadFile(path) // one that is gone mentions nothing
+	text, _ := os.ReadFile(path) // A file that cannot be read mentions nothing.
 	for word := range bytes.SplitSeq(text, []byte(`"`)) {
 		if ids[string(word)] {
 			return true

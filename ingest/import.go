@@ -19,11 +19,11 @@ import (
 )
 
 const (
-	// lastWordsTimeout is how long a pipe is still read after its context has ended. An interrupt reaches the
-	// agent at the other end too, and what it says then tells how its tasks ended.
-	lastWordsTimeout = time.Second
+	// pipeGracePeriod is how long a pipe is still read after its context has ended. An interrupt reaches the
+	// agent at the other end too, and its last frames say how its tasks ended.
+	pipeGracePeriod = time.Second
 	// bundleConnectTimeout is how long a bundle waits for the log. Unlike an agent's output it is not spooled,
-	// because it can be given again.
+	// because the user can import it again.
 	bundleConnectTimeout = 15 * time.Second
 )
 
@@ -55,7 +55,8 @@ func (r *Recorder) Import(ctx context.Context, config ImportConfig) (Report, err
 		return Report{}, err
 	}
 	reader := inputReader{
-		options: decoding, closed: decode.CloseUnless(config.KeepOpen),
+		options: decoding,
+		closed:  decode.CloseUnless(config.KeepOpen),
 		restore: func(bundle io.Reader) (decode.Tally, error) { return r.restore(ctx, bundle, decoding) },
 	}
 	var inputs []*decode.File
@@ -84,6 +85,7 @@ func (r *Recorder) Import(ctx context.Context, config ImportConfig) (Report, err
 	return report, errors.Join(report.Failures...)
 }
 
+// listInputs returns the files that config.Paths name or contain. It fails if there is no input at all.
 func listInputs(config ImportConfig) ([]*decode.File, error) {
 	if len(config.Paths) == 0 && config.Stdin == nil {
 		return nil, invalidf("there is nothing to import: give Paths or Stdin")
@@ -93,10 +95,13 @@ func listInputs(config ImportConfig) ([]*decode.File, error) {
 		roots[i] = claude.ImportRoot(path)
 	}
 	files, err := decode.ListFiles(roots)
-	if err == nil && len(files) == 0 && config.Stdin == nil {
+	if err != nil {
+		return nil, err
+	}
+	if len(files) == 0 && config.Stdin == nil {
 		return nil, fmt.Errorf("there are no files in %s", strings.Join(config.Paths, ", "))
 	}
-	return files, err
+	return files, nil
 }
 
 // importPipe records an input that may be an agent that is running, and so must not be held up.
@@ -109,21 +114,22 @@ func (r *Recorder) importPipe(ctx context.Context, reader inputReader, config Im
 	reader.options.Opened.Heartbeat = !config.KeepOpen
 
 	// A read cannot be interrupted, so the input passes through a pipe that can be closed.
-	input, feed := io.Pipe()
-	defer input.Close()
+	readEnd, writeEnd := io.Pipe()
+	defer readEnd.Close()
 	go func() {
-		_, err := io.Copy(feed, pipe)
-		feed.CloseWithError(err)
+		_, err := io.Copy(writeEnd, pipe)
+		writeEnd.CloseWithError(err)
 	}()
-	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(lastWordsTimeout, func() { feed.Close() }) })
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(pipeGracePeriod, func() { writeEnd.Close() }) })
 	defer stopWatching()
 
 	piped := &decode.File{Path: "standard input"}
-	piped.Tally, piped.Err = reader.read(input)
+	piped.Tally, piped.Err = reader.read(readEnd)
 	return piped, r.closeSink(sink)
 }
 
-// importFiles records files, and returns those that were read and how many sessions did not need to be.
+// importFiles records files, including Claude Code's sessions. It returns the files that were read,
+// and the number of sessions that were skipped as unchanged.
 func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed []*decode.File, config ImportConfig) (read []*decode.File, unchanged int, err error) {
 	r.beforeFlush()
 	js, err := r.connect(ctx)
@@ -141,9 +147,13 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 
 	importer := appender.NewImporter(ctx, js)
 	reader.sink = importer
-	err = reader.readFiles(files, progress)
-	if err = cmp.Or(importer.Close(), err); err != nil || len(sessions) == 0 {
+	readErr := reader.readFiles(files, progress)
+	storeErr := importer.Close()
+	if err := cmp.Or(storeErr, readErr); err != nil {
 		return files, 0, err
+	}
+	if len(sessions) == 0 {
+		return files, 0, nil
 	}
 	backfill := r.claudeConfig(js, reader.options)
 	backfill.KeepOpen = config.KeepOpen
@@ -155,21 +165,21 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 // restore imports a bundle. If that comes through a pipe, the recorder may not have connected yet.
 func (r *Recorder) restore(ctx context.Context, bundle io.Reader, options decode.Options) (decode.Tally, error) {
 	r.beforeFlush()
-	connecting, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
+	connectCtx, cancel := context.WithTimeout(ctx, bundleConnectTimeout)
 	defer cancel()
 	var delay backoff.Delay
 	for {
-		js, err := r.connect(connecting)
+		js, err := r.connect(connectCtx)
 		if err == nil {
 			return restore.Import(ctx, js, bundle, options)
 		}
-		if delay.Wait(connecting) != nil {
+		if delay.Wait(connectCtx) != nil {
 			return decode.Tally{}, fmt.Errorf("nothing was imported, because the log cannot be reached: %w", err)
 		}
 	}
 }
 
-// byteProgress counts the bytes that are written to it. It is safe for concurrent use.
+// byteProgress reports how many bytes have been written to it or added. It is safe for concurrent use.
 type byteProgress struct {
 	done   atomic.Int64
 	total  int64

@@ -24,21 +24,24 @@ func Import(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 	}
 	importer := appender.NewImporter(ctx, js)
 	reader := inputReader{
-		sink: importer, options: decoding, closed: decode.CloseUnless(options.KeepOpen),
+		sink:    importer,
+		options: decoding,
+		closed:  decode.CloseUnless(options.KeepOpen),
 		restore: func(bundle io.Reader) (decode.Tally, error) { return restore.Import(ctx, js, bundle, decoding) },
 	}
-	tally, err := reader.read(input)
-	if err = cmp.Or(importer.Close(), err); err != nil {
+	tally, readErr := reader.read(input)
+	storeErr := importer.Close()
+	if err := cmp.Or(storeErr, readErr); err != nil {
 		return Report{}, err
 	}
-	return reportOnOne(tally)
+	return singleInputReport(tally)
 }
 
 // Record records the output of an agent that is running, up to its end, and never makes it wait.
-// While the log is away, up to 16 MiB of frames wait in memory; past that the run shows a gap.
+// While the log is unreachable, up to 16 MiB of frames wait in memory; past that the run shows a gap.
 // At the end it waits up to 10 seconds for the log, and then fails with [ErrUndelivered].
 //
-// Frames without a time of their own get that of their arrival. Unless KeepOpen is set, it sends
+// Frames without a time of their own get the time at which they arrived. Unless KeepOpen is set, it sends
 // heartbeats, so that the run is marked lost if this process dies.
 func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, options Options) (Report, error) {
 	decoding, err := options.forDecoder()
@@ -50,9 +53,10 @@ func Record(ctx context.Context, js jetstream.JetStream, input io.Reader, option
 	recorder := NewRecorder(Config{JetStream: js})
 	sink := recorder.newSink(ctx, spool.SinkConfig{}, nil)
 	reader := inputReader{sink: sink, options: decoding, closed: decode.CloseUnless(options.KeepOpen)}
-	tally, err := reader.read(input)
-	if err = cmp.Or(recorder.closeSink(sink), err); err != nil {
+	tally, readErr := reader.read(input)
+	storeErr := recorder.closeSink(sink)
+	if err := cmp.Or(storeErr, readErr); err != nil {
 		return Report{}, err
 	}
-	return reportOnOne(tally)
+	return singleInputReport(tally)
 }

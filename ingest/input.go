@@ -18,9 +18,10 @@ import (
 type inputReader struct {
 	sink    appender.Sink
 	options decode.Options
-	// closed is as for [decode.All].
+	// closed is called at the end of an input. It returns how to close the input's runs, or nil to leave them open.
 	closed func() *stored.Closed
-	// restore takes over an input that turns out to be a bundle. If it is nil, that is an input without frames.
+	// restore takes over an input that turns out to be a bundle. If it is nil, a bundle counts as an input
+	// without frames.
 	restore func(io.Reader) (decode.Tally, error)
 }
 
@@ -29,18 +30,20 @@ func (r inputReader) read(input io.Reader) (decode.Tally, error) {
 	text := bufio.NewReaderSize(frames.Decode(input), 64)
 	switch {
 	case startsWith(text, spool.Magic):
-		held, err := spool.Replay(text, r.sink)
-		return decode.Tally{Recordings: held.Recordings, Broken: held.Broken, Notes: held.Notes}, err
+		replayed, err := spool.Replay(text, r.sink)
+		return decode.Tally{Recordings: replayed.Recordings, Broken: replayed.Broken, Notes: replayed.Notes}, err
 	case r.restore != nil && startsWith(text, bundle.Magic):
 		return r.restore(text)
 	}
 	return decode.All(r.sink, text, r.options, r.closed)
 }
 
-// startsWith waits for no more input than it takes to tell, because the input may be a live agent.
+// startsWith reports whether text starts with magic, and consumes nothing. It peeks one byte further at a time,
+// because the input may be a live agent and waiting for more than is needed could block.
 func startsWith(text *bufio.Reader, magic string) bool {
 	for n := 1; n <= len(magic); n++ {
-		if head, _ := text.Peek(n); string(head) != magic[:n] { // the next read reports any error
+		head, _ := text.Peek(n) // The next read reports any error.
+		if string(head) != magic[:n] {
 			return false
 		}
 	}
@@ -50,14 +53,14 @@ func startsWith(text *bufio.Reader, magic string) bool {
 // readFiles records files, and notes in each what it held or why it could not be read. Every byte read is
 // also written to progress. It fails only if the sink does.
 func (r inputReader) readFiles(files []*decode.File, progress io.Writer) error {
-	guard := &failureGuard{Sink: r.sink}
-	r.sink = guard
+	sink := &stickyErrorSink{Sink: r.sink}
+	r.sink = sink
 	for _, file := range files {
 		if file.Err == nil {
 			file.Tally, file.Err = r.readFile(file.Path, progress)
 		}
-		if guard.err != nil {
-			return guard.err
+		if sink.err != nil {
+			return sink.err
 		}
 	}
 	return nil
@@ -73,15 +76,16 @@ func (r inputReader) readFile(path string, progress io.Writer) (decode.Tally, er
 	return r.read(io.TeeReader(file, progress))
 }
 
-// failureGuard tells a failure of the sink, which ends an import, from one of a file.
-type failureGuard struct {
+// stickyErrorSink keeps the first error of a sink, and fails every later Put with it. That lets an import
+// distinguish a failure of the sink, which ends it, from a failure of one file, which does not.
+type stickyErrorSink struct {
 	appender.Sink
 	err error
 }
 
-func (g *failureGuard) Put(step appender.Step) error {
-	if g.err == nil {
-		g.err = g.Sink.Put(step)
+func (s *stickyErrorSink) Put(step appender.Step) error {
+	if s.err == nil {
+		s.err = s.Sink.Put(step)
 	}
-	return g.err
+	return s.err
 }

@@ -50,6 +50,7 @@ func (o Options) forDecoder() (decode.Options, error) {
 	return decoderOptions(o.Name, o.Labels, o.redaction(nil))
 }
 
+// decoderOptions returns the options of a decoder. It fails with [ErrInvalid] if a pattern is not valid.
 func decoderOptions(name string, labels map[string]string, redaction redact.Config) (decode.Options, error) {
 	redactor, err := redact.New(redaction)
 	if err != nil {
@@ -58,11 +59,11 @@ func decoderOptions(name string, labels map[string]string, redaction redact.Conf
 	return decode.Options{Opened: stored.Opened{Input: name, Labels: redactor.Labels(labels)}, Redact: redactor.Frame}, nil
 }
 
-// alwaysLive is the Live of a decoder whose frames arrive as they are emitted.
+// alwaysLive is the value of [decode.Options.Live] for an input whose frames arrive as they are emitted.
 func alwaysLive() bool { return true }
 
-// describeProcess notes where a command runs. Of the command itself it keeps only the program,
-// because the arguments hold the prompt. Whatever cannot be found out is left out.
+// describeProcess sets up options for the live output of a command, and adds its host, folder and git commit
+// where those can be found. It keeps only the name of the program, because the arguments may hold a prompt.
 func describeProcess(ctx context.Context, options *decode.Options, argv []string) {
 	options.Live = alwaysLive
 	opened := &options.Opened

@@ -17,7 +17,7 @@ import (
 const (
 	defaultSpoolLimit   = 256 << 20
 	defaultFlushTimeout = 10 * time.Second
-	// drainTimeout bounds the time that goes to earlier recorders' spools.
+	// drainTimeout bounds the time that is spent on delivering earlier recorders' spools.
 	drainTimeout = 30 * time.Second
 )
 
@@ -25,19 +25,19 @@ const (
 type Config struct {
 	// JetStream is the connection to the log.
 	JetStream jetstream.JetStream
-	// Connect is for a log that may be away at first. It is called when the log is needed, and not again once
+	// Connect is for a log that may be unreachable at first. It is called when the log is needed, and not again once
 	// it has succeeded. While an agent is being recorded, that happens in the background and is retried.
 	Connect func(context.Context) (jetstream.JetStream, error)
 
-	// Dir is a folder for spools, output files and what followers remember. Any number of recorders may share
+	// Dir is a folder for spools, output files and followers' checkpoints. Any number of recorders may share
 	// one. If it is empty, up to 16 MiB of frames wait in memory, and [Recorder.Exec] cannot be used.
 	Dir string
 	// LogName tells apart the logs whose recorders share a Dir. A spool drains only to the log that it names.
 	LogName string
-	// SpoolLimit is the most bytes in one spool. Past it, frames are given up and the run shows a gap.
+	// SpoolLimit is the size limit of one spool in bytes. Past it, frames are dropped and the run shows a gap.
 	// The default is 256 MiB.
 	SpoolLimit int64
-	// FlushTimeout is how long the log is waited for once a live input has ended. The default is 10 seconds.
+	// FlushTimeout is how long to wait for the log once a live input has ended. The default is 10 seconds.
 	FlushTimeout time.Duration
 
 	// Notify, if not nil, is given sentences for the user, such as that frames are waiting for the log.
@@ -87,6 +87,7 @@ func (r *Recorder) Drain(ctx context.Context) (frames int, err error) {
 // Spools returns the paths of the spools in the recorder's folder that hold frames, whichever log they are for.
 func (r *Recorder) Spools() []string { return r.spools().Waiting() }
 
+// connect returns the connection to the log, and makes it if there is none yet.
 func (r *Recorder) connect(ctx context.Context) (jetstream.JetStream, error) {
 	r.connecting.Lock()
 	defer r.connecting.Unlock()
@@ -123,7 +124,8 @@ func (r *Recorder) notifyf(format string, args ...any) {
 }
 
 // newSink returns the sink for an input that cannot wait. It connects in the background, so nothing about
-// the log can hold up the agent. Then it calls connected, if that is not nil, before it sends anything.
+// the log can hold up the agent. Once it has a connection, and before it sends anything, it calls connected if that
+// is not nil.
 func (r *Recorder) newSink(ctx context.Context, config spool.SinkConfig, connected func(jetstream.JetStream)) *spool.Sink {
 	config.Spools = r.spools()
 	config.Warn = r.config.Notify
@@ -142,7 +144,7 @@ func (r *Recorder) newSink(ctx context.Context, config spool.SinkConfig, connect
 	return spool.NewSink(ctx, config)
 }
 
-// closeSink waits for the log to take the rest, within the recorder's time-out.
+// closeSink waits up to FlushTimeout for the log to store what the sink still holds.
 func (r *Recorder) closeSink(sink *spool.Sink) error {
 	r.beforeFlush()
 	return sink.Close(r.config.FlushTimeout)

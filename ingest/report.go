@@ -11,7 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// Report is what some inputs held.
+// Report says what some inputs held, and how much of that was recorded.
 type Report struct {
 	// Runs holds the ids of their runs. Pruned ones are left out, and are not recorded again.
 	Runs []string
@@ -27,7 +27,7 @@ type Report struct {
 
 	// Inputs counts the inputs that held an agent's frames, and OtherFiles the files in folders that held none.
 	Inputs, OtherFiles int
-	// PrunedRuns counts the runs that were passed over because they were pruned.
+	// PrunedRuns counts the runs that were skipped because they were pruned.
 	PrunedRuns int
 	// UnchangedSessions counts the sessions in an agent's folder that were not read, because the log has all of them.
 	UnchangedSessions int
@@ -35,40 +35,42 @@ type Report struct {
 	Failures []error
 }
 
-// newReport counts what became of inputs. Their sinks must have been closed without an error.
+// newReport adds up the results of inputs. Their sinks must have been closed without an error.
 func newReport(inputs []*decode.File, unchangedSessions int) Report {
 	report := Report{UnchangedSessions: unchangedSessions}
-	var firstPassedOver error
+	var firstSkipped error
 	for _, input := range inputs {
 		noFrames := input.Tally.NoFrames()
 		err := cmp.Or(input.Err, noFrames)
 		if err != nil && input.Path != "" {
 			err = fmt.Errorf("%s: %w", input.Path, err)
 		}
+		// A file that was only found in a folder does not have to hold frames.
 		if input.Found && errors.Is(err, ErrNoFrames) {
 			report.OtherFiles++
-			firstPassedOver = cmp.Or(firstPassedOver, err)
+			firstSkipped = cmp.Or(firstSkipped, err)
 			continue
 		}
 		if err != nil {
 			report.Failures = append(report.Failures, err)
 		}
-		// Only a caller with one input is told what an input without frames held.
+		// The lines of an input without frames are counted only if it is the single input, which has no path.
 		if noFrames == nil || input.Path == "" {
 			report.add(input)
 		}
 	}
-	if report.Inputs+report.UnchangedSessions == 0 && report.Failures == nil && firstPassedOver != nil {
-		report.Failures = []error{fmt.Errorf("none of %s could be recorded. The first, %w", textfmt.Count(report.OtherFiles, "file"), firstPassedOver)}
+	onlySkippedFiles := report.OtherFiles > 0 && report.Inputs == 0 && report.UnchangedSessions == 0 && report.Failures == nil
+	if onlySkippedFiles {
+		report.Failures = []error{fmt.Errorf("none of %s could be recorded. The first, %w", textfmt.Count(report.OtherFiles, "file"), firstSkipped)}
 	}
 	report.Runs = withoutRepeats(report.Runs)
 	return report
 }
 
-// reportOnOne is [newReport] for one input that has no path. Its error is the first failure.
-func reportOnOne(tally decode.Tally) (Report, error) {
+// singleInputReport is [newReport] for one input that has no path. Its error is the first failure.
+func singleInputReport(tally decode.Tally) (Report, error) {
 	report := newReport([]*decode.File{{Tally: tally}}, 0)
-	// The error does not lead a program to a run that was rewritten, so the report names that too.
+	// A rewritten run is listed too, because a program cannot get the run's id from the error.
 	for _, recording := range tally.Recordings {
 		if errors.Is(recording.Result.Err, ErrRewritten) {
 			report.Runs = append(report.Runs, recording.ID)
@@ -77,6 +79,7 @@ func reportOnOne(tally decode.Tally) (Report, error) {
 	return report, cmp.Or(report.Failures...)
 }
 
+// add adds the counts, notes and runs of one input.
 func (r *Report) add(input *decode.File) {
 	tally := &input.Tally
 	if tally.NoFrames() == nil {
@@ -87,7 +90,7 @@ func (r *Report) add(input *decode.File) {
 	r.Unusable += tally.Broken + tally.Refused
 	r.Refused += tally.Refused
 	for _, note := range tally.Notes {
-		r.Notes = append(r.Notes, prefixOf(input)+note)
+		r.Notes = append(r.Notes, messagePrefix(input)+note)
 	}
 	for _, recording := range tally.Recordings {
 		result := recording.Result
@@ -106,14 +109,15 @@ func (r *Report) add(input *decode.File) {
 	}
 }
 
-// prefixOf returns what a message about an input starts with.
-func prefixOf(input *decode.File) string {
+// messagePrefix returns the start of a message about an input.
+func messagePrefix(input *decode.File) string {
 	if input.Path == "" {
 		return ""
 	}
 	return input.Path + ": "
 }
 
+// withoutRepeats keeps the first occurrence of each id, in order. It reuses the slice.
 func withoutRepeats(ids []string) []string {
 	seen := make(map[string]bool, len(ids))
 	return slices.DeleteFunc(ids, func(id string) bool {

@@ -32,22 +32,22 @@ type RunConfig struct {
 	Options
 	// Args is the program and its arguments. It runs with this process's environment and folder.
 	Args []string
-	// The agent's streams. As in os/exec, one that is nil is the null device.
+	// Stdin, Stdout and Stderr are the agent's streams. As in os/exec, one that is nil is the null device.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Observe, if not nil, is given each event as [Decode] would yield it, whether or not the log is there.
+	// Observe, if not nil, is given each event as [Decode] would yield it, whether or not the log is reachable.
 	// Its calls come one at a time, and have ended when Run returns.
 	Observe func(tasklog.Event)
 }
 
-// RunResult is what became of an agent and its recording.
+// RunResult is the outcome of an agent and of its recording.
 type RunResult struct {
 	// Started is false if there was no process.
 	Started bool
 	Exit    Exit
 	// Report is empty unless the log has taken everything.
 	Report Report
-	// Incomplete is true if some frames had to be given up, so that neither the log nor a spool has them.
+	// Incomplete is true if some frames had to be dropped, so that neither the log nor a spool has them.
 	Incomplete bool
 }
 
@@ -77,7 +77,7 @@ func (r *Recorder) Run(ctx context.Context, config RunConfig) (RunResult, error)
 	ctx = context.WithoutCancel(ctx)
 	describeProcess(ctx, &decoding, config.Args)
 	result, err := r.recordAgent(ctx, child, relay, decoding, config.Observe)
-	_, _ = io.Copy(io.Discard, child) // in case the recording gave up early
+	_, _ = io.Copy(io.Discard, child) // The child would block if the recording had stopped reading early.
 	result.Started = true
 	result.Exit = Exit(child.Wait())
 	return result, err
@@ -110,7 +110,7 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 	listener := process.NewControlListener(ctx, relay.HandleControl)
 	defer listener.Close()
 	spooler := r.newSink(ctx, spool.SinkConfig{}, listener.Connect)
-	sink := observed(spooler, observe)
+	sink := withObserver(spooler, observe)
 	emptyRun := decode.NewEmptyRun(options)
 
 	reader := inputReader{sink: sink, options: options, closed: func() *stored.Closed {
@@ -123,27 +123,28 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 	}
 	tally, err := reader.read(child)
 	if noFrames := tally.NoFrames(); noFrames != nil {
-		// That the process ran and said nothing is worth knowing too.
+		// A process that emitted no frames still gets a run, so that the log shows that it ran.
 		err = errors.Join(err, noFrames, emptyRun.Close(sink, *reader.closed()))
 	}
 	for _, note := range tally.Notes {
 		r.notifyf("%s", note)
 	}
 
-	undelivered := r.closeSink(spooler)
+	flushErr := r.closeSink(spooler)
 	result := RunResult{Incomplete: spooler.Lost()}
-	if undelivered != nil {
-		return result, errors.Join(err, undelivered)
+	if flushErr != nil {
+		return result, errors.Join(err, flushErr)
 	}
-	result.Report, _ = reportOnOne(tally) // its failures are among those that are joined here
+	result.Report, _ = singleInputReport(tally) // Its failures are among the errors that are joined here.
 	for _, recording := range tally.Recordings {
 		err = errors.Join(err, recording.Result.Err)
 	}
 	return result, err
 }
 
-// observed returns a sink that shows each step's events to observe, unless that is nil, and passes the step on.
-func observed(next appender.Sink, observe func(tasklog.Event)) appender.Sink {
+// withObserver returns a sink that gives each step's events to observe, and then passes the step to next.
+// If observe is nil, it returns next.
+func withObserver(next appender.Sink, observe func(tasklog.Event)) appender.Sink {
 	if observe == nil {
 		return next
 	}
@@ -153,6 +154,7 @@ func observed(next appender.Sink, observe func(tasklog.Event)) appender.Sink {
 	})}
 }
 
+// teeSink puts each step into two sinks.
 type teeSink struct{ observer, next appender.Sink }
 
 func (s teeSink) Put(step appender.Step) error {
