@@ -103,7 +103,8 @@ func TestASequenceGapIsLoggedAndFilled(t *testing.T) {
 
 func TestFirstFollowerFindsWorkInProgress(t *testing.T) {
 	f := newFixture(t, v2)
-	old := strings.Replace(f.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`), `"ran":1`, `"ran":`, 1)
+	// This call ended long before the follower started, so it must not be recorded.
+	old := strings.Replace(f.call("root", "c0", "shell", `{"command":"ls"}`, `{"exit":0}`), `"ran":1`, `"completed":999999999999,"ran":`, 1)
 	f.history("root", f.call("root", "c2", "subagent", `{"description":"Look"}`, ""), old)
 	f.history("kid", f.call("kid", "c3", "shell", `{"command":"rm x"}`, ""))
 	f.answer("/api/session/active", `{"data":{"root":{},"kid":{}}}`)
