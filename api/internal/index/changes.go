@@ -9,93 +9,133 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-// Changes returns the latest state of each task that changed after a cursor, in order of change.
-// It keeps nothing about the watcher, so a slow one costs nothing and any service can go on.
-func (x *Index) Changes(ctx context.Context, by *tasklog.Filter, text tasklog.Cursor) (page ChangePage, err error) {
-	f, err := x.compile(by)
+// Changes returns the latest state of each task that changed after a cursor, in order of change. For a cursor
+// from which it cannot go on, it returns a reset and starts over with every task.
+//
+// It keeps nothing about the watcher, so a slow one costs nothing and any service can answer the next request.
+func (x *Index) Changes(ctx context.Context, spec *tasklog.Filter, after tasklog.Cursor) (ChangePage, error) {
+	var page ChangePage
+	f, err := x.compileFilter(spec)
 	if err != nil {
 		return page, err
 	}
-	if by.Current || !by.SilentSince.IsZero() {
+	if spec.Current || !spec.SilentSince.IsZero() {
 		return page, protocol.ErrInvalid.Withf("a watch cannot filter by the current list or by silence, which change while a task does not")
 	}
-	from, err := parseCursor(text)
+	requested, err := parseCursor(after)
 	if err != nil {
 		return page, err
 	}
-	standing, err := x.standingOf(ctx, from)
-	if err != nil || standing == ahead {
-		page.Cursor = text
+	state, err := x.classifyCursor(ctx, requested)
+	if err != nil || state == cursorAhead {
+		page.Cursor = after
 		return page, err
 	}
 
 	x.mu.RLock()
-	cursor := x.cursorAt(from.revision, from.floor)
-	if standing == stale {
-		cursor = x.cursorAt(0, x.revision)
-		page.Changes = append(page.Changes, Change{Change: tasklog.Change{Type: tasklog.ChangeReset, Cursor: cursor.at(0)}})
+	start := x.newCursor(requested.revision, requested.floor)
+	if state == cursorStale {
+		start = x.newCursor(0, x.revision)
+		reset := tasklog.Change{Type: tasklog.ChangeReset, Cursor: start.encode()}
+		page.Changes = append(page.Changes, Change{Change: reset})
 	}
-	picks, end := x.changedAfter(f, cursor.revision, cursor.floor)
+	results, end := x.changesAfter(f, start)
 	page.More = end < x.revision
 	x.mu.RUnlock()
 
-	n, err := x.fetch(ctx, picks)
+	fetched, err := x.fetchWholeRevisions(ctx, results)
 	if err != nil {
 		return page, err
 	}
-	// Picks of one revision stay together, since a cursor cannot stand between them.
-	for n < len(picks) && picks[n].revision == picks[n-1].revision {
-		if _, err := x.fetch(ctx, picks[n:n+1]); err != nil {
-			return page, err
-		}
-		n++
+	if fetched < len(results) {
+		end = results[fetched-1].revision
+		page.More = true
 	}
-	if n < len(picks) {
-		end, page.More = picks[n-1].revision, true
-	}
-	for i, p := range picks[:n] {
-		change := Change{Change: tasklog.Change{Type: tasklog.ChangeRemoved, Cursor: cursor.at(p.revision), ID: p.id}}
-		if i+1 < n && picks[i+1].revision == p.revision {
-			change.Cursor = cursor.at(p.revision - 1)
-		}
-		switch {
-		case p.newer:
-			page.More = true // it comes in its later place
-			continue
-		case p.record != nil:
-			change.Type = tasklog.ChangeTask
-			change.Task = p.record.View
-		}
-		page.Changes = append(page.Changes, change)
-	}
-	page.Cursor = cursor.at(end)
+	page.addResults(results[:fetched], start)
+	page.Cursor = start.at(end).encode()
 	return page, nil
 }
 
-// changedAfter picks the changes to send, and returns the revision up to which it has looked.
-// A pick without a key is a removal.
-func (x *Index) changedAfter(f *filter, after, floor uint64) (picks []*pick, end uint64) {
-	from, _ := slices.BinarySearchFunc(x.changes, after+1, func(c change, revision uint64) int { return cmp.Compare(c.revision, revision) })
-	for _, c := range x.changes[from:] {
-		if c.stale() {
+// changesAfter returns about a page of the changes that a watcher needs, and the revision up to which it has
+// looked. It must be called with the lock held.
+func (x *Index) changesAfter(f *filter, start cursor) (results []*result, end uint64) {
+	first, _ := slices.BinarySearchFunc(x.changes, start.revision+1, func(c change, revision uint64) int {
+		return cmp.Compare(c.revision, revision)
+	})
+	for _, changed := range x.changes[first:] {
+		if changed.isStale() {
 			continue
 		}
-		// A copy is hidden or shown on account of its original, with no change of its own.
-		if r := c.row; r.namesake != nil && c.revision > floor {
-			for _, other := range x.namesakes(r.taskID(), maxNamesakes) {
-				if other.original == r && !f.passes(other) && f.mayHavePassed(other) {
-					picks = append(picks, &pick{id: formatID(other.id), revision: c.revision})
-				}
-			}
+		r := changed.row
+		needsRemovals := changed.revision > start.floor
+		mayHaveCopies := r.nextInBucket != nil
+		if needsRemovals && mayHaveCopies {
+			results = x.appendCopyRemovals(results, f, r)
 		}
-		if f.passes(c.row) {
-			picks = append(picks, x.pick(c.row))
-		} else if c.revision > floor && f.mayHavePassed(c.row) {
-			picks = append(picks, &pick{id: formatID(c.row.id), revision: c.revision})
+		if f.selects(r) {
+			results = append(results, x.taskResult(r))
+		} else if needsRemovals && f.mayHaveSelected(r) {
+			results = append(results, removalResult(r, changed.revision))
 		}
-		if len(picks) >= protocol.MaxLimit {
-			return picks, c.revision
+		if len(results) >= protocol.MaxLimit {
+			return results, changed.revision
 		}
 	}
-	return picks, max(x.revision, after)
+	return results, max(x.revision, start.revision)
+}
+
+// appendCopyRemovals adds a removal for each hidden copy of a row that the watcher may hold. A task becomes
+// a copy through a change of its original and has no change of its own, so the removal takes the
+// original's revision.
+func (t *table) appendCopyRemovals(results []*result, f *filter, original *row) []*result {
+	for _, other := range t.rowsWithTaskID(original.taskID()) {
+		if other.original == original && !f.selects(other) && f.mayHaveSelected(other) {
+			results = append(results, removalResult(other, original.revision))
+		}
+	}
+	return results
+}
+
+// fetchWholeRevisions is like fetch, but it never stops between two results of one revision, because no
+// cursor can point there.
+func (x *Index) fetchWholeRevisions(ctx context.Context, results []*result) (int, error) {
+	fetched, err := x.fetch(ctx, results)
+	if err != nil {
+		return 0, err
+	}
+	for fetched < len(results) && results[fetched].revision == results[fetched-1].revision {
+		if _, err := x.fetch(ctx, results[fetched:fetched+1]); err != nil {
+			return 0, err
+		}
+		fetched++
+	}
+	return fetched, nil
+}
+
+// addResults adds a change for each fetched result, with a cursor derived from start.
+func (p *ChangePage) addResults(results []*result, start cursor) {
+	for i, fetched := range results {
+		if fetched.superseded {
+			// The task will be sent at its newer revision.
+			p.More = true
+			continue
+		}
+		// Only the last change of a revision moves the cursor past it. A watcher that stops before that
+		// one gets the whole revision again.
+		completed := fetched.revision
+		isLastOfRevision := i+1 == len(results) || results[i+1].revision != fetched.revision
+		if !isLastOfRevision {
+			completed--
+		}
+		next := Change{Change: tasklog.Change{
+			Type:   tasklog.ChangeRemoved,
+			Cursor: start.at(completed).encode(),
+			ID:     fetched.id,
+		}}
+		if fetched.record != nil {
+			next.Type = tasklog.ChangeTask
+			next.Task = fetched.record.View
+		}
+		p.Changes = append(p.Changes, next)
+	}
 }

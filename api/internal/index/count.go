@@ -1,51 +1,63 @@
 package index
 
-import (
-	"github.com/tasklog-dev/tasklog"
-)
+import "github.com/tasklog-dev/tasklog"
 
-// Count fills in what the index knows of a log's health. Copies are not counted.
-func (x *Index) Count(health *tasklog.Health) {
+// FillHealth sets the counts of tasks, runs, sessions and events, and the generation. It counts hidden
+// tasks, but not copies.
+func (x *Index) FillHealth(health *tasklog.Health) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	health.Tasks = map[tasklog.Status]int{}
-	for _, status := range statuses {
-		health.Tasks[status] = 0
-	}
-	for c, n := range x.counts {
-		if c.status > 0 && !c.copy {
-			health.Tasks[statuses[c.status-1]] += n
-		}
-	}
+	health.Tasks = x.countByStatus()
+
+	// x.sessions still holds pruned sessions, so only those that have a run are counted.
 	sessions := map[*session]struct{}{}
-	for _, r := range x.runs {
-		health.Events += r.events
-		health.Unreadable += uint64(max(r.unreadable, 0))
-		sessions[r.session] = struct{}{}
+	for _, run := range x.runs {
+		health.Events += run.events
+		health.Unreadable += uint64(max(run.unreadable, 0))
+		sessions[run.session] = struct{}{}
 	}
-	health.Runs, health.Sessions = len(x.runs), len(sessions)
+	health.Runs = len(x.runs)
+	health.Sessions = len(sessions)
 	health.Unreadable += x.checkpoint.Totals.Foreign
-	health.ServiceEvents, health.Generation = x.checkpoint.Totals.Service, x.Generation.Number
+	health.ServiceEvents = x.checkpoint.Totals.Service
+	health.Generation = x.Generation.Number
 }
 
-// CountTasks counts the tasks that any of the runs spoke of.
-func (x *Index) CountTasks(ids []string) tasklog.TaskCounts {
+// countByStatus counts the tasks that are not copies. The result has an entry for every status.
+func (t *table) countByStatus() map[tasklog.Status]int {
+	counts := map[tasklog.Status]int{}
+	for _, status := range allStatuses {
+		counts[status] = 0
+	}
+	for c, rows := range t.classCounts {
+		if c.status != unknownCode && !c.copy {
+			counts[valueOf(allStatuses, c.status)] += rows
+		}
+	}
+	return counts
+}
+
+// CountTasks counts the tasks that any of the runs reported.
+func (x *Index) CountTasks(runIDs []string) tasklog.TaskCounts {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	wanted := map[*run]bool{}
-	for _, id := range ids {
+	for _, id := range runIDs {
 		wanted[x.runs[id]] = true
 	}
-	reply := tasklog.TaskCounts{Tasks: map[tasklog.Status]int{}}
+	isWanted := func(r *run) bool { return wanted[r] }
+
+	counts := tasklog.TaskCounts{Tasks: map[tasklog.Status]int{}}
 	x.byTime.Scan(func(r *row) bool {
-		switch c := r.counted(); {
-		case !r.runs.any(func(run *run) bool { return wanted[run] }):
-		case c.hidden || c.status == 0:
-			reply.Hidden++
-		default:
-			reply.Tasks[statuses[c.status-1]]++
+		if !r.runs.containsFunc(isWanted) {
+			return true
+		}
+		if c := r.effectiveClass(); c.hidden || c.status == unknownCode {
+			counts.Hidden++
+		} else {
+			counts.Tasks[valueOf(allStatuses, c.status)]++
 		}
 		return true
 	})
-	return reply
+	return counts
 }

@@ -9,62 +9,87 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-func compareEndings(a, b tasklog.EndingKey) int {
-	// A key without a task stands after every ending of its sequence.
-	const last = "~"
-	return cmp.Or(cmp.Compare(a.Seq, b.Seq), cmp.Compare(cmp.Or(a.Task, last), cmp.Or(b.Task, last)), cmp.Compare(a.Life, b.Life))
-}
-
-// Endings returns the endings after a position, in order.
-func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (page EndingList, err error) {
-	limit, err := limitOf(request.Limit)
+// Endings returns the endings after a position, in order. The filter's Status applies to each ending, and
+// not to the present status of its task.
+func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (EndingList, error) {
+	limit, err := pageLimit(request.Limit)
 	if err != nil {
-		return page, err
+		return EndingList{}, err
 	}
-	f, err := x.compile(&request.Filter)
+	f, err := x.compileFilter(&request.Filter)
 	if err != nil {
-		return page, err
+		return EndingList{}, err
 	}
-	wanted := f.statuses
-	f.statuses = 1<<16 - 1
+	endingStatuses := f.statuses
+	f.statuses = anyCode
 
-	type found struct {
-		key    tasklog.EndingKey
-		ending int
-		row    *row
-	}
-	var all []found
 	x.mu.RLock()
 	// Past the checkpoint, the index may hold only some of an event's endings.
-	page.Next = tasklog.EndingKey{Seq: x.checkpoint.Seq}
-	x.scan(f, nil, func(r *row) bool {
-		for i, e := range r.endings() {
-			if e.seq < request.After.Seq || e.seq > page.Next.Seq || wanted&(1<<e.status) == 0 || !f.passes(r) {
+	lastSeq := x.checkpoint.Seq
+	matches := x.findEndings(f, endingStatuses, request.After, lastSeq)
+	results := make([]*result, min(limit, len(matches)))
+	for i := range results {
+		results[i] = x.taskResult(matches[i].row)
+	}
+	x.mu.RUnlock()
+
+	var page EndingList
+	fetched, err := x.fetch(ctx, results)
+	for i, task := range results[:fetched] {
+		// The task may have been pruned since the lock was released.
+		record, index := task.record, matches[i].index
+		if record != nil && index < len(record.Meta.Endings) {
+			page.Endings = append(page.Endings, Ending{Ending: record.Meta.Endings[index], Task: record.View})
+		}
+	}
+
+	page.More = fetched < len(matches)
+	page.Next = tasklog.EndingKey{Seq: lastSeq}
+	if page.More && fetched > 0 {
+		page.Next = matches[fetched-1].key
+	} else if compareEndingKeys(page.Next, request.After) < 0 {
+		// An index that is behind the client must not move the client back.
+		page.Next = request.After
+	}
+	return page, err
+}
+
+// endingMatch is an ending that a query has found.
+type endingMatch struct {
+	key tasklog.EndingKey
+	row *row
+	// index is the ending's position in the task's record.
+	index int
+}
+
+// findEndings returns, in order, the endings of the selected tasks that have one of the statuses, and that
+// lie after a position and no later than lastSeq.
+func (t *table) findEndings(f *filter, statuses codeSet, after tasklog.EndingKey, lastSeq uint64) []endingMatch {
+	var matches []endingMatch
+	t.scan(f, nil, func(r *row) bool {
+		for i, ending := range r.endings() {
+			isInRange := after.Seq <= ending.seq && ending.seq <= lastSeq
+			if !isInRange || !statuses.has(ending.status) || !f.selects(r) {
 				continue
 			}
-			if key := (tasklog.EndingKey{Seq: e.seq, Task: formatID(r.id), Life: int(e.life)}); compareEndings(key, request.After) > 0 {
-				all = append(all, found{key, i, r})
+			key := tasklog.EndingKey{Seq: ending.seq, Task: formatID(r.id), Life: int(ending.life)}
+			if compareEndingKeys(key, after) > 0 {
+				matches = append(matches, endingMatch{key: key, row: r, index: i})
 			}
 		}
 		return true
 	})
-	slices.SortFunc(all, func(a, b found) int { return compareEndings(a.key, b.key) })
-	picks := make([]*pick, min(limit, len(all)))
-	for i := range picks {
-		picks[i] = x.pick(all[i].row)
-	}
-	x.mu.RUnlock()
+	slices.SortFunc(matches, func(a, b endingMatch) int { return compareEndingKeys(a.key, b.key) })
+	return matches
+}
 
-	n, err := x.fetch(ctx, picks)
-	for i, p := range picks[:n] {
-		if p.record != nil && all[i].ending < len(p.record.Meta.Endings) {
-			page.Endings = append(page.Endings, Ending{Ending: p.record.Meta.Endings[all[i].ending], Task: p.record.View})
-		}
-	}
-	if page.More = n < len(all); page.More && n > 0 {
-		page.Next = all[n-1].key
-	} else if compareEndings(page.Next, request.After) < 0 {
-		page.Next = request.After
-	}
-	return page, err
+// compareEndingKeys orders keys by sequence, task and life. A key without a task comes after every ending
+// of its sequence.
+func compareEndingKeys(a, b tasklog.EndingKey) int {
+	const afterEveryID = "~"
+	return cmp.Or(
+		cmp.Compare(a.Seq, b.Seq),
+		cmp.Compare(cmp.Or(a.Task, afterEveryID), cmp.Or(b.Task, afterEveryID)),
+		cmp.Compare(a.Life, b.Life),
+	)
 }

@@ -10,129 +10,161 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 const (
-	// maxRecentBytes and maxRecentViews bound the views that are kept in memory.
-	maxRecentBytes = 8 << 20
-	maxRecentViews = 4096
-	// fetchAtOnce is how many views are fetched from the stream in parallel.
-	fetchAtOnce = 32
+	// fetchConcurrency is how many views are fetched from the stream in parallel.
+	fetchConcurrency = 32
+	// replyOverhead is the bytes that a reply needs for its own fields, and viewOverhead for each view's.
+	replyOverhead = 1024
+	viewOverhead  = 160
 )
 
-// recent holds the latest records by revision.
-type recent struct {
-	records map[uint64]*rawRecord
-	order   []uint64
-	size    int
-}
+// result is a record that a query has chosen. It copies what it needs from the table, so that the record
+// can be fetched after the lock has been released.
+type result struct {
+	// id is the [tasklog.Task.ID], if the record is a task's.
+	id string
+	// session and key locate the record. Both are empty for a removal, which has no record.
+	session, key string
+	// revision is the one that the table had for the record when it was chosen.
+	revision uint64
+	// sameAs is the id of the original, if the task is a copy.
+	sameAs string
 
-func (c *recent) add(revision uint64, record *rawRecord) {
-	if c.records == nil {
-		c.records = map[uint64]*rawRecord{}
-	}
-	c.records[revision], c.order, c.size = record, append(c.order, revision), c.size+len(record.View)
-	for len(c.order) > maxRecentViews || c.size > maxRecentBytes && len(c.order) > 1 {
-		c.drop(c.order[0])
-		c.order = c.order[1:]
-	}
-}
-
-func (c *recent) drop(revision uint64) {
-	if record := c.records[revision]; record != nil {
-		c.size -= len(record.View)
-		delete(c.records, revision)
-	}
-}
-
-// pick is a record that a query chose. It outlives the lock under which it was chosen.
-type pick struct {
-	id, session, key string
-	revision         uint64
-	sameAs           string
-	// record is nil until it is fetched, and afterwards if it is gone.
+	// record is nil until it is fetched, unless it was cached. It stays nil if it has been deleted.
 	record *rawRecord
-	// newer is true if the record had changed again by the time it was fetched.
-	newer bool
+	// superseded is true if the record had changed again by the time it was fetched.
+	superseded bool
 }
 
-// pick must be called with the lock held.
-func (x *Index) pick(r *row) *pick {
-	p := &pick{id: formatID(r.id), session: r.session.id, key: r.key(), revision: r.revision, record: x.recent.records[r.revision]}
-	if r.original != nil {
-		p.sameAs = formatID(r.original.id)
+// taskResult must be called with the lock held.
+func (x *Index) taskResult(r *row) *result {
+	chosen := &result{
+		id:       formatID(r.id),
+		session:  r.session.id,
+		key:      r.recordKey(),
+		revision: r.revision,
+		record:   x.cache.byRevision[r.revision],
 	}
-	return p
+	if r.isCopy() {
+		chosen.sameAs = formatID(r.original.id)
+	}
+	return chosen
 }
 
-// fetch gets the records of as many picks as fit in one message, and returns that many.
-// It is at least one, however large.
-func (x *Index) fetch(ctx context.Context, picks []*pick) (int, error) {
-	const wrapping = 160 // what a reply adds to each view
-	room := stream.MaxData(x.store.JS.Conn()) - 1024
-	for from := 0; from < len(picks); from += fetchAtOnce {
-		batch := picks[from:min(from+fetchAtOnce, len(picks))]
-		group, ctx := errgroup.WithContext(ctx)
-		for _, p := range batch {
-			if p.key != "" && (p.record == nil || p.sameAs != "") {
-				group.Go(func() error { return x.fetchOne(ctx, p) })
-			}
-		}
-		if err := group.Wait(); err != nil {
+// runResult must be called with the lock held.
+func runResult(r *run) *result {
+	return &result{session: r.session.id, key: stored.KindRun + "." + r.id, revision: r.revision}
+}
+
+// removalResult tells a watcher, as of a revision, to drop a task.
+func removalResult(r *row, revision uint64) *result {
+	return &result{id: formatID(r.id), revision: revision}
+}
+
+// needsFetch reports whether the record must still be read, or be marked as a copy.
+func (r *result) needsFetch() bool {
+	isRemoval := r.key == ""
+	return !isRemoval && (r.record == nil || r.sameAs != "")
+}
+
+// replySize returns about how many bytes a fetched result takes in a reply.
+func (r *result) replySize() int {
+	if r.record == nil {
+		return viewOverhead
+	}
+	return viewOverhead + len(r.record.View)
+}
+
+// fetch gets the records of as many leading results as fit in one NATS message, and returns their number.
+// The first result counts as fitting however large it is, so that paging always makes progress.
+// The caller must not hold the lock.
+func (x *Index) fetch(ctx context.Context, results []*result) (int, error) {
+	room := stream.MaxData(x.store.JS.Conn()) - replyOverhead
+	for start := 0; start < len(results); start += fetchConcurrency {
+		batch := results[start:min(start+fetchConcurrency, len(results))]
+		if err := x.fetchBatch(ctx, batch); err != nil {
 			return 0, err
 		}
-		for i, p := range batch {
-			if room -= wrapping; p.record != nil {
-				room -= len(p.record.View)
-			}
+		for i, fetched := range batch {
+			room -= fetched.replySize()
 			if room < 0 {
-				return max(from+i, 1), nil
+				return max(start+i, 1), nil
 			}
 		}
 	}
-	return len(picks), nil
+	return len(results), nil
 }
 
-func (x *Index) fetchOne(ctx context.Context, p *pick) error {
-	if p.record == nil {
-		value, revision, err := x.store.Get(ctx, p.session, p.key)
-		if err == nil && revision == 0 {
-			err = fmt.Errorf("%w: the record %s is missing", views.ErrDamaged, p.key)
+func (x *Index) fetchBatch(ctx context.Context, batch []*result) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, chosen := range batch {
+		if chosen.needsFetch() {
+			group.Go(func() error { return x.fetchOne(ctx, chosen) })
 		}
-		if errors.Is(err, views.ErrDamaged) {
-			return x.reportDamage(err)
-		} else if err != nil {
+	}
+	return group.Wait()
+}
+
+func (x *Index) fetchOne(ctx context.Context, chosen *result) error {
+	if chosen.record == nil {
+		if err := x.readRecord(ctx, chosen); err != nil {
 			return err
 		}
-		if p.newer = revision != p.revision; len(value) == 0 {
-			return nil
-		}
-		p.record = &rawRecord{}
-		if err := codec.Unmarshal(value, p.record); err != nil {
-			return fmt.Errorf("decode %s: %w", p.key, err)
-		}
 	}
-	if p.sameAs == "" {
+	if chosen.record == nil || chosen.sameAs == "" {
 		return nil
 	}
-	// Only the index knows of other sessions, so this one field is not in the stored view.
-	var view tasklog.Task
-	if err := codec.Unmarshal(p.record.View, &view); err != nil {
-		return fmt.Errorf("decode %s: %w", p.key, err)
+	return chosen.addSameAs()
+}
+
+// readRecord sets the result's record to its latest value in the stream.
+func (x *Index) readRecord(ctx context.Context, chosen *result) error {
+	value, revision, err := x.store.Get(ctx, chosen.session, chosen.key)
+	if err == nil && revision == 0 {
+		// Even a deleted record leaves an empty message behind.
+		err = fmt.Errorf("%w: the record %s is missing", views.ErrDamaged, chosen.key)
 	}
-	view.SameAs = p.sameAs
-	p.record = &rawRecord{View: codec.MustMarshal(&view), Meta: p.record.Meta}
+	if errors.Is(err, views.ErrDamaged) {
+		return x.reportDamage(err)
+	}
+	if err != nil {
+		return err
+	}
+	chosen.superseded = revision != chosen.revision
+	if len(value) == 0 {
+		return nil
+	}
+	chosen.record = &rawRecord{}
+	if err := codec.Unmarshal(value, chosen.record); err != nil {
+		return fmt.Errorf("decode %s: %w", chosen.key, err)
+	}
 	return nil
 }
 
-func viewsOf(picks []*pick) []json.RawMessage {
-	views := make([]json.RawMessage, 0, len(picks))
-	for _, p := range picks {
-		if p.record != nil {
-			views = append(views, p.record.View)
+// addSameAs sets [tasklog.Task.SameAs], which no stored view has because only the index sees across
+// sessions. It makes a new record, since the cache may share the old one.
+func (r *result) addSameAs() error {
+	var view tasklog.Task
+	if err := codec.Unmarshal(r.record.View, &view); err != nil {
+		return fmt.Errorf("decode %s: %w", r.key, err)
+	}
+	view.SameAs = r.sameAs
+	r.record = &rawRecord{View: codec.MustMarshal(&view), Meta: r.record.Meta}
+	return nil
+}
+
+// viewsOf returns the views of fetched results, without those that have been deleted. It never returns nil.
+func viewsOf(results []*result) []json.RawMessage {
+	found := make([]json.RawMessage, 0, len(results))
+	for _, fetched := range results {
+		if fetched.record != nil {
+			found = append(found, fetched.record.View)
 		}
 	}
-	return views
+	return found
 }

@@ -1,164 +1,213 @@
 package index
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// filter is a [tasklog.Filter] made ready to run over many rows.
+// filter is a [tasklog.Filter] that has been checked, and compiled to run over many rows.
+//
+// A row matches if it fits every field but All. It is selected if it matches and is not hidden. The two
+// are kept apart because a list counts the matching rows that are hidden.
 type filter struct {
 	*tasklog.Filter
-	// Each has the bit of every code that passes.
-	statuses, kinds, sources uint16
-	held                     stored.StatusSet
-	ids                      map[uint64]bool
-	text                     string
-	session                  sessionRef
+	statuses, kinds, sources codeSet
+	// pastStatuses is the statuses of Filter.Status in the form of row.pastStatuses.
+	pastStatuses stored.StatusSet
+	// ids is nil unless the filter names tasks.
+	ids       map[uint64]bool
+	lowerText string
+	session   sessionMatcher
 }
 
-// sessionRef selects the session with an id or, if there is none, those whose ids start with it.
-type sessionRef struct {
-	id    string
-	whole bool
+// sessionMatcher matches sessions by an id or a prefix. An empty one matches every session.
+type sessionMatcher struct {
+	idOrPrefix string
+	// exact is true if a session has just that id. An exact id wins over prefix matches.
+	exact bool
 }
 
-func (x *Index) sessionRef(id string) sessionRef {
+// newSessionMatcher takes the lock, so the caller must not hold it.
+func (x *Index) newSessionMatcher(idOrPrefix string) sessionMatcher {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	return sessionRef{id, id != "" && x.sessions[id] != nil}
+	return sessionMatcher{idOrPrefix: idOrPrefix, exact: idOrPrefix != "" && x.sessions[idOrPrefix] != nil}
 }
 
-func (ref sessionRef) selects(s *session) bool {
-	return ref.id == "" || s.id == ref.id || !ref.whole && strings.HasPrefix(s.id, ref.id)
+func (m sessionMatcher) matches(s *session) bool {
+	if m.exact {
+		return s.id == m.idOrPrefix
+	}
+	return m.idOrPrefix == "" || strings.HasPrefix(s.id, m.idOrPrefix)
 }
 
 // CheckFilter returns an error if a filter has a value that no task can have.
-func CheckFilter(f *tasklog.Filter) error {
-	_, err := compileFilter(f, sessionRef{})
+func CheckFilter(spec *tasklog.Filter) error {
+	_, err := newFilter(spec, sessionMatcher{})
 	return err
 }
 
-func (x *Index) compile(f *tasklog.Filter) (*filter, error) {
-	return compileFilter(f, x.sessionRef(f.Session))
+// compileFilter takes the lock, so the caller must not hold it.
+func (x *Index) compileFilter(spec *tasklog.Filter) (*filter, error) {
+	return newFilter(spec, x.newSessionMatcher(spec.Session))
 }
 
-func compileFilter(f *tasklog.Filter, session sessionRef) (*filter, error) {
-	c := &filter{Filter: f, text: strings.ToLower(f.Text), session: session}
-	var errs [3]error
-	c.statuses, errs[0] = bits("status", statuses, f.Status)
-	c.kinds, errs[1] = bits("kind", kinds, f.Kind)
-	c.sources, errs[2] = bits("source", sources, f.Source)
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
+func newFilter(spec *tasklog.Filter, session sessionMatcher) (*filter, error) {
+	f := &filter{Filter: spec, lowerText: strings.ToLower(spec.Text), session: session}
+	var err error
+	f.statuses, err = codeSetOf("status", allStatuses, spec.Status)
+	if err != nil {
+		return nil, err
+	}
+	f.kinds, err = codeSetOf("kind", allKinds, spec.Kind)
+	if err != nil {
+		return nil, err
+	}
+	f.sources, err = codeSetOf("source", allSources, spec.Source)
+	if err != nil {
+		return nil, err
+	}
+	f.ids, err = parseIDSet(spec.IDs)
+	if err != nil {
+		return nil, err
+	}
+	for _, status := range allStatuses {
+		if f.statuses.has(codeOf(allStatuses, status)) {
+			f.pastStatuses |= stored.StatusSetOf(status)
 		}
 	}
-	for _, status := range statuses {
-		if c.statuses&(1<<code(statuses, status)) != 0 {
-			c.held |= stored.StatusSetOf(status)
-		}
+	if !spec.SilentSince.IsZero() {
+		f.narrowToSilentCandidates()
 	}
-	if !f.SilentSince.IsZero() {
-		c.statuses &= 1 << code(statuses, tasklog.StatusRunning)
-		if len(f.Kind) == 0 {
-			c.kinds = 1<<code(kinds, tasklog.KindAgent) | 1<<code(kinds, tasklog.KindWorkflow)
-		}
+	return f, nil
+}
+
+// narrowToSilentCandidates keeps only running tasks and, unless the filter names kinds, only those kinds
+// that report progress.
+func (f *filter) narrowToSilentCandidates() {
+	f.statuses &= codeOf(allStatuses, tasklog.StatusRunning).asSet()
+	if len(f.Kind) == 0 {
+		f.kinds = codeOf(allKinds, tasklog.KindAgent).asSet() | codeOf(allKinds, tasklog.KindWorkflow).asSet()
 	}
-	if len(f.IDs) > 0 {
-		c.ids = map[uint64]bool{}
+}
+
+// parseIDSet returns nil for an empty list.
+func parseIDSet(texts []string) (map[uint64]bool, error) {
+	if len(texts) == 0 {
+		return nil, nil
 	}
-	for _, text := range f.IDs {
+	ids := map[uint64]bool{}
+	for _, text := range texts {
 		id, ok := parseID(text)
 		if !ok {
 			return nil, protocol.ErrInvalid.Withf("%.40q is not a whole task id of 16 hex digits", text)
 		}
-		c.ids[id] = true
+		ids[id] = true
 	}
-	return c, nil
+	return ids, nil
 }
 
-func bits[T ~string](name string, known, wanted []T) (uint16, error) {
-	if len(wanted) == 0 {
-		return 1<<16 - 1, nil
+// dependsOnlyOnClass reports whether a row's class alone decides if it matches.
+func (f *filter) dependsOnlyOnClass() bool {
+	usesIDs := f.ids != nil || f.Session != "" || f.Run != "" || f.Parent != ""
+	usesText := f.lowerText != "" || len(f.Labels) > 0
+	usesTime := !f.Since.IsZero() || !f.Until.IsZero() || !f.SilentSince.IsZero()
+	return !usesIDs && !usesText && !usesTime && !f.Current
+}
+
+// selects reports whether a list with this filter would hold the row.
+func (f *filter) selects(r *row) bool {
+	return !r.removed && f.matches(r) && f.shows(r.effectiveClass())
+}
+
+// shows reports whether the matching rows of a class are listed, and not just counted as hidden.
+func (f *filter) shows(c class) bool { return !c.hidden || f.showsHidden() }
+
+func (f *filter) showsHidden() bool { return f.All || f.ids != nil }
+
+// matches reports whether a row fits the filter, whether or not it is hidden.
+func (f *filter) matches(r *row) bool {
+	return f.matchesClass(r.class) &&
+		f.matchesStableFields(r) &&
+		f.matchesText(r) &&
+		f.matchesSilence(r) &&
+		f.matchesCurrent(r)
+}
+
+func (f *filter) matchesClass(c class) bool {
+	return f.statuses.has(c.status) && f.kinds.has(c.kind) && f.sources.has(c.source)
+}
+
+// matchesStableFields checks those fields that a task keeps matching once it has matched them.
+func (f *filter) matchesStableFields(r *row) bool {
+	return f.matchesID(r) &&
+		IsWithin(r.since, f.Since, f.Until) &&
+		f.session.matches(r.session) &&
+		(f.Parent == "" || r.parent() == f.Parent) &&
+		(f.Run == "" || r.hasRunWithPrefix(f.Run)) &&
+		(len(f.Labels) == 0 || r.hasRunWithLabels(f.Labels))
+}
+
+func (f *filter) matchesID(r *row) bool { return f.ids == nil || f.ids[r.id] }
+
+func (r *row) hasRunWithPrefix(prefix string) bool {
+	return r.runs.containsFunc(func(run *run) bool { return strings.HasPrefix(run.id, prefix) })
+}
+
+func (r *row) hasRunWithLabels(labels map[string]string) bool {
+	return r.runs.containsFunc(func(run *run) bool { return HasLabels(run.labels, labels) })
+}
+
+// matchesText must agree with [HasText].
+func (f *filter) matchesText(r *row) bool {
+	if f.lowerText == "" || strings.Contains(r.searchText(), f.lowerText) {
+		return true
 	}
-	var set uint16
-	for _, value := range wanted {
-		if !slices.Contains(known, value) {
-			return 0, protocol.ErrInvalid.Withf("%.40q is not a %s; use one of %s", value, name, strings.Trim(fmt.Sprint(known), "[]"))
-		}
-		set |= 1 << code(known, value)
+	return len(f.lowerText) >= minIDSearch && hasIDPrefix(r.id, f.lowerText)
+}
+
+func (f *filter) matchesSilence(r *row) bool {
+	return f.SilentSince.IsZero() || r.lastEvent <= f.SilentSince.UnixMilli()
+}
+
+func (f *filter) matchesCurrent(r *row) bool {
+	return !f.Current || slices.Contains(r.session.current, r.id)
+}
+
+// mayHaveSelected reports whether the filter could have selected an earlier state of the row, so that a
+// watcher may be holding the task. The index keeps no earlier states, so it errs towards true: a needless
+// removal does no harm, but a missing one leaves the watcher with an outdated task.
+func (f *filter) mayHaveSelected(r *row) bool {
+	if r.removed {
+		// A tombstone has nothing but its id and its session.
+		return f.matchesID(r) && f.session.matches(r.session)
 	}
-	return set, nil
-}
-
-// byClassAlone reports whether the counts of classes are enough to count what passes.
-func (f *filter) byClassAlone() bool {
-	return f.ids == nil && f.Session == "" && f.Run == "" && f.Parent == "" && len(f.Labels) == 0 && f.text == "" &&
-		f.Since.IsZero() && f.Until.IsZero() && f.SilentSince.IsZero() && !f.Current
-}
-
-func (f *filter) admitsClass(c class) bool {
-	return f.statuses&(1<<c.status) != 0 && f.kinds&(1<<c.kind) != 0 && f.sources&(1<<c.source) != 0
-}
-
-// shows reports whether a class that is otherwise admitted is not hidden.
-func (f *filter) shows(c class) bool { return !c.hidden || f.All || f.ids != nil }
-
-// admits reports whether a row passes, hidden or not.
-func (f *filter) admits(r *row) bool {
-	return f.admitsClass(r.class) && f.admitsForGood(r) && f.admitsText(r) &&
-		(f.SilentSince.IsZero() || r.lastEvent <= f.SilentSince.UnixMilli()) &&
-		(!f.Current || slices.Contains(r.session.current, r.id))
-}
-
-func (f *filter) passes(r *row) bool { return !r.gone && f.admits(r) && f.shows(r.counted()) }
-
-// admitsForGood covers the fields that a task does not cease to pass.
-func (f *filter) admitsForGood(r *row) bool {
-	return (f.ids == nil || f.ids[r.id]) && IsWithin(r.since, f.Since, f.Until) &&
-		f.session.selects(r.session) && (f.Parent == "" || r.parent() == f.Parent) &&
-		(f.Run == "" || r.runs.any(func(run *run) bool { return strings.HasPrefix(run.id, f.Run) })) &&
-		(len(f.Labels) == 0 || r.runs.any(func(run *run) bool { return HasLabels(run.labels, f.Labels) }))
-}
-
-func (f *filter) admitsText(r *row) bool {
-	return f.text == "" || strings.Contains(r.text(), f.text) || len(f.text) >= minIDSearch && hasIDPrefix(r.id, f.text)
-}
-
-// mayHavePassed reports whether a watcher could be holding a row that does not pass now.
-func (f *filter) mayHavePassed(r *row) bool {
-	if r.gone {
-		return (f.ids == nil || f.ids[r.id]) && f.session.selects(r.session)
-	}
-	wasOther := r.class.kind != code(kinds, tasklog.KindOther) && f.kinds&(1<<code(kinds, tasklog.KindOther)) != 0
-	return r.held&f.held != 0 && (f.All || f.ids != nil || r.held&stored.WasShown != 0) &&
-		(f.kinds&(1<<r.class.kind) != 0 || wasOther) && f.sources&(1<<r.class.source) != 0 &&
-		f.admitsForGood(r) && (r.relived || f.admitsText(r))
-}
-
-// IsWithin reports whether a time, in milliseconds since 1970, is within a filter's bounds.
-func IsWithin(at int64, since, until time.Time) bool {
-	return (since.IsZero() || at >= since.UnixMilli()) && (until.IsZero() || at < until.UnixMilli())
-}
-
-func hasIDPrefix(id uint64, prefix string) bool {
-	const digits = "0123456789abcdef"
-	if len(prefix) > 16 {
+	statusMatched := r.pastStatuses&f.pastStatuses != 0
+	wasShown := f.showsHidden() || r.pastStatuses&stored.WasShown != 0
+	if !statusMatched || !wasShown {
 		return false
 	}
-	for i := range len(prefix) {
-		if prefix[i] != digits[id>>(60-4*i)&15] {
-			return false
-		}
+	// Any task may have been of the kind "other" until a frame gave its real kind.
+	kindMatched := f.kinds.has(r.class.kind) || f.kinds.has(codeOf(allKinds, tasklog.KindOther))
+	if !kindMatched || !f.sources.has(r.class.source) || !f.matchesStableFields(r) {
+		return false
 	}
-	return true
+	// A new life replaces the summary and the error, so an earlier life may have had any text.
+	return r.resumed || f.matchesText(r)
+}
+
+// IsWithin reports whether a time in Unix milliseconds is at or after since, and before until.
+// A zero bound does not apply.
+func IsWithin(at int64, since, until time.Time) bool {
+	if !since.IsZero() && at < since.UnixMilli() {
+		return false
+	}
+	return until.IsZero() || at < until.UnixMilli()
 }
 
 // minIDSearch is how long a text must be to be looked for at the start of ids. Shorter words would match by chance.
@@ -167,7 +216,10 @@ const minIDSearch = 8
 // HasText reports whether a search for a text finds a view.
 func HasText(view *tasklog.Task, text string) bool {
 	text = strings.ToLower(text)
-	return strings.Contains(searchText(view), text) || len(text) >= minIDSearch && strings.HasPrefix(view.ID, text)
+	if strings.Contains(searchTextOf(view), text) {
+		return true
+	}
+	return len(text) >= minIDSearch && strings.HasPrefix(view.ID, text)
 }
 
 // HasLabels reports whether a run's labels include all that are wanted.

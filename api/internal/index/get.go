@@ -11,69 +11,145 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// maxCandidates is how many matches an ambiguous name is answered with.
+// maxCandidates is how many matches the error for an ambiguous name lists. A search stops at one more
+// than that, which shows that the list is incomplete.
 const maxCandidates = 5
+
+// candidate is a record that a name may refer to.
+type candidate struct {
+	result *result
+	// description tells the candidate from the others in an error.
+	description string
+}
 
 // Task returns the view of the task that ref names: an id, an agent's id, an alias, or a prefix of one.
 func (x *Index) Task(ctx context.Context, ref string) (json.RawMessage, error) {
-	return x.get(ctx, "task", ref, func() (picks []*pick, names []string) {
-		for _, r := range x.resolve(ref) {
-			picks = append(picks, x.pick(r))
-			names = append(names, fmt.Sprintf("%s (%.40q in session %.40q)", formatID(r.id), r.taskID(), r.session.id))
-		}
-		return picks, names
-	})
+	return x.getOne(ctx, "task", ref, x.taskCandidates)
 }
 
-// resolve returns the tasks that a name fits best. An original stands for its copies.
-func (t *table) resolve(ref string) []*row {
-	if id, ok := parseID(ref); ok && t.byID[id] != nil && !t.byID[id].gone {
-		return []*row{t.byID[id]}
+// Run returns the view of the run whose id is ref, or else starts with ref.
+func (x *Index) Run(ctx context.Context, ref string) (json.RawMessage, error) {
+	return x.getOne(ctx, "run", ref, x.runCandidates)
+}
+
+// Session returns the view of the session whose id is ref, or else starts with ref.
+func (x *Index) Session(ctx context.Context, ref string) (json.RawMessage, error) {
+	return x.getOne(ctx, "session", ref, x.sessionCandidates)
+}
+
+// getOne returns the view of the only candidate for ref. It calls find with the lock held. Its errors call
+// the record a noun.
+func (x *Index) getOne(ctx context.Context, noun, ref string, find func(ref string) []candidate) (json.RawMessage, error) {
+	if ref == "" || strings.Contains(ref, separator) {
+		return nil, protocol.ErrInvalid.Withf("name a %s by its id, or by the start of it", noun)
 	}
-	original := func(r *row) bool { return r.original == nil }
-	if rows := slices.DeleteFunc(t.namesakes(ref, maxNamesakes), func(r *row) bool { return !original(r) }); len(rows) > 0 {
-		return rows
+	x.mu.RLock()
+	candidates := find(ref)
+	x.mu.RUnlock()
+
+	if len(candidates) > 1 {
+		return nil, protocol.ErrAmbiguous.Withf("%.80q fits more than one %s: %s", ref, noun, describeCandidates(candidates))
 	}
-	var whole, partial []*row
-	start, alias := "\x00"+ref, "\x00"+ref+"\x00"
+	if len(candidates) == 1 {
+		only := candidates[0].result
+		if _, err := x.fetch(ctx, []*result{only}); err != nil {
+			return nil, err
+		}
+		if only.record != nil {
+			return only.record.View, nil
+		}
+	}
+	return nil, protocol.ErrNotFound.Withf("no %s matches %.80q", noun, ref)
+}
+
+func describeCandidates(candidates []candidate) string {
+	descriptions := make([]string, len(candidates))
+	for i := range candidates {
+		descriptions[i] = candidates[i].description
+	}
+	slices.Sort(descriptions)
+	if len(descriptions) > maxCandidates {
+		descriptions = append(descriptions[:maxCandidates], "and more")
+	}
+	return strings.Join(descriptions, ", ")
+}
+
+func (x *Index) taskCandidates(ref string) []candidate {
+	var candidates []candidate
+	for _, r := range x.resolveTask(ref) {
+		candidates = append(candidates, candidate{
+			result:      x.taskResult(r),
+			description: fmt.Sprintf("%s (%.40q in session %.40q)", formatID(r.id), r.taskID(), r.session.id),
+		})
+	}
+	return candidates
+}
+
+func (x *Index) runCandidates(ref string) []candidate {
+	var candidates []candidate
+	for id, run := range lookUpPrefix(x.runs, ref) {
+		candidates = append(candidates, candidate{result: runResult(run), description: id})
+	}
+	return candidates
+}
+
+func (x *Index) sessionCandidates(ref string) []candidate {
+	var candidates []candidate
+	for id := range lookUpPrefix(x.sessions, ref) {
+		candidates = append(candidates, candidate{
+			result:      &result{session: id, key: stored.SessionKey},
+			description: fmt.Sprintf("%.60q", id),
+		})
+	}
+	return candidates
+}
+
+// resolveTask returns the rows that a name fits best. It tries a whole id, an agent's id, an alias, and then
+// a prefix of any of those. A copy is found only by its id or a prefix of that, since its other names are
+// its original's too.
+func (t *table) resolveTask(ref string) []*row {
+	if id, ok := parseID(ref); ok {
+		if r := t.liveRow(id); r != nil {
+			return []*row{r}
+		}
+	}
+	originals := slices.DeleteFunc(t.rowsWithTaskID(ref), (*row).isCopy)
+	if len(originals) > 0 {
+		return originals
+	}
+	byAlias, byPrefix := t.searchNames(ref)
+	if len(byAlias) > 0 {
+		return byAlias
+	}
+	return byPrefix
+}
+
+// searchNames scans for the newest rows that have ref as an alias, and for those that have it as a prefix
+// of their id, agent's id or an alias.
+func (t *table) searchNames(ref string) (byAlias, byPrefix []*row) {
+	// Among a row's names, each alias stands between two separators.
+	aliasPrefix := separator + ref
+	wholeAlias := separator + ref + separator
+	hasPrefix := func(r *row) bool {
+		if hasIDPrefix(r.id, ref) {
+			return true
+		}
+		return !r.isCopy() && (strings.HasPrefix(r.names(), ref) || strings.Contains(r.names(), aliasPrefix))
+	}
 	t.byTime.Reverse(func(r *row) bool {
 		switch {
-		case strings.Contains(r.names(), alias) && original(r):
-			whole = append(whole, r)
-		case len(partial) > maxCandidates:
-		case hasIDPrefix(r.id, ref), original(r) && (strings.HasPrefix(r.names(), ref) || strings.Contains(r.names(), start)):
-			partial = append(partial, r)
+		case strings.Contains(r.names(), wholeAlias) && !r.isCopy():
+			byAlias = append(byAlias, r)
+		case len(byPrefix) <= maxCandidates && hasPrefix(r):
+			byPrefix = append(byPrefix, r)
 		}
-		return len(whole) <= maxCandidates
+		return len(byAlias) <= maxCandidates
 	})
-	if whole != nil {
-		return whole
-	}
-	return partial
+	return byAlias, byPrefix
 }
 
-// Run returns the view of the run whose id starts with ref.
-func (x *Index) Run(ctx context.Context, ref string) (json.RawMessage, error) {
-	return x.get(ctx, "run", ref, func() (picks []*pick, names []string) {
-		for id, r := range withPrefix(x.runs, ref) {
-			picks, names = append(picks, r.pick()), append(names, id)
-		}
-		return picks, names
-	})
-}
-
-// Session returns the view of the session whose id starts with ref.
-func (x *Index) Session(ctx context.Context, ref string) (json.RawMessage, error) {
-	return x.get(ctx, "session", ref, func() (picks []*pick, names []string) {
-		for id := range withPrefix(x.sessions, ref) {
-			picks, names = append(picks, &pick{session: id, key: stored.SessionKey}), append(names, fmt.Sprintf("%.60q", id))
-		}
-		return picks, names
-	})
-}
-
-// withPrefix returns the entry with the key, or else some whose keys start with it.
-func withPrefix[T any](entries map[string]*T, prefix string) map[string]*T {
+// lookUpPrefix returns the entry whose key is prefix, or else some entries whose keys start with it.
+func lookUpPrefix[T any](entries map[string]*T, prefix string) map[string]*T {
 	if entry := entries[prefix]; entry != nil {
 		return map[string]*T{prefix: entry}
 	}
@@ -84,28 +160,4 @@ func withPrefix[T any](entries map[string]*T, prefix string) map[string]*T {
 		}
 	}
 	return found
-}
-
-// get returns the one view that find picks, or an error that names the candidates.
-func (x *Index) get(ctx context.Context, noun, ref string, find func() ([]*pick, []string)) (json.RawMessage, error) {
-	if ref == "" || strings.Contains(ref, "\x00") {
-		return nil, protocol.ErrInvalid.Withf("name a %s", noun)
-	}
-	x.mu.RLock()
-	picks, names := find()
-	x.mu.RUnlock()
-	if len(picks) > 1 {
-		slices.Sort(names)
-		if len(names) > maxCandidates {
-			names = append(names[:maxCandidates], "and more")
-		}
-		return nil, protocol.ErrAmbiguous.Withf("%.80q fits more than one %s: %s", ref, noun, strings.Join(names, ", "))
-	}
-	if _, err := x.fetch(ctx, picks); err != nil {
-		return nil, err
-	}
-	if views := viewsOf(picks); len(views) == 1 {
-		return views[0], nil
-	}
-	return nil, protocol.ErrNotFound.Withf("no %s matches %.80q", noun, ref)
 }

@@ -6,222 +6,238 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-var errBadPage = protocol.ErrInvalid.Withf("the page token is not one that a list gave out")
+var errBadPageToken = protocol.ErrInvalid.Withf("the page token is not one that a list gave out")
 
-func limitOf(asked int) (int, error) {
-	if asked < 0 {
+// pageLimit returns the size of a page for the limit that a request gave, where 0 means the default.
+func pageLimit(requested int) (int, error) {
+	if requested < 0 {
 		return 0, protocol.ErrInvalid.Withf("the limit cannot be negative")
 	}
-	return min(cmp.Or(asked, protocol.DefaultLimit), protocol.MaxLimit), nil
+	return min(cmp.Or(requested, protocol.DefaultLimit), protocol.MaxLimit), nil
 }
 
-// CheckSort returns an error unless a list can be put in an order.
+// CheckSort returns an error unless sort is empty or names an order of lists.
 func CheckSort(sort string) error {
-	if sort != "" && sort != protocol.SortTime && sort != protocol.SortTokens {
-		return protocol.ErrInvalid.Withf("cannot sort by %.40q; use %s or %s", sort, protocol.SortTime, protocol.SortTokens)
+	switch sort {
+	case "", protocol.SortTime, protocol.SortTokens:
+		return nil
 	}
-	return nil
+	return protocol.ErrInvalid.Withf("cannot sort by %.40q; use %s or %s", sort, protocol.SortTime, protocol.SortTokens)
 }
 
-// A page token is the sort key of the last row before it. So pages neither shift nor repeat when
-// tasks are added, and a token is good in any generation.
-const pageFormat = "%x_%x_%x_%x"
+// A page token holds the sort keys of the last row of the page before. Pages therefore neither shift nor
+// repeat when tasks are added, and a token is valid in any generation.
+const taskPageTokenFormat = "%x_%x_%x_%x"
 
-// List returns a page of tasks, the newest or the largest first.
-func (x *Index) List(ctx context.Context, request protocol.ListRequest) (page TaskList, err error) {
-	f, err := x.compile(&request.Filter)
-	if err != nil {
-		return page, err
+func taskPageToken(last *row) string {
+	return fmt.Sprintf(taskPageTokenFormat, last.tokens, last.since, last.firstSeq, last.id)
+}
+
+// parseTaskPageToken returns a row that has only its sort keys, or nil for an empty token.
+func parseTaskPageToken(token string) (*row, error) {
+	if token == "" {
+		return nil, nil
 	}
-	limit, err := limitOf(request.Limit)
-	if err != nil {
-		return page, err
+	last := &row{}
+	if _, err := fmt.Sscanf(token, taskPageTokenFormat, &last.tokens, &last.since, &last.firstSeq, &last.id); err != nil {
+		return nil, errBadPageToken
 	}
-	var after *row
-	if request.Page != "" {
-		after = &row{}
-		if _, err := fmt.Sscanf(request.Page, pageFormat, &after.tokens, &after.since, &after.born, &after.id); err != nil {
-			return page, errBadPage
-		}
+	return last, nil
+}
+
+// List returns a page of tasks, with the newest or those with the most tokens first.
+func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskList, error) {
+	f, err := x.compileFilter(&request.Filter)
+	if err != nil {
+		return TaskList{}, err
+	}
+	limit, err := pageLimit(request.Limit)
+	if err != nil {
+		return TaskList{}, err
+	}
+	after, err := parseTaskPageToken(request.Page)
+	if err != nil {
+		return TaskList{}, err
 	}
 	if err := CheckSort(request.Sort); err != nil {
-		return page, err
+		return TaskList{}, err
 	}
-	find := x.newest
+	findRows := x.newestRows
 	if request.Sort == protocol.SortTokens {
-		find = x.largest
+		findRows = x.rowsWithMostTokens
 	}
 
+	var page TaskList
 	x.mu.RLock()
-	var rows []*row
-	rows, page.Total, page.Hidden = find(f, after, limit+1)
-	picks, tokens := make([]*pick, len(rows)), make([]string, len(rows))
+	rows, counts := findRows(f, after, limit+1) // the extra row shows whether another page follows
+	results := make([]*result, len(rows))
+	pageTokens := make([]string, len(rows))
 	for i, r := range rows {
-		picks[i], tokens[i] = x.pick(r), fmt.Sprintf(pageFormat, r.tokens, r.since, r.born, r.id)
+		results[i] = x.taskResult(r)
+		pageTokens[i] = taskPageToken(r)
 	}
-	page.Cursor = x.cursorAt(x.revision, 0).at(x.revision)
+	page.Cursor = x.newCursor(x.revision, 0).encode()
 	x.mu.RUnlock()
 
-	n, err := x.fetch(ctx, picks[:min(limit, len(picks))])
-	if page.Tasks = viewsOf(picks[:n]); n > 0 && n < len(picks) {
-		page.Next = tokens[n-1]
+	fetched, err := x.fetch(ctx, results[:min(limit, len(results))])
+	page.Tasks = viewsOf(results[:fetched])
+	page.Total = counts.shown
+	page.Hidden = counts.hidden
+	if fetched > 0 && fetched < len(results) {
+		page.Next = pageTokens[fetched-1]
 	}
 	return page, err
 }
 
-// scan visits the rows that a filter could admit, from the newest, or from just before a row.
-func (t *table) scan(f *filter, before *row, visit func(*row) bool) {
-	older := func(r *row) bool {
-		if !f.Since.IsZero() && r.since < f.Since.UnixMilli() {
+// matchCounts counts the rows that match a filter.
+type matchCounts struct{ shown, hidden int }
+
+func (c *matchCounts) add(isShown bool, rows int) {
+	if isShown {
+		c.shown += rows
+	} else {
+		c.hidden += rows
+	}
+}
+
+// scan visits rows from the newest until visit returns false. If olderThan is not nil, it starts below that
+// row. It uses the filter's Since and IDs to skip rows, but visit must still check that a row matches.
+func (t *table) scan(f *filter, olderThan *row, visit func(*row) bool) {
+	step := func(r *row) bool {
+		isTooOld := !f.Since.IsZero() && r.since < f.Since.UnixMilli()
+		if isTooOld {
 			return false
 		}
-		return before != nil && byTime(r, before) >= 0 || visit(r)
+		isTooNew := olderThan != nil && compareByTime(r, olderThan) >= 0
+		if isTooNew {
+			return true
+		}
+		return visit(r)
 	}
 	switch {
 	case f.ids != nil:
-		var rows []*row
-		for id := range f.ids {
-			if r := t.byID[id]; r != nil && !r.gone {
-				rows = append(rows, r)
-			}
-		}
-		slices.SortFunc(rows, func(a, b *row) int { return byTime(b, a) })
-		for _, r := range rows {
-			if !older(r) {
+		for _, r := range t.rowsWithIDs(f.ids) {
+			if !step(r) {
 				return
 			}
 		}
-	case before != nil:
-		t.byTime.Descend(before, older)
+	case olderThan != nil:
+		t.byTime.Descend(olderThan, step)
 	default:
-		t.byTime.Reverse(older)
+		t.byTime.Reverse(step)
 	}
 }
 
-// newest returns the first rows in order of time and, for a first page, the counts of all.
-func (t *table) newest(f *filter, after *row, limit int) (rows []*row, total, hidden int) {
-	counting := after == nil && !f.byClassAlone()
-	if after == nil && !counting {
-		total, hidden = t.countClasses(f)
-		if limit = min(limit, total); limit == 0 {
-			return nil, total, hidden
-		}
-	}
-	t.scan(f, after, func(r *row) bool {
-		if !f.admits(r) {
-			return true
-		}
-		shown := f.shows(r.counted())
-		if shown && len(rows) < limit {
+// rowsWithIDs returns the live rows with the ids, the newest first.
+func (t *table) rowsWithIDs(ids map[uint64]bool) []*row {
+	var rows []*row
+	for id := range ids {
+		if r := t.liveRow(id); r != nil {
 			rows = append(rows, r)
 		}
-		if counting && shown {
-			total++
-		} else if counting {
-			hidden++
+	}
+	slices.SortFunc(rows, func(a, b *row) int { return compareByTime(b, a) })
+	return rows
+}
+
+// newestRows returns up to limit selected rows that follow after, the newest first. For a first page, where
+// after is nil, it also counts all the rows that match.
+func (t *table) newestRows(f *filter, after *row, limit int) ([]*row, matchCounts) {
+	var counts matchCounts
+	isFirstPage := after == nil
+	countByScan := isFirstPage && !f.dependsOnlyOnClass()
+	if isFirstPage && !countByScan {
+		counts = t.countByClass(f)
+		// With the total known, the scan can stop at the last row that there is to find.
+		limit = min(limit, counts.shown)
+		if limit == 0 {
+			return nil, counts
 		}
-		return counting || len(rows) < limit
+	}
+
+	var rows []*row
+	t.scan(f, after, func(r *row) bool {
+		if !f.matches(r) {
+			return true
+		}
+		isShown := f.shows(r.effectiveClass())
+		if isShown && len(rows) < limit {
+			rows = append(rows, r)
+		}
+		if countByScan {
+			counts.add(isShown, 1)
+			return true
+		}
+		return len(rows) < limit
 	})
-	return rows, total, hidden
+	return rows, counts
 }
 
-func (t *table) countClasses(f *filter) (total, hidden int) {
-	for c, n := range t.counts {
-		if f.admitsClass(c) && f.shows(c) {
-			total += n
-		} else if f.admitsClass(c) {
-			hidden += n
+// countByClass counts without a scan. It is valid only for a filter that depends only on the class.
+func (t *table) countByClass(f *filter) matchCounts {
+	var counts matchCounts
+	for c, rows := range t.classCounts {
+		if f.matchesClass(c) {
+			counts.add(f.shows(c), rows)
 		}
 	}
-	return total, hidden
+	return counts
 }
 
-// largest is like newest, in order of tokens.
-func (t *table) largest(f *filter, after *row, limit int) (rows []*row, total, hidden int) {
-	var floor *row
-	trim := func() {
-		slices.SortFunc(rows, func(a, b *row) int { return byTokens(b, a) })
-		if len(rows) > limit {
-			rows, floor = rows[:limit], rows[limit]
-		}
-	}
+// rowsWithMostTokens is like newestRows, in descending order of tokens. No tree has that order, so
+// every page takes a whole scan.
+func (t *table) rowsWithMostTokens(f *filter, after *row, limit int) ([]*row, matchCounts) {
+	var counts matchCounts
+	top := topByTokens{limit: limit}
 	t.scan(f, nil, func(r *row) bool {
-		switch {
-		case !f.admits(r):
-		case !f.shows(r.counted()):
-			hidden++
-		default:
-			total++
-			if (after == nil || byTokens(r, after) < 0) && (floor == nil || byTokens(r, floor) > 0) {
-				if rows = append(rows, r); len(rows) > 4*limit {
-					trim()
-				}
-			}
+		if !f.matches(r) {
+			return true
+		}
+		isShown := f.shows(r.effectiveClass())
+		counts.add(isShown, 1)
+		if !isShown {
+			return true
+		}
+		wasOnEarlierPage := after != nil && compareByTokens(r, after) >= 0
+		if !wasOnEarlierPage {
+			top.offer(r)
 		}
 		return true
 	})
-	if trim(); after != nil {
-		return rows, 0, 0
+	top.sortAndTrim()
+	if after != nil {
+		return top.rows, matchCounts{}
 	}
-	return rows, total, hidden
+	return top.rows, counts
 }
 
-// Runs returns a page of runs, the latest recorded first.
-func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (page RunList, err error) {
-	limit, err := limitOf(request.Limit)
-	if err != nil {
-		return page, err
-	}
-	if _, err := bits("source", sources, request.Source); err != nil {
-		return page, err
-	}
-	if _, err := bits("run status", []tasklog.RunStatus{tasklog.RunOpen, tasklog.RunClosed, tasklog.RunLost}, request.Status); err != nil {
-		return page, err
-	}
-	const format = "%x_%s"
-	var after run
-	if _, err := fmt.Sscanf(request.Page, format, &after.recorded, &after.id); err != nil && request.Page != "" {
-		return page, errBadPage
-	}
-	latestFirst := func(a, b *run) int { return cmp.Or(cmp.Compare(b.recorded, a.recorded), cmp.Compare(b.id, a.id)) }
-	session := x.sessionRef(request.Session)
-
-	x.mu.RLock()
-	var runs []*run
-	for _, r := range x.runs {
-		if !session.selects(r.session) || !r.passes(&request.RunFilter) {
-			continue
-		}
-		if page.Total++; request.Page == "" || latestFirst(&after, r) < 0 {
-			runs = append(runs, r)
-		}
-	}
-	slices.SortFunc(runs, latestFirst)
-	var picks []*pick
-	var tokens []string
-	for _, r := range runs[:min(limit, len(runs))] {
-		picks, tokens = append(picks, r.pick()), append(tokens, fmt.Sprintf(format, r.recorded, r.id))
-	}
-	x.mu.RUnlock()
-
-	n, err := x.fetch(ctx, picks)
-	if page.Runs = viewsOf(picks[:n]); n > 0 && n < len(runs) {
-		page.Next = tokens[n-1]
-	}
-	return page, err
+// topByTokens keeps the rows with the most tokens among those that it is offered. It sorts only when it has
+// gathered several times its limit.
+type topByTokens struct {
+	limit int
+	rows  []*row
+	// cutoff is the best row that has been trimmed, if any. No row below it can be among the top ones.
+	cutoff *row
 }
 
-func (r *run) passes(f *tasklog.RunFilter) bool {
-	return r.revision != 0 && HasLabels(r.labels, f.Labels) && IsWithin(r.since, f.Since, f.Until) &&
-		(len(f.Status) == 0 || slices.Contains(f.Status, r.status)) && (len(f.Source) == 0 || slices.Contains(f.Source, r.source))
+func (t *topByTokens) offer(r *row) {
+	if t.cutoff != nil && compareByTokens(r, t.cutoff) <= 0 {
+		return
+	}
+	t.rows = append(t.rows, r)
+	if len(t.rows) > 4*t.limit {
+		t.sortAndTrim()
+	}
 }
 
-func (r *run) pick() *pick {
-	return &pick{session: r.session.id, key: stored.KindRun + "." + r.id, revision: r.revision}
+// sortAndTrim leaves at most limit rows, with the most tokens first.
+func (t *topByTokens) sortAndTrim() {
+	slices.SortFunc(t.rows, func(a, b *row) int { return compareByTokens(b, a) })
+	if len(t.rows) > t.limit {
+		t.cutoff = t.rows[t.limit]
+		t.rows = t.rows[:t.limit]
+	}
 }

@@ -9,71 +9,93 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// searchBytes is how much of each text field can be searched.
-const searchBytes = 512
+const (
+	// maxSearchBytes is how much of each text field can be searched.
+	maxSearchBytes = 512
+	// separator keeps a search from matching across two names or two text fields.
+	separator = "\x00"
+)
 
 // packed holds those parts of a row whose length varies, in one allocation.
 type packed struct {
-	// data is the names, the text, the parent and the endings. The other fields say where each starts.
-	data                        string
-	textAt, parentAt, endingsAt uint32
+	// data is four sections in a row: the names, the search text, the parent and the endings.
+	data string
+	// The offsets say where the last three sections start. The names start at 0.
+	textOffset, parentOffset, endingsOffset uint32
 }
 
-// ending is what it takes to put a [tasklog.Ending] in order.
-type ending struct {
+// packedEnding is as much of a [tasklog.Ending] as it takes to filter and sort it.
+type packedEnding struct {
 	seq    uint64
 	life   uint32
-	status uint8
+	status code
 }
 
-const endingSize = 8 + 4 + 1
+// An ending is packed as its seq, its life and its status, in little-endian order.
+const (
+	endingLifeOffset   = 8
+	endingStatusOffset = endingLifeOffset + 4
+	endingSize         = endingStatusOffset + 1
+)
 
 func pack(record *stored.Task) packed {
-	v := &record.View
-	names := strings.Join(append([]string{v.TaskID}, v.Aliases...), "\x00") + "\x00"
-	text := searchText(v)
+	view := &record.View
+	names := strings.Join(append([]string{view.TaskID}, view.Aliases...), separator) + separator
+	text := searchTextOf(view)
 	var endings []byte
-	for _, e := range record.Meta.Endings {
-		endings = binary.LittleEndian.AppendUint64(endings, e.Seq)
-		endings = binary.LittleEndian.AppendUint32(endings, uint32(e.Life))
-		endings = append(endings, code(statuses, e.Status))
+	for _, ending := range record.Meta.Endings {
+		endings = binary.LittleEndian.AppendUint64(endings, ending.Seq)
+		endings = binary.LittleEndian.AppendUint32(endings, uint32(ending.Life))
+		endings = append(endings, byte(codeOf(allStatuses, ending.Status)))
 	}
 	return packed{
-		data:   names + text + v.Parent + string(endings),
-		textAt: uint32(len(names)), parentAt: uint32(len(names) + len(text)), endingsAt: uint32(len(names) + len(text) + len(v.Parent)),
+		data:          names + text + view.Parent + string(endings),
+		textOffset:    uint32(len(names)),
+		parentOffset:  uint32(len(names) + len(text)),
+		endingsOffset: uint32(len(names) + len(text) + len(view.Parent)),
 	}
 }
 
-func searchText(v *tasklog.Task) string {
-	fields := append([]string{v.TaskID, v.Title, v.Command, v.Summary, v.Error}, v.Aliases...)
-	if v.Workflow != nil {
-		fields = append(fields, v.Workflow.Name)
+// searchTextOf returns the start of each field that [tasklog.Filter.Text] searches, in lower case.
+func searchTextOf(view *tasklog.Task) string {
+	fields := append([]string{view.TaskID, view.Title, view.Command, view.Summary, view.Error}, view.Aliases...)
+	if view.Workflow != nil {
+		fields = append(fields, view.Workflow.Name)
 	}
 	for i, field := range fields {
-		fields[i] = field[:min(len(field), searchBytes)]
+		fields[i] = truncate(field, maxSearchBytes)
 	}
-	return strings.ToLower(strings.Join(fields, "\x00"))
+	return strings.ToLower(strings.Join(fields, separator))
 }
 
-// names is the agent's id for the task and then its aliases, each followed by a NUL.
-func (p *packed) names() string { return p.data[:p.textAt] }
+func truncate(text string, maxBytes int) string { return text[:min(len(text), maxBytes)] }
 
-// text is what a search looks in, in lower case.
-func (p *packed) text() string { return p.data[p.textAt:p.parentAt] }
+// names returns the agent's id for the task and then its aliases, each followed by a separator.
+func (p *packed) names() string { return p.data[:p.textOffset] }
 
-func (p *packed) parent() string { return p.data[p.parentAt:p.endingsAt] }
-
+// taskID returns the agent's id for the task.
 func (p *packed) taskID() string {
-	id, _, _ := strings.Cut(p.names(), "\x00")
+	id, _, _ := strings.Cut(p.names(), separator)
 	return id
 }
 
-// endings yields each ending with its place in the task's record.
-func (p *packed) endings() iter.Seq2[int, ending] {
-	return func(yield func(int, ending) bool) {
-		for i, rest := 0, p.data[p.endingsAt:]; rest != ""; i, rest = i+1, rest[endingSize:] {
-			e := []byte(rest[:endingSize])
-			if !yield(i, ending{binary.LittleEndian.Uint64(e), binary.LittleEndian.Uint32(e[8:]), e[12]}) {
+func (p *packed) searchText() string { return p.data[p.textOffset:p.parentOffset] }
+
+// parent returns the agent's id for the task that launched this one.
+func (p *packed) parent() string { return p.data[p.parentOffset:p.endingsOffset] }
+
+// endings yields each ending with its index in [stored.TaskMeta.Endings].
+func (p *packed) endings() iter.Seq2[int, packedEnding] {
+	return func(yield func(int, packedEnding) bool) {
+		section := p.data[p.endingsOffset:]
+		for i := range len(section) / endingSize {
+			encoded := []byte(section[i*endingSize:][:endingSize])
+			ending := packedEnding{
+				seq:    binary.LittleEndian.Uint64(encoded),
+				life:   binary.LittleEndian.Uint32(encoded[endingLifeOffset:]),
+				status: code(encoded[endingStatusOffset]),
+			}
+			if !yield(i, ending) {
 				return
 			}
 		}

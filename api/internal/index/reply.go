@@ -7,7 +7,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-// Each of these replies has the JSON form of the type that it embeds. Its own field hides the embedded
+// Each of these replies has the JSON form of the type that it embeds. Its own field shadows the embedded
 // one of the same name, so that views pass from the stream to the client without being decoded.
 
 // TaskList is a [tasklog.TaskList] whose views are still JSON.

@@ -3,152 +3,152 @@ package index
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"math"
 	"strconv"
 	"time"
-	"unique"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// row is what the index knows of a task. There may be a million, so it is kept small and has few
-// pointers for the collector to follow. The view itself stays in the stream.
+// row is what the index knows of a task. The view itself stays in the stream.
+//
+// There may be a million rows, so a row is small and has few pointers for the garbage collector to follow.
+// The order of its fields avoids padding, and a test limits its size.
 type row struct {
 	id uint64
-	// revision is the sequence of the task's record in the stream.
+	// revision is the stream sequence of the task's record.
 	revision uint64
-	// since and lastEvent are in milliseconds.
+	// since is when the task first started or, if that is unknown, was recorded. lastEvent is the time of
+	// its latest event, or else since. Both are in Unix milliseconds.
 	since, lastEvent int64
-	born             uint64
-	tokens           int64
+	// firstSeq is the log sequence of the task's first event. It orders rows with the same since.
+	firstSeq uint64
+	// tokens is negative if the task has reported none.
+	tokens int64
 
+	// session and runs are never nil, even in a tombstone.
 	session *session
 	runs    *runSet
-	// original is set if the task is a copy.
+	// original is nil unless the task is a copy. Change it with table.setOriginal, which keeps the counts.
 	original *row
-	// namesake is the next task with the same agent's id.
-	namesake *row
-	work     *work
+	// nextInBucket is the next row in the same chain of table.byTaskID.
+	nextInBucket *row
+	// attribution is nil for a task with neither a model nor a workflow.
+	attribution *attribution
 	packed
 
+	// class leaves out whether the task is a copy. effectiveClass adds that.
 	class class
-	held  stored.StatusSet
-	// hearsay and orphaned say whether the task may be a copy, and gone that it was pruned.
-	hearsay, orphaned, gone bool
-	// relived is true if the task has had more than one life.
-	relived bool
-	lasted  lasted
+	// pastStatuses holds every status that the task has had, including the present one.
+	pastStatuses stored.StatusSet
+	// onlyEndSeen is true if the log has nothing of the task but an ending, and orphaned if a resumed agent
+	// guessed at that ending. Together they suggest a copy.
+	onlyEndSeen, orphaned bool
+	// removed is true while the row is in neither table.byTime nor table.byTaskID. Outside an update of
+	// the table, that makes it the tombstone of a pruned task.
+	removed bool
+	// resumed is true if the task has had more than one life.
+	resumed  bool
+	duration optionalMillis
 }
 
-// class is the fields that most filters go by. There are few classes, so each keeps a count.
-type class struct {
-	status, kind, source uint8
-	hidden, copy         bool
-}
+// unknownTokens is the tokens of a row whose task has reported none.
+const unknownTokens = -1
 
-var statuses, kinds, sources = tasklog.Statuses(), tasklog.Kinds(), registry.Sources()
-
-// code returns a value's place in its list, counting from 1. An unknown value is 0.
-func code[T comparable](list []T, value T) uint8 { return uint8(slices.Index(list, value) + 1) }
-
-type session struct {
-	id string
-	// current is the session's current list.
-	current []uint64
-}
-
-type run struct {
-	id       string
-	session  *session
-	revision uint64
-	status   tasklog.RunStatus
-	source   tasklog.Source
-	labels   map[string]string
-	// sessionIDs holds the ids that the run saw besides its session's.
-	sessionIDs []string
-	// since and recorded are in milliseconds.
-	since, recorded int64
-	events          uint64
-	unreadable      int
-	// alone is the set of just this run, which most of its tasks share.
-	alone *runSet
-}
-
-// runSet is the runs that spoke of a task. It never changes.
-type runSet struct{ all []*run }
-
-var noRuns = &runSet{}
-
-func setOf(runs []*run) *runSet {
-	if len(runs) == 0 {
-		return noRuns
-	} else if len(runs) > 1 {
-		return &runSet{slices.Clone(runs)}
+// setFromRecord sets the fields that depend on the task's record alone, and not on the rest of the table.
+func (r *row) setFromRecord(record *stored.Task) {
+	view, meta := &record.View, &record.Meta
+	r.since = unixMillis(meta.Since)
+	r.lastEvent = cmp.Or(unixMillis(view.LastEventAt), r.since)
+	r.firstSeq = meta.FirstSeq
+	r.tokens = unknownTokens
+	if view.Usage.Tokens != nil {
+		r.tokens = *view.Usage.Tokens
 	}
-	if runs[0].alone == nil {
-		runs[0].alone = &runSet{slices.Clone(runs)}
-	}
-	return runs[0].alone
+	r.packed = pack(record)
+	r.class = classOf(view)
+	r.pastStatuses = meta.PastStatuses
+	r.onlyEndSeen = meta.OnlyEndSeen
+	r.orphaned = view.EndCause == tasklog.EndOrphaned
+	r.resumed = view.Life > 1
+	r.duration = finishedDuration(view)
 }
 
-func (s *runSet) any(holds func(*run) bool) bool { return slices.ContainsFunc(s.all, holds) }
+// recordKey returns the key of the task's record within its session.
+func (r *row) recordKey() string { return stored.KindTask + "." + formatID(r.id) }
 
-func parseID(id string) (uint64, bool) {
-	n, err := strconv.ParseUint(id, 16, 64)
-	return n, err == nil && len(id) == 16
+func (r *row) isCopy() bool { return r.original != nil }
+
+// effectiveClass returns the class by which the row is counted and shown. A copy is always hidden.
+func (r *row) effectiveClass() class {
+	effective := r.class
+	effective.copy = r.isCopy()
+	effective.hidden = effective.hidden || effective.copy
+	return effective
+}
+
+// compareByTime orders rows from the oldest. No two rows are equal.
+func compareByTime(a, b *row) int {
+	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.firstSeq, b.firstSeq), cmp.Compare(a.id, b.id))
+}
+
+// compareByTokens orders rows from the fewest tokens, and then from the oldest.
+func compareByTokens(a, b *row) int {
+	return cmp.Or(cmp.Compare(a.tokens, b.tokens), compareByTime(a, b))
+}
+
+// idDigits is the length of a [tasklog.Task.ID], which is a uint64 in hexadecimal.
+const idDigits = 16
+
+// parseID reports false for anything but a whole task id.
+func parseID(text string) (uint64, bool) {
+	id, err := strconv.ParseUint(text, 16, 64)
+	return id, err == nil && len(text) == idDigits
 }
 
 func formatID(id uint64) string { return fmt.Sprintf("%016x", id) }
 
-func millis(t time.Time) int64 {
+// hasIDPrefix is strings.HasPrefix(formatID(id), prefix) without the allocation, since it runs for every row.
+func hasIDPrefix(id uint64, prefix string) bool {
+	const hexDigits = "0123456789abcdef"
+	if len(prefix) > idDigits {
+		return false
+	}
+	for i := range len(prefix) {
+		digit := (id >> (60 - 4*i)) & 0xf
+		if prefix[i] != hexDigits[digit] {
+			return false
+		}
+	}
+	return true
+}
+
+// unixMillis returns 0 for the zero time.
+func unixMillis(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
 	}
 	return t.UnixMilli()
 }
 
-// fill sets what a row takes from its record alone.
-func (r *row) fill(record *stored.Task) {
-	v, meta := &record.View, &record.Meta
-	r.since, r.born, r.held = millis(meta.Since), meta.FirstSeq, meta.PastStatuses
-	r.lastEvent = cmp.Or(millis(v.LastEventAt), r.since)
-	r.tokens, r.lasted = -1, lastedOf(v)
-	if v.Usage.Tokens != nil {
-		r.tokens = *v.Usage.Tokens
+// optionalMillis is a duration in four bytes. It holds the milliseconds plus 1, so that 0 can mean
+// unknown, and it saturates at 49 days.
+type optionalMillis uint32
+
+func (d optionalMillis) isKnown() bool { return d != 0 }
+
+// millis is valid only for a known duration.
+func (d optionalMillis) millis() int64 { return int64(d - 1) }
+
+// finishedDuration returns how long the task's latest life took. That is unknown until the life is over.
+func finishedDuration(view *tasklog.Task) optionalMillis {
+	if !view.Finished {
+		return 0
 	}
-	r.packed = pack(record)
-	r.class = class{code(statuses, v.Status), code(kinds, v.Kind), code(sources, v.Source), !v.Background || v.Ambient, false}
-	r.hearsay, r.orphaned, r.relived = meta.OnlyEndSeen, v.EndCause == tasklog.EndOrphaned, v.Life > 1
-}
-
-func (r *row) key() string { return stored.KindTask + "." + formatID(r.id) }
-
-// counted returns the class that the row is counted in. A copy is hidden.
-func (r *row) counted() class {
-	c := r.class
-	c.copy = r.original != nil
-	c.hidden = c.hidden || c.copy
-	return c
-}
-
-func (r *run) fill(v *tasklog.Run) {
-	r.status, r.source, r.labels = unique.Make(v.Status).Value(), unique.Make(v.Source).Value(), v.Labels
-	r.recorded = millis(v.RecordedAt)
-	r.since = cmp.Or(millis(v.StartedAt), r.recorded)
-	r.events, r.unreadable = v.Events, v.Unreadable
-	r.sessionIDs = nil
-	for _, id := range v.SessionIDs {
-		if id != v.Session {
-			r.sessionIDs = append(r.sessionIDs, id)
-		}
+	elapsed, known := view.Elapsed(time.Time{})
+	if !known || elapsed < 0 {
+		return 0
 	}
+	return optionalMillis(min(elapsed.Milliseconds()+1, math.MaxUint32))
 }
-
-// byTime orders rows from the oldest.
-func byTime(a, b *row) int {
-	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.born, b.born), cmp.Compare(a.id, b.id))
-}
-
-func byTokens(a, b *row) int { return cmp.Or(cmp.Compare(a.tokens, b.tokens), byTime(a, b)) }

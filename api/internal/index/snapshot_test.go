@@ -15,19 +15,24 @@ import (
 
 func TestASnapshotGivesBackEveryRow(t *testing.T) {
 	saved := New(views.Store{}, views.Generation{Name: "1_a"})
-	const tasks = maxSlab + 100
+	const tasks = maxSlabRows + 100
 	for n := range int64(tasks) {
 		at := time.UnixMilli(1_700_000_000_000 + n*7919%tasks)
 		record := &stored.Task{
 			View: tasklog.Task{
 				ID: formatID(uint64(n) << 48), TaskID: fmt.Sprint("b", n), Session: fmt.Sprint("s", n/10), Title: fmt.Sprint("Größe ", n),
-				Status: statuses[n%8], Finished: n%8 > 3, Background: n%3 > 0, StartedAt: at, EndedAt: at.Add(time.Second),
+				Status: allStatuses[n%8], Finished: n%8 > 3, Background: n%3 > 0, StartedAt: at, EndedAt: at.Add(time.Second),
 			},
 			Meta: stored.TaskMeta{Since: at, FirstSeq: uint64(n), Runs: []string{fmt.Sprint("r", n/10)}},
 		}
-		if v, meta := &record.View, &record.Meta; n%5 == 0 {
-			v.Aliases, v.Parent, v.Model, v.Life, v.Usage.Tokens = []string{"job"}, "a1", "big", 2, &n
-			v.Workflow = &tasklog.Workflow{Name: "release", Agents: []tasklog.Agent{{Model: "small", Tokens: &n}}}
+		if n%5 == 0 {
+			view, meta := &record.View, &record.Meta
+			view.Aliases = []string{"job"}
+			view.Parent = "a1"
+			view.Model = "big"
+			view.Life = 2
+			view.Usage.Tokens = &n
+			view.Workflow = &tasklog.Workflow{Name: "release", Agents: []tasklog.Agent{{Model: "small", Tokens: &n}}}
 			meta.Runs = append(meta.Runs, "again"+meta.Runs[0])
 			meta.Endings = []tasklog.Ending{{Seq: 1 << 40, Life: 1, Status: tasklog.StatusEnded}, {Seq: 7, Life: 2, Status: tasklog.StatusFailed}}
 		}
@@ -35,7 +40,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	saved.run("s0", "r0").fill(&tasklog.Run{
+	saved.ensureRun("s0", "r0").setFromView(&tasklog.Run{
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
 	})
@@ -71,7 +76,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 		}
 	}
 	first := loaded.byID[0]
-	got := fmt.Sprintf("%q %q %q", first.names(), first.text(), first.parent())
+	got := fmt.Sprintf("%q %q %q", first.names(), first.searchText(), first.parent())
 	for i, e := range first.endings() {
 		got += fmt.Sprint(" ", i, e)
 	}

@@ -2,233 +2,158 @@ package index
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"sort"
-	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-// Stats returns totals over the rows that pass a filter. It fetches no view.
-func (x *Index) Stats(request protocol.StatsRequest) (reply tasklog.Stats, err error) {
-	f, err := x.compile(&request.Filter)
+// Stats returns totals over the tasks that a filter selects. It never counts copies, and it fetches no view.
+func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
+	f, err := x.compileFilter(&request.Filter)
 	if err != nil {
-		return reply, err
+		return tasklog.Stats{}, err
 	}
 	request.By = cmp.Or(request.By, tasklog.ByKind)
-	if _, err := bits("grouping", tasklog.Groupings(), []tasklog.Grouping{request.By}); err != nil {
-		return reply, err
+	if err := checkKnown("grouping", tasklog.Groupings(), request.By); err != nil {
+		return tasklog.Stats{}, err
 	}
-	if _, err := limitOf(request.Limit); err != nil {
-		return reply, err
+	// The limit is only checked, because here 0 means all groups and there is no maximum.
+	if _, err := pageLimit(request.Limit); err != nil {
+		return tasklog.Stats{}, err
 	}
-	g := grouper{StatsRequest: &request, groups: map[string]*group{}, ofRun: map[*run][]*group{}, ofDay: map[int64]*group{}}
-	var total group
 
+	stats := tasklog.Stats{By: request.By}
+	grouped := newGrouper(&request)
+	var total group
 	x.mu.RLock()
 	x.scan(f, nil, func(r *row) bool {
-		switch {
-		case r.original != nil || !f.admits(r):
-		case !f.shows(r.class):
-			reply.Hidden++
-		default:
-			whole := r.portion()
-			total.add(r, whole)
-			g.add(r, whole)
+		if r.isCopy() || !f.matches(r) {
+			return true
 		}
+		if !f.shows(r.class) {
+			stats.Hidden++
+			return true
+		}
+		used := r.totalUsage()
+		total.add(r, used)
+		grouped.add(r, used)
 		return true
 	})
 	x.mu.RUnlock()
 
-	groups := g.sorted()
+	groups := grouped.sorted()
 	if request.Limit > 0 && len(groups) > request.Limit {
-		groups, reply.MoreGroups = groups[:request.Limit], len(groups)-request.Limit
+		stats.MoreGroups = len(groups) - request.Limit
+		groups = groups[:request.Limit]
 	}
-	reply.By, reply.Total, reply.Groups = request.By, total.totals(), make([]tasklog.StatsGroup, len(groups))
+	stats.Total = total.summarize()
+	stats.Groups = make([]tasklog.StatsGroup, len(groups))
 	for i, group := range groups {
-		reply.Groups[i] = group.totals()
+		stats.Groups[i] = group.summarize()
 	}
-	return reply, nil
+	return stats, nil
 }
 
-// portion is what a task brings to a group besides its status and its duration.
-type portion struct {
-	// tokens is negative if unknown.
-	tokens         int64
-	agents, failed uint32
+// usage holds those figures of a task that can be divided among groups.
+type usage struct {
+	// tokens is negative if it is unknown.
+	tokens               int64
+	agents, failedAgents uint32
 }
 
-// portion returns all of a task's. A workflow's tokens are those of its agents over again, so it
-// has the greater of the two figures and never their sum.
-func (r *row) portion() portion {
-	p := portion{tokens: r.tokens}
-	if r.work == nil {
-		return p
+// totalUsage returns the usage of the whole task. A workflow's own tokens include those of its agents, so
+// the result has the greater of the two figures and never their sum.
+func (r *row) totalUsage() usage {
+	total := usage{tokens: r.tokens}
+	if r.attribution == nil {
+		return total
 	}
-	var tokens int64
-	for _, s := range r.work.shares {
-		tokens, p.agents, p.failed = addTokens(tokens, s.tokens), p.agents+s.agents, p.failed+s.failed
+	var agentTokens int64
+	for _, share := range r.attribution.shares {
+		agentTokens = addTokens(agentTokens, share.tokens)
+		total.agents += share.agents
+		total.failedAgents += share.failedAgents
 	}
-	if tokens > 0 {
-		p.tokens = max(p.tokens, tokens)
+	if agentTokens > 0 {
+		total.tokens = max(total.tokens, agentTokens)
 	}
-	return p
+	return total
 }
 
-// group gathers the figures of some tasks.
+// group accumulates the figures of one [tasklog.StatsGroup].
 type group struct {
-	key                   string
-	tasks, agents, failed int
-	statuses              [16]int32
-	tokens                int64
-	hasTokens             bool
-	durations             []lasted
-	// last is the latest row added, which may come again by way of another run or share.
-	last *row
+	key                         string
+	tasks, agents, failedAgents int
+	// statusCounts is indexed by code.
+	statusCounts [codeLimit]int32
+	tokens       int64
+	hasTokens    bool
+	// durations holds only known ones.
+	durations []optionalMillis
+	// lastRow is the latest row that was added. It may be added again for another of its runs or models.
+	lastRow *row
 }
 
-func (g *group) add(r *row, p portion) {
-	g.agents, g.failed = g.agents+int(p.agents), g.failed+int(p.failed)
-	g.tokens, g.hasTokens = addTokens(g.tokens, p.tokens), g.hasTokens || p.tokens >= 0
-	if g.last == r {
+// add counts a row and its usage. Consecutive calls for one row add up the usage, but count the task once.
+func (g *group) add(r *row, used usage) {
+	g.agents += int(used.agents)
+	g.failedAgents += int(used.failedAgents)
+	g.tokens = addTokens(g.tokens, used.tokens)
+	g.hasTokens = g.hasTokens || used.tokens >= 0
+	if g.lastRow == r {
 		return
 	}
-	g.last = r
+	g.lastRow = r
 	g.tasks++
-	g.statuses[r.class.status]++
-	if r.lasted != 0 {
-		g.durations = append(g.durations, r.lasted)
+	g.statusCounts[r.class.status]++
+	if r.duration.isKnown() {
+		g.durations = append(g.durations, r.duration)
 	}
 }
 
-func (g *group) totals() tasklog.StatsGroup {
-	t := tasklog.StatsGroup{Key: g.key, Tasks: g.tasks, Statuses: map[tasklog.Status]int{}, Agents: g.agents, FailedAgents: g.failed}
+func (g *group) summarize() tasklog.StatsGroup {
+	summary := tasklog.StatsGroup{
+		Key:          g.key,
+		Tasks:        g.tasks,
+		Statuses:     map[tasklog.Status]int{},
+		Duration:     summarizeDurations(g.durations),
+		Agents:       g.agents,
+		FailedAgents: g.failedAgents,
+	}
 	finished := 0
-	for i, status := range statuses {
-		if n := int(g.statuses[i+1]); n > 0 {
-			if t.Statuses[status] = n; status.Finished() {
-				finished += n
-			}
+	for i, status := range allStatuses {
+		count := int(g.statusCounts[i+1]) // codes count from 1
+		if count == 0 {
+			continue
+		}
+		summary.Statuses[status] = count
+		if status.Finished() {
+			finished += count
 		}
 	}
 	if finished > 0 {
-		t.FailureRate = new(float64(t.Statuses[tasklog.StatusFailed]) / float64(finished))
+		summary.FailureRate = new(float64(summary.Statuses[tasklog.StatusFailed]) / float64(finished))
 	}
 	if g.hasTokens {
-		t.Tokens = &g.tokens
+		summary.Tokens = &g.tokens
 	}
-	if n := len(g.durations); n > 0 {
-		slices.Sort(g.durations)
-		percentile := func(p int) int64 { return int64(g.durations[(n*p+99)/100-1] - 1) }
-		t.Duration = &tasklog.Durations{Median: percentile(50), P95: percentile(95), Max: percentile(100)}
-		for _, d := range g.durations {
-			t.Duration.Sum += int64(d - 1)
-		}
-	}
-	return t
+	return summary
 }
 
-// grouper puts rows in their groups.
-type grouper struct {
-	*protocol.StatsRequest
-	groups map[string]*group
-	// ofRun and ofDay save making a key for each row.
-	ofRun map[*run][]*group
-	ofDay map[int64]*group
-}
-
-func (g *grouper) named(key string) *group {
-	found := g.groups[key]
-	if found == nil {
-		found = &group{key: key}
-		g.groups[key] = found
+// summarizeDurations sorts the durations in place. It returns nil if there are none.
+func summarizeDurations(durations []optionalMillis) *tasklog.Durations {
+	if len(durations) == 0 {
+		return nil
 	}
-	return found
-}
-
-func (g *grouper) add(r *row, whole portion) {
-	switch {
-	case g.By == tasklog.ByDay:
-		g.day(r.since).add(r, whole)
-	case g.By == tasklog.ByLabel:
-		g.addByLabel(r, whole)
-	case g.By == tasklog.ByKind && r.class.kind > 0:
-		g.named(string(kinds[r.class.kind-1])).add(r, whole)
-	case g.By == tasklog.ByWorkflow && r.work != nil:
-		g.named(r.work.workflow).add(r, whole)
-	case g.By == tasklog.ByModel && r.work != nil:
-		g.addByModel(r, whole)
-	default:
-		g.named("").add(r, whole)
+	slices.Sort(durations)
+	percentile := func(percent int) int64 {
+		nearestRank := (len(durations)*percent + 99) / 100
+		return durations[nearestRank-1].millis()
 	}
-}
-
-func (g *grouper) day(at int64) *group {
-	const dayLength = 24 * 60 * 60 * 1000
-	if len(g.Zone) > 0 {
-		next := sort.Search(len(g.Zone), func(i int) bool { return g.Zone[i].Since.UnixMilli() > at })
-		at += 1000 * int64(g.Zone[max(next-1, 0)].Seconds)
+	summary := &tasklog.Durations{Median: percentile(50), P95: percentile(95), Max: percentile(100)}
+	for _, duration := range durations {
+		summary.Sum += duration.millis()
 	}
-	start := at - (at%dayLength+dayLength)%dayLength
-	if g.ofDay[start] == nil {
-		g.ofDay[start] = g.named(time.UnixMilli(start).UTC().Format(time.DateOnly))
-	}
-	return g.ofDay[start]
-}
-
-func (g *grouper) addByLabel(r *row, whole portion) {
-	labelled := false
-	for _, run := range r.runs.all {
-		for _, group := range g.labelsOf(run) {
-			if labelled = true; group.last != r {
-				group.add(r, whole)
-			}
-		}
-	}
-	if !labelled {
-		g.named("").add(r, whole)
-	}
-}
-
-func (g *grouper) labelsOf(r *run) []*group {
-	groups, known := g.ofRun[r]
-	if known || len(r.labels) == 0 {
-		return groups
-	}
-	for key, value := range r.labels {
-		if g.LabelKey == "" || key == g.LabelKey {
-			groups = append(groups, g.named(key+"="+value))
-		}
-	}
-	g.ofRun[r] = groups
-	return groups
-}
-
-// addByModel divides a workflow's tokens among its agents' models. A workflow may report more than
-// its agents have yet, and unless they all use one model, the rest is its own.
-func (g *grouper) addByModel(r *row, whole portion) {
-	if len(r.work.shares) == 1 {
-		g.named(cmp.Or(r.work.shares[0].model, r.work.model)).add(r, whole)
-		return
-	}
-	left := whole.tokens
-	for _, s := range r.work.shares {
-		g.named(cmp.Or(s.model, r.work.model)).add(r, portion{min(s.tokens, whole.tokens), s.agents, s.failed})
-		left -= s.tokens
-	}
-	if left > 0 || len(r.work.shares) == 0 {
-		g.named(r.work.model).add(r, portion{tokens: left})
-	}
-}
-
-// sorted puts the group without a key last.
-func (g *grouper) sorted() []*group {
-	return slices.SortedFunc(maps.Values(g.groups), func(a, b *group) int {
-		if g.By == tasklog.ByDay || a.key == "" || b.key == "" {
-			return cmp.Compare(b.key, a.key)
-		}
-		return cmp.Or(cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.key, b.key))
-	})
+	return summary
 }

@@ -11,7 +11,6 @@ import (
 	"unsafe"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -24,12 +23,15 @@ type statsFixture struct {
 }
 
 func newStatsFixture(t testing.TB) statsFixture {
-	return statsFixture{New(views.Store{}, views.Generation{}), t}
+	return statsFixture{Index: New(views.Store{}, views.Generation{}), TB: t}
 }
 
 func (f statsFixture) put(v tasklog.Task, runs ...string) {
 	n := uint64(len(f.byID) + 1)
-	v.ID, v.TaskID, v.Background, v.Finished = formatID(n), fmt.Sprint(n), true, v.Status.Finished()
+	v.ID = formatID(n)
+	v.TaskID = fmt.Sprint(n)
+	v.Background = true
+	v.Finished = v.Status.Finished()
 	if err := f.putTask(&stored.Task{View: v, Meta: stored.TaskMeta{Since: v.StartedAt, Runs: runs}}, n); err != nil {
 		f.Fatal(err)
 	}
@@ -64,7 +66,8 @@ func TestStatsCountTokensOnce(t *testing.T) {
 		{Model: "small", Tokens: new(int64(10))},
 		{Model: "small", Tokens: new(int64(7)), Cached: true},
 	}}}, "r2")
-	f.runs["r1"].labels, f.runs["r2"].labels = map[string]string{"repo": "a", "pr": "1"}, map[string]string{"repo": "a"}
+	f.runs["r1"].labels = map[string]string{"repo": "a", "pr": "1"}
+	f.runs["r2"].labels = map[string]string{"repo": "a"}
 
 	total := f.want(protocol.StatsRequest{}, "agent:1:1 shell:1:? workflow:1:1110 :3:1111").Total
 	if total.Agents != 3 || total.FailedAgents != 1 {
@@ -124,8 +127,10 @@ func BenchmarkStats(b *testing.B) {
 	const tasks = 730_000
 	for i := range int64(tasks) {
 		start := time.Unix(1_700_000_000+i*365*86400/tasks, 0)
-		v := tasklog.Task{Kind: kinds[i%2], Status: statuses[4+i%4], StartedAt: start, EndedAt: start.Add(time.Duration(i*7919%600_000) * time.Millisecond)}
-		if v.Usage.Tokens, v.Model = &i, fmt.Sprint("model", i%3); i%20 == 0 {
+		v := tasklog.Task{Kind: allKinds[i%2], Status: allStatuses[4+i%4], StartedAt: start, EndedAt: start.Add(time.Duration(i*7919%600_000) * time.Millisecond)}
+		v.Usage.Tokens = &i
+		v.Model = fmt.Sprint("model", i%3)
+		if i%20 == 0 {
 			v.Workflow = &tasklog.Workflow{Name: fmt.Sprint("flow", i%7), Agents: []tasklog.Agent{{Model: "model1"}, {Model: "model2"}}}
 		}
 		run := fmt.Sprint(i / 10)

@@ -13,54 +13,86 @@ import (
 
 // table holds the rows of one generation. The index's lock guards it.
 type table struct {
+	// byID holds every row, including tombstones.
 	byID map[uint64]*row
-	// byName leads, by a hash of the agent's id, to a chain of namesakes.
-	byName map[uint64]*row
+	// byTaskID maps a hash of the agent's id for a task to a chain of rows, linked by nextInBucket, with
+	// the latest changed first. The ids in a chain differ if hashes collide. It holds no tombstones.
+	byTaskID map[uint64]*row
+	hashSeed maphash.Seed
+	// byTime is ordered by compareByTime. It holds no tombstones.
 	byTime *btree.BTreeG[*row]
-	// changes lists rows in order of revision. An entry is stale once its row has changed again.
-	changes  []change
-	counts   map[class]int
+	// classCounts counts the rows of byTime by their effective class.
+	classCounts map[class]int
+	// changes is ordered by revision. It has exactly one entry that is not stale for each row.
+	changes []change
+
 	runs     map[string]*run
 	sessions map[string]*session
-	works    map[string]*work
-	seed     maphash.Seed
-	// spare is rows yet to be used. Rows are never freed, and the collector marks a slab of them at once.
-	spare []row
+	// modelAttributions holds, by model, the attribution that its tasks share unless they are workflows.
+	modelAttributions map[string]*attribution
+
+	// freeRows is the unused rest of the latest slab. Rows are never freed, and the garbage collector
+	// marks a slab of them faster than as many single rows.
+	freeRows []row
 }
 
-const maxSlab = 16 << 10
+const (
+	// maxSlabRows is the most rows in one allocation, and in one block of a snapshot.
+	maxSlabRows = 16 << 10
+	// changeSlack keeps a small table from compacting its changes at every other update.
+	changeSlack = 1024
+)
 
+// change says that a row changed at a revision.
 type change struct {
 	revision uint64
 	row      *row
 }
 
-func (c change) stale() bool { return c.revision != c.row.revision }
+// isStale reports whether the row has changed again since.
+func (c change) isStale() bool { return c.revision != c.row.revision }
 
-func newTable(size int) *table {
-	older := func(a, b *row) bool { return byTime(a, b) < 0 }
+func newTable(expectedRows int) *table {
+	isOlder := func(a, b *row) bool { return compareByTime(a, b) < 0 }
 	return &table{
-		byID: make(map[uint64]*row, size), byName: make(map[uint64]*row, size),
-		byTime: btree.NewBTreeGOptions(older, btree.Options{NoLocks: true}),
-		counts: map[class]int{}, runs: map[string]*run{}, sessions: map[string]*session{},
-		works: map[string]*work{}, seed: maphash.MakeSeed(),
+		byID:              make(map[uint64]*row, expectedRows),
+		byTaskID:          make(map[uint64]*row, expectedRows),
+		hashSeed:          maphash.MakeSeed(),
+		byTime:            btree.NewBTreeGOptions(isOlder, btree.Options{NoLocks: true}),
+		classCounts:       map[class]int{},
+		runs:              map[string]*run{},
+		sessions:          map[string]*session{},
+		modelAttributions: map[string]*attribution{},
 	}
 }
 
-// row returns the row with an id. A new one is not listed yet.
-func (t *table) row(id uint64) *row {
-	r := t.byID[id]
-	if r == nil {
-		if len(t.spare) == 0 {
-			t.spare = make([]row, min(len(t.byID)+1, maxSlab))
-		}
-		r, t.spare = &t.spare[0], t.spare[1:]
-		r.id, r.gone, t.byID[id] = id, true, r
+// liveRow returns the row with an id, or nil if there is none or only a tombstone.
+func (t *table) liveRow(id uint64) *row {
+	if r := t.byID[id]; r != nil && !r.removed {
+		return r
 	}
+	return nil
+}
+
+// ensureRow returns the row with an id. A new row counts as removed until it is attached.
+func (t *table) ensureRow(id uint64) *row {
+	if r := t.byID[id]; r != nil {
+		return r
+	}
+	if len(t.freeRows) == 0 {
+		t.freeRows = make([]row, min(len(t.byID)+1, maxSlabRows))
+	}
+	r := &t.freeRows[0]
+	t.freeRows = t.freeRows[1:]
+	r.id = id
+	r.removed = true
+	t.byID[id] = r
 	return r
 }
 
-func (t *table) session(id string) *session {
+// ensureSession returns the session with an id, and adds it if it is new. The id is cloned, because it
+// may be part of a longer string that would otherwise stay in memory.
+func (t *table) ensureSession(id string) *session {
 	s := t.sessions[id]
 	if s == nil {
 		s = &session{id: strings.Clone(id)}
@@ -69,125 +101,95 @@ func (t *table) session(id string) *session {
 	return s
 }
 
-// run returns a run, which may be named by a task before its own record has been read.
-func (t *table) run(session, id string) *run {
+// ensureRun is like ensureSession. A task may name a run before the run's own record has been read.
+func (t *table) ensureRun(sessionID, id string) *run {
 	r := t.runs[id]
 	if r == nil {
-		r = &run{id: strings.Clone(id), session: t.session(session)}
+		r = &run{id: strings.Clone(id), session: t.ensureSession(sessionID)}
 		t.runs[r.id] = r
 	}
 	return r
 }
 
+// putTask adds or updates the row of a task.
 func (t *table) putTask(record *stored.Task, revision uint64) error {
-	id, ok := parseID(record.View.ID)
+	view := &record.View
+	id, ok := parseID(view.ID)
 	if !ok {
-		return fmt.Errorf("%q is not the id of a task", record.View.ID)
+		return fmt.Errorf("%q is not the id of a task", view.ID)
 	}
-	r := t.row(id)
-	t.unlist(r)
-	r.fill(record)
 	runs := make([]*run, len(record.Meta.Runs))
-	for i, id := range record.Meta.Runs {
-		runs[i] = t.run(record.View.Session, id)
+	for i, runID := range record.Meta.Runs {
+		runs[i] = t.ensureRun(view.Session, runID)
 	}
-	r.session, r.runs, r.work = t.session(record.View.Session), setOf(runs), t.workOf(&record.View)
-	t.list(r)
-	t.note(r, revision)
+
+	r := t.ensureRow(id)
+	t.detach(r)
+	r.setFromRecord(record)
+	r.session = t.ensureSession(view.Session)
+	r.runs = runSetOf(runs)
+	r.attribution = t.attributionOf(view)
+	t.attach(r)
+	t.recordChange(r, revision)
 	return nil
 }
 
-// removeTask leaves a row behind, so that watchers can be told.
-func (t *table) removeTask(session string, id, revision uint64) {
-	r := t.row(id)
-	t.unlist(r)
-	*r = row{id: id, session: t.session(session), runs: noRuns, gone: true}
-	t.note(r, revision)
+// removeTask leaves a tombstone in place of the task's row, so that watchers learn of the removal.
+func (t *table) removeTask(sessionID string, id, revision uint64) {
+	r := t.ensureRow(id)
+	t.detach(r)
+	*r = row{id: id, session: t.ensureSession(sessionID), runs: emptyRunSet, removed: true}
+	t.recordChange(r, revision)
 }
 
-func (t *table) note(r *row, revision uint64) {
+// recordChange gives a row its new revision, which must be the table's highest. It drops the stale
+// changes once they outnumber the others.
+func (t *table) recordChange(r *row, revision uint64) {
 	r.revision = revision
-	t.changes = append(t.changes, change{revision, r})
-	if len(t.changes) > 2*len(t.byID)+1024 {
-		t.changes = slices.DeleteFunc(t.changes, change.stale)
+	t.changes = append(t.changes, change{revision: revision, row: r})
+	if len(t.changes) > 2*len(t.byID)+changeSlack {
+		t.changes = slices.DeleteFunc(t.changes, change.isStale)
 	}
 }
 
-// list makes a row one that queries find.
-func (t *table) list(r *row) {
-	name := maphash.String(t.seed, r.taskID())
-	r.gone, r.original, r.namesake, t.byName[name] = false, nil, t.byName[name], r
-	t.byTime.Load(r)
-	t.counts[r.counted()]++
-	t.link(r)
+// bucketOf returns the key in byTaskID for an agent's id.
+func (t *table) bucketOf(taskID string) uint64 { return maphash.String(t.hashSeed, taskID) }
+
+// attach adds a row to byTaskID, byTime and classCounts, so that queries find it. The fields by which
+// those are keyed must not change until the row is detached.
+func (t *table) attach(r *row) {
+	r.removed = false
+	r.original = nil
+
+	bucket := t.bucketOf(r.taskID())
+	r.nextInBucket = t.byTaskID[bucket]
+	t.byTaskID[bucket] = r
+
+	t.byTime.Load(r) // Load is Set with a fast path for the newest row
+	t.classCounts[r.effectiveClass()]++
+	t.linkCopies(r)
 }
 
-func (t *table) unlist(r *row) {
-	if r.gone {
+// detach undoes attach, and turns the row's copies back into originals. It ignores a removed row.
+func (t *table) detach(r *row) {
+	if r.removed {
 		return
 	}
 	t.byTime.Delete(r)
-	t.counts[r.counted()]--
-	name := maphash.String(t.seed, r.taskID())
-	if t.byName[name] == r {
-		t.byName[name] = r.namesake
+	t.classCounts[r.effectiveClass()]--
+
+	bucket := t.bucketOf(r.taskID())
+	if t.byTaskID[bucket] == r {
+		t.byTaskID[bucket] = r.nextInBucket
 	}
-	for other := t.byName[name]; other != nil; other = other.namesake {
-		if other.namesake == r {
-			other.namesake = r.namesake
+	for other := t.byTaskID[bucket]; other != nil; other = other.nextInBucket {
+		if other.nextInBucket == r {
+			other.nextInBucket = r.nextInBucket
 		}
 		if other.original == r {
 			t.setOriginal(other, nil)
 		}
 	}
-	r.gone, r.namesake = true, nil
-}
-
-// maxNamesakes bounds the search for copies. Agents' ids are random, so only made-up ones repeat more.
-const maxNamesakes = 64
-
-// namesakes returns the latest changed tasks that have the agent's id, up to a limit.
-func (t *table) namesakes(taskID string, limit int) []*row {
-	var rows []*row
-	for r := t.byName[maphash.String(t.seed, taskID)]; r != nil && len(rows) < limit; r = r.namesake {
-		if r.taskID() == taskID {
-			rows = append(rows, r)
-		}
-	}
-	return rows
-}
-
-// link finds out which of a task's namesakes are copies.
-func (t *table) link(r *row) {
-	if r.namesake == nil {
-		return
-	}
-	rows := t.namesakes(r.taskID(), maxNamesakes)
-	slices.SortFunc(rows, byTime)
-	for _, candidate := range rows {
-		var original *row
-		if i := slices.IndexFunc(rows, candidate.copies); i >= 0 {
-			original = rows[i]
-		}
-		t.setOriginal(candidate, original)
-	}
-}
-
-func (t *table) setOriginal(r, original *row) {
-	t.counts[r.counted()]--
-	r.original = original
-	t.counts[r.counted()]++
-}
-
-// copies reports whether r is the same task as a namesake, seen under another session id: either a
-// forked agent's guess at its end, or a recording of a session that the namesake's run went on into.
-func (r *row) copies(other *row) bool {
-	if r == other || other.hearsay || r.class.source != other.class.source {
-		return false
-	}
-	return r.hearsay && r.orphaned || other.wentInto(r.session) && !r.wentInto(other.session)
-}
-
-func (r *row) wentInto(s *session) bool {
-	return r.runs.any(func(run *run) bool { return slices.Contains(run.sessionIDs, s.id) })
+	r.nextInBucket = nil
+	r.removed = true
 }

@@ -208,7 +208,7 @@ func (s *service) getter(get func(*index.Index, context.Context, string) (json.R
 func (s *service) changes(ctx context.Context, request protocol.ChangesRequest) (page index.ChangePage, err error) {
 	// A cursor of another generation may come from a service that has switched before this one.
 	x, _ := s.current()
-	if x == nil || !request.Wait || !x.OfGeneration(request.Cursor) {
+	if x == nil || !request.Wait || !x.IsOwnCursor(request.Cursor) {
 		if _, _, err := s.caughtUp(ctx); err != nil {
 			return page, err
 		}

@@ -59,7 +59,7 @@ func (s *service) status(ctx context.Context, request protocol.StatusRequest) (h
 	var generation views.Generation
 	x, _ := s.current()
 	if x != nil {
-		x.Count(&health)
+		x.FillHealth(&health)
 		generation = x.Generation
 		checkpoint, _ = x.Checkpoint()
 	} else if generation, _, _ = views.Serving.Get(ctx, s.control); generation.Name != "" {

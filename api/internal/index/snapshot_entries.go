@@ -1,0 +1,243 @@
+package index
+
+import (
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
+
+// Each write method below is followed by the read method that mirrors it, value for value. The order of
+// the values is the snapshot's format, so any change to it needs a new snapshotVersion.
+
+// entryWriter writes sessions, runs and rows into blocks. Sessions and runs are numbered in the order in
+// which they are written, and later entries refer to them by number.
+type entryWriter struct {
+	blockWriter
+	sessionNumbers map[*session]int64
+	runNumbers     map[*run]int64
+}
+
+// prunedRun is written in place of the number of a run that has been pruned ahead of its tasks.
+const prunedRun = -1
+
+// entryReader reads what an entryWriter wrote.
+type entryReader struct {
+	blockReader
+	table *table
+	// sessions and runs are indexed by number.
+	sessions []*session
+	runs     []*run
+	// runBuffer is reused for the runs of each row.
+	runBuffer []*run
+}
+
+func (w *entryWriter) writeSession(entry *session) {
+	w.sessionNumbers[entry] = int64(len(w.sessionNumbers))
+	w.writeString(entry.id)
+	w.writeLen(len(entry.current))
+	for _, id := range entry.current {
+		w.writeUint(id)
+	}
+}
+
+// readSession adds the session to the table.
+func (r *entryReader) readSession() {
+	entry := &session{}
+	entry.id = r.readString()
+	entry.current = make([]uint64, r.readLen())
+	for i := range entry.current {
+		entry.current[i] = r.readUint()
+	}
+	r.sessions = append(r.sessions, entry)
+	r.table.sessions[entry.id] = entry
+}
+
+func (w *entryWriter) writeRun(entry *run) {
+	w.runNumbers[entry] = int64(len(w.runNumbers))
+	w.writeString(entry.id)
+	w.writeString(string(entry.status))
+	w.writeString(string(entry.source))
+	w.writeInt(w.sessionNumbers[entry.session])
+	w.writeUint(entry.revision)
+	w.writeUint(entry.events)
+	w.writeInt(entry.since)
+	w.writeInt(entry.recorded)
+	w.writeInt(int64(entry.unreadable))
+	w.writeLen(len(entry.otherSessionIDs))
+	for _, id := range entry.otherSessionIDs {
+		w.writeString(id)
+	}
+	w.writeLabels(entry.labels)
+}
+
+// readRun adds the run to the table.
+func (r *entryReader) readRun() {
+	entry := &run{}
+	entry.id = r.readString()
+	entry.status = tasklog.RunStatus(r.readString())
+	entry.source = tasklog.Source(r.readString())
+	entry.session = r.sessions[r.readInt()]
+	entry.revision = r.readUint()
+	entry.events = r.readUint()
+	entry.since = r.readInt()
+	entry.recorded = r.readInt()
+	entry.unreadable = int(r.readInt())
+	for range r.readLen() {
+		entry.otherSessionIDs = append(entry.otherSessionIDs, r.readString())
+	}
+	entry.labels = r.readLabels()
+	r.runs = append(r.runs, entry)
+	r.table.runs[entry.id] = entry
+}
+
+func (w *entryWriter) writeLabels(labels map[string]string) {
+	w.writeLen(len(labels))
+	for key, value := range labels {
+		w.writeString(key)
+		w.writeString(value)
+	}
+}
+
+func (r *entryReader) readLabels() map[string]string {
+	count := r.readLen()
+	if count == 0 {
+		return nil
+	}
+	labels := make(map[string]string, count)
+	for range count {
+		key := r.readString()
+		labels[key] = r.readString()
+	}
+	return labels
+}
+
+// writeRow leaves out the row's links to other rows, which attaching it makes again.
+func (w *entryWriter) writeRow(entry *row) {
+	w.writeUint(entry.id)
+	w.writeUint(entry.revision)
+	w.writeUint(entry.firstSeq)
+	w.writeInt(entry.since)
+	w.writeInt(entry.lastEvent - entry.since) // the difference makes a shorter varint
+	w.writeInt(entry.tokens)
+	w.writeInt(w.sessionNumbers[entry.session])
+	w.writeInt(int64(entry.class.status))
+	w.writeInt(int64(entry.class.kind))
+	w.writeInt(int64(entry.class.source))
+	w.writeInt(int64(entry.pastStatuses))
+	w.writeInt(int64(entry.duration))
+	w.writeFlags(entry)
+	w.writePacked(&entry.packed)
+	w.writeRunSet(entry.runs)
+	w.writeAttribution(entry.attribution)
+}
+
+// readRow fills in a zero row. It does not add the row to the table.
+func (r *entryReader) readRow(entry *row) {
+	entry.id = r.readUint()
+	entry.revision = r.readUint()
+	entry.firstSeq = r.readUint()
+	entry.since = r.readInt()
+	entry.lastEvent = entry.since + r.readInt()
+	entry.tokens = r.readInt()
+	entry.session = r.sessions[r.readInt()]
+	entry.class.status = code(r.readInt())
+	entry.class.kind = code(r.readInt())
+	entry.class.source = code(r.readInt())
+	entry.pastStatuses = stored.StatusSet(r.readInt())
+	entry.duration = optionalMillis(r.readInt())
+	r.readFlags(entry)
+	r.readPacked(&entry.packed)
+	entry.runs = r.readRunSet()
+	entry.attribution = r.readAttribution()
+}
+
+// flags lists the row's booleans in the order of their bits in a snapshot, from the lowest.
+func (r *row) flags() [5]*bool {
+	return [...]*bool{&r.class.hidden, &r.onlyEndSeen, &r.orphaned, &r.removed, &r.resumed}
+}
+
+func (w *entryWriter) writeFlags(entry *row) {
+	var bits int64
+	for i, flag := range entry.flags() {
+		if *flag {
+			bits |= 1 << i
+		}
+	}
+	w.writeInt(bits)
+}
+
+func (r *entryReader) readFlags(entry *row) {
+	bits := r.readInt()
+	for i, flag := range entry.flags() {
+		*flag = bits&(1<<i) != 0
+	}
+}
+
+func (w *entryWriter) writePacked(p *packed) {
+	w.writeString(p.data)
+	w.writeInt(int64(p.textOffset))
+	w.writeInt(int64(p.parentOffset))
+	w.writeInt(int64(p.endingsOffset))
+}
+
+func (r *entryReader) readPacked(p *packed) {
+	p.data = r.readString()
+	p.textOffset = uint32(r.readInt())
+	p.parentOffset = uint32(r.readInt())
+	p.endingsOffset = uint32(r.readInt())
+}
+
+func (w *entryWriter) writeRunSet(runs *runSet) {
+	w.writeLen(len(runs.all))
+	for _, run := range runs.all {
+		number, written := w.runNumbers[run]
+		if !written {
+			number = prunedRun
+		}
+		w.writeInt(number)
+	}
+}
+
+func (r *entryReader) readRunSet() *runSet {
+	r.runBuffer = r.runBuffer[:0]
+	for range r.readLen() {
+		number := r.readInt()
+		if number != prunedRun {
+			r.runBuffer = append(r.runBuffer, r.runs[number])
+		}
+	}
+	return runSetOf(r.runBuffer)
+}
+
+// writeAttribution writes nil as an empty attribution.
+func (w *entryWriter) writeAttribution(entry *attribution) {
+	if entry == nil {
+		entry = &attribution{}
+	}
+	w.writeString(entry.model)
+	w.writeString(entry.workflow)
+	w.writeLen(len(entry.shares))
+	for _, share := range entry.shares {
+		w.writeString(share.model)
+		w.writeInt(share.tokens)
+		w.writeInt(int64(share.agents))
+		w.writeInt(int64(share.failedAgents))
+	}
+}
+
+func (r *entryReader) readAttribution() *attribution {
+	model := r.readString()
+	workflow := r.readString()
+	var shares []modelShare
+	for range r.readLen() {
+		var share modelShare
+		share.model = r.readString()
+		share.tokens = r.readInt()
+		share.agents = uint32(r.readInt())
+		share.failedAgents = uint32(r.readInt())
+		shares = append(shares, share)
+	}
+	if workflow == "" && shares == nil {
+		return r.table.modelAttribution(model)
+	}
+	return &attribution{model: model, workflow: workflow, shares: shares}
+}

@@ -1,0 +1,148 @@
+package index
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+)
+
+// noKey is the key of the group for tasks that have no value for the grouping.
+const noKey = ""
+
+// grouper adds rows to the groups that a request asks for.
+type grouper struct {
+	request *protocol.StatsRequest
+	byKey   map[string]*group
+	// byRun and byDay cache lookups in byKey, so that no key is formatted for each row.
+	byRun map[*run][]*group
+	byDay map[int64]*group
+}
+
+func newGrouper(request *protocol.StatsRequest) *grouper {
+	return &grouper{
+		request: request,
+		byKey:   map[string]*group{},
+		byRun:   map[*run][]*group{},
+		byDay:   map[int64]*group{},
+	}
+}
+
+func (g *grouper) ensureGroup(key string) *group {
+	found := g.byKey[key]
+	if found == nil {
+		found = &group{key: key}
+		g.byKey[key] = found
+	}
+	return found
+}
+
+// add adds a row with its total usage to every group that it belongs to.
+func (g *grouper) add(r *row, total usage) {
+	by := g.request.By
+	switch {
+	case by == tasklog.ByDay:
+		g.dayGroup(r.since).add(r, total)
+	case by == tasklog.ByLabel:
+		g.addByLabel(r, total)
+	case by == tasklog.ByKind && r.class.kind != unknownCode:
+		g.ensureGroup(string(valueOf(allKinds, r.class.kind))).add(r, total)
+	case by == tasklog.ByWorkflow && r.attribution != nil:
+		g.ensureGroup(r.attribution.workflow).add(r, total)
+	case by == tasklog.ByModel && r.attribution != nil:
+		g.addByModel(r, total)
+	default:
+		g.ensureGroup(noKey).add(r, total)
+	}
+}
+
+// dayGroup returns the group for the date that a time in Unix milliseconds has in the request's zone.
+func (g *grouper) dayGroup(at int64) *group {
+	const dayMillis = 24 * 60 * 60 * 1000
+	local := at + zoneOffsetMillis(g.request.Zone, at)
+	sinceMidnight := (local%dayMillis + dayMillis) % dayMillis // never negative, even before 1970
+	midnight := local - sinceMidnight
+
+	day := g.byDay[midnight]
+	if day == nil {
+		day = g.ensureGroup(time.UnixMilli(midnight).UTC().Format(time.DateOnly))
+		g.byDay[midnight] = day
+	}
+	return day
+}
+
+// zoneOffsetMillis returns how far a zone is ahead of UTC at a time in Unix milliseconds.
+func zoneOffsetMillis(zone []protocol.Offset, at int64) int64 {
+	if len(zone) == 0 {
+		return 0
+	}
+	firstLater := sort.Search(len(zone), func(i int) bool { return zone[i].Since.UnixMilli() > at })
+	return 1000 * int64(zone[max(firstLater-1, 0)].Seconds)
+}
+
+// addByLabel adds a row to the group of each label of its runs, once even if several runs have the label.
+func (g *grouper) addByLabel(r *row, total usage) {
+	hasLabel := false
+	for _, run := range r.runs.all {
+		for _, group := range g.labelGroups(run) {
+			hasLabel = true
+			if group.lastRow != r {
+				group.add(r, total)
+			}
+		}
+	}
+	if !hasLabel {
+		g.ensureGroup(noKey).add(r, total)
+	}
+}
+
+// labelGroups returns a group for each label of a run that the request asks about.
+func (g *grouper) labelGroups(r *run) []*group {
+	groups, cached := g.byRun[r]
+	if cached || len(r.labels) == 0 {
+		return groups
+	}
+	for key, value := range r.labels {
+		if g.request.LabelKey == "" || key == g.request.LabelKey {
+			groups = append(groups, g.ensureGroup(key+"="+value))
+		}
+	}
+	g.byRun[r] = groups
+	return groups
+}
+
+// addByModel divides a workflow's usage among its agents' models. A workflow may report more tokens than its
+// agents have reported so far. The remainder goes to the agents' model if they all use the same, and
+// otherwise to the workflow's own. A task without agents goes to its own model.
+func (g *grouper) addByModel(r *row, total usage) {
+	ownModel, shares := r.attribution.model, r.attribution.shares
+	if len(shares) == 1 {
+		g.ensureGroup(cmp.Or(shares[0].model, ownModel)).add(r, total)
+		return
+	}
+	remainder := total.tokens
+	for _, share := range shares {
+		// If the task's tokens are unknown, which is negative, min makes the share's unknown too.
+		used := usage{tokens: min(share.tokens, total.tokens), agents: share.agents, failedAgents: share.failedAgents}
+		g.ensureGroup(cmp.Or(share.model, ownModel)).add(r, used)
+		remainder -= share.tokens
+	}
+	if remainder > 0 || len(shares) == 0 {
+		g.ensureGroup(ownModel).add(r, usage{tokens: remainder})
+	}
+}
+
+// sorted returns days from the newest, and other groups from the largest. The group without a key comes last.
+func (g *grouper) sorted() []*group {
+	return slices.SortedFunc(maps.Values(g.byKey), func(a, b *group) int {
+		// Descending order of keys puts both the newest day first and the empty key last.
+		if g.request.By == tasklog.ByDay || a.key == noKey || b.key == noKey {
+			return cmp.Compare(b.key, a.key)
+		}
+		return cmp.Or(cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.key, b.key))
+	})
+}
