@@ -21,7 +21,8 @@ func TestDiskWarningsComeBeforeTheLimit(t *testing.T) {
 		{tasklog.Disk{UsedBytes: 1, LimitBytes: gb, FileBytes: 1, FreeBytes: gb / 10}, 0, "only 100 MB free"},
 	} {
 		got := strings.Join(diskWarnings(c.disk, c.views), "\n")
-		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		isNeedless := c.want == "" && got != ""
+		if !strings.Contains(got, c.want) || isNeedless {
 			t.Errorf("%+v gave %q, want %q", c.disk, got, c.want)
 		}
 	}
