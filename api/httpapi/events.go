@@ -13,11 +13,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
-// maxEventBytes ends a page of events early, since one frame or view can be megabytes.
-const maxEventBytes = 8 << 20
+// maxEventPageBytes is the size after which a page of events ends early, since one frame or view can be megabytes.
+const maxEventPageBytes = 8 << 20
 
 type eventsInput struct {
-	params.Named
+	params.PathID
 	After    uint64 `query:"after" doc:"Skip the events up to this seq."`
 	Limit    int    `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
 	Views    bool   `query:"views" doc:"Add the task's view as it stood after each event."`
@@ -30,7 +30,7 @@ type eventList struct {
 }
 
 type taskEvent struct {
-	// Data takes the place of the event's own, so that it can be left out.
+	// Data shadows the event's own field, so that it can be left out.
 	Data json.RawMessage `json:"data,omitzero" doc:"The frame, or the details of another type of event."`
 	tasklog.Event
 	At     time.Time      `json:"at,omitzero" doc:"When it happened, as nearly as the run's frames tell."`
@@ -39,37 +39,44 @@ type taskEvent struct {
 	View   *tasklog.Task  `json:"view,omitempty"`
 }
 
-func (s *server) addEvents(described huma.API) {
-	handle(s, described, huma.Operation{
-		OperationID: "listTaskEvents", Path: "/v1/tasks/{id}/events", Summary: "List a task's events, in order",
+func (s *server) addEventsRoute(router huma.API) {
+	addJSONRoute(s, router, huma.Operation{
+		OperationID: "listTaskEvents",
+		Path:        "/v1/tasks/{id}/events",
+		Summary:     "List a task's events, in order",
 		Description: "They include those of its run that changed it, such as the inventory that dropped it.",
 	}, s.listEvents)
 }
 
-func (s *server) listEvents(ctx context.Context, in *eventsInput) (list eventList, _ error) {
-	size := 0
-	for step, err := range s.client.History(ctx, in.ID, api.HistoryOptions{After: in.After}) {
+// listEvents returns a page of a task's history. It sets Next only once it has seen that another event follows.
+func (s *server) listEvents(ctx context.Context, in *eventsInput) (eventList, error) {
+	var list eventList
+	pageBytes := 0
+	for entry, err := range s.client.History(ctx, in.ID, api.HistoryOptions{After: in.After}) {
 		if err != nil {
 			return list, err
 		}
-		if n := len(list.Events); n == in.Limit || size > maxEventBytes {
-			list.Next = list.Events[n-1].Seq
+		isFull := len(list.Events) == in.Limit || pageBytes > maxEventPageBytes
+		if isFull {
+			list.Next = list.Events[len(list.Events)-1].Seq
 			break
 		}
-		e := taskEvent{Event: step.Event, At: step.At}
-		e.Event.Data = nil
+
+		event := taskEvent{Event: entry.Event, At: entry.At}
+		event.Event.Data = nil
 		if !in.OmitData {
-			e.Data = step.Event.Data
+			event.Data = entry.Event.Data
+			pageBytes += len(event.Data)
 		}
-		if step.Task != nil {
-			e.Status, e.Tokens = step.Task.Status, step.Task.Usage.Tokens
+		if entry.Task != nil {
+			event.Status = entry.Task.Status
+			event.Tokens = entry.Task.Usage.Tokens
 		}
 		if in.Views {
-			e.View = step.Task
-			size += len(codec.MustMarshal(e.View))
+			event.View = entry.Task
+			pageBytes += len(codec.MustMarshal(event.View))
 		}
-		size += len(e.Data)
-		list.Events = append(list.Events, e)
+		list.Events = append(list.Events, event)
 	}
 	return list, nil
 }

@@ -18,32 +18,36 @@ func TestEveryRouteButHealthNeedsTheToken(t *testing.T) {
 	for _, path := range []string{"/v1/tasks", "/v1/tasks/x", "/v1/tasks/x/events", "/v1/runs", "/v1/runs/x", "/v1/sessions/x", "/v1/watch",
 		"/metrics", "/openapi.json", "/other", "/assets/../v1/tasks", "/v1/tasks?token=" + token} {
 		for _, wrong := range []string{"", "Bearer", "Bearer " + token[1:], "Bearer " + token + "x", "Basic " + token, token} {
-			s.ask("GET "+path, "Authorization", wrong, "Cookie", "token="+token).is(401)
+			s.request("GET "+path, "Authorization", wrong, "Cookie", "token="+token).expect(401)
 		}
 	}
-	s.ask("GET /v1/tasks", "Authorization", "bearer "+token).is(200)
+	s.request("GET /v1/tasks", "Authorization", "bearer "+token).expect(200)
 }
 
 func TestLogin(t *testing.T) {
 	s := serve(t, logtest.New(t), Config{})
-	with := func(line, pass string) answer { t.Helper(); return s.ask(line, "Authorization", "Bearer "+pass) }
+	with := func(line, credential string) reply {
+		t.Helper()
+		return s.request(line, "Authorization", "Bearer "+credential)
+	}
 
-	link, single := ticket.issue(token, time.Now()), singleTicket.issue(token, time.Now())
-	key := with("POST /login", link).is(200).get("key")
-	with("GET /v1/tasks", key).is(200)
-	with("POST /login", link).is(200)
-	with("POST /login", token).is(200)
-	with("POST /login", single).is(200)
-	with("POST /login", single).is(401)
+	link := ticket.issue(token, time.Now())
+	single := singleUseTicket.issue(token, time.Now())
+	key := with("POST /login", link).expect(200).get("key")
+	with("GET /v1/tasks", key).expect(200)
+	with("POST /login", link).expect(200)
+	with("POST /login", token).expect(200)
+	with("POST /login", single).expect(200)
+	with("POST /login", single).expect(401)
 
-	with("POST /login", key).is(401)
-	with("POST /login", ticket.issue("another token", time.Now())).is(401)
-	with("POST /login", ticket.issue(token, time.Now().Add(-ticket.lifetime))).is(401)
-	with("GET /v1/tasks", link).is(401)
-	with("GET /v1/tasks", strings.Replace(link, "ticket", "key", 1)).is(401)
-	with("GET /v1/tasks", pageKey.issue(token, time.Now().Add(-pageKey.lifetime))).is(401)
+	with("POST /login", key).expect(401)
+	with("POST /login", ticket.issue("another token", time.Now())).expect(401)
+	with("POST /login", ticket.issue(token, time.Now().Add(-ticket.lifetime))).expect(401)
+	with("GET /v1/tasks", link).expect(401)
+	with("GET /v1/tasks", strings.Replace(link, "ticket", "key", 1)).expect(401)
+	with("GET /v1/tasks", pageKey.issue(token, time.Now().Add(-pageKey.lifetime))).expect(401)
 	if strings.Contains(link+key, token) {
-		t.Error("a pass gives the token away")
+		t.Error("a ticket or a key contains the token")
 	}
 }
 
@@ -54,19 +58,19 @@ func TestHostsAndOrigins(t *testing.T) {
 		"localhost:1": 200, "127.0.0.1": 200, "[::1]:80": 200, "Tasks.Example:443": 200, "box.example:8080": 200,
 		"box.example:8081": 403, "other.example": 403, "localhost.other.example": 403, "127.0.0.1.other.example": 403, "192.0.2.1": 403,
 	} {
-		s.ask("GET /v1/tasks", "Host", host).is(status)
+		s.request("GET /v1/tasks", "Host", host).expect(status)
 	}
 	for origin, status := range map[string]int{
 		"http://" + s.address: 200, dashboard: 200,
 		"http://127.0.0.1:1": 403, "null": 403, "http://dash.example": 403, dashboard + ".other.example": 403,
 	} {
-		shared := s.ask("GET /v1/tasks", "Origin", origin).is(status).header.Get("Access-Control-Allow-Origin")
+		shared := s.request("GET /v1/tasks", "Origin", origin).expect(status).header.Get("Access-Control-Allow-Origin")
 		if (shared != "") != (origin == dashboard) {
 			t.Errorf("for origin %s, the reply is shared with %q", origin, shared)
 		}
 	}
-	preflight := s.ask("OPTIONS /v1/watch", "Authorization", "", "Origin", dashboard,
-		"Access-Control-Request-Method", "GET", "Access-Control-Request-Headers", "authorization,last-event-id").is(204)
+	preflight := s.request("OPTIONS /v1/watch", "Authorization", "", "Origin", dashboard,
+		"Access-Control-Request-Method", "GET", "Access-Control-Request-Headers", "authorization,last-event-id").expect(204)
 	if preflight.header.Get("Access-Control-Allow-Origin") != dashboard {
 		t.Errorf("the preflight has %v", preflight.header)
 	}
@@ -85,8 +89,8 @@ func TestParseHostAndOrigin(t *testing.T) {
 	}
 }
 
-// dial sends the start of a request by hand.
-func (s *site) dial(format string, args ...any) net.Conn {
+// dial opens a connection and writes raw text to it, which need not be a whole request.
+func (s *testServer) dial(format string, args ...any) net.Conn {
 	conn, err := net.Dial("tcp", s.address)
 	if err != nil {
 		s.t.Fatal(err)
@@ -99,15 +103,15 @@ func (s *site) dial(format string, args ...any) net.Conn {
 
 func TestSizeAndTimeLimits(t *testing.T) {
 	l := logtest.NewBare(t) // nothing answers queries
-	s := serve(t, l, limited(func(l *limits) { l.answer = 50 * time.Millisecond }))
-	s.ask("POST /v1/tasks/x/stop " + strings.Repeat("x", maxBodyBytes+1)).is(413)
-	if status := s.ask("GET /v1/tasks?text=" + strings.Repeat("x", 2*maxHeaderBytes)).status; status != 431 {
+	s := serve(t, l, withLimits(func(l *limits) { l.queryTimeout = 50 * time.Millisecond }))
+	s.request("POST /v1/tasks/x/stop " + strings.Repeat("x", maxBodyBytes+1)).expect(413)
+	if status := s.request("GET /v1/tasks?text=" + strings.Repeat("x", 2*maxHeaderBytes)).status; status != 431 {
 		t.Errorf("a long address gives %d", status)
 	}
-	s.ask("GET /v1/tasks").is(504)
-	s.ask("GET /v1/watch").is(504)
+	s.request("GET /v1/tasks").expect(504)
+	s.request("GET /v1/watch").expect(504)
 
-	s = serve(t, l, limited(func(l *limits) { l.read = 50 * time.Millisecond }))
+	s = serve(t, l, withLimits(func(l *limits) { l.readTimeout = 50 * time.Millisecond }))
 	for _, unfinished := range []string{"GET /healthz HTTP/1.1\r\nHost: loc", "POST /login HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nabc"} {
 		if _, err := io.ReadAll(s.dial("%s", unfinished)); errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("the server waits for ever for the rest of %q", unfinished)

@@ -1,9 +1,16 @@
 // Package httpapi serves a log over HTTP: its views as JSON, their changes as server-sent events, its health
 // and metrics, and the live page. docs/http.md lists the routes.
 //
-// A host program mounts [NewHandler] in its own server, under any prefix. [Serve] runs one with the time-outs
-// of `tasklog serve`. Either reads through a query service on the log, as package api does. Nothing is kept about
-// a reader, so any server of a log can go on where another left off.
+// A host program mounts [NewHandler] in its own server, under any prefix. [Serve] runs a server with the
+// time-outs of `tasklog serve`. Both read through a query service on the log, as package api does.
+//
+// # Guarantees
+//
+//   - A request is refused before it is routed unless its Host and its Origin are allowed; see [Config].
+//   - Every route needs a credential, except the health check and the page's static files, which hold no data.
+//   - The API reports a failure as JSON in the form of RFC 9457.
+//   - A watch keeps nothing between connections, so any server of a log can resume one that another began.
+//     A reader that stops reading is disconnected, and delays no other.
 package httpapi
 
 import (
@@ -21,21 +28,21 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 )
 
-// Config is the settings of a handler. Only Token is needed.
+// Config holds the settings of a handler. Only Token is required.
 type Config struct {
-	// Token is what requests must bear, as `Authorization: Bearer TOKEN`.
+	// Token is the secret that requests must send, as `Authorization: Bearer TOKEN`.
 	Token string
 	// Hosts are the names by which clients reach the server, besides localhost and its own address. A request
-	// for any other is refused, which keeps out a page whose own name has been pointed at the server.
+	// for any other name is refused, which prevents DNS rebinding.
 	Hosts []string
 	// Origins are the other sites whose pages may call the API, such as https://dash.example.com.
 	Origins []string
 	// NoPage leaves out the live page. MonitorOnly leaves out every route but health and metrics.
 	NoPage, MonitorOnly bool
-	// StopContext, if not nil, gives each request to stop a task its context. NATS tells of a denied permission
+	// StopContext, if not nil, gives each request to stop a task its context. NATS reports a denied permission
 	// only through the connection's error handler, so a program can use this to fail such a request at once.
 	StopContext func(context.Context) (_ context.Context, release func())
-	// Logger is told of the errors of [Serve]'s connections.
+	// Logger receives the errors of [Serve]'s connections.
 	Logger *slog.Logger
 
 	// limits is defaultLimits if it is zero. Only tests set it.
@@ -49,17 +56,20 @@ func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 		return nil, errors.New("the HTTP API needs a token")
 	}
 	var err error
-	if config.Hosts, err = parseAll(config.Hosts, ParseHost); err != nil {
+	config.Hosts, err = parseAll(config.Hosts, ParseHost)
+	if err != nil {
 		return nil, err
 	}
-	if config.Origins, err = parseAll(config.Origins, ParseOrigin); err != nil {
+	config.Origins, err = parseAll(config.Origins, ParseOrigin)
+	if err != nil {
 		return nil, err
 	}
 	config.limits = cmp.Or(config.limits, defaultLimits())
-	s := &server{Config: config, js: js, client: api.New(js), spent: spentTickets{at: map[string]time.Time{}}}
+	s := &server{Config: config, js: js, client: api.New(js)}
 	return s.guard(s.routes()), nil
 }
 
+// parseAll returns a new slice, so that the caller's config is not changed.
 func parseAll(texts []string, parse func(string) (string, error)) ([]string, error) {
 	parsed := make([]string, len(texts))
 	for i, text := range texts {
@@ -72,7 +82,7 @@ func parseAll(texts []string, parse func(string) (string, error)) ([]string, err
 	return parsed, nil
 }
 
-// Serve answers on the listener until ctx ends, and closes it. It then returns nil.
+// Serve answers on the listener until ctx ends, and then returns nil. It always closes the listener.
 func Serve(ctx context.Context, listener net.Listener, js jetstream.JetStream, config Config) error {
 	handler, err := NewHandler(js, config)
 	if err != nil {
@@ -80,19 +90,19 @@ func Serve(ctx context.Context, listener net.Listener, js jetstream.JetStream, c
 	}
 	limits := cmp.Or(config.limits, defaultLimits())
 	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	web := &http.Server{
+	httpServer := &http.Server{
 		Handler:        handler,
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		ErrorLog:       slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 		MaxHeaderBytes: maxHeaderBytes,
-		ReadTimeout:    limits.read,
-		WriteTimeout:   limits.answer + limits.write,
+		ReadTimeout:    limits.readTimeout,
+		WriteTimeout:   limits.queryTimeout + limits.writeTimeout,
 		IdleTimeout:    2 * time.Minute,
 	}
-	defer web.Close()
-	stopWatching := context.AfterFunc(ctx, func() { web.Close() })
-	defer stopWatching()
-	if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	defer httpServer.Close()
+	cancelClose := context.AfterFunc(ctx, func() { httpServer.Close() })
+	defer cancelClose()
+	if err := httpServer.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	return nil

@@ -11,46 +11,49 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-var errLate = &protocol.Error{Code: http.StatusGatewayTimeout, Message: "the log did not answer in time; see `tasklog status`"}
+var errQueryTimeout = &protocol.Error{Code: http.StatusGatewayTimeout, Message: "the log did not answer in time; see `tasklog status`"}
 
-// oursKey marks the context of a request to one of this package's routes.
-type oursKey struct{}
+// ownRouteKey marks the context of a request to one of this package's routes.
+type ownRouteKey struct{}
 
-func markAsOurs(exchange huma.Context, next func(huma.Context)) {
-	next(huma.WithValue(exchange, oursKey{}, true))
+func markOwnRoute(ctx huma.Context, next func(huma.Context)) {
+	next(huma.WithValue(ctx, ownRouteKey{}, true))
 }
 
-// The library answers a bad parameter with 422, which here means that a task cannot be stopped. Its only hook
-// is global, so this one leaves alone the routes of a host program that uses the library too.
+// huma answers a bad parameter with 422, which in this API means that a task cannot be stopped, so init makes
+// it a 400. The only hook for that is global. It therefore changes only the routes that markOwnRoute has
+// marked, and not those of a host program that also uses huma.
 func init() {
 	fallback := huma.NewErrorWithContext
-	huma.NewErrorWithContext = func(exchange huma.Context, status int, message string, causes ...error) huma.StatusError {
-		isOurs := exchange != nil && exchange.Context().Value(oursKey{}) != nil
-		if isOurs && status == http.StatusUnprocessableEntity && len(causes) > 0 {
-			return problem(http.StatusBadRequest, "%.500s", errors.Join(causes...))
+	huma.NewErrorWithContext = func(ctx huma.Context, status int, message string, causes ...error) huma.StatusError {
+		isOwnRoute := ctx != nil && ctx.Context().Value(ownRouteKey{}) != nil
+		isBadParameter := status == http.StatusUnprocessableEntity && len(causes) > 0
+		if isOwnRoute && isBadParameter {
+			return newProblem(http.StatusBadRequest, "%.500s", errors.Join(causes...))
 		}
-		return fallback(exchange, status, message, causes...)
+		return fallback(ctx, status, message, causes...)
 	}
 }
 
-// problem returns an error in the form of RFC 9457, which every failure has.
-func problem(status int, format string, args ...any) *huma.ErrorModel {
+// newProblem returns an error in the form of RFC 9457, in which the API reports every failure.
+func newProblem(status int, format string, args ...any) *huma.ErrorModel {
 	return &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
 }
 
+// problemOf chooses the status for an error. The codes of package protocol are HTTP statuses.
 func problemOf(err error) *huma.ErrorModel {
-	status := http.StatusServiceUnavailable // anything unforeseen is most likely NATS being away
+	status := http.StatusServiceUnavailable // any other error most likely means that NATS cannot be reached
 	if known, ok := errors.AsType[*protocol.Error](err); ok {
 		status = known.Code
 	} else if errors.Is(err, nats.ErrPermissionViolation) {
 		status = http.StatusForbidden
 	}
-	return problem(status, "%v", err)
+	return newProblem(status, "%v", err)
 }
 
-func refuse(w http.ResponseWriter, why *huma.ErrorModel) {
-	if why.Status == http.StatusUnauthorized {
+func writeProblem(w http.ResponseWriter, problem *huma.ErrorModel) {
+	if problem.Status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	reply(w, why.Status, "application/problem+json", why)
+	writeJSON(w, problem.Status, "application/problem+json", problem)
 }

@@ -19,19 +19,27 @@ import (
 
 // limits bounds what one client can cost.
 type limits struct {
-	// read is the time for a request to arrive, and answer for the log to answer it.
-	read, answer time.Duration
-	// write is how long a reader may leave a reply, or one event of a stream, untaken.
-	write time.Duration
+	// readTimeout is how long a request may take to arrive.
+	readTimeout time.Duration
+	// queryTimeout is how long the query service may take to answer.
+	queryTimeout time.Duration
+	// writeTimeout is how long a client may leave a reply, or one event of a stream, unread.
+	writeTimeout time.Duration
 	// keepAlive is the longest that a stream is silent.
 	keepAlive time.Duration
-	// streams is how many may be open at once.
-	streams int64
+	// maxStreams is how many streams may be open at once.
+	maxStreams int64
 }
 
 // defaultLimits returns the limits that docs/http.md states.
 func defaultLimits() limits {
-	return limits{read: 10 * time.Second, answer: 20 * time.Second, write: 30 * time.Second, keepAlive: 10 * time.Second, streams: 4096}
+	return limits{
+		readTimeout:  10 * time.Second,
+		queryTimeout: 20 * time.Second,
+		writeTimeout: 30 * time.Second,
+		keepAlive:    10 * time.Second,
+		maxStreams:   4096,
+	}
 }
 
 const (
@@ -41,42 +49,59 @@ const (
 
 type server struct {
 	Config
-	js     jetstream.JetStream
-	client *api.Client
-	spent  spentTickets
-	// streams counts those that are open, and cutOff the readers that were too slow.
-	streams, cutOff atomic.Int64
+	js          jetstream.JetStream
+	client      *api.Client
+	usedTickets usedTickets
+	openStreams atomic.Int64
+	// cutOffStreams counts the streams that were ended because their reader was too slow.
+	cutOffStreams atomic.Int64
 }
 
+// These are the patterns of the routes that the OpenAPI document leaves out.
+const (
+	loginPattern   = "POST /login"
+	openAPIPattern = "GET /openapi.json"
+	pagePattern    = "GET /{$}"
+	assetsPattern  = "GET /assets/"
+)
+
+// routes returns the routes without their guard. Those of the API are registered through the library huma,
+// which parses their parameters and derives the OpenAPI document from their Go types. The document names
+// each schema after its type, so renaming the type of a reply changes the document.
 func (s *server) routes() *http.ServeMux {
 	mux := http.NewServeMux()
-	described := humago.New(mux, describe())
-	described.UseMiddleware(markAsOurs)
-	s.addMonitoring(described)
+	router := humago.New(mux, humaConfig())
+	router.UseMiddleware(markOwnRoute)
+	s.addMonitoringRoutes(router)
 	if s.MonitorOnly {
 		return mux
 	}
-	s.addTasks(described)
-	s.addEvents(described)
-	s.addWatch(described)
-	s.addRuns(described)
-	mux.HandleFunc("POST "+loginPath, s.login)
-	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, http.StatusOK, "application/json", described.OpenAPI())
+	s.addTaskRoutes(router)
+	s.addEventsRoute(router)
+	s.addWatchRoute(router)
+	s.addRunRoutes(router)
+	mux.HandleFunc(loginPattern, s.login)
+	mux.HandleFunc(openAPIPattern, func(w http.ResponseWriter, _ *http.Request) {
+		writeJSON(w, http.StatusOK, "application/json", router.OpenAPI())
 	})
 	if !s.NoPage {
-		mux.Handle("GET /{$}", page.Handler())
-		mux.Handle("GET /assets/", page.Handler())
+		mux.Handle(pagePattern, page.Handler())
+		mux.Handle(assetsPattern, page.Handler())
 	}
 	return mux
 }
 
-func describe() huma.Config {
+func humaConfig() huma.Config {
 	config := huma.DefaultConfig("tasklog", "1")
 	config.Info.Description = "What coding agents run in the background. A field that is unknown is absent, and fields may be added."
-	// The library's own pages load scripts from elsewhere, and its hook adds a field to every view.
-	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
-	config.RejectUnknownQueryParameters, config.AllowAdditionalPropertiesByDefault = true, true
+	// The library's own routes are turned off, because its pages load scripts from other sites.
+	config.OpenAPIPath = ""
+	config.DocsPath = ""
+	config.SchemasPath = ""
+	// Its default hook would add a field to every view.
+	config.CreateHooks = nil
+	config.RejectUnknownQueryParameters = true
+	config.AllowAdditionalPropertiesByDefault = true
 	format := huma.Format{Marshal: encode}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
@@ -94,24 +119,27 @@ func encode(w io.Writer, value any) error {
 	return err
 }
 
-func reply[T any](w http.ResponseWriter, status int, contentType string, value T) {
+func writeJSON[T any](w http.ResponseWriter, status int, contentType string, value T) {
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(status)
-	_ = encode(w, value) // the client has gone
+	_ = encode(w, value) // a write fails only if the client has gone
 }
 
-type body[T any] struct{ Body T }
+// response is the form in which huma takes the body of a reply.
+type response[T any] struct{ Body T }
 
-// handle adds a route that answers with JSON, within the time limit.
-func handle[In, Out any](s *server, described huma.API, operation huma.Operation, answer func(context.Context, *In) (Out, error)) {
+// addJSONRoute adds a route that answers with the handler's result as JSON, or with its error as a problem.
+// The handler has until the query timeout. The operation's method is GET unless it names another.
+func addJSONRoute[In, Out any](s *server, router huma.API, operation huma.Operation, handler func(context.Context, *In) (Out, error)) {
 	operation.Method = cmp.Or(operation.Method, http.MethodGet)
-	huma.Register(described, operation, func(ctx context.Context, in *In) (*body[Out], error) {
-		ctx, cancel := context.WithTimeoutCause(ctx, s.limits.answer, errLate)
+	huma.Register(router, operation, func(ctx context.Context, in *In) (*response[Out], error) {
+		ctx, cancel := context.WithTimeoutCause(ctx, s.limits.queryTimeout, errQueryTimeout)
 		defer cancel()
-		out, err := answer(ctx, in)
+		out, err := handler(ctx, in)
 		if err != nil {
+			// If the context has ended, its cause says more than the error that followed from it.
 			return nil, problemOf(cmp.Or(context.Cause(ctx), err))
 		}
-		return &body[Out]{out}, nil
+		return &response[Out]{Body: out}, nil
 	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 type tasksInput struct {
-	params.Selection
+	params.TaskSelection
 	Current     bool   `query:"current" doc:"Keep live tasks, and up to 20 a session that finished since the user's last turn began."`
 	SilentSince string `query:"silent_since" doc:"Keep running agents and workflows that have sent nothing since a time, or a duration ago."`
 	Sort        string `query:"sort" enum:"time,tokens" default:"time" doc:"The greatest comes first."`
@@ -21,39 +21,62 @@ type tasksInput struct {
 	params.Paging
 }
 
-func (s *server) addTasks(described huma.API) {
-	handle(s, described, huma.Operation{
-		OperationID: "listTasks", Path: "/v1/tasks", Summary: "List tasks",
+func (s *server) addTaskRoutes(router huma.API) {
+	addJSONRoute(s, router, huma.Operation{
+		OperationID: "listTasks",
+		Path:        "/v1/tasks",
+		Summary:     "List tasks",
 		Description: "Pages neither shift nor repeat when tasks are added. A watch from the cursor delivers every later change.",
 	}, s.listTasks)
-	handle(s, described, huma.Operation{OperationID: "getTask", Path: "/v1/tasks/{id}", Summary: "Get a task"},
-		func(ctx context.Context, in *params.Named) (tasklog.Task, error) { return s.client.Get(ctx, in.ID) })
-	handle(s, described, huma.Operation{
-		OperationID: "stopTask", Method: http.MethodPost, Path: "/v1/tasks/{id}/stop", Summary: "Ask a task's owner to stop it",
+	addJSONRoute(s, router, huma.Operation{
+		OperationID: "getTask",
+		Path:        "/v1/tasks/{id}",
+		Summary:     "Get a task",
+	}, s.getTask)
+	addJSONRoute(s, router, huma.Operation{
+		OperationID:   "stopTask",
+		Method:        http.MethodPost,
+		Path:          "/v1/tasks/{id}/stop",
+		Summary:       "Ask a task's owner to stop it",
 		Description:   "The reply is the view from before: the status changes only when the agent reports it. A 422 says why the task cannot be stopped.",
 		DefaultStatus: http.StatusAccepted,
 	}, s.stopTask)
 }
 
 func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, error) {
-	filter, err := in.Filter()
-	filter.Current = in.Current
-	if err := errors.Join(err, params.ParseTime("silent_since", in.SilentSince, &filter.SilentSince)); err != nil {
+	filter, filterErr := in.Filter()
+	silentSince, silentErr := params.ParseTime("silent_since", in.SilentSince)
+	if err := errors.Join(filterErr, silentErr); err != nil {
 		return nil, err
 	}
+	filter.Current = in.Current
+	filter.SilentSince = silentSince
+
 	list, err := s.client.List(ctx, filter, api.ListOptions{Sort: api.Sort(in.Sort), Limit: in.Limit, Page: in.Page})
 	if err != nil {
 		return nil, err
 	}
-	for _, task := range list.Tasks {
-		if w := task.Workflow; w != nil && in.OmitAgents {
-			w.Agents, w.AgentsOmitted = nil, w.AgentsOmitted+len(w.Agents)
-		}
+	if in.OmitAgents {
+		omitAgents(list.Tasks)
 	}
 	return list, nil
 }
 
-func (s *server) stopTask(ctx context.Context, in *params.Named) (tasklog.Task, error) {
+// omitAgents replaces the agents of each workflow with their number.
+func omitAgents(tasks []tasklog.Task) {
+	for i := range tasks {
+		if workflow := tasks[i].Workflow; workflow != nil {
+			workflow.AgentsOmitted += len(workflow.Agents)
+			workflow.Agents = nil
+		}
+	}
+}
+
+func (s *server) getTask(ctx context.Context, in *params.PathID) (tasklog.Task, error) {
+	return s.client.Get(ctx, in.ID)
+}
+
+func (s *server) stopTask(ctx context.Context, in *params.PathID) (tasklog.Task, error) {
 	if s.StopContext != nil {
 		var release func()
 		ctx, release = s.StopContext(ctx)

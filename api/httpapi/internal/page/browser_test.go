@@ -46,8 +46,8 @@ func startBrowser(t *testing.T) context.Context {
 	return browser
 }
 
-// visit is a browser window on a log of its own, with one agent that is being recorded.
-type visit struct {
+// pageTest is a browser window on a log of its own, with one agent that is being recorded.
+type pageTest struct {
 	*logtest.Log
 	t      *testing.T
 	window context.Context
@@ -58,84 +58,87 @@ type visit struct {
 	output   string
 }
 
-func newVisit(browser context.Context, t *testing.T) *visit {
-	v := &visit{Log: logtest.New(t), t: t, address: "127.0.0.1:0", agent: agenttest.Agent{Session: "s1"}}
-	v.startHTTP()
+func newPageTest(browser context.Context, t *testing.T) *pageTest {
+	p := &pageTest{Log: logtest.New(t), t: t, address: "127.0.0.1:0", agent: agenttest.Agent{Session: "s1"}}
+	p.startHTTP()
 	window, closeWindow := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
 	t.Cleanup(closeWindow)
-	v.window = window
-	v.do()
-	return v
+	p.window = window
+	p.do() // opens the window
+	return p
 }
 
 // startHTTP serves on the address that was used before, if any.
-func (v *visit) startHTTP() {
-	listener, err := net.Listen("tcp", v.address)
+func (p *pageTest) startHTTP() {
+	listener, err := net.Listen("tcp", p.address)
 	if err != nil {
-		v.t.Fatal(err)
+		p.t.Fatal(err)
 	}
-	v.address = listener.Addr().String()
-	config := httpapi.Config{Token: token, Logger: slog.New(slog.NewTextHandler(v.t.Output(), nil))}
-	v.stopHTTP = v.Go(func(ctx context.Context) error { return httpapi.Serve(ctx, listener, v.JS, config) })
+	p.address = listener.Addr().String()
+	config := httpapi.Config{Token: token, Logger: slog.New(slog.NewTextHandler(p.t.Output(), nil))}
+	p.stopHTTP = p.Go(func(ctx context.Context) error { return httpapi.Serve(ctx, listener, p.JS, config) })
 }
 
 // open follows the link that `tasklog ui` prints.
-func (v *visit) open(task string) {
-	v.t.Helper()
-	v.do(chromedp.Navigate(httpapi.LoginURL("http://"+v.address, token, httpapi.LoginOptions{Task: task})))
-	v.sees(".connection", "Live")
+func (p *pageTest) open(task string) {
+	p.t.Helper()
+	p.do(chromedp.Navigate(httpapi.LoginURL("http://"+p.address, token, httpapi.LoginOptions{Task: task})))
+	p.waitForText(".connection", "Live")
 }
 
-// emit has the agent say more.
-func (v *visit) emit(script string, args ...any) {
-	v.t.Helper()
-	v.output += v.agent.Frames(fmt.Sprintf(script, args...))
-	v.ImportWith(v.output, ingest.Options{KeepOpen: true})
+// emit records more frames of the agent.
+func (p *pageTest) emit(script string, args ...any) {
+	p.t.Helper()
+	p.output += p.agent.Frames(fmt.Sprintf(script, args...))
+	p.ImportWith(p.output, ingest.Options{KeepOpen: true})
 }
 
-func (v *visit) do(steps ...chromedp.Action[chromedp.Void]) {
-	v.t.Helper()
-	if err := chromedp.Do(v.window, steps...); err != nil {
-		v.t.Fatal(err)
+func (p *pageTest) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	if err := chromedp.Do(p.window, steps...); err != nil {
+		p.t.Fatal(err)
 	}
 }
 
-// eval returns the value of an expression as text. $ and $$ find what is not in a panel behind.
-func (v *visit) eval(expression string) string {
-	v.t.Helper()
+// eval returns the value of an expression as text. In it, $ and $$ select elements outside the inactive panels.
+func (p *pageTest) eval(expression string) string {
+	p.t.Helper()
 	const finders = `const $$ = (s) => [...document.querySelectorAll(s)].filter((e) => !e.closest("[inert]")), $ = (s) => $$(s)[0];`
-	text, err := chromedp.Run(v.window, chromedp.Evaluate[string]("{"+finders+"String("+expression+")}"))
+	text, err := chromedp.Run(p.window, chromedp.Evaluate[string]("{"+finders+"String("+expression+")}"))
 	if err != nil {
-		v.t.Fatalf("%s: %v", expression, err)
+		p.t.Fatalf("%s: %v", expression, err)
 	}
 	return text
 }
 
-// until waits for an expression's value to match a pattern.
-func (v *visit) until(expression, pattern string) {
-	v.t.Helper()
+// waitFor waits for an expression's value to match a pattern.
+func (p *pageTest) waitFor(expression, pattern string) {
+	p.t.Helper()
 	var got string
 	defer func() {
-		if v.t.Failed() {
-			v.t.Logf("it was %q", got)
+		if p.t.Failed() {
+			p.t.Logf("it was %q", got)
 		}
 	}()
 	want := regexp.MustCompile("(?s)" + pattern)
-	logtest.Until(v.t, expression+" matches "+pattern, func() bool { got = v.eval(expression); return want.MatchString(got) })
+	logtest.Until(p.t, expression+" matches "+pattern, func() bool {
+		got = p.eval(expression)
+		return want.MatchString(got)
+	})
 }
 
-// sees waits for the texts of some elements, with commas between them, to match a pattern.
-func (v *visit) sees(selector, pattern string) {
-	v.t.Helper()
-	v.until(fmt.Sprintf("$$(%q).map((e) => e.textContent)", selector), pattern)
+// waitForText waits for the texts of some elements, with commas between them, to match a pattern.
+func (p *pageTest) waitForText(selector, pattern string) {
+	p.t.Helper()
+	p.waitFor(fmt.Sprintf("$$(%q).map((e) => e.textContent)", selector), pattern)
 }
 
-func (v *visit) click(selector string) {
-	v.t.Helper()
-	v.until(fmt.Sprintf("$$(%q).slice(0, 1).map((e) => e.click()).length", selector), "1")
+func (p *pageTest) click(selector string) {
+	p.t.Helper()
+	p.waitFor(fmt.Sprintf("$$(%q).slice(0, 1).map((e) => e.click()).length", selector), "1")
 }
 
-func (v *visit) press(keys string) {
-	v.t.Helper()
-	v.do(chromedp.KeyEvent(keys))
+func (p *pageTest) press(keys string) {
+	p.t.Helper()
+	p.do(chromedp.KeyEvent(keys))
 }

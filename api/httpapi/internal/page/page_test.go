@@ -24,212 +24,212 @@ const (
 
 func TestPage(t *testing.T) {
 	browser := startBrowser(t)
-	for name, story := range map[string]func(*visit){
+	for name, story := range map[string]func(*pageTest){
 		"login": login, "live list": liveList, "filters and pages": filtersAndPages, "tabs": severalTabs, "reconnecting": reconnecting,
 		"ended": ended, "replay": replay, "keyboard": keyboard, "markup": markup, "stop": stop,
 	} {
-		t.Run(name, func(t *testing.T) { story(newVisit(browser, t)) })
+		t.Run(name, func(t *testing.T) { story(newPageTest(browser, t)) })
 	}
 }
 
-func login(v *visit) {
-	v.do(chromedp.Navigate("http://" + v.address + "/#login=wrong"))
-	v.sees(".login", "tasklog ui.*wrong, used or expired")
-	v.eval(`$("input").focus()`)
-	v.press(token + kb.Enter)
-	v.sees(".empty", "No background tasks yet.*tasklog run")
-	v.until(`[location.hash, document.cookie, JSON.stringify({...localStorage, ...sessionStorage}).includes("`+token+`")]`, "^,,false$")
+func login(p *pageTest) {
+	p.do(chromedp.Navigate("http://" + p.address + "/#login=wrong"))
+	p.waitForText(".login", "tasklog ui.*wrong, used or expired")
+	p.eval(`$("input").focus()`)
+	p.press(token + kb.Enter)
+	p.waitForText(".empty", "No background tasks yet.*tasklog run")
+	p.waitFor(`[location.hash, document.cookie, JSON.stringify({...localStorage, ...sessionStorage}).includes("`+token+`")]`, "^,,false$")
 
-	v.eval(`localStorage.setItem("tasklog.key", "key.1.a.b")`)
-	v.do(chromedp.Reload())
-	v.sees(".login", "Log in")
+	p.eval(`localStorage.setItem("tasklog.key", "key.1.a.b")`)
+	p.do(chromedp.Reload())
+	p.waitForText(".login", "Log in")
 }
 
-func liveList(v *visit) {
-	v.open("")
-	v.until("location.href", "/$")
-	v.emit("inventory b1 w1 \n started a1 \n progress w1 description=\"Plan: scout\" usage.total_tokens=1500")
-	v.sees("a.row", `^job w1Plan: scoutworkflowRunning.*1\.5k.*,job b1`)
-	v.until("document.title", `^\(2\) tasklog$`) // a1 is in the foreground
-	v.sees(".footer", "2 tasks.*Show 1 hidden")
+func liveList(p *pageTest) {
+	p.open("")
+	p.waitFor("location.href", "/$")
+	p.emit("inventory b1 w1 \n started a1 \n progress w1 description=\"Plan: scout\" usage.total_tokens=1500")
+	p.waitForText("a.row", `^job w1Plan: scoutworkflowRunning.*1\.5k.*,job b1`)
+	p.waitFor("document.title", `^\(2\) tasklog$`) // a1 is in the foreground
+	p.waitForText(".footer", "2 tasks.*Show 1 hidden")
 
-	v.emit("notification b1 status=failed summary=broken")
-	v.sees("a.row", "job b1brokenshellFailed")
-	v.sees(".home .badge", "^1$")
+	p.emit("notification b1 status=failed summary=broken")
+	p.waitForText("a.row", "job b1brokenshellFailed")
+	p.waitForText(".home .badge", "^1$")
 }
 
-func filtersAndPages(v *visit) {
+func filtersAndPages(p *pageTest) {
 	var script string
 	for i := range 130 {
 		script += fmt.Sprintf("started b%d is_backgrounded=true\n", 1000+i)
 	}
-	v.emit("%s", script)
-	v.Import(agenttest.Frames("s2", "inventory w1 \n notification w1 status=failed"))
-	v.open("")
-	v.sees(".footer", "100 of 131 tasks")
-	v.click(".footer a.button")
-	v.until(`$$("a.row").length`, "^31$")
+	p.emit("%s", script)
+	p.Import(agenttest.Frames("s2", "inventory w1 \n notification w1 status=failed"))
+	p.open("")
+	p.waitForText(".footer", "100 of 131 tasks")
+	p.click(".footer a.button")
+	p.waitFor(`$$("a.row").length`, "^31$")
 
-	v.do(chromedp.Navigate("http://" + v.address + "/?status=failed&group=session"))
-	v.sees(".group b, "+titles, "^Session s2,job w1$")
-	v.emit("notification b1007 status=failed")
-	v.sees(".group b, "+titles, "^Session s2,job w1,Session s1,job b1007$")
-	v.press("/" + kb.Backspace + "b1007") // chromedp types a character even if its key was handled
-	v.sees(titles, "^job b1007$")
-	v.until("location.search", `^\?status=failed&group=session&text=b1007$`)
-	v.click(".group a")
-	v.until("location.search", `^\?session=s1&current=true$`)
-	v.sees(".footer", "100 of 130 tasks")
+	p.do(chromedp.Navigate("http://" + p.address + "/?status=failed&group=session"))
+	p.waitForText(".group b, "+titles, "^Session s2,job w1$")
+	p.emit("notification b1007 status=failed")
+	p.waitForText(".group b, "+titles, "^Session s2,job w1,Session s1,job b1007$")
+	p.press("/" + kb.Backspace + "b1007") // chromedp types a character even if its key was handled
+	p.waitForText(titles, "^job b1007$")
+	p.waitFor("location.search", `^\?status=failed&group=session&text=b1007$`)
+	p.click(".group a")
+	p.waitFor("location.search", `^\?session=s1&current=true$`)
+	p.waitForText(".footer", "100 of 130 tasks")
 
-	v.do(chromedp.Navigate("http://" + v.address + "/?status=wrong"))
-	v.sees("[role=alert]", `"wrong" is not a status`)
+	p.do(chromedp.Navigate("http://" + p.address + "/?status=wrong"))
+	p.waitForText("[role=alert]", `"wrong" is not a status`)
 }
 
-func severalTabs(v *visit) {
+func severalTabs(p *pageTest) {
 	script := "inventory a1 w1 \n phase w1 index=1 title=Scan \n"
 	for i := 1; i <= 60; i++ {
 		script += fmt.Sprintf("agent w1 index=%d phaseIndex=1 state=start label=scan:%[1]d promptPreview=look\n", i)
 	}
-	v.emit("%s", script)
-	v.open("a1")
-	v.click(".home button")
-	v.click("a.row")
-	v.sees("summary.agent .title", "^scan:1,.*,scan:60$")
-	v.eval(`[$$("summary.agent")[29].click(), $$("summary.agent")[29].focus(), $(".panel").scrollTop = 700]`)
+	p.emit("%s", script)
+	p.open("a1")
+	p.click(".home button")
+	p.click("a.row")
+	p.waitForText("summary.agent .title", "^scan:1,.*,scan:60$")
+	p.eval(`[$$("summary.agent")[29].click(), $$("summary.agent")[29].focus(), $(".panel").scrollTop = 700]`)
 	const place = `[$(".panel").scrollTop, document.activeElement.querySelector(".title").textContent, $$(".phase details[open]").length]`
 
-	v.emit("agent w1 index=30 phaseIndex=1 state=done label=scan:30 resultPreview=clean \n inventory a1 w1 b9 \n notification a1 status=completed summary=fine")
-	v.sees(".phase details[open] [data-text=Result] dd", "^clean$")
-	v.until(`$$(".tab .sign").map((e) => e.dataset.state)`, "^completed,running$")
-	v.until(place, "^700,scan:30,1$")
+	p.emit("agent w1 index=30 phaseIndex=1 state=done label=scan:30 resultPreview=clean \n inventory a1 w1 b9 \n notification a1 status=completed summary=fine")
+	p.waitForText(".phase details[open] [data-text=Result] dd", "^clean$")
+	p.waitFor(`$$(".tab .sign").map((e) => e.dataset.state)`, "^completed,running$")
+	p.waitFor(place, "^700,scan:30,1$")
 
-	v.press("[")
-	v.sees(status+", [data-text=Summary] dd", "^Completedreported,fine$")
-	v.press("]")
-	v.until(place, "^700,scan:30,1$")
+	p.press("[")
+	p.waitForText(status+", [data-text=Summary] dd", "^Completedreported,fine$")
+	p.press("]")
+	p.waitFor(place, "^700,scan:30,1$")
 
-	v.do(chromedp.Reload())
-	v.sees("[role=tab]", "^Tasks2,job a1,job w1$")
-	v.click(`[aria-label="Close job a1"]`)
-	v.sees("[role=tab]", "^Tasks2,job w1$")
-	v.sees(frontTab, "job w1")
+	p.do(chromedp.Reload())
+	p.waitForText("[role=tab]", "^Tasks2,job a1,job w1$")
+	p.click(`[aria-label="Close job a1"]`)
+	p.waitForText("[role=tab]", "^Tasks2,job w1$")
+	p.waitForText(frontTab, "job w1")
 }
 
-func reconnecting(v *visit) {
-	v.emit("inventory a1 a2")
-	v.open("a1")
-	v.eval(`location.hash = "task=a2"`)
-	v.sees("[role=tab]", "job a1,job a2")
+func reconnecting(p *pageTest) {
+	p.emit("inventory a1 a2")
+	p.open("a1")
+	p.eval(`location.hash = "task=a2"`)
+	p.waitForText("[role=tab]", "job a1,job a2")
 
-	v.stopHTTP()
-	v.sees(".outage", "connection is lost")
-	v.emit("notification a1 status=failed \n progress a2 usage.total_tokens=42")
-	v.startHTTP()
-	v.sees(tokens, "^42$")
-	v.until(`$$(".tab .sign").map((e) => e.dataset.state)`, "^failed,running$")
-	v.sees(".outage", "^$")
+	p.stopHTTP()
+	p.waitForText(".outage", "connection is lost")
+	p.emit("notification a1 status=failed \n progress a2 usage.total_tokens=42")
+	p.startHTTP()
+	p.waitForText(tokens, "^42$")
+	p.waitFor(`$$(".tab .sign").map((e) => e.dataset.state)`, "^failed,running$")
+	p.waitForText(".outage", "^$")
 
-	v.Rebuild(protocol.RebuildRequest{})
-	v.emit("progress a2 usage.total_tokens=43")
-	v.sees(tokens, "^43$")
+	p.Rebuild(protocol.RebuildRequest{})
+	p.emit("progress a2 usage.total_tokens=43")
+	p.waitForText(tokens, "^43$")
 }
 
-func ended(v *visit) {
+func ended(p *pageTest) {
 	// The browser's own clock is three hours fast.
-	if _, err := chromedp.Call(v.window, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{
+	if _, err := chromedp.Call(p.window, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{
 		Source: `{ const now = Date.now; globalThis.ahead = 3 * 3600e3; Date.now = () => now() + ahead }`,
 	}); err != nil {
-		v.t.Fatal(err)
+		p.t.Fatal(err)
 	}
 	ago := func(d time.Duration) string { return time.Now().Add(-d).UTC().Format(time.RFC3339Nano) }
-	v.emit("started a1 written_at=%s \n progress a1 written_at=%s", ago(20*time.Minute), ago(10*time.Minute-time.Second))
-	v.open("a1")
-	v.sees(elapsed, `^2\dm \d\ds$`)
-	before := v.eval(fmt.Sprintf("$(%q).textContent", elapsed))
-	v.until(fmt.Sprintf("$(%q).textContent !== %q", elapsed, before), "true")
-	v.sees(`[data-figure="Silent for"] dd`, `^1\dm`)
+	p.emit("started a1 written_at=%s \n progress a1 written_at=%s", ago(20*time.Minute), ago(10*time.Minute-time.Second))
+	p.open("a1")
+	p.waitForText(elapsed, `^2\dm \d\ds$`)
+	before := p.eval(fmt.Sprintf("$(%q).textContent", elapsed))
+	p.waitFor(fmt.Sprintf("$(%q).textContent !== %q", elapsed, before), "true")
+	p.waitForText(`[data-figure="Silent for"] dd`, `^1\dm`)
 
-	v.Import(v.output)
-	v.sees(status, "^Endedinferred$")
-	v.sees(".notice", "run closed.*process exited")
-	v.sees(elapsed+`, [data-figure="Silent for"]`, "^10m 01s$")
+	p.Import(p.output)
+	p.waitForText(status, "^Endedinferred$")
+	p.waitForText(".notice", "run closed.*process exited")
+	p.waitForText(elapsed+`, [data-figure="Silent for"]`, "^10m 01s$")
 }
 
-func replay(v *visit) {
-	v.emit("inventory a1 \n progress a1 usage.total_tokens=100 \n progress a1 usage.total_tokens=250 \n inventory \n notification a1 status=completed")
-	v.open("a1")
-	v.sees(status, "Completed")
-	v.click("[name=replay]")
-	v.sees(".frame pre", "task_notification")
-	v.eval(`$(".slider input").focus()`)
+func replay(p *pageTest) {
+	p.emit("inventory a1 \n progress a1 usage.total_tokens=100 \n progress a1 usage.total_tokens=250 \n inventory \n notification a1 status=completed")
+	p.open("a1")
+	p.waitForText(status, "Completed")
+	p.click("[name=replay]")
+	p.waitForText(".frame pre", "task_notification")
+	p.eval(`$(".slider input").focus()`)
 
-	v.press(kb.Home + kb.ArrowRight)
-	v.sees(".slider output", "Event 2 of 5")
-	v.sees(status+","+tokens+", .frame pre", `^Running,100,.*"total_tokens": 100`)
+	p.press(kb.Home + kb.ArrowRight)
+	p.waitForText(".slider output", "Event 2 of 5")
+	p.waitForText(status+","+tokens+", .frame pre", `^Running,100,.*"total_tokens": 100`)
 
 	// Between the drop and the result, no outcome is shown.
-	v.press(kb.ArrowRight + kb.ArrowRight)
-	v.sees(status+", .notice, .frame h2 code", "^Finishingawaiting its result,background_tasks_changed$")
-	v.press(kb.End)
-	v.sees(status+","+tokens, "^Completedreported,250$")
+	p.press(kb.ArrowRight + kb.ArrowRight)
+	p.waitForText(status+", .notice, .frame h2 code", "^Finishingawaiting its result,background_tasks_changed$")
+	p.press(kb.End)
+	p.waitForText(status+","+tokens, "^Completedreported,250$")
 }
 
-func keyboard(v *visit) {
+func keyboard(p *pageTest) {
 	start := time.Now().Add(-time.Minute)
-	v.emit("started w1 written_at=%s \n inventory w1 b1 b2 \n agent w1 index=1 label=scout state=done tokens=5 startedAt=%d durationMs=30000 \n progress w1 usage.total_tokens=5",
+	p.emit("started w1 written_at=%s \n inventory w1 b1 b2 \n agent w1 index=1 label=scout state=done tokens=5 startedAt=%d durationMs=30000 \n progress w1 usage.total_tokens=5",
 		start.UTC().Format(time.RFC3339), start.UnixMilli())
-	v.open("")
-	v.sees(titles, "^job b2,job b1,job w1$")
-	v.press("jo" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
-	v.sees("[role=tab]", "^Tasks3,job b2,job w1$")
-	v.sees("summary.agent .title", "scout")
-	v.press("j" + "j" + kb.Enter)
-	v.sees("details[open] > .previews", "5 tokens")
+	p.open("")
+	p.waitForText(titles, "^job b2,job b1,job w1$")
+	p.press("jo" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
+	p.waitForText("[role=tab]", "^Tasks3,job b2,job w1$")
+	p.waitForText("summary.agent .title", "scout")
+	p.press("j" + "j" + kb.Enter)
+	p.waitForText("details[open] > .previews", "5 tokens")
 
-	v.press("2")
-	v.sees("[data-timeline=agents] .lane", "^scout30s$")
-	v.sees("[data-timeline=run] .lane .title", "^job w1,job b1,job b2$")
-	v.until(`$(".chart .steps")?.getAttribute("d")`, "V2.00$")
+	p.press("2")
+	p.waitForText("[data-timeline=agents] .lane", "^scout30s$")
+	p.waitForText("[data-timeline=run] .lane .title", "^job w1,job b1,job b2$")
+	p.waitFor(`$(".chart .steps")?.getAttribute("d")`, "V2.00$")
 
-	v.press("x")
-	v.sees(frontTab, "job b2")
-	v.press(kb.Escape)
-	v.until(`document.activeElement.querySelector(".title")?.textContent`, "^job w1$")
+	p.press("x")
+	p.waitForText(frontTab, "job b2")
+	p.press(kb.Escape)
+	p.waitFor(`document.activeElement.querySelector(".title")?.textContent`, "^job w1$")
 }
 
-func markup(v *visit) {
+func markup(p *pageTest) {
 	const text = `<img src=x id=planted onerror=alert(1)><script>alert(2)</script>`
-	v.emit("started w1 description=%[1]q \n phase w1 index=1 title=%[1]q \n agent w1 index=1 phaseIndex=1 state=done label=%[1]q resultPreview=%[1]q \n"+
+	p.emit("started w1 description=%[1]q \n phase w1 index=1 title=%[1]q \n agent w1 index=1 phaseIndex=1 state=done label=%[1]q resultPreview=%[1]q \n"+
 		"notification w1 status=failed summary=%[1]q output_file=%[1]q", text)
 	const literal = `<img src=x id=planted onerror=alert\(1\)><script>alert\(2\)</script>`
-	v.open("")
-	v.sees(titles, "^"+literal+"$")
-	v.click("a.row")
+	p.open("")
+	p.waitForText(titles, "^"+literal+"$")
+	p.click("a.row")
 	for _, selector := range []string{"h1", frontTab, ".phase > summary", "[data-text=Result]", ".facts"} {
-		v.sees(selector, literal)
+		p.waitForText(selector, literal)
 	}
-	v.click("[name=replay]")
-	v.sees(".frame pre", literal)
-	v.until(`document.querySelectorAll("#planted, body script").length`, "^0$")
-	v.until(`(() => { try { document.body.innerHTML = "<b>" } catch (error) { return error } })()`, "TrustedHTML")
+	p.click("[name=replay]")
+	p.waitForText(".frame pre", literal)
+	p.waitFor(`document.querySelectorAll("#planted, body script").length`, "^0$")
+	p.waitFor(`(() => { try { document.body.innerHTML = "<b>" } catch (error) { return error } })()`, "TrustedHTML")
 }
 
-func stop(v *visit) {
-	run := v.OpenStoppable(agenttest.Frames("s2", "inventory b2"))
-	v.emit("inventory b1")
-	v.open("b1")
-	v.sees(status+", .stop", "^Running$")
+func stop(p *pageTest) {
+	run := p.OpenStoppable(agenttest.Frames("s2", "inventory b2"))
+	p.emit("inventory b1")
+	p.open("b1")
+	p.waitForText(status+", .stop", "^Running$")
 
-	v.eval(`location.hash = "task=b2"`)
-	v.click(".stop")
-	v.sees(".stop", "Really stop")
-	v.click(".stop")
-	v.sees("[role=alert]", "Not stopped.*does not answer")
+	p.eval(`location.hash = "task=b2"`)
+	p.click(".stop")
+	p.waitForText(".stop", "Really stop")
+	p.click(".stop")
+	p.waitForText("[role=alert]", "Not stopped.*does not answer")
 
-	if _, err := protocol.ServeOwner(v.t.Context(), v.JS.Conn(), run, func(context.Context, protocol.OwnerRequest) error { return nil }); err != nil {
-		v.t.Fatal(err)
+	if _, err := protocol.ServeOwner(p.t.Context(), p.JS.Conn(), run, func(context.Context, protocol.OwnerRequest) error { return nil }); err != nil {
+		p.t.Fatal(err)
 	}
-	v.click(".stop")
-	v.click(".stop")
-	v.sees(status+", [role=alert]", "^Runningstop requested$")
+	p.click(".stop")
+	p.click(".stop")
+	p.waitForText(status+", [role=alert]", "^Runningstop requested$")
 }

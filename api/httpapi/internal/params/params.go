@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/when"
 )
 
 type (
-	// Scope is the parameters that select both tasks and runs.
+	// Scope holds the parameters that select both tasks and runs.
 	Scope struct {
 		Source  []string `query:"source,explode" doc:"Any of these values of a task's source, such as claude-code."`
 		Session string   `query:"session" doc:"A session's id, or a prefix of it."`
@@ -23,8 +22,8 @@ type (
 		Until   string   `query:"until" doc:"Started before a time, a date, or a duration ago."`
 	}
 
-	// Selection is the parameters that select tasks.
-	Selection struct {
+	// TaskSelection holds the parameters that select tasks.
+	TaskSelection struct {
 		All    bool     `query:"all" doc:"Add foreground tasks, ambient tasks and copies."`
 		Status []string `query:"status,explode" doc:"Any of pending, running, waiting, paused, completed, failed, stopped, ended."`
 		Kind   []string `query:"kind,explode" doc:"Any of shell, agent, workflow, tool, other."`
@@ -35,56 +34,92 @@ type (
 		Scope
 	}
 
-	// Paging is the parameters that choose part of a list.
+	// Paging holds the parameters that choose part of a list.
 	Paging struct {
 		Limit int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
 		Page  string `query:"page" doc:"The next of the page before, with the same filter and order."`
 	}
 
-	// Named is the parameter that names one thing.
-	Named struct {
+	// PathID holds the part of a path that names one task, run or session.
+	PathID struct {
 		ID string `path:"id" doc:"An id, or a prefix that fits only one. For a task, also its task_id or an alias."`
 	}
 )
 
 // RunFilter returns the filter that the parameters stand for.
 func (in *Scope) RunFilter() (tasklog.RunFilter, error) {
-	f := tasklog.RunFilter{Source: Words[tasklog.Source](in.Source), Session: in.Session, Labels: map[string]string{}}
-	for _, label := range in.Label {
-		key, value, ok := strings.Cut(label, "=")
-		if !ok || key == "" {
-			return f, protocol.ErrInvalid.Withf("label: %.60q is not key=value", label)
-		}
-		f.Labels[key] = value
+	labels, err := parseLabels(in.Label)
+	if err != nil {
+		return tasklog.RunFilter{}, err
 	}
-	return f, errors.Join(ParseTime("since", in.Since, &f.Since), ParseTime("until", in.Until, &f.Until))
+	since, sinceErr := ParseTime("since", in.Since)
+	until, untilErr := ParseTime("until", in.Until)
+	if err := errors.Join(sinceErr, untilErr); err != nil {
+		return tasklog.RunFilter{}, err
+	}
+	return tasklog.RunFilter{
+		Source:  SplitList[tasklog.Source](in.Source),
+		Session: in.Session,
+		Labels:  labels,
+		Since:   since,
+		Until:   until,
+	}, nil
 }
 
 // Filter returns the filter that the parameters stand for.
-func (in *Selection) Filter() (tasklog.Filter, error) {
+func (in *TaskSelection) Filter() (tasklog.Filter, error) {
 	scope, err := in.RunFilter()
+	if err != nil {
+		return tasklog.Filter{}, err
+	}
 	return tasklog.Filter{
-		All: in.All, Status: Words[tasklog.Status](in.Status), Kind: Words[tasklog.Kind](in.Kind), IDs: Words[string](in.IDs),
-		Run: in.Run, Parent: in.Parent, Text: in.Text,
-		Source: scope.Source, Session: scope.Session, Labels: scope.Labels, Since: scope.Since, Until: scope.Until,
-	}, err
+		All:     in.All,
+		Status:  SplitList[tasklog.Status](in.Status),
+		Kind:    SplitList[tasklog.Kind](in.Kind),
+		IDs:     SplitList[string](in.IDs),
+		Run:     in.Run,
+		Parent:  in.Parent,
+		Text:    in.Text,
+		Source:  scope.Source,
+		Session: scope.Session,
+		Labels:  scope.Labels,
+		Since:   scope.Since,
+		Until:   scope.Until,
+	}, nil
 }
 
-// Words reads a list that is given by repeating a parameter, with commas, or both.
-func Words[T ~string](values []string) (list []T) {
-	for word := range strings.FieldsFuncSeq(strings.Join(values, ","), func(c rune) bool { return c == ',' || c == ' ' }) {
-		list = append(list, T(word))
+func parseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, protocol.ErrInvalid.Withf("label: %.60q is not key=value", pair)
+		}
+		labels[key] = value
 	}
-	return list
+	return labels, nil
 }
 
-// ParseTime reads the parameter with a name into a time, unless it is empty.
-func ParseTime(name, text string, into *time.Time) (err error) {
+// SplitList returns the items of a list parameter. The parameter may be repeated, and each of its values may
+// hold several items with commas or spaces between them.
+func SplitList[T ~string](values []string) []T {
+	isSeparator := func(c rune) bool { return c == ',' || c == ' ' }
+	var items []T
+	for item := range strings.FieldsFuncSeq(strings.Join(values, ","), isSeparator) {
+		items = append(items, T(item))
+	}
+	return items
+}
+
+// ParseTime parses a time, a date or a duration ago. An empty text gives the zero time. An error starts with
+// the parameter's name.
+func ParseTime(name, text string) (time.Time, error) {
 	if text == "" {
-		return nil
+		return time.Time{}, nil
 	}
-	if *into, err = when.Parse(text, time.Now().UTC()); err != nil {
-		return protocol.ErrInvalid.Withf("%s: %v", name, err)
+	parsed, err := when.Parse(text, time.Now().UTC())
+	if err != nil {
+		return time.Time{}, protocol.ErrInvalid.Withf("%s: %v", name, err)
 	}
-	return nil
+	return parsed, nil
 }
