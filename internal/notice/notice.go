@@ -7,12 +7,11 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/textfmt"
-
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// The most that the text of a notice holds.
+// These limits keep the text of a notice short.
 const (
 	maxTitle        = 100
 	maxError        = 200
@@ -25,6 +24,7 @@ type Notice struct {
 	tasklog.Task
 	Notice Details `json:"notice"`
 
+	// key is the position of a name that has been given this notice.
 	key tasklog.EndingKey
 }
 
@@ -34,52 +34,82 @@ type Details struct {
 	ID string `json:"id"`
 	// Corrects is the status that an earlier notice gave for this life.
 	Corrects tasklog.Status `json:"corrects,omitempty"`
-	Text     string         `json:"text"`
+	// Text describes the ending in a few lines, for a model to read.
+	Text string `json:"text"`
 }
 
-func newNotice(e *tasklog.TaskEnding) *Notice {
-	n := &Notice{Task: viewAt(e), key: tasklog.EndingKey{Seq: e.Seq, Task: e.Task.ID, Life: e.Life}}
-	n.Notice = Details{ID: fmt.Sprintf("%s-%d-%d", n.ID, e.Life, e.Seq), Corrects: e.Corrects}
-	n.Notice.Text = n.text()
+func newNotice(ending *tasklog.TaskEnding) *Notice {
+	n := &Notice{
+		Task: viewAt(ending),
+		key:  tasklog.EndingKey{Seq: ending.Seq, Task: ending.Task.ID, Life: ending.Life},
+	}
+	n.Notice.ID = fmt.Sprintf("%s-%d-%d", n.ID, ending.Life, ending.Seq)
+	n.Notice.Corrects = ending.Corrects
+	n.Notice.Text = n.formatText()
 	return n
 }
 
-// viewAt returns the view as of an ending, since when the task may have been resumed or corrected.
-func viewAt(e *tasklog.TaskEnding) tasklog.Task {
-	t := e.Task.AtLife(e.Life)
-	if t.Status != e.Status {
-		t.NativeStatus, t.Summary, t.Error, t.ExitCode, t.EndedAt = "", "", "", nil, time.Time{}
-		t.Status, t.EndCause = e.Status, e.Cause
+// viewAt returns the task's view as of an ending. The task may have been resumed or corrected since then.
+func viewAt(ending *tasklog.TaskEnding) tasklog.Task {
+	view := ending.Task.AtLife(ending.Life)
+	wasCorrected := view.Status != ending.Status
+	if wasCorrected {
+		view.Status = ending.Status
+		view.EndCause = ending.Cause
+		// These details belong to the later outcome.
+		view.NativeStatus = ""
+		view.Summary = ""
+		view.Error = ""
+		view.ExitCode = nil
+		view.EndedAt = time.Time{}
 	}
-	t.Finished, t.Settled, t.CanStop = true, true, false
-	return t
+	view.Finished = true
+	view.Settled = true
+	view.CanStop = false
+	return view
 }
 
-// text is a few lines for a model. What the task wrote is quoted, so it cannot pass for a notice.
-func (n *Notice) text() string {
+// formatText returns a headline, the error, part of the summary, and a command that shows more. Whatever the
+// task wrote on lines of its own is quoted, so that it cannot be mistaken for another notice.
+func (n *Notice) formatText() string {
 	name := textfmt.Names([]tasklog.Task{n.Task})[0]
 	lines := []string{n.headline(name)}
 	if n.Error != "" {
 		lines = append(lines, "> "+textfmt.Head(textfmt.Clean(n.Error), maxError))
 	}
-	// The end of a command's output says most, and the start of an agent's report.
-	summary, answered := textfmt.Plain(n.Summary), n.Details[exec.SummaryDetail] != ""
-	short := textfmt.Head(strings.Join(strings.Fields(summary), " "), maxSummary)
-	if n.Source == tasklog.SourceExec && !answered {
-		short = textfmt.Tail(summary, maxSummaryLines, maxSummary)
-	}
-	for line := range strings.Lines(short) {
+	excerpt := n.summaryExcerpt()
+	for line := range strings.Lines(excerpt) {
 		lines = append(lines, "> "+textfmt.Clean(line))
 	}
+
+	hasShellOutput := n.Kind == tasklog.KindShell && n.OutputFile != ""
+	isTruncated := strings.HasSuffix(excerpt, "…")
 	switch {
-	case n.OutputFile != "" && n.Kind == tasklog.KindShell && !answered:
+	case hasShellOutput && !n.summaryIsAnswer():
 		lines = append(lines, "Output: tasklog logs "+name)
-	case strings.HasSuffix(short, "…"):
+	case isTruncated:
 		lines = append(lines, "The rest: tasklog show "+name)
 	}
 	return strings.Join(lines, "\n")
 }
 
+// summaryIsAnswer reports whether `tasklog exec` ran an agent, so that the summary is the agent's final answer
+// and not the last of the command's output.
+func (n *Notice) summaryIsAnswer() bool { return n.Details[exec.SummaryDetail] != "" }
+
+// summaryExcerpt returns the part of the summary that says most: the last lines of a command's output, or the
+// start of an agent's report on one line.
+func (n *Notice) summaryExcerpt() string {
+	summary := textfmt.Plain(n.Summary)
+	isCommandOutput := n.Source == tasklog.SourceExec && !n.summaryIsAnswer()
+	if isCommandOutput {
+		return textfmt.Tail(summary, maxSummaryLines, maxSummary)
+	}
+	oneLine := strings.Join(strings.Fields(summary), " ")
+	return textfmt.Head(oneLine, maxSummary)
+}
+
+// headline returns a line such as "Task b1 failed with exit code 2 after 41s: make test".
 func (n *Notice) headline(name string) string {
 	line := "Task " + name
 	if n.Notice.Corrects != "" {
@@ -93,6 +123,7 @@ func (n *Notice) headline(name string) string {
 		line += fmt.Sprintf(" with exit code %d", *n.ExitCode)
 	}
 	if n.EndCause != tasklog.EndReported {
+		// The outcome starts with the status, which the line has already.
 		line += strings.TrimPrefix(textfmt.Outcome(n.Status, n.EndCause), string(n.Status))
 	} else if elapsed, known := n.Elapsed(n.EndedAt); known {
 		line += " after " + textfmt.Duration(elapsed)

@@ -1,184 +1,133 @@
 package notice
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/backoff"
-	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (
-	// maxWrites is how many writes a position remembers.
-	maxWrites = 64
-	// patience is how long a reader that does not follow rides out an outage.
-	patience = 15 * time.Second
+	// maxWriteIDs is how many of its latest writes a position remembers.
+	maxWriteIDs   = 64
+	writeIDLength = 12
 )
 
-// position is what JetStream holds for a name.
+// position is the value that JetStream holds for a name.
 type position struct {
+	// After is the key up to which the name has been given every ending.
 	After tasklog.EndingKey `json:"after"`
-	// Stored is when the log stored the message at After, if that is known. It tells whether NATS has
+	// Stored is when the log stored the message at After, if that is known. It shows whether NATS has
 	// since given the sequence to another message, as it does after a restore or a lost tail.
 	Stored time.Time `json:"stored,omitzero"`
 	// LeasedUntil is set while a handler works on the next notice.
 	LeasedUntil time.Time `json:"leased_until,omitzero"`
-	// Writes holds the ids of the latest writes, so that one whose answer was lost can tell whether
-	// it took effect.
-	Writes []string `json:"writes"`
+	// WriteIDs holds the ids of the latest writes, from the oldest. A writer whose acknowledgement was lost
+	// looks here to learn whether its write took effect.
+	WriteIDs []string `json:"writes"`
 
+	// revision is the one that the next write expects. It is 0 if the name has no position yet.
 	revision uint64
 }
 
-// errOvertaken means that another reader with the name has written first.
-var errOvertaken = errors.New("another reader of this name came first")
+func (p position) isLeased() bool { return time.Now().Before(p.LeasedUntil) }
 
-func (r *Reader) key() control.Key[position] {
+// noLease is the LeasedUntil of a position that no handler holds.
+var noLease time.Time
+
+// errStalePosition means that the stored position has changed since it was read. The reader must load it again.
+var errStalePosition = errors.New("another reader of this name came first")
+
+func (r *Reader) positionKey() control.Key[position] {
 	return control.Key[position]("notices." + eventlog.Escape(r.Name))
 }
 
-// retry rides out an outage.
-func (r *Reader) retry(ctx context.Context, attempt func() error) error {
-	var delay backoff.Delay
-	for start := time.Now(); ; {
-		err := attempt()
-		final := err == nil || !protocol.IsTransient(err) || r.js.Conn().IsClosed()
-		if final || !r.Follow && time.Since(start) > patience {
-			return err
-		}
-		if err := delay.Wait(ctx); err != nil {
-			return err
-		}
-	}
+// readPosition returns the stored position, without retrying and without checking it against the log.
+func (r *Reader) readPosition(ctx context.Context) (position, error) {
+	stored, revision, err := r.positionKey().Get(ctx, r.store)
+	stored.revision = revision
+	return stored, err
 }
 
-func (r *Reader) get(ctx context.Context) (position, error) {
-	p, revision, err := r.key().Get(ctx, r.store)
-	p.revision = revision
-	return p, err
-}
-
-// load returns the name's position, and gives a new name its first.
-func (r *Reader) load(ctx context.Context) (p position, err error) {
-	err = r.retry(ctx, func() (err error) {
-		p, err = r.get(ctx)
-		return err
-	})
-	if err != nil {
-		return p, err
-	}
-	if p.revision != 0 {
-		return p, r.rewind(ctx, p)
-	}
-	var start uint64
-	err = r.retry(ctx, func() (err error) {
-		start, err = lastBefore(ctx, r.log, r.Since)
-		return err
-	})
-	if err != nil {
-		return p, err
-	}
-	return r.move(ctx, p, tasklog.EndingKey{Seq: start}, time.Time{})
-}
-
-// errRewound means that a position was ahead of the log, and has been moved back.
-var errRewound = fmt.Errorf("the log has lost its tail: %w", errOvertaken)
-
-// rewind checks that the log still holds what a position has passed. If not, it moves the position back
-// to the last message that is left of that time, so that no new ending is skipped, and fails with errRewound.
-func (r *Reader) rewind(ctx context.Context, p position) error {
-	seq := p.After.Seq
+// loadPosition returns the name's position, and creates one for a new name. It fails with errRewound if it
+// had to move the position back.
+func (r *Reader) loadPosition(ctx context.Context) (position, error) {
+	var current position
 	err := r.retry(ctx, func() (err error) {
-		seq, err = r.lastValid(ctx, p)
+		current, err = r.readPosition(ctx)
 		return err
 	})
-	if err != nil || seq >= p.After.Seq {
+	if err != nil {
+		return current, err
+	}
+	if current.revision == 0 {
+		return r.createPosition(ctx)
+	}
+	return current, r.rewindIfLost(ctx, current)
+}
+
+// createPosition stores the first position of a name, at [Config.Since].
+func (r *Reader) createPosition(ctx context.Context) (position, error) {
+	var start uint64
+	err := r.retry(ctx, func() (err error) {
+		start, err = lastSeqBefore(ctx, r.log, r.Since)
 		return err
+	})
+	if err != nil {
+		return position{}, err
 	}
-	_, err = r.move(ctx, p, tasklog.EndingKey{Seq: seq}, p.LeasedUntil)
-	return cmp.Or(err, errRewound)
+	return r.writePosition(ctx, position{}, tasklog.EndingKey{Seq: start}, noLease)
 }
 
-// lastValid returns the position's sequence or, if that has been lost, the last one before the loss.
-func (r *Reader) lastValid(ctx context.Context, p position) (uint64, error) {
-	if p.After.Seq == 0 {
-		return 0, nil
+// writePosition replaces the position from with a new one, and returns that. It fails with errStalePosition if
+// another reader has written first. The write takes effect at most once, and if its acknowledgement is lost,
+// as when the server restarts, writePosition finds out whether it did.
+func (r *Reader) writePosition(ctx context.Context, from position, after tasklog.EndingKey, leasedUntil time.Time) (position, error) {
+	writeID := rand.Text()[:writeIDLength]
+	writeIDs := append(slices.Clone(from.WriteIDs), writeID)
+	to := position{
+		After:       after,
+		LeasedUntil: leasedUntil,
+		WriteIDs:    writeIDs[max(len(writeIDs)-maxWriteIDs, 0):],
 	}
-	passedAt := p.Stored
-	if passedAt.IsZero() {
-		// Whatever a position has passed was stored before the position itself was.
-		written, err := r.store.WrittenAt(ctx, p.revision)
-		if errors.Is(err, stream.ErrNotFound) {
-			return 0, errOvertaken
-		} else if err != nil {
-			return 0, err
-		}
-		passedAt = written
-	}
-	msg, err := r.log.At(ctx, p.After.Seq)
-	switch {
-	case err == nil && !msg.Stored.After(passedAt):
-		return p.After.Seq, nil
-	case err != nil && !errors.Is(err, stream.ErrNotFound):
-		return 0, err
-	}
-	return lastBefore(ctx, r.log, passedAt.Add(time.Nanosecond))
-}
-
-// move replaces a position, or fails with errOvertaken. It takes effect at most once, and knows
-// whether it did, even if the server goes away in the middle.
-func (r *Reader) move(ctx context.Context, from position, after tasklog.EndingKey, leasedUntil time.Time) (position, error) {
-	id := rand.Text()[:12]
-	writes := append(slices.Clone(from.Writes), id)
-	to := position{After: after, LeasedUntil: leasedUntil, Writes: writes[max(len(writes)-maxWrites, 0):]}
+	// If the message cannot be read, Stored stays zero, and lastValidSeq uses the time of this write instead.
 	if after.Seq == from.After.Seq {
 		to.Stored = from.Stored
-	} else if msg, err := r.log.At(ctx, after.Seq); err == nil { // without it, lastValid goes by the position's own time
+	} else if msg, err := r.log.At(ctx, after.Seq); err == nil {
 		to.Stored = msg.Stored
 	}
 	err := r.retry(ctx, func() (err error) {
-		if to.revision, err = r.key().Swap(ctx, r.store, to, from.revision); err == nil {
-			return nil
-		}
-		switch now, unread := r.get(ctx); {
-		case unread != nil || now.revision == from.revision:
-			return err
-		case !slices.Contains(now.Writes, id):
-			return errOvertaken
-		case now.Writes[len(now.Writes)-1] == id:
-			to.revision = now.revision
-		default:
-			to.revision = from.revision // which is stale, as this position is by now
-		}
-		return nil
+		to.revision, err = r.trySwap(ctx, to, from.revision, writeID)
+		return err
 	})
 	return to, err
 }
 
-// lastBefore returns the last sequence that the log stored before a time, or by now if that is zero.
-func lastBefore(ctx context.Context, log eventlog.Log, at time.Time) (uint64, error) {
-	state, err := log.State(ctx)
-	if err != nil {
-		return 0, err
-	} else if at.IsZero() {
-		return state.LastSeq, nil
+// trySwap makes one attempt to store a position in place of the expected revision, and returns the revision
+// that the next write must expect. After an error it reads the position back, because this attempt or an
+// earlier one with the same writeID may have taken effect all the same.
+func (r *Reader) trySwap(ctx context.Context, to position, expected uint64, writeID string) (uint64, error) {
+	revision, swapErr := r.positionKey().Swap(ctx, r.store, to, expected)
+	if swapErr == nil {
+		return revision, nil
 	}
-	seq := sort.Search(int(state.LastSeq), func(seq int) bool {
-		msg, failure := log.After(ctx, ">", uint64(seq))
-		if failure != nil && !errors.Is(failure, stream.ErrNotFound) {
-			err = failure
-		}
-		return failure != nil || !msg.Stored.Before(at)
-	})
-	return uint64(seq), err
+	current, readErr := r.readPosition(ctx)
+	if readErr != nil || current.revision == expected {
+		return 0, swapErr
+	}
+	if !slices.Contains(current.WriteIDs, writeID) {
+		return 0, errStalePosition
+	}
+	isLatestWrite := current.WriteIDs[len(current.WriteIDs)-1] == writeID
+	if isLatestWrite {
+		return current.revision, nil
+	}
+	// The write took effect, and another reader has written since. The old revision makes this reader's next
+	// write fail as stale, as it must.
+	return expected, nil
 }

@@ -1,7 +1,3 @@
-// Package notice gives each settled ending to a name once.
-//
-// A name's position among the endings is one value in JetStream, changed only by compare-and-swap.
-// Endings are keyed by log sequence, so the position means the same after a rebuild.
 package notice
 
 import (
@@ -13,7 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
@@ -23,11 +18,18 @@ import (
 // MaxName is the most bytes in a name.
 const MaxName = 200
 
-// lease is how long a notice stays with a handler that has gone silent.
-const lease = 10 * time.Second
+const (
+	// defaultLease is how long a notice stays with a handler that has gone silent.
+	defaultLease = 10 * time.Second
+	// outageTimeout is how long a reader that does not follow keeps retrying through an outage.
+	outageTimeout = 15 * time.Second
+	// interruptGrace is how long a write of the position may go on after the reader has been cancelled.
+	interruptGrace = 10 * time.Second
+)
 
 // Config says which notices to read.
 type Config struct {
+	// Name identifies the position. It has from 1 to MaxName bytes.
 	Name   string
 	Filter tasklog.Filter
 	// Since is where a new name starts. If it is zero, that is now.
@@ -44,159 +46,228 @@ type Reader struct {
 	js    jetstream.JetStream
 	log   eventlog.Log
 	store control.Store
+	// lease is defaultLease, except in tests.
 	lease time.Duration
 }
 
 // NewReader returns a reader. It makes no request.
 func NewReader(js jetstream.JetStream, config Config) *Reader {
-	return &Reader{config, js, eventlog.Open(js), control.Open(js), lease}
+	return &Reader{
+		Config: config,
+		js:     js,
+		log:    eventlog.Open(js),
+		store:  control.Open(js),
+		lease:  defaultLease,
+	}
 }
 
-// Take marks each notice as given and then gives it, so none is ever given twice. If give fails,
-// that notice is put back.
-func (r *Reader) Take(ctx context.Context, give func(*Notice) error) error {
-	return r.each(ctx, func(from position, n *Notice) (position, error) {
-		ctx, cancel := outlast(ctx)
-		defer cancel()
-		to, err := r.move(ctx, from, n.key, time.Time{})
-		if err != nil {
-			return to, err
-		}
-		if err := give(n); err != nil {
-			if _, lost := r.move(ctx, to, from.After, time.Time{}); lost != nil {
-				return to, fmt.Errorf("%w; the notice of task %s could not be put back", err, n.TaskID)
-			}
-			return to, err
-		}
-		return to, nil
+// Take marks each notice as delivered and then passes it to deliver, so none is ever delivered twice.
+// If deliver fails, Take puts that notice back and returns the error.
+func (r *Reader) Take(ctx context.Context, deliver func(*Notice) error) error {
+	return r.deliverAll(ctx, func(from position, n *Notice) (position, error) {
+		return r.takeOne(ctx, from, n, deliver)
 	})
 }
 
-// Handle gives each notice to handle and then marks it as given, so none is ever lost. Meanwhile a
+func (r *Reader) takeOne(ctx context.Context, from position, n *Notice, deliver func(*Notice) error) (position, error) {
+	writeCtx, cancel := withGracePeriod(ctx)
+	defer cancel()
+	to, err := r.writePosition(writeCtx, from, n.key, noLease)
+	if err != nil {
+		return to, err
+	}
+	deliverErr := deliver(n)
+	if deliverErr == nil {
+		return to, nil
+	}
+	if _, err := r.writePosition(writeCtx, to, from.After, noLease); err != nil {
+		return to, fmt.Errorf("%w; the notice of task %s could not be put back", deliverErr, n.TaskID)
+	}
+	return to, deliverErr
+}
+
+// Handle passes each notice to handle and then marks it as delivered, so none is ever lost. Meanwhile a
 // lease keeps the name's other readers waiting. If handle fails, Handle returns and the notice stays
 // the next one, as it does if this process dies.
 func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notice) error) error {
-	if err := r.outwaitLease(ctx); err != nil {
+	if err := r.awaitAbandonedLease(ctx); err != nil {
 		return err
 	}
-	return r.each(ctx, func(p position, n *Notice) (_ position, err error) {
-		writing, cancel := outlast(ctx)
-		defer cancel()
-		if p, err = r.move(writing, p, p.After, time.Now().Add(r.lease)); err != nil {
-			return p, err
-		}
-		handled := make(chan error, 1)
-		go func() { handled <- handle(ctx, n) }()
-		for {
-			select {
-			case failure := <-handled:
-				if failure != nil {
-					_, _ = r.move(writing, p, p.After, time.Time{}) // failing that, the lease runs out
-					return p, failure
-				}
-				return r.move(writing, p, n.key, time.Time{})
-			case <-time.After(r.lease / 3):
-				if p, err = r.move(writing, p, p.After, time.Now().Add(r.lease)); err != nil {
-					<-handled
-					return p, err
-				}
-			}
-		}
+	return r.deliverAll(ctx, func(from position, n *Notice) (position, error) {
+		return r.handleOne(ctx, from, n, handle)
 	})
 }
 
-// outwaitLease returns once the name's lease has run out, or its holder has shown that it is alive.
-// So a handler that is started again after a crash does not find the name taken and give up.
-func (r *Reader) outwaitLease(ctx context.Context) error {
-	var delay backoff.Delay
-	first, err := r.load(ctx)
-	for p := first; err == nil && p.revision == first.revision && time.Now().Before(p.LeasedUntil); {
-		if err = delay.Wait(ctx); err == nil {
-			p, err = r.load(ctx)
+// handleOne takes the lease, and renews it for as long as handle runs. It never returns before handle does.
+func (r *Reader) handleOne(ctx context.Context, from position, n *Notice, handle func(context.Context, *Notice) error) (position, error) {
+	writeCtx, cancel := withGracePeriod(ctx)
+	defer cancel()
+	leased, err := r.extendLease(writeCtx, from)
+	if err != nil {
+		return leased, err
+	}
+	done := make(chan error, 1)
+	go func() { done <- handle(ctx, n) }()
+	for {
+		select {
+		case handleErr := <-done:
+			if handleErr != nil {
+				// This write releases the lease. If it fails, the lease runs out by itself.
+				_, _ = r.writePosition(writeCtx, leased, leased.After, noLease)
+				return leased, handleErr
+			}
+			return r.writePosition(writeCtx, leased, n.key, noLease)
+		case <-time.After(r.lease / 3):
+			leased, err = r.extendLease(writeCtx, leased)
+			if err != nil {
+				<-done
+				return leased, err
+			}
 		}
 	}
-	if errors.Is(err, errOvertaken) {
+}
+
+// extendLease takes or renews the lease, and leaves the position where it is.
+func (r *Reader) extendLease(ctx context.Context, current position) (position, error) {
+	return r.writePosition(ctx, current, current.After, time.Now().Add(r.lease))
+}
+
+// awaitAbandonedLease returns once the name's lease has run out, or its holder has shown that it is alive by
+// writing the position. Without this wait, a handler that is restarted after a crash would find the name
+// leased and give up.
+func (r *Reader) awaitAbandonedLease(ctx context.Context) error {
+	var delay backoff.Delay
+	current, err := r.loadPosition(ctx)
+	firstRevision := current.revision
+	for err == nil && current.isLeased() && current.revision == firstRevision {
+		if err := delay.Wait(ctx); err != nil {
+			return err
+		}
+		current, err = r.loadPosition(ctx)
+	}
+	if errors.Is(err, errStalePosition) {
 		return nil // the position has moved, and the caller loads it again
 	}
 	return err
 }
 
-// outlast returns a context that ends a little after ctx, so that an interrupt lets a write finish.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	const grace = 10 * time.Second
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+// withGracePeriod returns a context that ends interruptGrace after ctx is cancelled, so that an interrupt lets
+// a write finish. If ctx ends for another cause, such as a deadline, the new context ends at once.
+func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) {
+	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
 		if errors.Is(context.Cause(ctx), context.Canceled) {
-			time.Sleep(grace)
+			time.Sleep(interruptGrace)
 		}
 		cancel()
 	})
-	return longer, func() { stop(); cancel() }
+	return extended, func() {
+		stop()
+		cancel()
+	}
 }
 
-// delivery gives the notice that follows a position, and returns the next position.
-type delivery func(position, *Notice) (position, error)
+// deliverFunc delivers the notice that follows a position, and returns the position after it.
+type deliverFunc func(position, *Notice) (position, error)
 
-// each delivers the notices after the name's position.
-func (r *Reader) each(ctx context.Context, deliver delivery) error {
-	var delay backoff.Delay
-	given := 0
-	// round delivers one page, and reports whether another round is called for.
-	round := func() (again bool, err error) {
-		p, err := r.load(ctx)
-		if err != nil {
-			return false, err
-		}
-		if time.Now().Before(p.LeasedUntil) {
-			if !r.Follow {
-				return false, nil
-			}
-			return true, delay.Wait(ctx)
-		}
-		page, err := r.endings(ctx, p.After)
-		if err == nil && len(page.Endings) > 0 {
-			err = r.rewind(ctx, p) // the log may have changed during the wait
-		}
-		if err != nil {
-			return false, err
-		}
-		for i := range page.Endings {
-			if p, err = deliver(p, newNotice(&page.Endings[i])); err != nil {
-				return false, err
-			}
-			given++
-			if given == r.Limit {
-				return false, nil
-			}
-			if ctx.Err() != nil {
-				return false, context.Cause(ctx)
-			}
-		}
-		return r.Follow || page.More, nil
-	}
+// deliveryLoop is the state of one call of Take or Handle.
+type deliveryLoop struct {
+	*Reader
+	deliver   deliverFunc
+	delivered int
+	// leaseDelay spaces out the checks of a lease that another reader holds.
+	leaseDelay backoff.Delay
+}
+
+// deliverAll delivers the notices after the name's position. Whenever the position turns out to be stale, it
+// goes on from the stored one.
+func (r *Reader) deliverAll(ctx context.Context, deliver deliverFunc) error {
+	loop := deliveryLoop{Reader: r, deliver: deliver}
 	for {
-		again, err := round()
-		if errors.Is(err, errOvertaken) {
+		more, err := loop.deliverPage(ctx)
+		if errors.Is(err, errStalePosition) {
 			continue
 		}
-		if err != nil || !again {
+		if err != nil || !more {
 			return err
 		}
 	}
 }
 
-// endings returns the next endings. A page that has none left, because its tasks were pruned
-// meanwhile, is stepped over.
-func (r *Reader) endings(ctx context.Context, after tasklog.EndingKey) (page tasklog.EndingList, err error) {
+// deliverPage delivers one page of notices, and reports whether it should be called again.
+func (l *deliveryLoop) deliverPage(ctx context.Context) (more bool, err error) {
+	current, err := l.loadPosition(ctx)
+	if err != nil {
+		return false, err
+	}
+	if current.isLeased() {
+		if !l.Follow {
+			return false, nil
+		}
+		return true, l.leaseDelay.Wait(ctx)
+	}
+	page, err := l.fetchEndings(ctx, current.After)
+	if err != nil {
+		return false, err
+	}
+	if len(page.Endings) > 0 {
+		// The log may have lost its tail while the request was waiting.
+		if err := l.rewindIfLost(ctx, current); err != nil {
+			return false, err
+		}
+	}
+
+	for i := range page.Endings {
+		current, err = l.deliver(current, newNotice(&page.Endings[i]))
+		if err != nil {
+			return false, err
+		}
+		l.delivered++
+		if l.delivered == l.Limit {
+			return false, nil
+		}
+		if ctx.Err() != nil {
+			return false, context.Cause(ctx)
+		}
+	}
+	return l.Follow || page.More, nil
+}
+
+// fetchEndings returns the next page of endings. It skips a page that is empty only because its tasks were
+// pruned while the service read it.
+func (r *Reader) fetchEndings(ctx context.Context, after tasklog.EndingKey) (tasklog.EndingList, error) {
 	request := protocol.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
 	for {
-		err = r.retry(ctx, func() (err error) {
+		var page tasklog.EndingList
+		err := r.retry(ctx, func() (err error) {
 			page, err = protocol.Endings.CallOnce(ctx, r.js.Conn(), request)
 			return err
 		})
-		if err != nil || !page.More || len(page.Endings) > 0 {
+		wasPruned := page.More && len(page.Endings) == 0
+		if err != nil || !wasPruned {
 			return page, err
 		}
 		request.After = page.Next
+	}
+}
+
+// retry repeats an attempt for as long as it fails with a transient error. Unless the reader follows, it gives
+// up after outageTimeout.
+func (r *Reader) retry(ctx context.Context, attempt func() error) error {
+	var delay backoff.Delay
+	start := time.Now()
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		canSucceedLater := protocol.IsTransient(err) && !r.js.Conn().IsClosed()
+		hasTimedOut := !r.Follow && time.Since(start) > outageTimeout
+		if !canSucceedLater || hasTimedOut {
+			return err
+		}
+		if err := delay.Wait(ctx); err != nil {
+			return err
+		}
 	}
 }

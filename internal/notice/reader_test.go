@@ -15,7 +15,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
-// threeEndings returns a log in which b1, b2 and b3 ended by one event, and a name that has had none.
+// threeEndings returns a log in which b1, b2 and b3 ended by one event, and the config of a name that has
+// been given no notice.
 func threeEndings(t *testing.T) (*logtest.Log, Config) {
 	t.Parallel()
 	l := logtest.New(t)
@@ -24,7 +25,8 @@ func threeEndings(t *testing.T) (*logtest.Log, Config) {
 	return l, Config{Name: "n", Since: time.Unix(1, 0)}
 }
 
-func taken(t *testing.T, l *logtest.Log, config Config) (tasks []string) {
+// takeAll takes the notices that are due, and returns the agent's id of each one's task.
+func takeAll(t *testing.T, l *logtest.Log, config Config) (tasks []string) {
 	t.Helper()
 	err := NewReader(l.JS, config).Take(t.Context(), func(n *Notice) error {
 		tasks = append(tasks, n.TaskID)
@@ -41,17 +43,19 @@ func TestEndingsOfOneEventAreTakenOneByOne(t *testing.T) {
 	config.Limit = 1
 	var all []string
 	for range 4 {
-		all = append(all, taken(t, l, config)...)
+		all = append(all, takeAll(t, l, config)...)
 		l.Rebuild(protocol.RebuildRequest{})
 	}
-	if slices.Sort(all); !slices.Equal(all, []string{"b1", "b2", "b3"}) {
+	slices.Sort(all)
+	if !slices.Equal(all, []string{"b1", "b2", "b3"}) {
 		t.Errorf("got %v", all)
 	}
 }
 
 func TestEndingsComeInPages(t *testing.T) {
 	l, _ := threeEndings(t)
-	request, seen := protocol.EndingsRequest{Limit: 2}, map[string]bool{}
+	request := protocol.EndingsRequest{Limit: 2}
+	seen := map[string]bool{}
 	for _, want := range []int{2, 1, 0} {
 		page, err := protocol.Endings.CallRetrying(t.Context(), l.JS.Conn(), request)
 		if err != nil || len(page.Endings) != want || page.More != (want == 2) {
@@ -73,7 +77,7 @@ func TestANoticeThatCannotBeWrittenIsPutBack(t *testing.T) {
 	if err := NewReader(l.JS, config).Take(t.Context(), func(*Notice) error { return full }); !errors.Is(err, full) {
 		t.Fatal(err)
 	}
-	if got := taken(t, l, config); len(got) != 3 {
+	if got := takeAll(t, l, config); len(got) != 3 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -81,12 +85,12 @@ func TestANoticeThatCannotBeWrittenIsPutBack(t *testing.T) {
 func TestAStalePositionIsNotWritten(t *testing.T) {
 	l, config := threeEndings(t)
 	r := NewReader(l.JS, config)
-	before, err := r.load(t.Context())
+	before, err := r.loadPosition(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	taken(t, l, config)
-	if _, err := r.move(t.Context(), before, before.After, time.Time{}); !errors.Is(err, errOvertaken) {
+	takeAll(t, l, config)
+	if _, err := r.writePosition(t.Context(), before, before.After, noLease); !errors.Is(err, errStalePosition) {
 		t.Errorf("a stale position was written: %v", err)
 	}
 }
@@ -94,26 +98,26 @@ func TestAStalePositionIsNotWritten(t *testing.T) {
 func TestAHandlerHoldsTheNameUntilItDies(t *testing.T) {
 	l, config := threeEndings(t)
 	js := l.Connect()
-	doomed := NewReader(js, config)
-	doomed.lease = time.Hour
+	crashing := NewReader(js, config)
+	crashing.lease = time.Hour
 	var interrupted string
-	_ = doomed.Handle(t.Context(), func(_ context.Context, n *Notice) error {
+	_ = crashing.Handle(t.Context(), func(_ context.Context, n *Notice) error {
 		interrupted = n.Notice.ID
-		js.Conn().Close() // as good as a crash
+		js.Conn().Close() // to the log, this is the same as a crash
 		return nil
 	})
-	if got := taken(t, l, config); got != nil {
+	if got := takeAll(t, l, config); got != nil {
 		t.Errorf("during the lease, another reader got %v", got)
 	}
 
 	// The lease is brought to its end, and another handler takes over from the same notice.
-	heir := NewReader(l.JS, config)
-	p, _ := heir.load(t.Context())
-	if _, err := heir.move(t.Context(), p, p.After, time.Now().Add(50*time.Millisecond)); err != nil {
+	successor := NewReader(l.JS, config)
+	p, _ := successor.loadPosition(t.Context())
+	if _, err := successor.writePosition(t.Context(), p, p.After, time.Now().Add(50*time.Millisecond)); err != nil {
 		t.Fatal(err)
 	}
 	var ids []string
-	err := heir.Handle(t.Context(), func(_ context.Context, n *Notice) error {
+	err := successor.Handle(t.Context(), func(_ context.Context, n *Notice) error {
 		ids = append(ids, n.Notice.ID)
 		return nil
 	})
@@ -124,20 +128,21 @@ func TestAHandlerHoldsTheNameUntilItDies(t *testing.T) {
 
 func TestASlowHandlerRenewsItsLeaseThroughARestart(t *testing.T) {
 	l, config := threeEndings(t)
-	config.Follow, config.Limit = true, 1
+	config.Follow = true
+	config.Limit = 1
 	r := NewReader(l.JS, config)
 	r.lease = 60 * time.Millisecond
 	err := r.Handle(t.Context(), func(ctx context.Context, _ *Notice) error {
-		first, _ := r.get(ctx)
+		first, _ := r.readPosition(ctx)
 		l.Stop()
 		l.Start()
 		logtest.Until(t, "the lease is renewed", func() bool {
-			now, err := r.get(ctx)
+			now, err := r.readPosition(ctx)
 			return err == nil && now.revision > first.revision+1
 		})
 		return nil
 	})
-	if rest := taken(t, l, Config{Name: "n"}); err != nil || len(rest) != 2 {
+	if rest := takeAll(t, l, Config{Name: "n"}); err != nil || len(rest) != 2 {
 		t.Errorf("%v; then came %v", err, rest)
 	}
 }
