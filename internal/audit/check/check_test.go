@@ -10,7 +10,6 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -49,7 +48,9 @@ func want(t *testing.T, what string, policy Policy, runs []*Evidence, findings s
 		if f.Task != nil {
 			text += ":" + strings.TrimSuffix(f.Task.TaskID+"/"+f.Agent, "/")
 		}
-		if passed = passed && !f.Fails; !f.Fails {
+		if f.Fails {
+			passed = false
+		} else {
 			text = "(" + text + ")"
 		}
 		got = append(got, text)

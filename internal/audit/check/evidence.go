@@ -11,80 +11,97 @@ import (
 
 // Evidence is what is known of one run.
 type Evidence struct {
-	run    string
-	state  *fold.Session
+	runID string
+	// state is the fold of the run's whole session. The runs of one session share it.
+	state *fold.Session
+	// frames counts the run's frames, including those that filled a gap.
 	frames int
-	// partial is true if the run is of one of a session's several files.
+	// partial is true if the run records only one of a session's several files.
 	partial bool
-	// named holds the tasks that the run's frames are about.
-	named map[string]bool
+	// mentioned holds the agent's ids of the tasks that the run's frames are about.
+	mentioned map[string]bool
 }
 
-func newEvidence(run string, state *fold.Session) *Evidence {
-	return &Evidence{run: run, state: state, named: map[string]bool{}}
+func newEvidence(runID string, state *fold.Session) *Evidence {
+	return &Evidence{runID: runID, state: state, mentioned: map[string]bool{}}
 }
 
-func (e *Evidence) note(event *tasklog.Event) {
-	if event.Type == tasklog.EventFrame || event.Type == tasklog.EventFill {
-		e.frames++
-		if e.frames == 1 {
-			d := registry.Dialect(event.Dialect)
-			e.partial = d != nil && d.Sparse
-		}
-		e.named[event.Task] = true
-	}
-}
-
-// parts adds to the fold's parts the tasks whose frames another recording of the process brought
-// first. The fold takes a frame once, but it is evidence of every run that holds it.
-func (e *Evidence) parts() []fold.TaskShare {
-	parts, rest := e.state.TaskShares(e.run), maps.Clone(e.named)
-	for i := range parts {
-		delete(rest, parts[i].Task.TaskID)
-	}
-	for _, id := range slices.Sorted(maps.Keys(rest)) {
-		if t := e.state.Task(id); t != nil {
-			parts = append(parts, fold.TaskShare{Task: *t, Lives: []int{t.Life}})
-		}
-	}
-	return parts
-}
-
-// partsOf returns each run's parts. A session's files tell one story between them, so each of
-// those runs has a part in every life that any of them spoke of.
-func partsOf(runs []*Evidence) [][]fold.TaskShare {
-	parts := make([][]fold.TaskShare, len(runs))
-	shared := map[string][]*fold.TaskShare{}
-	for i, e := range runs {
-		parts[i] = e.parts()
-		for j := range parts[i] {
-			if part := &parts[i][j]; e.partial && !part.Inherited {
-				shared[part.Task.ID] = append(shared[part.Task.ID], part)
-			}
-		}
-	}
-	for _, ofTask := range shared {
-		var lives []int
-		for _, part := range ofTask {
-			lives = append(lives, part.Lives...)
-		}
-		slices.Sort(lives)
-		lives = slices.Compact(lives)
-		for _, part := range ofTask {
-			part.Lives = lives
-		}
-	}
-	return parts
-}
-
-// Partial reports whether the run is of one of a session's files on disk. A process leaves several,
-// so one alone says little of how it went.
+// Partial reports whether the run records only one of a session's files on disk. A process leaves several,
+// so one alone says little about how it went.
 func (e *Evidence) Partial() bool { return e.partial }
 
 // Open reports whether more of the run is expected.
-func (e *Evidence) Open() bool { return e.state.Run(e.run).Status == tasklog.RunOpen }
+func (e *Evidence) Open() bool { return e.state.Run(e.runID).Status == tasklog.RunOpen }
 
 // unsettled reports whether the run has ended a task whose outcome may yet change.
 func (e *Evidence) unsettled() bool {
-	return slices.ContainsFunc(e.state.Pending(), func(p fold.Pending) bool { return p.Run == e.run && p.Unsettled != nil })
+	return slices.ContainsFunc(e.state.Pending(), func(p fold.Pending) bool { return p.Run == e.runID && p.Unsettled != nil })
+}
+
+// observe takes the run's next event. The caller applies the event to the state.
+func (e *Evidence) observe(event *tasklog.Event) {
+	if event.Type != tasklog.EventFrame && event.Type != tasklog.EventFill {
+		return
+	}
+	if e.frames == 0 {
+		dialect := registry.Dialect(event.Dialect)
+		e.partial = dialect != nil && dialect.Sparse
+	}
+	e.frames++
+	e.mentioned[event.Task] = true
+}
+
+// shares returns the run's share in each task that it mentions.
+//
+// The fold credits a frame only to the first recording of a process that brought it, but the frame is
+// evidence for every run that holds it. So a task for which the fold gives this run no share is added
+// with its latest life.
+func (e *Evidence) shares() []fold.TaskShare {
+	shares := e.state.TaskShares(e.runID)
+	uncredited := maps.Clone(e.mentioned)
+	for i := range shares {
+		delete(uncredited, shares[i].Task.TaskID)
+	}
+	for _, id := range slices.Sorted(maps.Keys(uncredited)) {
+		if task := e.state.Task(id); task != nil {
+			shares = append(shares, fold.TaskShare{Task: *task, Lives: []int{task.Life}})
+		}
+	}
+	return shares
+}
+
+// sharesByRun returns the shares of each run, in the order of runs. The files of a session describe one
+// process between them, so each partial run gets a share in every life that any of them mentions.
+func sharesByRun(runs []*Evidence) [][]fold.TaskShare {
+	shares := make([][]fold.TaskShare, len(runs))
+	partialByTask := map[string][]*fold.TaskShare{}
+	for i, evidence := range runs {
+		shares[i] = evidence.shares()
+		if !evidence.partial {
+			continue
+		}
+		for j := range shares[i] {
+			share := &shares[i][j]
+			if !share.Inherited {
+				partialByTask[share.Task.ID] = append(partialByTask[share.Task.ID], share)
+			}
+		}
+	}
+	for _, sharesOfTask := range partialByTask {
+		mergeLives(sharesOfTask)
+	}
+	return shares
+}
+
+// mergeLives gives each of the shares in one task the lives of all of them.
+func mergeLives(shares []*fold.TaskShare) {
+	var lives []int
+	for _, share := range shares {
+		lives = append(lives, share.Lives...)
+	}
+	slices.Sort(lives)
+	lives = slices.Compact(lives)
+	for _, share := range shares {
+		share.Lives = lives
+	}
 }

@@ -15,102 +15,116 @@ import (
 )
 
 const (
-	// settlePatience bounds the wait for endings to settle. It is several times their grace.
-	settlePatience = 10 * time.Second
-	// readAtOnce is how many sessions are read in parallel.
-	readAtOnce = 8
+	// settleTimeout bounds the wait for endings to settle. It is several times their grace period.
+	settleTimeout = 10 * time.Second
+	// maxParallelReads is how many sessions are read at once.
+	maxParallelReads = 8
 )
 
-// Gather reads distinct runs from the log. It waits up to wait for them to close, and then for
-// their endings to settle.
+// Gather reads the evidence of runs from the log. No run may be listed twice. It waits up to wait for the
+// runs to close, and then briefly for their endings to settle. It is not an error if either wait runs out.
 func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time.Duration) ([]*Evidence, error) {
-	var order []string
-	bySession := map[string][]string{}
-	for _, run := range runs {
-		if bySession[run.Session] == nil {
-			order = append(order, run.Session)
-		}
-		bySession[run.Session] = append(bySession[run.Session], run.ID)
-	}
-	deadline, found := time.Now().Add(wait), make([][]*Evidence, len(order))
+	sessionIDs, runIDs := groupBySession(runs)
+	deadline := time.Now().Add(wait)
+	found := make([][]*Evidence, len(sessionIDs))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(readAtOnce)
-	for i, id := range order {
+	group.SetLimit(maxParallelReads)
+	for i, id := range sessionIDs {
 		group.Go(func() error {
-			session, err := Read(ctx, log, id, bySession[id])
+			session, err := Read(ctx, log, id, runIDs[id])
 			if err != nil {
 				return err
 			}
 			found[i] = session.Runs
-			if len(session.Runs) < len(bySession[id]) {
+			if len(session.Runs) < len(runIDs[id]) {
 				return fmt.Errorf("a run of session %q is no longer in the log", id)
 			}
 			if err := session.foldWhile(ctx, time.Until(deadline), (*Evidence).Open); err != nil {
 				return err
 			}
-			return session.foldWhile(ctx, settlePatience, (*Evidence).unsettled)
+			return session.foldWhile(ctx, settleTimeout, (*Evidence).unsettled)
 		})
 	}
 	err := group.Wait()
 	return slices.Concat(found...), err
 }
 
+// groupBySession returns the sessions of runs in order of first appearance, and the runs of each session.
+func groupBySession(runs []tasklog.Run) (sessionIDs []string, runIDs map[string][]string) {
+	runIDs = map[string][]string{}
+	for _, run := range runs {
+		if runIDs[run.Session] == nil {
+			sessionIDs = append(sessionIDs, run.Session)
+		}
+		runIDs[run.Session] = append(runIDs[run.Session], run.ID)
+	}
+	return sessionIDs, runIDs
+}
+
 // Session is the evidence of some runs of one session, read from the log.
 type Session struct {
-	// Runs is in order of recording. A run that was pruned meanwhile is missing.
+	// Runs is in order of recording. A run that was pruned before it could be read is missing.
 	Runs []*Evidence
 
 	log   eventlog.Log
 	id    string
 	state *fold.Session
-	seq   uint64
+	// lastSeq is the sequence of the last event that was applied to state.
+	lastSeq uint64
+	// byRun indexes Runs by id.
 	byRun map[string]*Evidence
 }
 
-// Read folds a session as it is now, and keeps the evidence of the runs with these ids.
+// Read folds a session to the present end of the log, and keeps the evidence of the runs with these ids.
 func Read(ctx context.Context, log eventlog.Log, session string, runs []string) (*Session, error) {
 	s := &Session{log: log, id: session, byRun: map[string]*Evidence{}}
 	for step, err := range history.Steps(ctx, log, session, eventlog.Range{}) {
 		if err != nil {
 			return nil, err
 		}
-		e := step.Event
 		s.state = step.State
-		if s.byRun[e.Run] == nil && s.state.Run(e.Run) != nil && slices.Contains(runs, e.Run) {
-			s.byRun[e.Run] = newEvidence(e.Run, s.state)
-			s.Runs = append(s.Runs, s.byRun[e.Run])
+		runID := step.Event.Run
+		justBegan := s.byRun[runID] == nil && s.state.Run(runID) != nil
+		if justBegan && slices.Contains(runs, runID) {
+			evidence := newEvidence(runID, s.state)
+			s.byRun[runID] = evidence
+			s.Runs = append(s.Runs, evidence)
 		}
-		s.note(e)
+		s.observe(step.Event)
 	}
 	return s, nil
 }
 
-func (s *Session) note(e *tasklog.Event) {
-	s.seq = e.Seq
-	if s.byRun[e.Run] != nil {
-		s.byRun[e.Run].note(e)
+// observe takes an event that has just been applied to the state.
+func (s *Session) observe(event *tasklog.Event) {
+	s.lastSeq = event.Seq
+	if evidence := s.byRun[event.Run]; evidence != nil {
+		evidence.observe(event)
 	}
 }
 
-// foldWhile folds the session's live events for as long as a condition holds for any of its runs, but
-// no longer than patience.
-func (s *Session) foldWhile(ctx context.Context, patience time.Duration, holds func(*Evidence) bool) error {
-	if patience <= 0 || !slices.ContainsFunc(s.Runs, holds) {
+// foldWhile folds the session's events as they arrive, for as long as condition is true of any of its
+// runs. It returns nil when the timeout passes.
+func (s *Session) foldWhile(ctx context.Context, timeout time.Duration, condition func(*Evidence) bool) error {
+	if timeout <= 0 || !slices.ContainsFunc(s.Runs, condition) {
 		return nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, patience)
+	waitCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for e, err := range s.log.Events(waiting, eventlog.Range{Filter: eventlog.SessionFilter(s.id), After: s.seq, Follow: true}) {
-		if err != nil && waiting.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
+	live := eventlog.Range{Filter: eventlog.SessionFilter(s.id), After: s.lastSeq, Follow: true}
+	for event, err := range s.log.Events(waitCtx, live) {
+		if err != nil {
+			if waitCtx.Err() != nil {
+				return ctx.Err() // This is nil if only the timeout has passed.
+			}
 			return err
 		}
-		if err := history.Apply(ctx, s.log, s.state, e); err != nil {
+		// The timeout must not interrupt Apply, because that would leave the state unusable.
+		if err := history.Apply(ctx, s.log, s.state, event); err != nil {
 			return err
 		}
-		s.note(e)
-		if !slices.ContainsFunc(s.Runs, holds) {
+		s.observe(event)
+		if !slices.ContainsFunc(s.Runs, condition) {
 			break
 		}
 	}

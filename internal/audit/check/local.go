@@ -8,7 +8,7 @@ import (
 // LocalFold folds a recorder's events as they are made, so that a verdict needs no log.
 // The zero LocalFold is ready to use. It is not safe for concurrent use.
 type LocalFold struct {
-	// Runs is in order of their first events.
+	// Runs holds the evidence of each run, in the order of their first events.
 	Runs []*Evidence
 
 	sessions map[string]*fold.Session
@@ -16,20 +16,20 @@ type LocalFold struct {
 }
 
 // Apply folds the next event.
-func (f *LocalFold) Apply(e tasklog.Event) {
+func (f *LocalFold) Apply(event tasklog.Event) {
 	if f.sessions == nil {
 		f.sessions = map[string]*fold.Session{}
 		f.byRun = map[string]*Evidence{}
 	}
-	if f.sessions[e.Session] == nil {
-		f.sessions[e.Session] = fold.NewSession(e.Session)
+	if f.sessions[event.Session] == nil {
+		f.sessions[event.Session] = fold.NewSession(event.Session)
 	}
-	run := f.byRun[e.Run]
-	if run == nil {
-		run = newEvidence(e.Run, f.sessions[e.Session])
-		f.byRun[e.Run] = run
-		f.Runs = append(f.Runs, run)
+	evidence := f.byRun[event.Run]
+	if evidence == nil {
+		evidence = newEvidence(event.Run, f.sessions[event.Session])
+		f.byRun[event.Run] = evidence
+		f.Runs = append(f.Runs, evidence)
 	}
-	run.state.Apply(&e)
-	run.note(&e)
+	evidence.state.Apply(&event)
+	evidence.observe(&event)
 }

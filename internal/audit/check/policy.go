@@ -1,7 +1,3 @@
-// Package check judges whether a run's background work ended well.
-//
-// A run is judged by the lives that it had a part in, so its verdict stays the same when a later
-// run resumes its tasks or guesses at their ends. What is unknown never passes for success.
 package check
 
 import (
@@ -14,73 +10,92 @@ import (
 // Problem is a kind of finding.
 type Problem string
 
-// The problems.
+// The problems that a check can find.
 const (
-	Failed     Problem = "failed"
-	Stopped    Problem = "stopped"
-	Ended      Problem = "ended"      // over, and no outcome was reported
-	Unfinished Problem = "unfinished" // still live
-	Agent      Problem = "agent"      // an agent of a finished workflow failed
-	Gap        Problem = "gap"        // the record lacks frames
-	Empty      Problem = "empty"      // the record has no frames at all
-	Retried    Problem = "retried"    // a life did not complete, and the run went on to another
-	Orphaned   Problem = "orphaned"   // an earlier process left the task, and this run only heard of it
+	Failed     Problem = "failed"     // The task reported a failure.
+	Stopped    Problem = "stopped"    // The task reported that it was stopped.
+	Ended      Problem = "ended"      // The task is over, and no outcome was reported.
+	Unfinished Problem = "unfinished" // The task is still live.
+	Agent      Problem = "agent"      // An agent of a finished workflow failed.
+	Gap        Problem = "gap"        // The recording lacks frames.
+	Empty      Problem = "empty"      // The recording has no frames at all.
+	Retried    Problem = "retried"    // A life did not complete, and the run went on to another.
+	Orphaned   Problem = "orphaned"   // An earlier process left the task unfinished, and this run only mentions it.
 )
 
-// defaults returns the problems that fail a check unless it is told otherwise.
-func defaults() []Problem {
+// defaultFailOn returns the problems that fail a check whose policy names none.
+func defaultFailOn() []Problem {
 	return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned}
 }
 
 // Problems returns every problem.
-func Problems() []Problem { return append(defaults(), Retried) }
+func Problems() []Problem { return append(defaultFailOn(), Retried) }
 
 // Policy says what fails a check.
 type Policy struct {
-	// FailOn holds the problems that count. If it is empty, the defaults do.
+	// FailOn lists the problems that fail the check. If it is empty, all but [Retried] do.
 	FailOn []Problem
-	Allow  []Allowance
-	// All judges foreground and ambient tasks too.
+	// Allow lists the exceptions to FailOn.
+	Allow []Allowance
+	// All includes foreground and ambient tasks, which are otherwise only counted.
 	All bool
 }
 
-func (p *Policy) counts(problem Problem) bool {
+func (p *Policy) failsOn(problem Problem) bool {
 	if len(p.FailOn) == 0 {
-		return slices.Contains(defaults(), problem)
+		return slices.Contains(defaultFailOn(), problem)
 	}
 	return slices.Contains(p.FailOn, problem)
 }
 
+// allowedBy returns the text of the first allowance that excuses a problem of the task or agent with
+// these names, or "" if none does.
+func (p *Policy) allowedBy(problem Problem, names []string) string {
+	for _, allowance := range p.Allow {
+		if allowance.covers(problem) && allowance.matchesAny(names) {
+			return allowance.text
+		}
+	}
+	return ""
+}
+
 // Allowance excuses some tasks, or some agents of workflows.
 type Allowance struct {
+	// text is the allowance as the user wrote it.
 	text string
 	// problems is nil if every problem is excused.
 	problems []Problem
-	pattern  *regexp.Regexp
+	// pattern is matched against the names of a task or agent.
+	pattern *regexp.Regexp
 }
 
-// ParseAllowance reads "[PROBLEM,...:]WORDS". The words are looked for ignoring case, and * stands
-// for any text. What comes before a colon belongs to the words unless it names only problems.
+// ParseAllowance parses "[PROBLEM,...:]WORDS". The words match anywhere in a name, ignoring case, and *
+// stands for any text. What comes before a colon is part of the words, unless it is a list of problems.
 func ParseAllowance(text string) (Allowance, error) {
-	a, words := Allowance{text: text}, text
-	if before, after, found := strings.Cut(text, ":"); found {
-		if a.problems = parseProblems(before); a.problems != nil {
-			words = after
+	allowance := Allowance{text: text}
+	words := text
+	if prefix, rest, found := strings.Cut(text, ":"); found {
+		allowance.problems = parseProblems(prefix)
+		if allowance.problems != nil {
+			words = rest
 		}
 	}
-	// A variable that was not set must not excuse everything.
-	if words = strings.TrimSpace(words); words == "" {
-		return a, errors.New("give words from a task's title or command, or * for every task")
+	words = strings.TrimSpace(words)
+	// A shell variable that was not set must not excuse everything.
+	if words == "" {
+		return allowance, errors.New("give words from a task's title or command, or * for every task")
 	}
-	if slices.Contains(a.problems, Gap) || slices.Contains(a.problems, Empty) {
-		return a, errors.New("gap and empty are problems of a run, not of a task; leave them out of --fail-on instead")
+	if slices.Contains(allowance.problems, Gap) || slices.Contains(allowance.problems, Empty) {
+		return allowance, errors.New("gap and empty are problems of a run, not of a task; leave them out of --fail-on instead")
 	}
 	var err error
-	a.pattern, err = regexp.Compile("(?is)" + strings.ReplaceAll(regexp.QuoteMeta(words), `\*`, ".*"))
-	return a, err
+	allowance.pattern, err = regexp.Compile("(?is)" + strings.ReplaceAll(regexp.QuoteMeta(words), `\*`, ".*"))
+	return allowance, err
 }
 
-func parseProblems(list string) (problems []Problem) {
+// parseProblems parses a comma-separated list. It returns nil if any word is not a problem.
+func parseProblems(list string) []Problem {
+	var problems []Problem
 	for word := range strings.SplitSeq(list, ",") {
 		problem := Problem(strings.TrimSpace(word))
 		if !slices.Contains(Problems(), problem) {
@@ -91,6 +106,10 @@ func parseProblems(list string) (problems []Problem) {
 	return problems
 }
 
-func (a Allowance) excuses(problem Problem, names []string) bool {
-	return (a.problems == nil || slices.Contains(a.problems, problem)) && slices.ContainsFunc(names, a.pattern.MatchString)
+func (a Allowance) covers(problem Problem) bool {
+	return a.problems == nil || slices.Contains(a.problems, problem)
+}
+
+func (a Allowance) matchesAny(names []string) bool {
+	return slices.ContainsFunc(names, a.pattern.MatchString)
 }
