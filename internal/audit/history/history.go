@@ -1,10 +1,13 @@
-// Package history folds one session straight from the log, to see it as it stood at any event.
-// The cost is in proportion to that session, not to the log.
+// Package history folds one session straight from the log, to show it as it stood at any point.
+// The cost is in proportion to that session, not to the log, and no view is read.
+//
+// [Steps] and [InPlace] yield the state after each event. [At] returns the state at a sequence or a time,
+// and a [Timeline] collects the changes of one task on the way there. All of them leave out pruned runs,
+// even those whose events have not been purged yet.
 package history
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -12,16 +15,27 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 // Step is an event, with the state of its session just after it.
-// The state is good only until the next step; the views that it gives out stay good.
 type Step struct {
 	Event *tasklog.Event
+	// State is valid only until the next step. The views that it returns stay valid.
 	State *fold.Session
-	// Happened is the event's own time, if it moved its run's clock or is of the service.
-	Happened time.Time
+	// ownTime is the time that the event itself gives. It is zero unless the event moved its run's clock
+	// or came from the service.
+	ownTime time.Time
+}
+
+// newStep describes an event that has just been applied, given where its run's clock stood before.
+func newStep(state *fold.Session, event *tasklog.Event, clockBefore time.Time) Step {
+	step := Step{Event: event, State: state}
+	if event.Type.FromService() {
+		step.ownTime = event.Time
+	} else if clock := state.Clock(event.Run); clock.After(clockBefore) {
+		step.ownTime = clock
+	}
+	return step
 }
 
 // At returns when the event happened, as nearly as is known, or the zero time.
@@ -32,47 +46,47 @@ func (s Step) At() time.Time {
 	return s.State.Clock(s.Event.Run)
 }
 
-// Concerns reports whether the event spoke of or changed the task with the agent's id.
-func (s Step) Concerns(task string) bool {
-	return s.Event.Task == task || slices.Contains(s.State.Changed(), task)
+// Concerns reports whether the event is about a task or changed it. The id is the agent's.
+func (s Step) Concerns(taskID string) bool {
+	return s.Event.Task == taskID || slices.Contains(s.State.Changed(), taskID)
 }
 
-// Steps folds a session's events within a range, whose filter it sets. Pruned runs are left out,
-// even if their events have not been purged yet.
-func Steps(ctx context.Context, log eventlog.Log, session string, r eventlog.Range) iter.Seq2[Step, error] {
+// Steps folds the events of a session that lie within a range, in the order of the log. The range's
+// filter is ignored.
+func Steps(ctx context.Context, log eventlog.Log, session string, within eventlog.Range) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
-		events := newSource(ctx, log, session, r)
+		reader := newSessionReader(ctx, log, session, within)
 		state := fold.NewSession(session)
-		for e := range events.all {
-			before := state.Clock(e.Run)
-			if err := Apply(ctx, log, state, e); err != nil {
+		for event := range reader.events {
+			clockBefore := state.Clock(event.Run)
+			if err := Apply(ctx, log, state, event); err != nil {
 				yield(Step{}, err)
 				return
 			}
-			if !yield(stepOf(state, e, before), nil) {
+			if !yield(newStep(state, event, clockBefore), nil) {
 				return
 			}
 		}
-		if events.err != nil {
-			yield(Step{}, events.err)
+		if reader.err != nil {
+			yield(Step{}, reader.err)
 		}
 	}
 }
 
-// Apply folds a session's next event. If that confirms the frames that filled a gap, it folds the
-// session again from the log. After an error the state is of no use.
-func Apply(ctx context.Context, log eventlog.Log, state *fold.Session, e *tasklog.Event) error {
-	state.Apply(e)
-	if !state.NeedsRefold(e) {
+// Apply folds a session's next event. If the event confirms the frames that filled a gap, Apply folds the
+// session again from the log. After an error the state must be discarded.
+func Apply(ctx context.Context, log eventlog.Log, state *fold.Session, event *tasklog.Event) error {
+	state.Apply(event)
+	if !state.NeedsRefold(event) {
 		return nil
 	}
-	events := newSource(ctx, log, e.Session, eventlog.Range{Until: e.Seq})
-	state.Refold(events.all, e.Seq)
-	return events.err
+	reader := newSessionReader(ctx, log, event.Session, eventlog.Range{Until: event.Seq})
+	state.Refold(reader.events, event.Seq)
+	return reader.err
 }
 
-// InPlace folds a whole session with the frames that filled a gap in their places, which is the order in
-// which the agent emitted them.
+// InPlace folds a whole session in the order in which the agent emitted its frames. That differs from the
+// order of the log where a gap was filled later.
 func InPlace(ctx context.Context, log eventlog.Log, session string) iter.Seq2[Step, error] {
 	return stepsInPlace(ctx, log, session, func(*tasklog.Event) bool { return true })
 }
@@ -80,77 +94,24 @@ func InPlace(ctx context.Context, log eventlog.Log, session string) iter.Seq2[St
 // stepsInPlace is [InPlace] without the events for which keep is false.
 func stepsInPlace(ctx context.Context, log eventlog.Log, session string, keep func(*tasklog.Event) bool) iter.Seq2[Step, error] {
 	return func(yield func(Step, error) bool) {
-		events := newSource(ctx, log, session, eventlog.Range{})
+		reader := newSessionReader(ctx, log, session, eventlog.Range{})
 		state := fold.NewSession(session)
+		// An event is yielded after it was applied, so each run's earlier clock has to be remembered.
 		clocks := map[string]time.Time{}
-		for e := range state.ApplyInPlace(events.all, keep) {
-			if !yield(stepOf(state, e, clocks[e.Run]), nil) {
+		for event := range state.ApplyInPlace(reader.events, keep) {
+			if !yield(newStep(state, event, clocks[event.Run]), nil) {
 				return
 			}
-			clocks[e.Run] = state.Clock(e.Run)
+			clocks[event.Run] = state.Clock(event.Run)
 		}
-		if events.err != nil {
-			yield(Step{}, events.err)
-		}
-	}
-}
-
-// stepOf describes an event that has just been applied, given where its run's clock stood before.
-func stepOf(state *fold.Session, e *tasklog.Event, before time.Time) Step {
-	step := Step{Event: e, State: state}
-	if e.Type.FromService() {
-		step.Happened = e.Time
-	} else if after := state.Clock(e.Run); after.After(before) {
-		step.Happened = after
-	}
-	return step
-}
-
-// source reads a session's events for the fold, which takes no errors.
-type source struct {
-	// all yields the events, and can be used again. It ends early if err is set.
-	all iter.Seq[*tasklog.Event]
-	err error
-}
-
-func newSource(ctx context.Context, log eventlog.Log, session string, r eventlog.Range) *source {
-	s := &source{}
-	var erased map[string]bool
-	erased, s.err = erasedRuns(ctx, log, session)
-	r.Filter = eventlog.SessionFilter(session)
-	s.all = func(yield func(*tasklog.Event) bool) {
-		if s.err != nil {
-			return
-		}
-		for e, err := range log.Events(ctx, r) {
-			s.err = err
-			if err != nil || !erased[e.Run] && !yield(e) {
-				return
-			}
+		if reader.err != nil {
+			yield(Step{}, reader.err)
 		}
 	}
-	return s
 }
 
-// Fold returns the state of a session after its events up to a sequence, or after all if that is 0.
+// Fold returns the state of a session after its events up to a sequence, or after all of them if that is 0.
 func Fold(ctx context.Context, log eventlog.Log, session string, until uint64) (*fold.Session, error) {
 	past, err := At(ctx, log, session, tasklog.Point{Seq: until}, nil)
 	return past.Session, err
-}
-
-func erasedRuns(ctx context.Context, log eventlog.Log, session string) (map[string]bool, error) {
-	erased := map[string]bool{}
-	var assembler eventlog.Assembler
-	for seq := uint64(0); ; {
-		msg, err := log.After(ctx, eventlog.ErasedFilter(session), seq)
-		if errors.Is(err, stream.ErrNotFound) {
-			return erased, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if e, _ := assembler.Add(&msg); e != nil && e.Type == tasklog.EventErased {
-			erased[e.Run] = true
-		}
-		seq = msg.Seq
-	}
 }

@@ -77,17 +77,17 @@ func TestRunWithoutTimesGoesByItsRecording(t *testing.T) {
 	}
 }
 
-func TestStory(t *testing.T) {
+func TestTimeline(t *testing.T) {
 	l := logtest.New(t)
 	agent := agenttest.Agent{Session: "s"}
 	frames := agent.Frames("init\ninventory a1:r1\nstarted a1 run_id=r1\nprogress a1 run_id=r1")
 	l.Import(frames)
 	l.ImportWith(frames+agent.Frames("init\ninventory\nnotification a1 run_id=r1 status=failed\nstarted a1 run_id=r2"), ingest.Options{KeepOpen: true})
 
-	story := history.Timeline{Task: "a1"}
-	at(t, l, "s", tasklog.Point{}, story.Note)
+	timeline := history.Timeline{Task: "a1"}
+	at(t, l, "s", tasklog.Point{}, timeline.Note)
 	var got []string
-	for _, c := range story.Changes {
+	for _, c := range timeline.Changes {
 		got = append(got, fmt.Sprintf("%d %s>%s %s inferred=%t", c.Life, c.From, c.Status, c.EndCause, c.Inferred))
 		if then := at(t, l, "s", tasklog.Point{Seq: c.Event.Seq}, nil).Task("a1"); then.Status != c.Status || then.Life != c.Life {
 			t.Errorf("at event %d the task is %s in life %d, and the change says %+v", c.Event.Seq, then.Status, then.Life, c)
