@@ -14,155 +14,160 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// Flaw is evidence that a bundle or the log is not as it was written.
-type Flaw struct {
-	// Line is a line of a file, from 1, and Seq a sequence of the log.
-	Line int    `json:"line,omitzero"`
-	Seq  uint64 `json:"seq,omitzero"`
-	Run  string `json:"run,omitempty"`
-	What string `json:"what"`
-}
-
-func (f *Flaw) Error() string {
-	var where string
-	if f.Line > 0 {
-		where += fmt.Sprintf("line %d: ", f.Line)
-	}
-	if f.Seq > 0 {
-		where += fmt.Sprintf("sequence %d: ", f.Seq)
-	}
-	if f.Run != "" {
-		where += "run " + f.Run + ": "
-	}
-	return where + f.What
-}
-
-// chains follows the chains of any number of runs. The zero value is ready to use.
-type chains struct {
+// chainChecker follows the hash chains of any number of runs. The zero value is ready to use.
+type chainChecker struct {
 	// heads is in the order of the runs' first events.
 	heads []Head
-	index map[eventlog.Run]int
-	// breaks holds, by run, the breaks that no repaired event has accounted for yet.
+	// headIndex maps a run to its index in heads.
+	headIndex map[eventlog.Run]int
+	// breaks holds the breaks that no repaired event has accounted for yet. A run without any has no entry.
 	breaks map[eventlog.Run][]*Break
 }
 
-// Break is a place where a run's chain passes over events. It is a flaw unless a repair accounts for it.
-type Break struct {
-	Run  eventlog.Run
-	Lost stored.Span
-	// Seq is the sequence of the event after the break, and Next a hash of it.
-	Seq  uint64
-	Next string
-}
-
-func (b *Break) Error() string {
-	return fmt.Sprintf("event %d is where event %d should be, so events were removed or moved", b.Lost.To+1, b.Lost.From)
-}
-
-func (b *Break) flaw() *Flaw { return &Flaw{Seq: b.Seq, Run: b.Run.ID, What: b.Error()} }
-
-// firstBreak returns a break that is not accounted for, or nil.
-func (c *chains) firstBreak() *Break {
-	for i := 0; len(c.breaks) > 0 && i < len(c.heads); i++ {
-		if open := c.breaks[c.heads[i].Run]; open != nil {
-			return open[0]
-		}
-	}
-	return nil
-}
-
-func (c *chains) addBreak(e *tasklog.Event, after uint64) *Break {
-	b := &Break{Run: eventlog.RunOf(e), Lost: stored.Span{From: after + 1, To: e.Ordinal - 1}, Seq: e.Seq, Next: eventlog.Chain("", e)}
-	if c.breaks == nil {
-		c.breaks = map[eventlog.Run][]*Break{}
-	}
-	c.breaks[b.Run] = append(c.breaks[b.Run], b)
-	return b
-}
-
-// addRepair accounts for the break that a repaired event names.
-func (c *chains) addRepair(e *tasklog.Event) error {
-	var repaired stored.Repaired
-	_ = codec.Unmarshal(e.Data, &repaired) // one that cannot be read names no break
-	run := eventlog.RunOf(e)
-	i := slices.IndexFunc(c.breaks[run], func(b *Break) bool { return b.Lost == repaired.Lost })
-	if i < 0 {
-		return nil
-	}
-	next := c.breaks[run][i].Next
-	c.breaks[run] = slices.Delete(c.breaks[run], i, i+1)
-	if len(c.breaks[run]) == 0 {
-		delete(c.breaks, run)
-	}
-	if next != repaired.Next {
-		return fmt.Errorf("event %d was changed: it does not match the hash that a repair took of it", repaired.Lost.To+1)
-	}
-	return nil
-}
-
-// head returns where a run's chain has come to, which is nowhere for an unknown run.
-func (c *chains) head(run eventlog.Run) Head {
-	if i, ok := c.index[run]; ok {
+// head returns how far a run's chain has come. For a run that has not begun, its Events is 0.
+func (c *chainChecker) head(run eventlog.Run) Head {
+	if i, ok := c.headIndex[run]; ok {
 		return c.heads[i]
 	}
 	return Head{Run: run}
 }
 
-// add takes the next event, and says what is wrong with it. The chain goes on from it regardless,
-// so that one fault is reported once. A [*Break] may yet be accounted for by a later event.
-func (c *chains) add(e *tasklog.Event) error {
-	if !storable(e) {
-		return errors.New("this is not an event: its envelope cannot be read")
-	}
-	if e.Type.FromService() {
-		if e.Chain != eventlog.Chain("", e) {
-			return fmt.Errorf("a %s event was changed: it does not match its hash", e.Type)
-		}
-		if e.Type == tasklog.EventRepaired {
-			return c.addRepair(e)
-		}
+// hasBegun reports whether an event of the run's chain has been added.
+func (c *chainChecker) hasBegun(run eventlog.Run) bool { return c.head(run).Events > 0 }
+
+// firstBreak returns a break that no repair has accounted for, or nil. It is the first break of the
+// earliest run that has any.
+func (c *chainChecker) firstBreak() *Break {
+	if len(c.breaks) == 0 {
 		return nil
 	}
-	run := eventlog.RunOf(e)
-	before := c.head(run)
-	if e.Ordinal <= before.Events {
-		return fmt.Errorf("event %d comes after event %d, so it was moved or repeated", e.Ordinal, before.Events)
-	}
-	if before.Events == 0 {
-		if c.index == nil {
-			c.index = map[eventlog.Run]int{}
+	for _, head := range c.heads {
+		if breaks := c.breaks[head.Run]; breaks != nil {
+			return breaks[0]
 		}
-		c.index[run] = len(c.heads)
-		c.heads = append(c.heads, before)
-	}
-	c.heads[c.index[run]] = Head{run, e.Ordinal, e.Chain}
-	switch {
-	case e.Ordinal > before.Events+1:
-		return c.addBreak(e, before.Events)
-	case e.Chain != eventlog.Chain(before.Chain, e):
-		return fmt.Errorf("event %d was changed: it does not match its chain", e.Ordinal)
 	}
 	return nil
 }
 
-// storable reports whether an event would come back from both a log and a bundle as it went in.
-func storable(e *tasklog.Event) bool {
-	for _, word := range [...]string{e.ID, string(e.Type), e.Dialect, e.InputDigest} {
-		if len(word) > stored.MaxID || word == eventlog.NoWord || strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' }) {
-			return false
-		}
+// add takes the next event, and returns what is wrong with it. If that is a [*Break], a later event may
+// yet account for it.
+func (c *chainChecker) add(event *tasklog.Event) error {
+	switch {
+	case !hasValidEnvelope(event):
+		return errors.New("this is not an event: its envelope cannot be read")
+	case event.Type.FromService():
+		return c.addServiceEvent(event)
+	default:
+		return c.addChainedEvent(event)
 	}
-	for _, id := range [...]string{e.Session, e.Task} {
-		if len(id) > stored.MaxID || !utf8.ValidString(id) {
-			return false
-		}
-	}
-	return e.Type != "" && e.Session != "" && len(e.Run) == 16 && strings.Trim(e.Run, "0123456789abcdef") == "" &&
-		(e.Task == "" || !e.Type.FromService()) &&
-		e.Time.UTC().Year() >= 1970 && e.Time.UTC().Year() <= 2200 && e.Time.Equal(e.Time.Truncate(time.Millisecond))
 }
 
-func isBreak(err error) bool {
-	_, ok := errors.AsType[*Break](err)
-	return ok
+// addServiceEvent checks an event of the service, which is hashed alone and is no part of its run's chain.
+func (c *chainChecker) addServiceEvent(event *tasklog.Event) error {
+	if event.Chain != eventlog.Chain("", event) {
+		return fmt.Errorf("a %s event was changed: it does not match its hash", event.Type)
+	}
+	if event.Type == tasklog.EventRepaired {
+		return c.resolveBreak(event)
+	}
+	return nil
+}
+
+// addChainedEvent checks an event against its run's head. The head moves to the event even if that was
+// changed or follows a break, so that one fault is reported once.
+func (c *chainChecker) addChainedEvent(event *tasklog.Event) error {
+	run := eventlog.RunOf(event)
+	previous := c.head(run)
+	if event.Ordinal <= previous.Events {
+		return fmt.Errorf("event %d comes after event %d, so it was moved or repeated", event.Ordinal, previous.Events)
+	}
+	c.setHead(Head{Run: run, Events: event.Ordinal, Chain: event.Chain})
+	switch {
+	case event.Ordinal > previous.Events+1:
+		return c.addBreak(event, previous.Events)
+	case event.Chain != eventlog.Chain(previous.Chain, event):
+		return fmt.Errorf("event %d was changed: it does not match its chain", event.Ordinal)
+	}
+	return nil
+}
+
+func (c *chainChecker) setHead(head Head) {
+	if i, ok := c.headIndex[head.Run]; ok {
+		c.heads[i] = head
+		return
+	}
+	if c.headIndex == nil {
+		c.headIndex = map[eventlog.Run]int{}
+	}
+	c.headIndex[head.Run] = len(c.heads)
+	c.heads = append(c.heads, head)
+}
+
+// addBreak records that the events between the ordinal previous and the event next are missing.
+func (c *chainChecker) addBreak(next *tasklog.Event, previous uint64) *Break {
+	broken := &Break{
+		Run:  eventlog.RunOf(next),
+		Lost: stored.Span{From: previous + 1, To: next.Ordinal - 1},
+		Seq:  next.Seq,
+		Next: eventlog.Chain("", next),
+	}
+	if c.breaks == nil {
+		c.breaks = map[eventlog.Run][]*Break{}
+	}
+	c.breaks[broken.Run] = append(c.breaks[broken.Run], broken)
+	return broken
+}
+
+// resolveBreak removes the break that a repaired event names, if there is one. It returns an error if the
+// event after the break is not the one that the repair saw.
+func (c *chainChecker) resolveBreak(event *tasklog.Event) error {
+	var repaired stored.Repaired
+	_ = codec.Unmarshal(event.Data, &repaired) // Data that cannot be read names no break.
+	run := eventlog.RunOf(event)
+	i := slices.IndexFunc(c.breaks[run], func(b *Break) bool { return b.Lost == repaired.Lost })
+	if i < 0 {
+		return nil
+	}
+	resolved := c.breaks[run][i]
+	c.breaks[run] = slices.Delete(c.breaks[run], i, i+1)
+	if len(c.breaks[run]) == 0 {
+		delete(c.breaks, run)
+	}
+	if resolved.Next != repaired.Next {
+		return fmt.Errorf("event %d was changed: it does not match the hash that a repair took of it", repaired.Lost.To+1)
+	}
+	return nil
+}
+
+// hasValidEnvelope reports whether an event would come back unchanged from both a log and a bundle.
+func hasValidEnvelope(event *tasklog.Event) bool {
+	for _, word := range [...]string{event.ID, string(event.Type), event.Dialect, event.InputDigest} {
+		if !isHeaderWord(word) {
+			return false
+		}
+	}
+	if event.Type == "" || event.Session == "" {
+		return false
+	}
+	if event.Type.FromService() && event.Task != "" {
+		return false // The subject of such an event has no token for a task.
+	}
+	return isAgentID(event.Session) && isAgentID(event.Task) && isRunID(event.Run) && isStorableTime(event.Time)
+}
+
+// isHeaderWord reports whether a word can be stored in a message's header, where spaces separate words.
+func isHeaderWord(word string) bool {
+	notPrintable := func(r rune) bool { return r <= ' ' || r > '~' }
+	return len(word) <= stored.MaxID && word != eventlog.NoWord && !strings.ContainsFunc(word, notPrintable)
+}
+
+// isAgentID reports whether an agent's id for a session or a task can be stored.
+func isAgentID(id string) bool { return len(id) <= stored.MaxID && utf8.ValidString(id) }
+
+func isRunID(id string) bool { return len(id) == 16 && strings.Trim(id, "0123456789abcdef") == "" }
+
+// isStorableTime reports whether a time is a whole number of milliseconds in the range that the log keeps.
+func isStorableTime(t time.Time) bool {
+	year := t.UTC().Year()
+	return year >= 1970 && year <= 2200 && t.Equal(t.Truncate(time.Millisecond))
 }

@@ -11,77 +11,103 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// Export writes the events of some runs, in the order of the log, and then their heads. With
-// manifestOnly it writes only the heads. It checks each chain on the way, and fails with a [*Flaw]
-// rather than vouch for a broken one.
+// Export writes the events of some runs, in the order of the log, and then their heads. With manifestOnly
+// it writes only the heads. It checks each chain on the way, and fails with a [*Flaw] if one does not hold.
+// After an error, what was written to file is incomplete and does not verify.
 func Export(ctx context.Context, log eventlog.Log, runs []tasklog.Run, manifestOnly bool, file io.Writer) (*Summary, error) {
 	wanted := make(map[eventlog.Run]bool, len(runs))
 	for i := range runs {
-		wanted[eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}] = true
+		wanted[keyOf(&runs[i])] = true
 	}
-	format, err := formatFor(ctx, log, wanted, manifestOnly)
+	summary := &Summary{Header: Header{Format: plainFormat, ManifestOnly: manifestOnly}}
+	hasLosses, err := hasLossEvents(ctx, log, wanted)
 	if err != nil {
 		return nil, err
 	}
-	s := &Summary{Header: Header{Format: format, CreatedAt: time.Now().UTC().Truncate(time.Second), ManifestOnly: manifestOnly}}
-	w := newWriter(file)
-	_ = w.line(line{Header: s.Header})
-	var c chains
-	for e, err := range log.Events(ctx, eventlog.Range{Filter: narrowest(runs)}) {
+	if hasLosses && !manifestOnly {
+		summary.Format = lossFormat
+	}
+	summary.CreatedAt = time.Now().UTC().Truncate(time.Second)
+
+	out := newWriter(file)
+	_ = out.writeLine(line{Header: summary.Header})
+	var chains chainChecker
+	for event, err := range log.Events(ctx, eventlog.Range{Filter: narrowestFilter(runs)}) {
 		if err != nil {
 			return nil, err
 		}
-		if !wanted[eventlog.RunOf(e)] {
+		run := eventlog.RunOf(event)
+		if !wanted[run] {
 			continue
 		}
-		if e.Type == tasklog.EventErased {
-			return nil, fmt.Errorf("run %s is being pruned", e.Run)
+		if event.Type == tasklog.EventErased {
+			return nil, fmt.Errorf("run %s is being pruned", event.Run)
 		}
-		if err := c.add(e); err != nil && !isBreak(err) {
-			return nil, &Flaw{Seq: e.Seq, Run: e.Run, What: err.Error()}
+		if err := chains.add(event); err != nil && !isBreak(err) {
+			return nil, &Flaw{Seq: event.Seq, Run: event.Run, What: err.Error()}
 		}
-		// The fold ignores what the service says of a run that has not begun.
-		if !manifestOnly && c.head(eventlog.RunOf(e)).Events > 0 {
-			s.Events++
-			if err := w.event(e); err != nil {
-				return nil, err
-			}
+		// The fold ignores the service's events about a run that has not begun, so they are left out.
+		if manifestOnly || !chains.hasBegun(run) {
+			continue
+		}
+		summary.Events++
+		if err := out.writeEvent(event); err != nil {
+			return nil, err
 		}
 	}
-	if b := c.firstBreak(); b != nil {
-		return nil, b.flaw()
+	if err := checkComplete(&chains, runs); err != nil {
+		return nil, err
+	}
+	summary.Heads = chains.heads
+	return summary, out.finish(summary)
+}
+
+// checkComplete returns a [*Flaw] if a chain has a break that no repair accounts for, or if it ends before
+// the run's view does.
+func checkComplete(chains *chainChecker, runs []tasklog.Run) error {
+	if broken := chains.firstBreak(); broken != nil {
+		return broken.flaw()
 	}
 	for i := range runs {
-		if head := c.head(eventlog.Run{Session: runs[i].Session, ID: runs[i].ID}); head.Events < runs[i].Events {
-			return nil, &Flaw{Run: head.ID, What: fmt.Sprintf("its view was folded from %d events, and the log now has %d", runs[i].Events, head.Events)}
+		head := chains.head(keyOf(&runs[i]))
+		if head.Events < runs[i].Events {
+			what := fmt.Sprintf("its view was folded from %d events, and the log now has %d", runs[i].Events, head.Events)
+			return &Flaw{Run: head.ID, What: what}
 		}
 	}
-	s.Heads = c.heads
-	return s, w.finish(s)
+	return nil
 }
 
-// formatFor returns the earliest format that can hold some runs.
-func formatFor(ctx context.Context, log eventlog.Log, runs map[eventlog.Run]bool, manifestOnly bool) (int, error) {
-	for _, kind := range []tasklog.EventType{tasklog.EventDamaged, tasklog.EventRepaired} {
-		for e, err := range log.Events(ctx, eventlog.Range{Filter: eventlog.ServiceFilter(kind)}) {
+// hasLossEvents reports whether any of the runs has an event that only [lossFormat] allows.
+func hasLossEvents(ctx context.Context, log eventlog.Log, runs map[eventlog.Run]bool) (bool, error) {
+	for _, eventType := range []tasklog.EventType{tasklog.EventDamaged, tasklog.EventRepaired} {
+		for event, err := range log.Events(ctx, eventlog.Range{Filter: eventlog.ServiceFilter(eventType)}) {
 			if err != nil {
-				return 0, err
+				return false, err
 			}
-			if runs[eventlog.RunOf(e)] && !manifestOnly {
-				return lossFormat, nil
+			if runs[eventlog.RunOf(event)] {
+				return true, nil
 			}
 		}
 	}
-	return plainFormat, nil
+	return false, nil
 }
 
-// narrowest returns a filter that passes all of the runs.
-func narrowest(runs []tasklog.Run) string {
-	if len(runs) == 1 {
-		return eventlog.Run{Session: runs[0].Session, ID: runs[0].ID}.AllFilter()
+// narrowestFilter returns a subject filter that passes all of the runs, and as little else as one filter
+// can. The empty filter passes the whole log.
+func narrowestFilter(runs []tasklog.Run) string {
+	switch len(runs) {
+	case 0:
+		return ""
+	case 1:
+		return keyOf(&runs[0]).AllFilter()
 	}
-	if len(runs) == 0 || slices.ContainsFunc(runs, func(r tasklog.Run) bool { return r.Session != runs[0].Session }) {
+	session := runs[0].Session
+	if slices.ContainsFunc(runs, func(run tasklog.Run) bool { return run.Session != session }) {
 		return ""
 	}
-	return eventlog.SessionFilter(runs[0].Session)
+	return eventlog.SessionFilter(session)
 }
+
+// keyOf returns what identifies a run in the log.
+func keyOf(run *tasklog.Run) eventlog.Run { return eventlog.Run{Session: run.Session, ID: run.ID} }

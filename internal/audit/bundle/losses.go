@@ -23,55 +23,66 @@ type Loss struct {
 	Filled bool `json:"filled"`
 }
 
-// lossTracker follows one run's events, to tell what it has lost.
+// lossTracker follows the events of one run to work out what it has lost. A loss in the middle shows as
+// a jump in the ordinals. A lost tail shows only in the damaged event that the projector logs for it.
 type lossTracker struct {
 	position stored.Position
 	input    string
 	lost     []stored.Span
-	whole    bool
-	// had is the ordinal that the run had reached before it lost its end, and cutAt what was left.
-	had, cutAt uint64
+	// lastBeforeLoss is the ordinal that the run had reached when it last lost its tail, and lastAfterLoss
+	// the ordinal that it was cut back to. Both are 0 if it has lost no tail.
+	lastBeforeLoss, lastAfterLoss uint64
 }
 
-func (t *lossTracker) add(e *tasklog.Event) {
-	switch {
-	case e.Type == tasklog.EventDamaged:
-		t.addDamage(e)
-	case e.Type.FromService():
-	default:
-		if e.Ordinal > t.position.Ordinal+1 {
-			t.lost = append(t.lost, stored.Span{From: t.position.Ordinal + 1, To: e.Ordinal - 1})
-		}
-		t.position.Advance(e)
+// add takes the run's next event.
+func (t *lossTracker) add(event *tasklog.Event) {
+	if event.Type == tasklog.EventDamaged {
+		t.addDamaged(event)
+		return
 	}
-	if e.Type == tasklog.EventRunOpened && t.input == "" {
+	if event.Type.FromService() {
+		return
+	}
+	if expected := t.position.Ordinal + 1; event.Ordinal > expected {
+		t.lost = append(t.lost, stored.Span{From: expected, To: event.Ordinal - 1})
+	}
+	t.position.Advance(event)
+	if event.Type == tasklog.EventRunOpened && t.input == "" {
 		var opened stored.Opened
-		_ = codec.Unmarshal(e.Data, &opened) // the name is only for show
+		_ = codec.Unmarshal(event.Data, &opened) // The name is only for display.
 		t.input = opened.Input
 	}
 }
 
-func (t *lossTracker) addDamage(e *tasklog.Event) {
+// addDamaged takes a damaged event, which says how many events the run had before the damage.
+func (t *lossTracker) addDamaged(event *tasklog.Event) {
 	var damaged stored.Damaged
-	_ = codec.Unmarshal(e.Data, &damaged) // one that cannot be read adds nothing
+	_ = codec.Unmarshal(event.Data, &damaged) // Data that cannot be read adds nothing.
 	t.input = cmp.Or(t.input, damaged.Opened.Input)
-	repeated := damaged.Events == t.had && t.position.Ordinal == t.cutAt
-	if damaged.Events > t.position.Ordinal && !repeated {
-		t.had, t.cutAt = damaged.Events, t.position.Ordinal
-		t.lost = append(t.lost, stored.Span{From: t.cutAt + 1, To: t.had})
-		t.whole = t.cutAt == 0
+	lostTail := damaged.Events > t.position.Ordinal
+	alreadyCounted := damaged.Events == t.lastBeforeLoss && t.position.Ordinal == t.lastAfterLoss
+	if !lostTail || alreadyCounted {
+		return
 	}
+	t.lastBeforeLoss = damaged.Events
+	t.lastAfterLoss = t.position.Ordinal
+	t.lost = append(t.lost, stored.Span{From: t.lastAfterLoss + 1, To: t.lastBeforeLoss})
 }
 
-// loss returns nil for a run that has lost nothing.
+// loss returns what the run has lost, or nil if that is nothing.
 func (t *lossTracker) loss(run eventlog.Run) *Loss {
 	if t.lost == nil {
 		return nil
 	}
-	p := &t.position
-	endIsBack := p.Ordinal >= t.had || p.Ordinal > t.cutAt && p.Closed
+	// The tail is back once the run is as long as it was, or has been closed since the loss.
+	closedSinceLoss := t.position.Ordinal > t.lastAfterLoss && t.position.Closed
+	tailRestored := t.position.Ordinal >= t.lastBeforeLoss || closedSinceLoss
 	return &Loss{
-		Run: run, Input: t.input, Events: stored.Spans(t.lost).Count(), Ordinals: t.lost, Whole: t.whole,
-		Filled: endIsBack && len(p.Missing) == 0,
+		Run:      run,
+		Input:    t.input,
+		Events:   stored.Spans(t.lost).Count(),
+		Ordinals: t.lost,
+		Whole:    t.lastBeforeLoss > 0 && t.lastAfterLoss == 0,
+		Filled:   tailRestored && len(t.position.Missing) == 0,
 	}
 }

@@ -7,57 +7,59 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/tasklog-dev/tasklog"
-
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
-
-// Magic is how every bundle starts.
-const Magic = `{"tasklog_bundle":`
 
 // maxLine leaves room for the largest frame to have grown by redaction and by base64.
 const maxLine = 4 * frames.MaxSize
 
 var errNewerFormat = errors.New("the bundle is in a newer format than this tasklog reads; upgrade tasklog")
 
-// Read verifies a file to its end, and gives each event to visit, if that is not nil, once the file
-// is known to be sound up to there. If the file is not as it was written, the error is a [*Flaw].
+// Read verifies a file to its end. If visit is not nil, Read calls it with each event once the file has
+// been verified up to that event. If the file is not as it was written, the error is a [*Flaw].
 func Read(file io.Reader, visit func(*tasklog.Event) error) (*Summary, error) {
 	buffered := bufio.NewReaderSize(file, 16<<10)
-	if start, err := buffered.Peek(len(Magic)); err != nil && !errors.Is(err, io.EOF) {
+	start, err := buffered.Peek(len(Magic))
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
-	} else if string(start) != Magic {
-		return nil, &Flaw{Line: 1, What: notABundle(start)}
 	}
-	lines := bufio.NewScanner(buffered)
-	lines.Buffer(nil, maxLine)
-	lines.Split(withLineEnd)
-	r := reader{sums: newSums()}
-	for lines.Scan() {
-		e, err := r.add(lines.Bytes())
-		if err == nil && e != nil && visit != nil {
-			err = visit(e)
+	if string(start) != Magic {
+		return nil, &Flaw{Line: 1, What: explainWrongStart(string(start))}
+	}
+
+	scanner := bufio.NewScanner(buffered)
+	scanner.Buffer(nil, maxLine)
+	scanner.Split(scanLinesWithEnds)
+	parser := parser{hash: newFileHash()}
+	for scanner.Scan() {
+		event, err := parser.addLine(scanner.Bytes())
+		if event != nil && visit != nil {
+			err = visit(event)
 		}
 		if err != nil {
-			return nil, cmp.Or(lines.Err(), err)
+			// A failed read cuts the last line short. That is not a flaw of the file.
+			return nil, cmp.Or(scanner.Err(), err)
 		}
 	}
-	switch err := lines.Err(); {
+	switch err := scanner.Err(); {
 	case errors.Is(err, bufio.ErrTooLong):
-		return nil, &Flaw{Line: r.line + 1, What: fmt.Sprintf("it is longer than %d MiB", maxLine>>20)}
+		return nil, &Flaw{Line: parser.lineNumber + 1, What: fmt.Sprintf("it is longer than %d MiB", maxLine>>20)}
 	case err != nil:
 		return nil, err
-	case !r.ended:
-		return nil, r.flaw("the file was cut off after this line")
+	case !parser.ended:
+		return nil, parser.flawf("the file was cut off after this line")
 	}
-	r.Digest = r.digest()
-	return &r.Summary, nil
+	parser.summary.Digest = parser.hash.digest()
+	return &parser.summary, nil
 }
 
-func withLineEnd(data []byte, atEOF bool) (int, []byte, error) {
+// scanLinesWithEnds is like [bufio.ScanLines], but it keeps the line ends, which the sums cover.
+func scanLinesWithEnds(data []byte, atEOF bool) (advance int, token []byte, err error) {
 	if i := bytes.IndexByte(data, '\n'); i >= 0 {
 		return i + 1, data[:i+1], nil
 	}
@@ -67,115 +69,144 @@ func withLineEnd(data []byte, atEOF bool) (int, []byte, error) {
 	return 0, nil, nil
 }
 
-func notABundle(start []byte) string {
-	switch text := string(start); {
-	case text == "":
+// explainWrongStart gives the likely reason why a file does not start with [Magic].
+func explainWrongStart(start string) string {
+	const gzipMagic, utf8Mark, utf16LEMark, utf16BEMark = "\x1f\x8b", "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"
+	switch {
+	case start == "":
 		return "the file is empty"
-	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
+	case strings.HasPrefix(start, gzipMagic):
 		return "the file is compressed; pipe it through `gunzip`"
-	case bytes.HasPrefix(start, []byte("\xef\xbb\xbf")), bytes.HasPrefix(start, []byte("\xff\xfe")), bytes.HasPrefix(start, []byte("\xfe\xff")):
+	case strings.HasPrefix(start, utf8Mark), strings.HasPrefix(start, utf16LEMark), strings.HasPrefix(start, utf16BEMark):
 		return "the file starts with a byte order mark, so it was saved as text in another encoding; copy it byte for byte"
 	default:
-		return fmt.Sprintf("it starts %q, and a bundle starts %s", text, Magic)
+		return fmt.Sprintf("it starts %q, and a bundle starts %s", start, Magic)
 	}
 }
 
-type reader struct {
-	Summary
-	sums
-	chains chains
-	line   int
-	ended  bool
+// parser verifies a bundle one line at a time.
+type parser struct {
+	// summary describes the lines so far.
+	summary Summary
+	hash    fileHash
+	chains  chainChecker
+	// lineNumber is that of the current line, from 1.
+	lineNumber int
+	// ended is true once the line with the totals has been accepted.
+	ended bool
 }
 
-func (r *reader) flaw(format string, args ...any) *Flaw {
-	return &Flaw{Line: r.line, What: fmt.Sprintf(format, args...)}
+// flawf returns a flaw on the current line.
+func (p *parser) flawf(format string, args ...any) *Flaw {
+	return &Flaw{Line: p.lineNumber, What: fmt.Sprintf(format, args...)}
 }
 
-// add takes the next line with its line end, and returns the event in it, if any.
-func (r *reader) add(text []byte) (*tasklog.Event, error) {
-	r.line++
-	switch {
-	case len(bytes.TrimSpace(text)) == 0:
-		return nil, r.flaw("a blank line was added")
-	case r.ended:
-		return nil, r.flaw("text was added after the end of the bundle")
-	case bytes.HasSuffix(text, []byte("\r\n")):
-		return nil, r.flaw("its line end was changed to CRLF; copy the file byte for byte, or convert it back with `dos2unix`")
-	case !bytes.HasSuffix(text, []byte("\n")):
-		return nil, r.flaw("the file was cut off in this line")
+// addLine verifies the next line, which includes its line end. If the line is a valid event, it returns that.
+func (p *parser) addLine(text []byte) (*tasklog.Event, error) {
+	p.lineNumber++
+	if err := p.checkFraming(text); err != nil {
+		return nil, err
 	}
-	cut := max(len(text)-endingSize, 0)
-	summed := bytes.Equal(r.ending(text[:cut]), text[cut:])
-	var l line
-	if err := codec.Unmarshal(text, &l); err != nil {
-		return nil, r.flaw("it was changed, and is no longer a line of a bundle")
+	sumStart := max(len(text)-sumSuffixSize, 0)
+	wantSuffix := p.hash.addLine(text[:sumStart])
+	sumMatches := bytes.Equal(wantSuffix, text[sumStart:])
+
+	var parsed line
+	if err := codec.Unmarshal(text, &parsed); err != nil {
+		return nil, p.flawf("it was changed, and is no longer a line of a bundle")
 	}
-	if r.line == 1 && summed && l.Format > lossFormat {
+	if p.lineNumber == 1 && sumMatches && parsed.Format > lossFormat {
 		return nil, errNewerFormat
 	}
-	// A chain says better what happened than a sum does.
-	e, flaw := r.place(&l)
-	switch {
-	case flaw != nil:
-		return nil, flaw
-	case !summed:
-		return nil, r.flaw("it was changed or moved, or the line before it was removed")
+	// The content is checked before the sum, because a broken chain says more about what happened.
+	event, err := p.accept(&parsed)
+	if err != nil {
+		return nil, err
 	}
-	return e, nil
+	if !sumMatches {
+		return nil, p.flawf("it was changed or moved, or the line before it was removed")
+	}
+	return event, nil
 }
 
-// place checks that a line may come next.
-func (r *reader) place(l *line) (*tasklog.Event, *Flaw) {
+// checkFraming looks for the kinds of damage that editors and transfers cause, to name them as such.
+func (p *parser) checkFraming(text []byte) error {
 	switch {
-	case r.line == 1 && (l.Format == plainFormat || l.Format == lossFormat):
-		r.Header = l.Header
-	case r.line == 1:
-		return nil, r.flaw("the header was changed")
-	case l.Event != nil && r.Heads == nil && !r.ManifestOnly && l.Event.Type != tasklog.EventErased:
-		e := &l.Event.Event
-		e.Data = []byte(l.Event.Data)
-		if e.Data == nil {
-			e.Data = l.Event.Bytes
-		}
-		err := r.chains.add(e)
-		if isBreak(err) && r.Format == lossFormat {
-			err = nil
-		}
-		if err == nil && r.chains.head(eventlog.RunOf(e)).Events == 0 {
-			err = fmt.Errorf("a %s event comes before the run's first", e.Type)
-		}
-		if err != nil {
-			return nil, &Flaw{Line: r.line, Run: fmt.Sprintf("%.16s", e.Run), What: err.Error()}
-		}
-		r.Events++
-		return e, nil
-	case l.Head != nil:
-		if i := len(r.Heads); !r.ManifestOnly && (i >= len(r.chains.heads) || r.chains.heads[i] != *l.Head) {
-			return nil, r.flaw("%s", mismatch(*l.Head, r.chains.head(l.Head.Run)))
-		}
-		r.Heads = append(r.Heads, *l.Head)
-	case l.End != nil:
-		if b := r.chains.firstBreak(); b != nil {
-			return nil, &Flaw{Run: b.Run.ID, What: b.Error()}
-		}
-		if *l.End != (totals{len(r.Heads), r.Events}) || len(r.Heads) < len(r.chains.heads) {
-			return nil, r.flaw("the bundle was written with %d runs and %d events, and now has %d and %d", l.End.Runs, l.End.Events, len(r.Heads), r.Events)
-		}
-		r.ended = true
+	case len(bytes.TrimSpace(text)) == 0:
+		return p.flawf("a blank line was added")
+	case p.ended:
+		return p.flawf("text was added after the end of the bundle")
+	case bytes.HasSuffix(text, []byte("\r\n")):
+		return p.flawf("its line end was changed to CRLF; copy the file byte for byte, or convert it back with `dos2unix`")
+	case !bytes.HasSuffix(text, []byte("\n")):
+		return p.flawf("the file was cut off in this line")
+	}
+	return nil
+}
+
+// accept checks that a line may come next, and adds it to the summary. It returns the line's event, if any.
+func (p *parser) accept(parsed *line) (*tasklog.Event, error) {
+	eventsAllowed := p.summary.Heads == nil && !p.summary.ManifestOnly
+	switch {
+	case p.lineNumber == 1:
+		return nil, p.acceptHeader(parsed.Header)
+	case eventsAllowed && parsed.Event != nil && parsed.Event.Type != tasklog.EventErased:
+		event := parsed.Event.decode()
+		return event, p.acceptEvent(event)
+	case parsed.Head != nil:
+		return nil, p.acceptHead(*parsed.Head)
+	case parsed.End != nil:
+		return nil, p.acceptEnd(*parsed.End)
 	default:
-		return nil, r.flaw("it does not belong here, so it was changed, moved or added")
+		return nil, p.flawf("it does not belong here, so it was changed, moved or added")
 	}
-	return nil, nil
 }
 
-// mismatch says how the events of a run differ from its head in a manifest.
-func mismatch(want, got Head) string {
-	switch {
-	case got.Events != want.Events:
-		return fmt.Sprintf("the manifest has run %.16s with %d events, and %d were found", want.ID, want.Events, got.Events)
-	case got.Chain != want.Chain:
-		return fmt.Sprintf("the manifest has another chain for run %.16s", want.ID)
+func (p *parser) acceptHeader(header Header) error {
+	if header.Format != plainFormat && header.Format != lossFormat {
+		return p.flawf("the header was changed")
 	}
-	return "the manifest is out of order, or lacks a run"
+	p.summary.Header = header
+	return nil
+}
+
+func (p *parser) acceptEvent(event *tasklog.Event) error {
+	err := p.chains.add(event)
+	if isBreak(err) && p.summary.Format == lossFormat {
+		err = nil // acceptEnd reports the break, unless a repaired event accounts for it by then.
+	}
+	if err == nil && !p.chains.hasBegun(eventlog.RunOf(event)) {
+		err = fmt.Errorf("a %s event comes before the run's first", event.Type)
+	}
+	if err != nil {
+		// The id is cut to its proper length, because a damaged one may be of any size.
+		return &Flaw{Line: p.lineNumber, Run: fmt.Sprintf("%.16s", event.Run), What: err.Error()}
+	}
+	p.summary.Events++
+	return nil
+}
+
+// acceptHead takes the next head of the manifest. If the file has events, it must be the next that they gave.
+func (p *parser) acceptHead(head Head) error {
+	i := len(p.summary.Heads)
+	matchesEvents := i < len(p.chains.heads) && p.chains.heads[i] == head
+	if !matchesEvents && !p.summary.ManifestOnly {
+		return p.flawf("%s", describeMismatch(head, p.chains.head(head.Run)))
+	}
+	p.summary.Heads = append(p.summary.Heads, head)
+	return nil
+}
+
+func (p *parser) acceptEnd(written totals) error {
+	if broken := p.chains.firstBreak(); broken != nil {
+		return &Flaw{Run: broken.Run.ID, What: broken.Error()}
+	}
+	found := totals{Runs: len(p.summary.Heads), Events: p.summary.Events}
+	manifestLacksRuns := found.Runs < len(p.chains.heads)
+	if found != written || manifestLacksRuns {
+		return p.flawf("the bundle was written with %d runs and %d events, and now has %d and %d",
+			written.Runs, written.Events, found.Runs, found.Events)
+	}
+	p.ended = true
+	return nil
 }

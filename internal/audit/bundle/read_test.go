@@ -33,11 +33,12 @@ func events() (all []tasklog.Event) {
 // write makes a bundle with the right sums and heads, as someone could who had altered its events.
 func write(header Header, all []tasklog.Event) []byte {
 	var file bytes.Buffer
-	var c chains
+	var c chainChecker
 	w := newWriter(&file)
-	_ = w.line(line{Header: header})
+	_ = w.writeLine(line{Header: header})
 	for i := range all {
-		_, _ = c.add(&all[i]), w.event(&all[i])
+		_ = c.add(&all[i])
+		_ = w.writeEvent(&all[i])
 	}
 	_ = w.finish(&Summary{Events: uint64(len(all)), Heads: c.heads})
 	return file.Bytes()
@@ -108,7 +109,8 @@ func TestFlawsNameTheirCause(t *testing.T) {
 	// With its sums made anew, a changed event is still caught by its chain or refused as unfit to store.
 	resummed := func(i int, rechain bool, change func(*tasklog.Event)) []byte {
 		all := events()
-		if change(&all[i]); rechain {
+		change(&all[i])
+		if rechain {
 			all[i].Chain = eventlog.Chain("", &all[i])
 		}
 		return write(Header{Format: plainFormat}, all)
@@ -134,22 +136,22 @@ func TestFlawsNameTheirCause(t *testing.T) {
 	}
 }
 
-// FuzzRead also mends the sums of its input, so as to reach the checks behind them.
+// FuzzRead also corrects the sums of its input, so as to reach the checks behind them.
 func FuzzRead(f *testing.F) {
 	f.Add(write(Header{Format: plainFormat}, events()))
 	f.Add(write(Header{Format: plainFormat, ManifestOnly: true}, nil))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		var mended []byte
-		s := newSums()
+		var corrected []byte
+		hash := newFileHash()
 		for text := range bytes.Lines(file) {
-			body := text[:max(len(text)-endingSize, 0)]
-			mended = append(append(mended, body...), s.ending(body)...)
+			body := text[:max(len(text)-sumSuffixSize, 0)]
+			corrected = append(append(corrected, body...), hash.addLine(body)...)
 		}
-		if _, err := Read(bytes.NewReader(file), nil); err == nil && !bytes.Equal(file, mended) {
+		if _, err := Read(bytes.NewReader(file), nil); err == nil && !bytes.Equal(file, corrected) {
 			t.Fatal("a file with a wrong sum verifies")
 		}
 		var all []tasklog.Event
-		summary, err := Read(bytes.NewReader(mended), func(e *tasklog.Event) error {
+		summary, err := Read(bytes.NewReader(corrected), func(e *tasklog.Event) error {
 			all = append(all, *e)
 			return nil
 		})
