@@ -23,7 +23,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/notice"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -31,7 +30,7 @@ import (
 	"github.com/tasklog-dev/tasklog/projector/fold"
 )
 
-// These tests damage the files of a server that is not the private daemon's, so nothing mends them first.
+// These tests damage the files of a server that is not the private daemon's, so nothing repairs them first.
 // After a clean stop, such a server counts a damaged message and cannot deliver it.
 
 func must[T any](value T, err error) T {
@@ -47,7 +46,7 @@ func session(id string) string {
 		"started b2 is_backgrounded=true\nnotification b2 status=completed summary=%[1]s-second", id))
 }
 
-// flip changes a bit in the last place where a block of a stream has a text, between a stop and a start.
+// flip changes a bit in the last occurrence of a text in a stream's first block, between a stop and a start.
 func flip(t *testing.T, log *logtest.Log, stream, text string) {
 	t.Helper()
 	log.Stop()
@@ -81,13 +80,13 @@ func byID(tasks []tasklog.Task) []tasklog.Task {
 	return slices.SortedFunc(slices.Values(tasks), func(a, b tasklog.Task) int { return strings.Compare(a.ID, b.ID) })
 }
 
-func notices(t *testing.T, log *logtest.Log) (told []string) {
+func notices(t *testing.T, log *logtest.Log) (summaries []string) {
 	reader := notice.NewReader(log.JS, notice.Config{Name: "n", Since: time.Unix(1, 0)})
 	must(0, reader.Take(t.Context(), func(n *notice.Notice) error {
-		told = append(told, n.Summary)
+		summaries = append(summaries, n.Summary)
 		return nil
 	}))
-	return told
+	return summaries
 }
 
 func TestALossIsNamedAccountedForAndFilled(t *testing.T) {
@@ -139,8 +138,8 @@ func TestALossIsNamedAccountedForAndFilled(t *testing.T) {
 			if view := must(log.Client.Run(t.Context(), run)); view.Gaps != 0 || view.Status != tasklog.RunClosed {
 				t.Errorf("the run's view is then %+v", view)
 			}
-			if told := notices(t, log); slices.ContainsFunc(told, func(summary string) bool { return strings.HasSuffix(summary, "second") }) {
-				t.Errorf("endings that the loss did not touch are told again: %q", told)
+			if summaries := notices(t, log); slices.ContainsFunc(summaries, func(summary string) bool { return strings.HasSuffix(summary, "second") }) {
+				t.Errorf("endings that the loss did not touch are sent again: %q", summaries)
 			}
 			if again := runRepair(t, log); again.Repaired || !again.Losses[0].Filled {
 				t.Errorf("a second repair gave %+v", again)
@@ -263,7 +262,7 @@ func TestARestoreUnderRunningServices(t *testing.T) {
 		}
 		break
 	}
-	if told := notices(t, log); len(told) != 4 {
-		t.Errorf("the notices are %q", told)
+	if summaries := notices(t, log); len(summaries) != 4 {
+		t.Errorf("the notices are %q", summaries)
 	}
 }
