@@ -7,22 +7,25 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// Policy says which of the runs that a user chose may be erased.
+// Policy says which of the runs that a user selected may be erased.
 type Policy struct {
-	// EndedBefore, unless it is zero, spares the runs that ended at that time or later. A run filter cannot
-	// do so, because it goes by the start. An open run has no end, and is not spared on this account.
+	// EndedBefore, unless it is zero, keeps the runs that ended at that time or later. A run filter cannot
+	// do that, because it goes by the start. An open run has no end, so this does not keep it.
 	EndedBefore time.Time
 	// IncludeOpen erases open runs too.
 	IncludeOpen bool
-	// Named is true if the user named each run. Then it is an error to spare one for being open.
+	// Named is true if the user named each run. Then an open run is an error, unless IncludeOpen is set.
 	Named bool
 }
 
-// Choose returns the runs to erase, and how many were spared because they are open.
+// Choose returns the runs to erase, in their order, and how many were kept because they are open.
 func (p Policy) Choose(runs []tasklog.Run) (chosen []tasklog.Run, open int, err error) {
 	for _, run := range runs {
+		endedTooLate := !p.EndedBefore.IsZero() && !run.EndedAt.Before(p.EndedBefore)
+		if endedTooLate {
+			continue
+		}
 		switch {
-		case !p.EndedBefore.IsZero() && !run.EndedAt.Before(p.EndedBefore):
 		case run.Status != tasklog.RunOpen || p.IncludeOpen:
 			chosen = append(chosen, run)
 		case p.Named:
@@ -34,8 +37,13 @@ func (p Policy) Choose(runs []tasklog.Run) (chosen []tasklog.Run, open int, err 
 	return chosen, open, nil
 }
 
-// MayUseStaleViews reports whether runs may be chosen from views that are behind the log. That is so only
-// if the store is full, because then the views cannot catch up until a prune has made room.
+// MayUseStaleViews reports whether runs may be chosen from views that are behind the log. They may if the
+// store takes no writes or the projector is failing, as on a full disk, because then the views cannot catch
+// up until a prune has made room.
 func MayUseStaleViews(health *tasklog.Health) bool {
-	return health.Unwritable != "" || health.Projector != nil && health.Projector.Trouble != ""
+	return health.Unwritable != "" || projectorIsFailing(health)
+}
+
+func projectorIsFailing(health *tasklog.Health) bool {
+	return health.Projector != nil && health.Projector.Trouble != ""
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -27,7 +26,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	l := logtest.New(t)
-	return fixture{l, t, eventlog.Open(l.JS)}
+	return fixture{Log: l, t: t, log: eventlog.Open(l.JS)}
 }
 
 func (f fixture) must(err error) {
@@ -63,7 +62,8 @@ func (f fixture) expectSound(runs int) {
 	f.t.Helper()
 	ctx := f.t.Context()
 	audit, err := bundle.VerifyLog(ctx, f.log, nil)
-	if f.must(err); audit.Flaws != nil || audit.Unfinished > 0 || audit.Runs != runs {
+	f.must(err)
+	if audit.Flaws != nil || audit.Unfinished > 0 || audit.Runs != runs {
 		f.t.Errorf("the audit gave %+v", audit)
 	}
 	records, err := Records(ctx, f.log)
@@ -73,14 +73,16 @@ func (f fixture) expectSound(runs int) {
 		claimed += r.Messages
 	}
 	info, err := f.log.Info(ctx)
-	if f.must(err); claimed != info.State.LastSeq-info.State.Msgs {
+	f.must(err)
+	if claimed != info.State.LastSeq-info.State.Msgs {
 		f.t.Errorf("the records claim %d messages, and %d are gone", claimed, info.State.LastSeq-info.State.Msgs)
 	}
 	if job := f.Rebuild(protocol.RebuildRequest{Verify: true}); job.Differences > 0 {
 		f.t.Errorf("a rebuild differs in %v", job.Examples)
 	}
 	health, err := protocol.Status.CallRetrying(ctx, f.JS.Conn(), protocol.StatusRequest{Wait: true})
-	if f.must(err); health.Runs != runs || health.Generation != 1 || health.Warnings != nil {
+	f.must(err)
+	if health.Runs != runs || health.Generation != 1 || health.Warnings != nil {
 		f.t.Errorf("the status is %+v", health)
 	}
 }
@@ -124,19 +126,19 @@ func TestTheNextPruneFinishesAnInterruptedOne(t *testing.T) {
 			run := f.record(agenttest.Frames("s", script))
 			f.record(agenttest.Frames("other", script))
 			f.tick(run)
-			targets := []*target{{Run: eventlog.Run{Session: "s", ID: run.ID}, chosenAt: run.Events}}
-			f.must(targets[0].survey(t.Context(), f.log))
+			targets := []*target{{Run: eventlog.Run{Session: "s", ID: run.ID}, chosenOrdinal: run.Events}}
+			f.must(targets[0].inspect(t.Context(), f.log))
 			if stopAfter == "an event that passed the guard" {
-				// In a cluster, one that is on its way lands between the survey and the record.
+				// In a cluster, one that is on its way lands between the inspection and the record.
 				f.tick(run)
-				targets[0].last++
+				targets[0].lastSeq++
 			}
 			f.must(logRecords(t.Context(), f.log, targets))
-			f.must(awaitViews(t.Context(), f.JS.Conn(), targets[0].erasedAt))
+			f.must(awaitViews(t.Context(), f.JS.Conn(), targets[0].recordSeq))
 			switch stopAfter {
 			case "one purge":
 				targets[0].filters = targets[0].filters[:1]
-				f.must(purge(t.Context(), f.log, targets))
+				f.must(purge(t.Context(), f.log, targets...))
 			case "a late event":
 				f.tick(run)
 			}
@@ -151,7 +153,7 @@ func TestTheNextPruneFinishesAnInterruptedOne(t *testing.T) {
 	}
 }
 
-func TestARunThatWentOnIsSpared(t *testing.T) {
+func TestARunThatGrewIsKept(t *testing.T) {
 	f := newFixture(t)
 	run := f.record(agenttest.Frames("s", script))
 	f.record(agenttest.Frames("s", script+"\nstarted b2"))
