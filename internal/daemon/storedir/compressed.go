@@ -13,8 +13,14 @@ const (
 	maxPreamble = 14
 	// chunkHeaderSize is a byte for the type of an S2 chunk, and three for its length.
 	chunkHeaderSize = 4
+	// These are the two types of chunk that hold data.
+	compressedChunk   = 0
+	uncompressedChunk = 1
+	// maxChunkSize is a little more than the megabyte that an S2 writer puts in a chunk.
+	maxChunkSize = 1<<20 + 1<<10
 )
 
+// isCompressed accepts either the preamble or the S2 magic as the sign, since one of them may be damaged.
 func isCompressed(data []byte) bool {
 	start := data[:min(len(data), maxPreamble+len(s2Magic))]
 	return bytes.HasPrefix(start, []byte("cmp\x01")) || bytes.Contains(start, []byte(s2Magic))
@@ -26,15 +32,17 @@ func isCompressed(data []byte) bool {
 func decompress(data []byte) []byte {
 	var plain []byte
 	decoder := s2.NewReader(nil)
-	// The first chunk is looked for, because the preamble may be the damaged part.
+	// undecoded is where the bytes start that follow the last chunk.
 	undecoded := 0
+	// The search for a chunk starts at 0, because the preamble may be the damaged part.
 	for offset := 0; offset < len(data); {
 		chunk, size := decodeChunk(decoder, data[offset:])
 		if size == 0 {
 			offset++
 			continue
 		}
-		if offset > maxPreamble+len(s2Magic) {
+		pastPreamble := offset > maxPreamble+len(s2Magic)
+		if pastPreamble {
 			plain = append(plain, data[undecoded:offset]...)
 		}
 		plain = append(plain, chunk...)
@@ -44,16 +52,16 @@ func decompress(data []byte) []byte {
 	return append(plain, data[undecoded:]...)
 }
 
-// decodeChunk decodes the chunk that data starts with, and returns its size. That is 0 if there is none.
+// decodeChunk decodes the chunk that data starts with, and returns its size in data, or 0 if there is none.
 func decodeChunk(decoder *s2.Reader, data []byte) (chunk []byte, size int) {
-	const compressed, stored = 0, 1
-	// maxChunk is a little more than the megabyte that an S2 writer puts in a chunk.
-	const maxChunk = 1<<20 + 1<<10
-	if len(data) < chunkHeaderSize || data[0] != compressed && data[0] != stored {
+	if len(data) < chunkHeaderSize {
+		return nil, 0
+	}
+	if chunkType := data[0]; chunkType != compressedChunk && chunkType != uncompressedChunk {
 		return nil, 0
 	}
 	size = chunkHeaderSize + (int(data[1]) | int(data[2])<<8 | int(data[3])<<16)
-	if size > min(len(data), maxChunk) {
+	if size > min(len(data), maxChunkSize) {
 		return nil, 0
 	}
 	decoder.Reset(io.MultiReader(bytes.NewReader([]byte(s2Magic)), bytes.NewReader(data[:size])))

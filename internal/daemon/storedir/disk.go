@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FreeBytes returns the room that is left on the disk of a folder. If that is unknown, there is no end to it.
+// FreeBytes returns the free space on the disk of a folder, or math.MaxInt64 if that is unknown.
 func FreeBytes(folder string) uint64 {
 	var volume unix.Statfs_t
 	if unix.Statfs(folder, &volume) != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// metaSum returns the checksum that NATS keeps in a file beside the stream's settings.
 func (s streamDir) metaSum(meta []byte) string {
 	checksum := newChecksum(s.name())
 	checksum.Write(meta)
@@ -20,8 +21,12 @@ func (s streamDir) metaSum(meta []byte) string {
 func (s streamDir) readMeta() *server.FileStreamInfo {
 	meta, metaErr := os.ReadFile(s.path(server.JetStreamMetaFile))
 	sum, sumErr := os.ReadFile(s.path(server.JetStreamMetaFileSum))
+	intact := metaErr == nil && sumErr == nil && string(sum) == s.metaSum(meta)
+	if !intact {
+		return nil
+	}
 	var info server.FileStreamInfo
-	if metaErr != nil || sumErr != nil || string(sum) != s.metaSum(meta) || json.Unmarshal(meta, &info) != nil {
+	if err := json.Unmarshal(meta, &info); err != nil {
 		return nil
 	}
 	return &info
@@ -42,6 +47,7 @@ func (s streamDir) writeMeta(info *server.FileStreamInfo) error {
 
 // resetMeta gives the stream the settings with which it would be created.
 func (s streamDir) resetMeta(config jetstream.StreamConfig) error {
+	// The client's type becomes the server's as it does in a request: through JSON.
 	request, err := json.Marshal(config)
 	if err != nil {
 		return err

@@ -21,12 +21,15 @@ import (
 
 // store is a real server's folder, with a log of numbered messages in three blocks.
 type store struct {
-	t     *testing.T
-	dir   Dir
-	aside string
+	t          *testing.T
+	dir        Dir
+	quarantine string
 }
 
-const messageCount, messageSize = 100, 200_000
+const (
+	messageCount = 100
+	messageSize  = 200_000
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -41,7 +44,7 @@ func payload(seq uint64) []byte {
 }
 
 func newStore(t *testing.T, compression jetstream.StoreCompression) *store {
-	s := &store{t: t, dir: Dir(t.TempDir()), aside: filepath.Join(t.TempDir(), "aside")}
+	s := &store{t: t, dir: Dir(t.TempDir()), quarantine: filepath.Join(t.TempDir(), "quarantine")}
 	s.serve(func(log eventlog.Log) {
 		config := eventlog.Config(1)
 		config.Compression = compression
@@ -69,9 +72,9 @@ func (s *store) serve(use func(eventlog.Log)) {
 	use(eventlog.Open(must(jetstream.New(nc))))
 }
 
-func (s *store) mend() {
+func (s *store) repair() {
 	s.t.Helper()
-	if err := s.dir.Repair(RepairConfig{QuarantineDir: s.aside, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if err := s.dir.Repair(RepairConfig{QuarantineDir: s.quarantine, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -100,6 +103,17 @@ func (s *store) edit(path string, change func([]byte) []byte) {
 	}
 }
 
+// flipBit flips the lowest bit of a file's byte. A negative offset counts from the end.
+func (s *store) flipBit(path string, offset int) {
+	s.edit(path, func(data []byte) []byte {
+		if offset < 0 {
+			offset += len(data)
+		}
+		data[offset] ^= 1
+		return data
+	})
+}
+
 func TestAFlippedBitCostsOneRecord(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, jetstream.NoCompression)
@@ -107,30 +121,31 @@ func TestAFlippedBitCostsOneRecord(t *testing.T) {
 	c, _, _ := b.read(new(bytes.Buffer))
 	whole := slices.Concat(c.records[:3]...)
 	first, second := len(c.records[0]), len(c.records[1])
-	// Every field before the data is tried, and the checksum.
+	// The second record is damaged in each of its first 64 bytes, which hold every field before the data,
+	// and in each byte of its checksum.
 	for at := range 64 + checksumSize {
 		if at >= 64 {
 			at += second - 64 - checksumSize
 		}
 		data := slices.Clone(whole)
 		data[first+at] ^= 1 << (at % 8)
-		got := parseBlock(data, blockChecksum(eventlog.Stream, b.number))
+		got := parseBlock(data, b.checksum())
 		if len(got.records) != 2 || len(got.unreadable) != 1 || !bytes.Equal(got.unreadable[0].bytes, data[first:first+second]) {
-			t.Fatalf("a flip in byte %d leaves %d records and %d unreadable stretches", at, len(got.records), len(got.unreadable))
+			t.Fatalf("a flip in byte %d leaves %d records and %d unreadable spans", at, len(got.records), len(got.unreadable))
 		}
 	}
 
-	s.edit(b.path(), func(data []byte) []byte { data[first] ^= 1; return data })
+	s.flipBit(b.path(), first)
 	if found := must(s.dir.FindDamage(t.Context())); found != b.path() {
 		t.Errorf("the damage was found in %q", found)
 	}
-	s.mend()
+	s.repair()
 	if got, want := s.missing(), []uint64{c.records[1].seq()}; !slices.Equal(got, want) {
 		t.Errorf("messages %v are missing, want %v", got, want)
 	}
-	aside := must(filepath.Glob(filepath.Join(s.aside, "*")))
-	if len(aside) != 1 || !bytes.Contains(must(os.ReadFile(aside[0])), payload(c.records[1].seq())) {
-		t.Errorf("the lost record is not in %v", aside)
+	quarantined := must(filepath.Glob(filepath.Join(s.quarantine, "*")))
+	if len(quarantined) != 1 || !bytes.Contains(must(os.ReadFile(quarantined[0])), payload(c.records[1].seq())) {
+		t.Errorf("the lost record is not in %v", quarantined)
 	}
 	if found := must(s.dir.FindDamage(t.Context())); found != "" {
 		t.Errorf("%s is still damaged", found)
@@ -140,8 +155,8 @@ func TestAFlippedBitCostsOneRecord(t *testing.T) {
 func TestTheSequenceOfADamagedLastRecordIsNotUsedAgain(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, jetstream.NoCompression)
-	s.edit(s.blocks()[2].path(), func(data []byte) []byte { data[len(data)-100] ^= 1; return data })
-	s.mend()
+	s.flipBit(s.blocks()[2].path(), -100)
+	s.repair()
 	s.serve(func(log eventlog.Log) {
 		if seq := s.publish(log, 0); seq != messageCount+1 {
 			t.Errorf("the next message has sequence %d", seq)
@@ -154,12 +169,12 @@ func TestDamagedSettingsCostNothing(t *testing.T) {
 	s := newStore(t, jetstream.NoCompression)
 	for _, name := range []string{"meta.inf", "meta.sum"} {
 		path := s.dir.stream(eventlog.Stream).path(name)
-		for _, harm := range []func(){
-			func() { s.edit(path, func(data []byte) []byte { data[5] ^= 1; return data }) },
+		for _, damage := range []func(){
+			func() { s.flipBit(path, 5) },
 			func() { _ = os.Remove(path) },
 		} {
-			harm()
-			s.mend()
+			damage()
+			s.repair()
 			if missing := s.missing(); missing != nil {
 				t.Fatalf("after damage to %s, messages %v are missing", name, missing)
 			}
@@ -174,7 +189,7 @@ func compressedStore(t *testing.T) (*store, uint64) {
 	blocks := s.blocks()
 	c, compressed, _ := blocks[1].read(new(bytes.Buffer))
 	if !compressed || len(c.unreadable) > 0 {
-		t.Fatalf("block 2 is compressed: %v, and has %d unreadable stretches", compressed, len(c.unreadable))
+		t.Fatalf("block 2 is compressed: %v, and has %d unreadable spans", compressed, len(c.unreadable))
 	}
 	s.edit(blocks[2].path(), func([]byte) []byte { return nil })
 	if err := blocks[2].stream.removeIndex(); err != nil {
@@ -185,24 +200,24 @@ func compressedStore(t *testing.T) (*store, uint64) {
 
 func TestCompressedBlocksSurviveAnEmptyLastBlock(t *testing.T) {
 	t.Parallel()
-	for name, mendFirst := range map[string]bool{"before NATS appends to them": true, "after NATS has appended to them": false} {
+	for name, repairFirst := range map[string]bool{"before NATS appends to them": true, "after NATS has appended to them": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, last := compressedStore(t)
-			if mendFirst {
-				s.mend()
+			if repairFirst {
+				s.repair()
 			}
 			s.serve(func(log eventlog.Log) {
 				for seq := last + 1; seq <= messageCount; seq++ {
 					s.publish(log, seq)
 				}
 				compression := must(log.Info(t.Context())).Config.Compression
-				if mendFirst && compression != jetstream.NoCompression {
+				if repairFirst && compression != jetstream.NoCompression {
 					t.Errorf("the log's compression is %s", compression)
 				}
 			})
-			if !mendFirst {
-				s.mend()
+			if !repairFirst {
+				s.repair()
 			}
 			if missing := s.missing(); missing != nil {
 				t.Errorf("messages %v are missing", missing)
@@ -216,17 +231,19 @@ func TestDamageToACompressedBlockCostsOneChunk(t *testing.T) {
 	s, _ := compressedStore(t)
 	b := s.blocks()[0]
 	whole := must(os.ReadFile(b.path()))
-	count := len(parseBlock(decompress(whole), blockChecksum(eventlog.Stream, b.number)).records)
+	count := len(parseBlock(decompress(whole), b.checksum()).records)
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 40 {
+		// The first rounds damage each byte of the preamble and the S2 magic, and the rest a random byte.
 		at := round
 		if round >= 25 {
 			at = random.IntN(len(whole))
 		}
 		data := slices.Clone(whole)
 		data[at] ^= 1 << random.IntN(8)
-		got := len(parseBlock(decompress(data), blockChecksum(eventlog.Stream, b.number)).records)
-		if !isCompressed(data) || count-got > 1<<20/messageSize+2 {
+		got := len(parseBlock(decompress(data), b.checksum()).records)
+		const recordsPerChunk = 1<<20/messageSize + 2 // A chunk may hold a part of a record at each end.
+		if !isCompressed(data) || count-got > recordsPerChunk {
 			t.Errorf("a flip in byte %d leaves %d of %d records", at, got, count)
 		}
 	}

@@ -15,12 +15,13 @@ import (
 )
 
 // Wipe removes the bytes of every pruned run from the store, and returns those runs. NATS only marks a
-// purged message as deleted. The server must not be running, and the store must have been mended.
+// purged message as deleted. The server must not be running, and the store must have been repaired.
 //
 // The log keeps its sequences and its records of erasures. The views are deleted, since their blocks hold
 // earlier revisions too. It can be interrupted anywhere, and run again.
 func (d Dir) Wipe() ([]eventlog.Run, error) {
-	blocks, err := d.stream(eventlog.Stream).blocks()
+	log := d.stream(eventlog.Stream)
+	blocks, err := log.blocks()
 	if err != nil {
 		return nil, err
 	}
@@ -52,30 +53,22 @@ func (d Dir) Wipe() ([]eventlog.Run, error) {
 	if len(erased) == 0 {
 		return nil, nil
 	}
-	// The index names every subject that the log had when it was written.
-	return slices.Collect(maps.Keys(erased)), errors.Join(d.stream(eventlog.Stream).removeIndex(), d.removeViews())
+	// NATS's index must go too, because it names every subject that the log had when it was written.
+	indexErr := log.removeIndex()
+	viewsErr := d.removeViews()
+	return slices.Collect(maps.Keys(erased)), errors.Join(indexErr, viewsErr)
 }
 
 // removeViews deletes every generation, and what is left of those whose deletion was interrupted.
 func (d Dir) removeViews() error {
-	entries, err := readDir(string(d.stream("")))
+	entries, err := readDir(d.streamsPath())
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case strings.HasPrefix(name, views.StreamPrefix):
 			err = errors.Join(err, d.stream(name).remove())
 		case strings.HasPrefix(name, "."+eventlog.Stream):
-			err = errors.Join(err, os.RemoveAll(filepath.Join(string(d.stream("")), name)))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(d.streamsPath(), name)))
 		}
-	}
-	return err
-}
-
-// RemoveIndexes makes NATS read every block at its next start. After a failed write, the index that it
-// saves counts a message that never reached the disk, which would then look like a loss.
-func (d Dir) RemoveIndexes() error {
-	streams, err := d.streams()
-	for _, s := range streams {
-		err = errors.Join(err, s.removeIndex())
 	}
 	return err
 }
