@@ -13,33 +13,36 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Some work on the store can be done only while its server is stopped. A command asks for it with an
-// empty file, which it holds locked until it is ready. The daemon does the work once the lock is free,
-// and then deletes the file. So the work gets done whichever of the two is killed, and whenever.
-
-// request is the name of such a file.
+// request is work on the store that can be done only while the server is stopped. Its value is the name of
+// a file in the home.
+//
+// A command creates that file, empty, and holds it locked while it prepares. The daemon does the work once
+// the lock is free, and then deletes the file. The work is therefore done even if either process is killed
+// at any point: the command's death frees the lock, and the next daemon finds the file.
 type request string
 
 const (
 	checkRequest request = "check.pending"
 	wipeRequest  request = "wipe.pending"
-	// lookSubject makes the daemon look for requests at once.
-	lookSubject = "tasklog.daemon.look"
 )
 
-// failureFile holds why the work last failed.
+// wakeSubject makes the daemon start a round of maintenance, and so look for requests, at once.
+const wakeSubject = "tasklog.daemon.look"
+
+// failureFile returns the name of the file that says why the work last failed.
 func (r request) failureFile() string { return string(r) + ".failed" }
 
-// isDue reports whether work has been asked for by a command that is ready, or gone.
+// isDue reports whether the work has been requested by a command that has since finished preparing, or died.
 func (h Home) isDue(r request) bool {
 	lock := flock.New(h.Path(string(r)), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	free, _ := lock.TryLock() // without a file there is no request
+	free, _ := lock.TryLock() // It fails if there is no file, and so no request.
 	return free
 }
 
+// finish removes a request, and records whether its work failed. Errors are ignored, because these files
+// are the only way to tell the waiting command anything.
 func (h Home) finish(r request, failure error) {
-	// The command that waits goes by these files, and there is nobody else to tell if they cannot be changed.
 	if failure == nil {
 		_ = os.Remove(h.Path(r.failureFile()))
 		_ = os.Remove(h.Path(string(r)))
@@ -49,46 +52,60 @@ func (h Home) finish(r request, failure error) {
 	_ = os.Rename(h.Path(string(r)), h.Path(r.failureFile()))
 }
 
-// ask calls prepare, then has the daemon do some work, and waits until it has.
-func (h Home) ask(ctx context.Context, nc *nats.Conn, r request, prepare func() error) error {
-	attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
+// submit creates a request, calls prepare, and then waits until the daemon has done the work.
+func (h Home) submit(ctx context.Context, nc *nats.Conn, r request, prepare func() error) error {
+	probeCtx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if _, err := nc.RequestWithContext(attempt, lookSubject, nil); errors.Is(err, nats.ErrNoResponders) {
+	if _, err := nc.RequestWithContext(probeCtx, wakeSubject, nil); errors.Is(err, nats.ErrNoResponders) {
 		return errors.New("the daemon is of an earlier release; restart it")
 	}
-	lock := flock.New(h.Path(string(r)))
-	// The daemon may delete the file of an earlier request just as this one locks it.
-	for locked := false; !locked; {
-		if _, err := lock.TryRLockContext(ctx, poll); err != nil {
-			return err
-		}
-		if _, err := h.Ensure(ctx); err != nil { // this waits for work that is under way
-			return errors.Join(err, lock.Close())
-		}
-		if locked = exists(lock.Path()); !locked {
-			lock.Close()
-		}
-	}
-	if err := errors.Join(prepare(), lock.Close()); err != nil {
+	lock, err := h.lockRequest(ctx, r)
+	if err != nil {
 		return err
 	}
+	prepareErr := prepare()
+	if err := errors.Join(prepareErr, lock.Close()); err != nil {
+		return err
+	}
+	_ = nc.Publish(wakeSubject, nil) // If this is lost, the daemon finds the request in its next round.
+	return h.awaitRequest(ctx, r)
+}
 
-	_ = nc.Publish(lookSubject, nil) // the daemon also looks by itself
-	for pending := true; pending; {
-		time.Sleep(poll)
-		pending = exists(lock.Path())
+// lockRequest creates the file of a request, and returns a shared lock on it.
+func (h Home) lockRequest(ctx context.Context, r request) (*flock.Flock, error) {
+	lock := flock.New(h.Path(string(r)))
+	for {
+		if _, err := lock.TryRLockContext(ctx, pollInterval); err != nil {
+			return nil, err
+		}
+		// The file may be that of an earlier request, which the daemon is working on and will delete.
+		// Ensure waits for such work to end.
+		if _, err := h.Ensure(ctx); err != nil {
+			return nil, errors.Join(err, lock.Close())
+		}
+		if exists(lock.Path()) {
+			return lock, nil
+		}
+		lock.Close()
+	}
+}
+
+// awaitRequest waits until the work is done and the daemon serves again, and returns the work's error.
+// If the daemon dies meanwhile, it starts another.
+func (h Home) awaitRequest(ctx context.Context, r request) error {
+	for {
+		time.Sleep(pollInterval)
+		pending := exists(h.Path(string(r)))
 		if _, err := h.Ensure(ctx); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
+		if !pending {
+			return h.failure(r)
+		}
 	}
-	return h.failure(r)
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
+// failure returns why the work of a request last failed, or nil if it did not.
 func (h Home) failure(r request) error {
 	cause, err := os.ReadFile(h.Path(r.failureFile()))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -97,16 +114,16 @@ func (h Home) failure(r request) error {
 	return errors.New(cmp.Or(string(cause), "see "+h.Path(logFile)))
 }
 
-// Check has the daemon read every file of its store, and mend those that are damaged.
+// Check has the daemon read every file of its store, and repair those that are damaged.
 func (h Home) Check(ctx context.Context, nc *nats.Conn) error {
-	return h.ask(ctx, nc, checkRequest, func() error { return nil })
+	return h.submit(ctx, nc, checkRequest, func() error { return nil })
 }
 
 // Wipe calls prune, and then has the daemon remove the bytes of every pruned run from the home. If prune
 // fails or this process is killed, the daemon still does so for the runs that were pruned by then.
 func (h Home) Wipe(ctx context.Context, nc *nats.Conn, prune func() error) error {
 	var pruneErr error
-	err := h.ask(ctx, nc, wipeRequest, func() error {
+	err := h.submit(ctx, nc, wipeRequest, func() error {
 		pruneErr = prune()
 		return nil
 	})

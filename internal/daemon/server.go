@@ -1,204 +1,130 @@
 package daemon
 
 import (
-	"context"
-	"crypto/rand"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// Daemon is this process's hold on a home, and the server that runs on its store.
-type Daemon struct {
-	Endpoint
-	// Conn reaches the server within the process.
-	Conn *nats.Conn
-	// Listener is for the HTTP API.
-	Listener net.Listener
+// ServerOptions returns the settings of a daemon's server, except for its port and its token.
+func ServerOptions(store string) *server.Options {
+	return &server.Options{
+		ServerName: stream.PrivateServer,
+		Host:       loopback,
+		Port:       server.RANDOM_PORT,
+		JetStream:  true,
+		StoreDir:   store,
+		SyncAlways: true,
+		// By default NATS derives a fixed limit from the free space at its start. The limit is put out of
+		// reach, because the query service watches the free space as it changes.
+		JetStreamMaxStore:      1 << 60,
+		JetStreamLimits:        server.JSLimitOpts{MaxBatchSize: stream.PrivateMaxBatch},
+		DisableJetStreamBanner: true,
+		NoSigs:                 true,
+	}
+}
 
-	home   Home
+// startServer starts a server on the daemon's NATS port, or on a free one if the daemon has none yet.
+func (d *Daemon) startServer() error {
+	options := ServerOptions(d.home.Path(storeDir))
+	options.Port = cmp.Or(d.NATSPort, server.RANDOM_PORT)
+	options.Authorization = d.Token
+	srv, err := server.NewServer(options)
+	if err != nil {
+		return fmt.Errorf("configure the NATS server: %w", err)
+	}
+	log := &serverLog{logger: d.logger, onWriteError: d.wakeMaintenance}
+	srv.SetLogger(log, false, false)
+	srv.Start() // Start returns once the store has been recovered.
+	d.server.Store(&runningServer{Server: srv, log: log})
+	if log.fatal != nil || !srv.ReadyForConnections(10*time.Second) {
+		return fmt.Errorf("start the NATS server: %w", cmp.Or(log.fatal, errors.New("it did not begin to listen")))
+	}
+	if d.NATSPort == 0 {
+		d.NATSPort = srv.Addr().(*net.TCPAddr).Port
+	}
+	return nil
+}
+
+// stopServer stops the server, and reports whether it has left its files in order.
+func (d *Daemon) stopServer() (clean bool) {
+	running := d.server.Load()
+	if running == nil {
+		return false
+	}
+	running.Shutdown()
+	running.WaitForShutdown()
+	if d.WriteError() != nil {
+		_ = d.home.store().RemoveIndexes() // If this fails, the next start reports a loss that did not happen.
+		return false
+	}
+	return running.log.fatal == nil
+}
+
+// WriteError returns the failure after which the server takes no writes, or nil. NATS never recovers
+// from one, so the daemon restarts its server.
+func (d *Daemon) WriteError() error {
+	if failure := d.server.Load().log.writeError.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+// InProcessConn connects to whichever server is running, so that the daemon's own connection outlasts a restart.
+func (d *Daemon) InProcessConn() (net.Conn, error) {
+	running := d.server.Load()
+	if !running.Running() {
+		return nil, errors.New("the server is restarting")
+	}
+	return running.InProcessConn()
+}
+
+// runningServer is one start of the NATS server, with the errors that it has logged.
+type runningServer struct {
+	*server.Server
+	log *serverLog
+}
+
+// serverLog is the NATS server's logger. It passes on warnings and errors, and remembers the two kinds
+// of failure that the server reports in no other way as they happen.
+type serverLog struct {
 	logger *slog.Logger
-	forget func(...tasklog.Run) error
-	// lock is on the lock file, and storeLock on the store's folder, in case that file is deleted.
-	lock, storeLock *flock.Flock
-	server          atomic.Pointer[runningServer]
-	// keeper is the goroutine that looks after the home, and wake makes it look at once.
-	keeper sync.WaitGroup
-	wake   chan struct{}
-
-	// publishing is held while the endpoint's file is changed. withdrawn keeps that from being written again.
-	publishing sync.Mutex
-	withdrawn  bool
+	// fatal is the error that stopped the server's start.
+	fatal error
+	// writeError is the first failed write.
+	writeError atomic.Pointer[error]
+	// onWriteError is called after each failed write.
+	onWriteError func()
 }
 
-// Start takes the home and starts its server. Commands find the daemon only after Announce.
-// During a wipe it calls forget, which must remove what recorders keep of the runs in the home.
-func Start(ctx context.Context, home Home, logger *slog.Logger, forget func(...tasklog.Run) error) (_ *Daemon, err error) {
-	if err := home.Prepare(); err != nil {
-		return nil, err
-	}
-	d := &Daemon{
-		home: home, logger: logger, forget: forget, wake: make(chan struct{}, 1),
-		lock: flock.New(home.Path(lockFile)), storeLock: flock.New(home.Path(storeDir), flock.SetFlag(os.O_RDONLY)),
-	}
-	// Commands hold the lock for an instant to see whether it is free.
-	attempt, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if _, err := d.lock.TryLockContext(attempt, time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another tasklog is serving %s; `tasklog down` stops it", home)
-	} else if err != nil {
-		return nil, err
-	}
-	defer func() {
-		if err != nil {
-			d.Close()
-		}
-	}()
-	_ = os.Remove(home.Path(endpointFile)) // it is there only after a crash
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
 
-	home.UseReserve()
-	if err := d.lockStore(ctx); err != nil {
-		return nil, err
-	}
-	if err := d.prepareStore(false); err != nil {
-		return nil, err
-	}
-	if err := d.listen(); err != nil {
-		return nil, err
-	}
-	if err := d.startServer(); err != nil {
-		return nil, err
-	}
-	d.Conn, err = nats.Connect("", nats.InProcessServer(d), nats.Token(d.Token), nats.Name("tasklog daemon"),
-		nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0), nats.ReconnectBufSize(-1))
-	return d, err
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.logger.Warn("NATS: " + fmt.Sprintf(format, args...))
 }
 
-// lockStore waits for a daemon whose lock file was deleted to notice that, and to end.
-func (d *Daemon) lockStore(ctx context.Context) error {
-	if err := os.MkdirAll(d.home.Path(storeDir), 0o700); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
-	defer cancel()
-	if _, err := d.storeLock.TryLockContext(ctx, poll); err != nil {
-		return fmt.Errorf("wait for another daemon to let go of %s: %w", d.storeLock.Path(), err)
-	}
-	return nil
-}
-
-// listen settles the address. It is the last daemon's if it can be, so that clients reconnect.
-func (d *Daemon) listen() (err error) {
-	d.Address, _ = readJSON[Address](d.home.Path(addressFile)) // there is none at first
-	if probe, err := net.Listen("tcp", d.NATS()); err != nil {
-		// Whoever has the port now may have been sent the token.
-		d.NATSPort, d.Token = 0, ""
-	} else {
-		probe.Close()
-	}
-	if d.Listener, err = net.Listen("tcp", hostPort(d.HTTPPort)); err != nil {
-		d.Token = ""
-		if d.Listener, err = net.Listen("tcp", hostPort(0)); err != nil {
-			return err
-		}
-	}
-	d.HTTPPort = d.Listener.Addr().(*net.TCPAddr).Port
-	if d.Token == "" {
-		d.Token = rand.Text()
-	}
-	return nil
-}
-
-// Announce lets commands find the daemon, as soon as the services that the caller goes on to start
-// are answering, and looks after the home until ctx ends. It calls stop when a command asks for that,
-// when the home has been deleted, and when the server cannot be restarted.
-func (d *Daemon) Announce(ctx context.Context, onDemand bool, stop func()) error {
-	d.PID, d.Build, d.OnDemand = os.Getpid(), thisBuild, onDemand
-	for subject, act := range map[string]func(){stopSubject: stop, lookSubject: d.wakeKeeper} {
-		_, err := d.Conn.Subscribe(subject, func(msg *nats.Msg) {
-			_ = msg.Respond(nil) // the asker also watches the files
-			act()
-		})
-		if err != nil {
-			return err
-		}
-	}
-	// Staging both files first means that a full disk is an error here, and not silence later.
-	address := d.home.Path(addressFile)
-	if err := errors.Join(stageJSON(address, d.Address), stageJSON(d.home.Path(endpointFile), d.Endpoint)); err != nil {
-		return err
-	}
-	if err := publishStaged(address); err != nil {
-		return err
-	}
-	d.keeper.Go(func() {
-		d.awaitProjector(ctx)
-		if err := d.keep(ctx); err != nil {
-			d.logger.Error("the daemon stops", "cause", err)
-			stop()
-		}
-	})
-	return nil
-}
-
-// awaitProjector gives up soon, so that `tasklog status` can tell what is wrong with one that is not there.
-func (d *Daemon) awaitProjector(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for ctx.Err() == nil {
-		if _, err := protocol.Projector.CallOnce(ctx, d.Conn, struct{}{}); err == nil {
-			return
-		}
-		time.Sleep(time.Millisecond)
+func (l *serverLog) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	l.logger.Error("NATS: " + message)
+	// The first letter is left out so that "Critical" and "critical" both match.
+	_, cause, isWriteError := strings.Cut(message, "ritical write error: ")
+	// NATS stages a batch in a store of its own. A failed write there costs only that batch.
+	inBatchStore := strings.Contains(cause, "/batches/")
+	if isWriteError && !inBatchStore {
+		l.writeError.CompareAndSwap(nil, new(errors.New(cause)))
+		l.onWriteError()
 	}
 }
 
-// Withdraw stops commands from finding the daemon. They wait for it to end, and start the next.
-func (d *Daemon) Withdraw() {
-	d.publishing.Lock()
-	defer d.publishing.Unlock()
-	d.withdrawn = true
-	if endpoint, err := readJSON[Endpoint](d.home.Path(endpointFile)); err == nil && endpoint.PID == os.Getpid() {
-		_ = os.Remove(d.home.Path(endpointFile)) // failing that, it looks like a crash
-	}
-}
-
-// Close stops the server cleanly, and lets go of the home. The context of Announce must have ended.
-func (d *Daemon) Close() {
-	d.keeper.Wait()
-	d.Withdraw()
-	if d.Conn != nil {
-		d.Conn.Close()
-	}
-	if d.Listener != nil {
-		d.Listener.Close()
-	}
-	// A daemon whose home was deleted must leave nothing in a new one.
-	ownsHome := d.ownsHome()
-	if ownsHome && d.Conn != nil {
-		d.keepReserve()
-	}
-	if d.stopServer() && ownsHome {
-		d.home.noteCleanStop()
-	}
-	d.storeLock.Close()
-	d.lock.Close()
-}
-
-// ownsHome reports whether the lock file is still the one that this daemon holds.
-func (d *Daemon) ownsHome() bool {
-	held, _ := d.lock.Stat() // if it fails, so does the comparison
-	now, err := os.Stat(d.home.Path(lockFile))
-	return !errors.Is(err, os.ErrNotExist) && (err != nil || os.SameFile(held, now))
-}
+func (l *serverLog) Fatalf(format string, args ...any) { l.fatal = fmt.Errorf(format, args...) }

@@ -14,14 +14,12 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/nats-io/nats.go"
 )
 
 const (
-	poll = 5 * time.Millisecond
-	// stopSubject asks a daemon to stop. Unlike a signal, a request cannot reach the wrong process.
-	stopSubject = "tasklog.daemon.stop"
-	stopTimeout = time.Minute
+	// pollInterval is how often a process that waits for a lock or a file looks again.
+	pollInterval = 5 * time.Millisecond
+	// maxLogBytes is the size above which the daemon's log is rotated at the next start.
 	maxLogBytes = 4 << 20
 )
 
@@ -35,44 +33,48 @@ func (h Home) Ensure(ctx context.Context) (*Endpoint, error) {
 		return nil, err
 	}
 	lock := flock.New(h.Path(startFile))
-	if _, err := lock.TryLockContext(ctx, poll); err != nil {
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return nil, fmt.Errorf("wait for the daemon to start: %w", err)
 	}
 	defer lock.Close()
 
+	// exited is non-nil while a daemon that this call has spawned may be running.
 	var exited <-chan error
 	for {
+		spawned := exited != nil
 		endpoint, err := h.Find()
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("find the daemon: %w", err)
-		case endpoint != nil && (!endpoint.outdated() || exited != nil):
+		case endpoint != nil && (!endpoint.outdated() || spawned):
 			return endpoint, nil
 		case endpoint != nil:
 			if _, err := h.Stop(ctx); err != nil {
 				return nil, fmt.Errorf("replace the daemon of an older tasklog: %w", err)
 			}
 		}
-		if running, _ := h.Running(); !running && exited == nil { // Find has reported any error
-			if exited, err = h.spawn(); err != nil {
+		if running, _ := h.Running(); !running && !spawned { // Find has reported any error.
+			exited, err = h.spawn()
+			if err != nil {
 				return nil, fmt.Errorf("start the daemon: %w", err)
 			}
 		}
 		select {
-		case <-time.After(poll):
+		case <-time.After(pollInterval):
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case err := <-exited:
-			// It may have lost the lock to a `tasklog serve`, which will do as well.
+			// The child may have lost the lock to a `tasklog serve`. That daemon is just as good.
 			if running, _ := h.Running(); !running {
-				return nil, fmt.Errorf("the daemon did not start (%w): %s", cmp.Or(err, errors.New("it exited")), h.lastWords())
+				return nil, fmt.Errorf("the daemon did not start (%w): %s", cmp.Or(err, errors.New("it exited")), h.lastLogLine())
 			}
 			exited = nil
 		}
 	}
 }
 
-// spawn starts a daemon that shares nothing with this process: no terminal, pipe or folder.
+// spawn starts a daemon that shares nothing with this process: no terminal, pipe or working directory.
+// The channel receives the result of the daemon's process when that ends.
 func (h Home) spawn() (exited <-chan error, err error) {
 	binary, err := os.Executable()
 	if err != nil {
@@ -81,21 +83,16 @@ func (h Home) spawn() (exited <-chan error, err error) {
 	if err := os.Remove(h.Path(endpointFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	if info, err := os.Stat(h.Path(logFile)); err == nil && info.Size() > maxLogBytes {
-		_ = os.Rename(h.Path(logFile), h.Path(logFile+".old")) // failing that, it grows
-	}
-	log, err := os.OpenFile(h.Path(logFile), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := h.openLog()
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	cmd := exec.Command(binary, "serve", "--on-demand")
-	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
-	// It outlives this command, so it gets none of the secrets in the environment.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return !strings.HasPrefix(entry, "GO") && !strings.HasPrefix(entry, "TASKLOG_") && !strings.HasPrefix(entry, "HOME=")
-	})
-	cmd.Env = append(cmd.Env, "TASKLOG_HOME="+string(h))
+	cmd.Dir = "/"
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.Env = h.daemonEnv()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -105,48 +102,29 @@ func (h Home) spawn() (exited <-chan error, err error) {
 	return done, nil
 }
 
-// lastWords returns the end of the daemon's log.
-func (h Home) lastWords() string {
-	data, _ := os.ReadFile(h.Path(logFile)) // the path alone still helps
+// daemonEnv returns the environment of a spawned daemon. The daemon outlives the command, so it inherits
+// only the variables that it needs, and none of the other programs' secrets.
+func (h Home) daemonEnv() []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		needed := strings.HasPrefix(entry, "GO") || strings.HasPrefix(entry, "TASKLOG_") || strings.HasPrefix(entry, "HOME=")
+		return !needed
+	})
+	return append(env, "TASKLOG_HOME="+string(h))
+}
+
+// openLog opens the daemon's log for appending, after rotating it if it has grown too large.
+func (h Home) openLog() (*os.File, error) {
+	path := h.Path(logFile)
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLogBytes {
+		_ = os.Rename(path, path+".old") // If this fails, the log just keeps growing.
+	}
+	return os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+}
+
+// lastLogLine returns the last line of the daemon's log and the log's path, for an error message.
+func (h Home) lastLogLine() string {
+	data, _ := os.ReadFile(h.Path(logFile)) // If the log cannot be read, its path alone still helps.
 	data = bytes.TrimSpace(data)
-	return fmt.Sprintf("%.500s (see %s)", data[bytes.LastIndexByte(data, '\n')+1:], h.Path(logFile))
-}
-
-// Stop asks the daemon to stop, and waits until it has. It returns its pid, or 0 if there was none.
-func (h Home) Stop(ctx context.Context) (pid int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
-	defer cancel()
-	for asked := false; ; {
-		if running, err := h.Running(); !running {
-			if h.Crashed() { // so that nobody restarts it on that account
-				_ = os.Remove(h.Path(endpointFile))
-			}
-			return pid, err
-		}
-		if endpoint, _ := h.Find(); endpoint != nil { // without one, it is starting or stopping
-			if pid != 0 && endpoint.PID != pid {
-				return pid, nil // another command has started the next one
-			}
-			if pid = endpoint.PID; !asked {
-				asked = endpoint.askToStop(ctx) == nil
-			}
-		}
-		select {
-		case <-time.After(poll):
-		case <-ctx.Done():
-			return pid, fmt.Errorf("the daemon (pid %d) did not stop: %w", pid, context.Cause(ctx))
-		}
-	}
-}
-
-func (e *Endpoint) askToStop(ctx context.Context) error {
-	nc, err := nats.Connect(e.NATS(), nats.Token(e.Token), nats.NoReconnect())
-	if err != nil {
-		return err
-	}
-	defer nc.Close()
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_, err = nc.RequestWithContext(ctx, stopSubject, nil)
-	return err
+	line := data[bytes.LastIndexByte(data, '\n')+1:]
+	return fmt.Sprintf("%.500s (see %s)", line, h.Path(logFile))
 }

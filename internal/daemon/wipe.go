@@ -18,7 +18,7 @@ func (d *Daemon) wipe() error {
 		runs[i] = tasklog.Run{ID: run.ID, Session: run.Session}
 	}
 	err = errors.Join(
-		// Nobody can tell whose bytes were set aside as unreadable, so those go too.
+		// Quarantined bytes are unreadable and may belong to any run, so they are all deleted.
 		os.RemoveAll(d.home.QuarantineDir()),
 		os.RemoveAll(d.home.Path(SnapshotFile)),
 		d.forget(runs...),
