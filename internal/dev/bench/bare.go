@@ -25,7 +25,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// serveBare is a NATS server with the daemon's settings and nothing else. It prints its address
+// serveBare runs a NATS server with the daemon's settings and nothing else. It prints its address
 // once it is ready, and stops when its input ends.
 func serveBare(store string) {
 	s := must(server.NewServer(daemon.ServerOptions(store)))
@@ -40,27 +40,37 @@ func serveBare(store string) {
 // startBare runs a bare server on a store, as a process of its own.
 func startBare(store string) (url string, stop func()) {
 	cmd := exec.Command(must(os.Executable()), "-bare-server", store)
-	input, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	input := must(cmd.StdinPipe())
+	out := must(cmd.StdoutPipe())
 	check(cmd.Start())
 	line, _, err := bufio.NewReader(out).ReadLine()
 	check(err)
-	return string(line), func() { input.Close(); check(cmd.Wait()) }
+	return string(line), func() {
+		input.Close()
+		check(cmd.Wait())
+	}
 }
 
-// newBare is startBare on a new store with the log's stream.
+// newBare starts a bare server on a new store, and creates the log's stream. remove stops it and deletes the store.
 func (b *bench) newBare() (url string, js jetstream.JetStream, remove func()) {
 	store := must(os.MkdirTemp(b.dir, "bare"))
 	url, stop := startBare(store)
 	js = connect(url)
 	must(js.CreateStream(context.Background(), eventlog.Config(1)))
-	return url, js, func() { js.Conn().Close(); stop(); check(os.RemoveAll(store)) }
+	return url, js, func() {
+		js.Conn().Close()
+		stop()
+		check(os.RemoveAll(store))
+	}
 }
 
 // bareMessages returns the frames in a folder's files, on subjects like the log's, with no envelope.
 func bareMessages(dir string) (msgs []*nats.Msg) {
 	for i, entry := range must(os.ReadDir(dir)) {
 		for line := range bytes.Lines(must(os.ReadFile(filepath.Join(dir, entry.Name())))) {
-			subject := fmt.Sprintf("tasklog.append.%d.%s.%016x.%s", i%16, wire.Peek(line, "session_id"), i, eventlog.Escape(wire.Peek(line, "task_id")))
+			session := wire.Peek(line, "session_id")
+			task := eventlog.Escape(wire.Peek(line, "task_id"))
+			subject := fmt.Sprintf("tasklog.append.%d.%s.%016x.%s", i%16, session, i, task)
 			msgs = append(msgs, &nats.Msg{Subject: subject, Data: bytes.TrimSpace(line)})
 		}
 	}

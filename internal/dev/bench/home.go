@@ -13,17 +13,20 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// home is a store of the binary under test.
+// home is a folder that serves as HOME for the binary under test, and so holds a store of its own.
 type home struct{ binary, dir string }
 
 // newHome returns an empty store with its daemon running.
 func (b *bench) newHome() home {
-	h := b.coldHome()
+	h := b.newStoppedHome()
 	h.run("ls")
 	return h
 }
 
-func (b *bench) coldHome() home { return home{b.binary, must(os.MkdirTemp(b.dir, "home"))} }
+// newStoppedHome returns an empty store whose daemon has not been started.
+func (b *bench) newStoppedHome() home {
+	return home{binary: b.binary, dir: must(os.MkdirTemp(b.dir, "home"))}
+}
 
 func (h home) remove() {
 	h.run("down")
@@ -51,49 +54,57 @@ func output(cmd *exec.Cmd) []byte {
 	return out
 }
 
-func printed[T any](h home, args ...string) (value T) {
+// runJSON runs a command with --json, and decodes what it prints.
+func runJSON[T any](h home, args ...string) (value T) {
 	check(json.Unmarshal(h.run(append(args, "--json")...), &value))
 	return value
 }
 
+// status is the part of `tasklog status --json` that the benchmarks read.
 type status struct{ PID, Lag int }
 
-// ingest imports inputs, and returns once a list shows all of them, with the importer's peak memory.
+// ingest imports a file or folder, and waits until the views have caught up. It returns the importer's peak memory.
 func (h home) ingest(path string) (peakMB float64) {
 	cmd := h.command("ingest", "--quiet", path)
 	cmd.Stderr = os.Stderr
 	check(cmd.Start())
 	peak := watchMemory(cmd)
 	check(cmd.Wait())
-	for printed[struct{ Behind int }](h, "ls", "--with-cursor").Behind > 0 {
+	for runJSON[struct{ Behind int }](h, "ls", "--with-cursor").Behind > 0 {
 		continue
 	}
 	return peak()
 }
 
 func (h home) connect() jetstream.JetStream {
-	return connect(printed[map[string]string](h, "env")["NATS_URL"])
+	return connect(runJSON[map[string]string](h, "env")["NATS_URL"])
 }
 
 func connect(url string) jetstream.JetStream {
 	return must(jetstream.New(must(nats.Connect(url)), jetstream.WithDefaultTimeout(time.Minute)))
 }
 
-// watchMemory follows a command that has started. Once that has ended, peak returns the most megabytes
-// it held. The figure that wait gives is of no use, because a child inherits its parent's.
+// watchMemory samples the memory of a command that has started. peak waits until the command has ended, and
+// returns the most megabytes that it held. The figure from wait(2) is of no use, because a child inherits
+// its parent's peak.
 func watchMemory(cmd *exec.Cmd) (peak func() float64) {
 	result := make(chan float64, 1)
 	go func() {
-		var last float64
-		for now := 1.0; now > 0; time.Sleep(20 * time.Millisecond) {
-			last, now = now, memoryOf(cmd.Process.Pid, "VmHWM")
+		last := 1.0 // This stands for a command that ends before its first sample.
+		for {
+			sample := memoryOf(cmd.Process.Pid, "VmHWM")
+			time.Sleep(20 * time.Millisecond)
+			if sample == 0 {
+				break
+			}
+			last = sample
 		}
 		result <- last
 	}()
 	return func() float64 { return <-result }
 }
 
-// memoryOf returns the megabytes in a field of a process's status, or 0 if it has ended.
+// memoryOf returns the megabytes in a field of /proc/PID/status, or 0 if the process has ended.
 func memoryOf(pid int, field string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), field+":")
@@ -103,7 +114,7 @@ func memoryOf(pid int, field string) float64 {
 }
 
 func (h home) daemonMemory(field string) float64 {
-	return memoryOf(printed[status](h, "status").PID, field)
+	return memoryOf(runJSON[status](h, "status").PID, field)
 }
 
 // cpuTime returns how long a process has run, over all its threads.

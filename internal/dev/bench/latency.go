@@ -18,81 +18,92 @@ import (
 )
 
 const (
-	liveRuns   = 50
-	frameEvery = 100 * time.Millisecond
-	warmUp     = 20
-	liveFrames = warmUp + 60
+	// Each of liveRuns runs emits liveFrames frames, one every frameInterval. The first warmUpFrames are not timed.
+	liveRuns      = 50
+	frameInterval = 100 * time.Millisecond
+	warmUpFrames  = 20
+	liveFrames    = warmUpFrames + 60
 )
 
-// arrivals times each frame of the live runs from its emission until a watcher has seen it or a later one.
-type arrivals struct {
-	mu        sync.Mutex
-	sent      [liveRuns][]time.Time
+// latencyMeter times each frame of the live runs from its emission until a watcher has seen it or a later one.
+type latencyMeter struct {
+	mu sync.Mutex
+	// sent holds the time at which each frame of each run was emitted.
+	sent [liveRuns][]time.Time
+	// seen counts the frames of each run that the watcher has caught up with.
 	seen      [liveRuns]int
 	latencies samples
-	complete  sync.WaitGroup
+	// complete waits until the last frame of every run has been seen.
+	complete sync.WaitGroup
 }
 
 // emit has each run write its frames, spread evenly over time, and returns once all have been seen.
-func (v *arrivals) emit(open func(run int) io.Writer) samples {
-	var authors []*author
+func (m *latencyMeter) emit(open func(run int) io.Writer) samples {
+	var generators []*generator
 	for run := range liveRuns {
-		a := newAuthor(uint64(run))
-		a.out, a.session = open(run), a.uuid()
-		authors = append(authors, a)
+		g := newGenerator(uint64(run))
+		g.out = open(run)
+		g.session = g.uuid()
+		generators = append(generators, g)
 	}
-	v.complete.Add(liveRuns)
+	m.complete.Add(liveRuns)
 	start := time.Now()
-	for run, a := range authors {
+	for run, g := range generators {
 		go func() {
+			offset := time.Duration(run) * frameInterval / liveRuns
 			for n := range liveFrames {
-				time.Sleep(time.Until(start.Add(time.Duration(n)*frameEvery + time.Duration(run)*frameEvery/liveRuns)))
-				v.mu.Lock()
-				v.sent[run] = append(v.sent[run], time.Now())
-				v.mu.Unlock()
-				a.frame("task_progress", `"task_id":"a%d","is_backgrounded":true,"description":"%[1]d %d %s"`, run, n+1, a.text(50))
+				due := start.Add(offset + time.Duration(n)*frameInterval)
+				time.Sleep(time.Until(due))
+				m.mu.Lock()
+				m.sent[run] = append(m.sent[run], time.Now())
+				m.mu.Unlock()
+				g.frame("task_progress", `"task_id":"a%d","is_backgrounded":true,"description":"%[1]d %d %s"`, run, n+1, g.text(50))
 			}
 		}()
 	}
-	v.complete.Wait()
-	return v.latencies
+	m.complete.Wait()
+	return m.latencies
 }
 
-// saw takes the description of a frame that a watcher got.
-func (v *arrivals) saw(description string) {
+// observe records that the watcher has seen a frame, and so all earlier ones of its run. The frame's
+// description starts with the number of its run and its own number, counted from 1.
+func (m *latencyMeter) observe(description string) {
 	var run, n int
 	if _, err := fmt.Sscan(description, &run, &n); err != nil {
 		return
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for ; v.seen[run] < n; v.seen[run]++ {
-		if v.seen[run] >= warmUp {
-			v.latencies = append(v.latencies, time.Since(v.sent[run][v.seen[run]]))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for ; m.seen[run] < n; m.seen[run]++ {
+		if m.seen[run] >= warmUpFrames {
+			m.latencies = append(m.latencies, time.Since(m.sent[run][m.seen[run]]))
 		}
-		if v.seen[run] == liveFrames-1 {
-			v.complete.Done()
+		if m.seen[run] == liveFrames-1 {
+			m.complete.Done()
 		}
 	}
 }
 
+// latency compares the time from a frame to its watcher with that of a bare pipeline of the same shape.
 func (b *bench) latency() {
-	var ours, baseline [2]samples
+	var oursP50, oursP99, bareP50, bareP99 samples
 	for range b.rounds {
-		bare, piped := b.bareLatencies(), b.tasklogLatencies()
-		for i, q := range []float64{0.5, 0.99} {
-			baseline[i], ours[i] = append(baseline[i], bare.quantile(q)), append(ours[i], piped.quantile(q))
-		}
+		bare := b.bareLatencies()
+		bareP50 = append(bareP50, bare.median())
+		bareP99 = append(bareP99, bare.quantile(0.99))
+		ours := b.tasklogLatencies()
+		oursP50 = append(oursP50, ours.median())
+		oursP99 = append(oursP99, ours.quantile(0.99))
 	}
-	reportTime("frame to watcher, p99", ours[1], baseline[1], 1.5)
-	row("  p50", shown(ours[0].median()), shown(baseline[0].median()), "", "", true)
+	reportTime("frame to watcher, p99", oursP99, bareP99, 1.5)
+	row{what: "  p50", ours: formatDuration(oursP50.median()), baseline: formatDuration(bareP50.median())}.print()
 }
 
 // tasklogLatencies pipes each run into a `tasklog ingest`, and reads a `tasklog watch`.
 func (b *bench) tasklogLatencies() samples {
 	h := b.newHome()
 	defer h.remove()
-	var v arrivals
+	var m latencyMeter
 	watch := h.command("watch")
 	changes := bufio.NewScanner(must(watch.StdoutPipe()))
 	check(watch.Start())
@@ -100,15 +111,18 @@ func (b *bench) tasklogLatencies() samples {
 	defer watch.Process.Kill() //nolint:errcheck // it may have ended
 	go func() {
 		for changes.Scan() {
-			v.saw(wire.Peek(changes.Bytes(), "task.activity"))
+			m.observe(wire.Peek(changes.Bytes(), "task.activity"))
 		}
 	}()
 	var stops []func()
-	latencies := v.emit(func(int) io.Writer {
+	latencies := m.emit(func(int) io.Writer {
 		cmd := h.command("ingest", "--quiet", "-")
 		input := must(cmd.StdinPipe())
 		check(cmd.Start())
-		stops = append(stops, func() { input.Close(); check(cmd.Wait()) })
+		stops = append(stops, func() {
+			input.Close()
+			check(cmd.Wait())
+		})
 		return input
 	})
 	for _, stop := range stops {
@@ -130,29 +144,31 @@ func (p *barePublisher) Write(frame []byte) (int, error) {
 	return len(frame), nil
 }
 
-// bareLatencies publishes, consumes, commits what is pending as views with a checkpoint, and watches those.
+// bareLatencies measures the least that tasklog's design must do: publish each frame, consume it, commit it
+// as a view with a checkpoint, and watch the views.
 func (b *bench) bareLatencies() samples {
 	url, js, remove := b.newBare()
 	defer remove()
 	must(js.CreateStream(context.Background(), jetstream.StreamConfig{
 		Name: "VIEWS", Subjects: []string{"views.>"}, MaxMsgsPerSubject: 1, AllowAtomicPublish: true,
 	}))
-	var v arrivals
+	var m latencyMeter
 	var work sync.WaitGroup
 	defer work.Wait()
-	frames, views := consume(js, eventlog.Stream), consume(connect(url), "VIEWS")
+	frames := consume(js, eventlog.Stream)
+	views := consume(connect(url), "VIEWS")
 	defer frames.Stop()
 	defer views.Stop()
 	work.Go(func() { projectBare(js, frames) })
 	work.Go(func() {
 		for msg, err := views.Next(); err == nil; msg, err = views.Next() {
-			v.saw(wire.Peek(msg.Data(), "description"))
+			m.observe(wire.Peek(msg.Data(), "description"))
 		}
 	})
-	return v.emit(func(run int) io.Writer { return &barePublisher{js: connect(url), subject: fmt.Sprintf("0.s%d.r", run)} })
+	return m.emit(func(run int) io.Writer { return &barePublisher{js: connect(url), subject: fmt.Sprintf("0.s%d.r", run)} })
 }
 
-// projectBare commits at once all the frames that have arrived.
+// projectBare stands in for the projector. It commits all the frames that have arrived in one guarded batch.
 func projectBare(js jetstream.JetStream, frames jetstream.MessagesContext) {
 	var last uint64
 	for {
@@ -165,6 +181,7 @@ func projectBare(js jetstream.JetStream, frames jetstream.MessagesContext) {
 			batch = append(batch, &nats.Msg{Subject: "views." + wire.Peek(msg.Data(), "task_id"), Data: msg.Data()})
 		}
 		batch[0].Header = nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(last, 10)}}
-		last = must(jetstreamext.PublishMsgBatch(context.Background(), js, append(batch, nats.NewMsg("views.checkpoint")))).Sequence
+		batch = append(batch, nats.NewMsg("views.checkpoint"))
+		last = must(jetstreamext.PublishMsgBatch(context.Background(), js, batch)).Sequence
 	}
 }

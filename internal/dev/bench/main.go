@@ -1,26 +1,32 @@
-// Bench measures a tasklog binary beside its baselines, in turns, and prints the ratios of the medians.
+// Bench measures a tasklog binary beside its baselines, and prints the ratios of the medians. The two
+// sides take turns, so that a change in the machine's load affects both.
 //
-//	go run ./internal/bench [flags] [NAME...]
+//	go run ./internal/dev/bench [flags] [NAME...]
 //
-// docs/performance.md describes each benchmark. Everything stays on loopback and in one folder.
+// docs/performance.md describes each benchmark. Most baselines are "bare": the same work on a NATS server
+// with the daemon's settings and no tasklog. A "mark" is the figure that a result should reach.
+//
+// Generated inputs are the same in every run. Everything stays on loopback and in one folder.
 package main
 
 import (
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"time"
 )
 
-// bench is the settings of a run. A benchmark that cannot go on panics, through [must].
+// bench holds the flags, which main describes. Each benchmark is a method, and panics if it cannot go on.
 type bench struct {
-	binary, dir                  string
-	frames, transcripts, ccusage string
-	rounds, tasks                int
+	binary      string
+	dir         string
+	frames      string
+	transcripts string
+	ccusage     string
+	rounds      int
+	tasks       int
 }
 
 var benchmarks = []struct {
@@ -63,7 +69,7 @@ func main() {
 		b.binary = filepath.Join(b.dir, "tasklog")
 		output(exec.Command("go", "build", "-o", b.binary, "github.com/tasklog-dev/tasklog/cmd/tasklog"))
 	}
-	fmt.Printf("%-44s %12s %12s %7s  %s\n", "", "tasklog", "baseline", "ratio", "mark")
+	row{ours: "tasklog", baseline: "baseline", ratio: "ratio", mark: "mark", met: true}.print()
 	for _, benchmark := range benchmarks {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), benchmark.name) {
 			benchmark.run(&b)
@@ -81,54 +87,4 @@ func check(err error) {
 func must[T any](value T, err error) T {
 	check(err)
 	return value
-}
-
-// samples is one side of a comparison.
-type samples []time.Duration
-
-func (s *samples) time(work func()) {
-	start := time.Now()
-	work()
-	*s = append(*s, time.Since(start))
-}
-
-func (s samples) quantile(q float64) time.Duration {
-	return slices.Sorted(slices.Values(s))[int(q*float64(len(s)))]
-}
-
-func (s samples) median() time.Duration { return s.quantile(0.5) }
-
-func row(what, ours, baseline, ratio, mark string, met bool) {
-	if mark != "" && !met {
-		mark += "  MISSED"
-	}
-	fmt.Printf("%-44s %12s %12s %7s  %s\n", what, ours, baseline, ratio, mark)
-}
-
-func shown(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }
-
-// reportTime holds tasklog's time against a multiple of the baseline's, if that is not 0.
-func reportTime(what string, ours, baseline samples, most float64) {
-	ratio := ours.median().Seconds() / baseline.median().Seconds()
-	mark := ""
-	if most > 0 {
-		mark = fmt.Sprintf("at most %.2f", most)
-	}
-	row(what, shown(ours.median()), shown(baseline.median()), fmt.Sprintf("%.2f", ratio), mark, ratio <= most)
-}
-
-// reportRate holds tasklog's rate against a share of the baseline's.
-func reportRate(what string, count int, ours, baseline samples, least float64) {
-	rate := func(s samples) string { return fmt.Sprintf("%.0f/s", float64(count)/s.median().Seconds()) }
-	ratio := baseline.median().Seconds() / ours.median().Seconds()
-	row(what, rate(ours), rate(baseline), fmt.Sprintf("%.2f", ratio), fmt.Sprintf("at least %.2f", least), ratio >= least)
-}
-
-// reportLimit holds a figure against a limit, if that is not 0.
-func reportLimit(what string, value, limit float64, unit string) {
-	mark := ""
-	if limit > 0 {
-		mark = fmt.Sprintf("under %g %s", limit, unit)
-	}
-	row(what, fmt.Sprintf("%.1f %s", value, unit), "", "", mark, value < limit)
 }

@@ -12,9 +12,10 @@ import (
 )
 
 func (b *bench) typicalRuns(count int) string {
-	return b.runs(fmt.Sprint("typical-", count), count, (*author).typicalRun)
+	return b.runs(fmt.Sprint("typical-", count), count, (*generator).typicalRun)
 }
 
+// importAndRebuild compares an import with bare publishing, and a rebuild with a bare read of the log.
 func (b *bench) importAndRebuild() {
 	dir := b.frames
 	if dir == "" {
@@ -27,26 +28,26 @@ func (b *bench) importAndRebuild() {
 		func() {
 			_, js, remove := b.newBare()
 			defer remove()
-			publishes.time(func() { publishBare(js, msgs, 500) })
+			publishes.measure(func() { publishBare(js, msgs, 500) })
 		}()
 		func() {
 			h := b.newHome()
 			defer h.remove()
-			imports.time(func() { peak = h.ingest(dir) })
+			imports.measure(func() { peak = h.ingest(dir) })
 			js := h.connect()
 			defer js.Conn().Close()
 			for range 2 {
-				reads.time(func() { readBare(js) })
-				rebuilds.time(func() { h.run("rebuild") })
+				reads.measure(func() { readBare(js) })
+				rebuilds.measure(func() { h.run("rebuild") })
 			}
 			for range 10 {
-				lists.time(func() { h.run("ls") })
+				lists.measure(func() { h.run("ls") })
 			}
 		}()
 	}
 	reportRate(fmt.Sprintf("import %d frames", len(msgs)), len(msgs), imports, publishes, 0.65)
 	reportRate("rebuild", len(msgs), rebuilds, reads, 0.40)
-	reportLimit("warm ls", lists.median().Seconds()*1000, 50, "ms")
+	reportValue("warm ls", milliseconds(lists.median()), 50, "ms")
 
 	// A tenth of the input should take a tenth of the time, and about as much memory.
 	var tenth samples
@@ -54,11 +55,14 @@ func (b *bench) importAndRebuild() {
 	for range b.rounds {
 		h := b.newHome()
 		small := b.typicalRuns(50)
-		tenth.time(func() { tenthPeak = h.ingest(small) })
+		tenth.measure(func() { tenthPeak = h.ingest(small) })
 		h.remove()
 	}
 	reportTime("import, against a tenth of the input", imports, tenth, 11)
-	row("  the importer's memory", fmt.Sprintf("%.0f MB", peak), fmt.Sprintf("%.0f MB", tenthPeak), fmt.Sprintf("%.2f", peak/tenthPeak), "", true)
+	row{
+		what: "  the importer's memory",
+		ours: fmt.Sprintf("%.0f MB", peak), baseline: fmt.Sprintf("%.0f MB", tenthPeak), ratio: formatRatio(peak / tenthPeak),
+	}.print()
 }
 
 func sizeOf(dir string) (size int64) {
@@ -71,73 +75,77 @@ func sizeOf(dir string) (size int64) {
 	return size
 }
 
+// trees compares the import of one very large workflow with that of as many bytes of typical runs.
 func (b *bench) trees() {
-	large := b.runs("large-workflow", 1, (*author).largeWorkflow)
+	large := b.runs("large-workflow", 1, (*generator).largeWorkflow)
 	perRun := sizeOf(b.typicalRuns(50)) / 50
 	small := b.typicalRuns(int(sizeOf(large) / perRun))
 	var ours, baseline samples
+	measureImport := func(side *samples, dir string) {
+		h := b.newHome()
+		side.measure(func() { h.ingest(dir) })
+		h.remove()
+	}
 	for range b.rounds {
-		for _, side := range []struct {
-			*samples
-			dir string
-		}{{&baseline, small}, {&ours, large}} {
-			h := b.newHome()
-			side.time(func() { h.ingest(side.dir) })
-			h.remove()
-		}
+		measureImport(&baseline, small)
+		measureImport(&ours, large)
 	}
 	reportTime(fmt.Sprintf("%d MB as trees of 1,000 agents", sizeOf(large)/1e6), ours, baseline, 1)
 }
 
+// backfill compares the import of Claude Code's transcripts with ccusage's scan of them. It also times the
+// bare publishing of the messages that the import stored, which no import can beat.
 func (b *bench) backfill() {
 	config := b.transcripts
 	if config == "" {
-		config = b.input("transcripts", 1000, (*author).sessionOnDisk)
+		config = b.input("transcripts", 1000, (*generator).sessionOnDisk)
 	}
-	var cold, again, scans, floors samples
+	var cold, again, scans, publishes samples
 	var stored int
 	for range b.rounds {
 		func() {
-			h := b.coldHome()
+			h := b.newStoppedHome()
 			defer h.remove()
 			if b.ccusage != "" {
 				scan := exec.Command(b.ccusage, "claude", "daily", "--offline", "--json")
 				scan.Env = []string{"HOME=" + h.dir, "CLAUDE_CONFIG_DIR=" + config}
-				scans.time(func() { output(scan) })
+				scans.measure(func() { output(scan) })
 			}
-			cold.time(func() { h.run("ingest", config) })
-			again.time(func() { h.run("ingest", config) })
+			cold.measure(func() { h.run("ingest", config) })
+			again.measure(func() { h.run("ingest", config) })
 			msgs := h.storedMessages()
 			_, js, remove := b.newBare()
 			defer remove()
-			floors.time(func() { publishBare(js, msgs, stream.PrivateMaxBatch) })
+			publishes.measure(func() { publishBare(js, msgs, stream.PrivateMaxBatch) })
 			stored = len(msgs)
 		}()
 	}
 	what := fmt.Sprintf("backfill %d MB of transcripts", sizeOf(config)/1e6)
-	floor := fmt.Sprintf("  bare publishing of its %d messages", stored)
+	whatBare := fmt.Sprintf("  bare publishing of its %d messages", stored)
 	if b.ccusage == "" {
-		reportLimit(what, cold.median().Seconds()*1000, 0, "ms")
-		reportLimit("  again, with nothing new", again.median().Seconds()*1000, 0, "ms")
-		reportLimit(floor, floors.median().Seconds()*1000, 0, "ms")
+		reportValue(what, milliseconds(cold.median()), noMark, "ms")
+		reportValue("  again, with nothing new", milliseconds(again.median()), noMark, "ms")
+		reportValue(whatBare, milliseconds(publishes.median()), noMark, "ms")
 		return
 	}
 	reportTime(what, cold, scans, 1)
 	reportTime("  again, with nothing new", again, scans, 0.2)
-	reportTime(floor, floors, scans, 0)
+	reportTime(whatBare, publishes, scans, noMark)
 }
 
-// passThrough times a gigabyte on its way from one process through another to this one.
+// passThrough compares `tasklog run` with cat, as each passes on a gigabyte of frames that are not stored.
 func (b *bench) passThrough() {
-	dir := b.runs("conversation", 1, (*author).conversation)
-	producer := append([]string{"cat"}, slices.Repeat([]string{filepath.Join(dir, "000000.jsonl")}, int(1e9/sizeOf(dir))+1)...)
+	dir := b.runs("conversation", 1, (*generator).conversation)
+	file := filepath.Join(dir, "000000.jsonl")
+	copies := int(1e9/sizeOf(dir)) + 1
+	producer := append([]string{"cat"}, slices.Repeat([]string{file}, copies)...)
 	h := b.newHome()
 	defer h.remove()
 	drain := func(cmd *exec.Cmd) (peak func() float64) {
 		out := must(cmd.StdoutPipe())
 		check(cmd.Start())
 		peak = watchMemory(cmd)
-		// Hiding the methods of both makes the copy use this buffer.
+		// The wrappers hide ReadFrom and WriteTo, with which the copy would not use this buffer.
 		must(io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{out}, make([]byte, 128<<10)))
 		check(cmd.Wait())
 		return peak
@@ -145,12 +153,12 @@ func (b *bench) passThrough() {
 	var ours, baseline samples
 	var peak float64
 	for range b.rounds {
-		baseline.time(func() { drain(exec.Command("sh", append([]string{"-c", `"$@" | cat`, "sh"}, producer...)...)) })
+		baseline.measure(func() { drain(exec.Command("sh", append([]string{"-c", `"$@" | cat`, "sh"}, producer...)...)) })
 		cmd := h.command(append([]string{"run", "--"}, producer...)...)
-		var held func() float64
-		ours.time(func() { held = drain(cmd) })
-		peak = max(peak, held())
+		var roundPeak func() float64
+		ours.measure(func() { roundPeak = drain(cmd) })
+		peak = max(peak, roundPeak())
 	}
 	reportTime("run around 1 GB of other frames", ours, baseline, 2)
-	reportLimit("  its memory", peak, 64, "MB")
+	reportValue("  its memory", peak, 64, "MB")
 }
