@@ -14,7 +14,9 @@
 //	result origin.kind=task-notification
 //
 // The first letter of a task's id gives its type: b is a shell, a an agent, w a workflow and k an MCP
-// call. In an inventory, b1:r2 lists the life r2. A line that starts with { is a frame as it is.
+// call. In an inventory, b1:r2 lists the life r2. A line that starts with { is passed on unchanged.
+//
+// The same script always gives the same bytes. A malformed script is a bug in its test, and may panic.
 package agenttest
 
 import (
@@ -28,8 +30,10 @@ import (
 type object = map[string]any
 
 var (
-	word  = regexp.MustCompile(`(?:[^\s"]|"(?:[^"\\]|\\.)*")+`)
-	types = map[byte]string{'b': "local_bash", 'a': "local_agent", 'w': "local_workflow", 'k': "mcp_task"}
+	// wordPattern matches one word of a line. Spaces within double quotes do not end a word.
+	wordPattern = regexp.MustCompile(`(?:[^\s"]|"(?:[^"\\]|\\.)*")+`)
+	// taskTypes gives a task's type by the first letter of its id.
+	taskTypes = map[byte]string{'b': "local_bash", 'a': "local_agent", 'w': "local_workflow", 'k': "mcp_task"}
 )
 
 // Agent emits the frames of one process. Agents with the same fields emit the same frames.
@@ -37,6 +41,7 @@ type Agent struct {
 	Session string
 	// Process tells two processes of one session apart.
 	Process string
+	// emitted counts the frames so far, to give each its own uuid.
 	emitted int
 }
 
@@ -60,20 +65,21 @@ func (a *Agent) frame(line string) string {
 	}
 	a.emitted++
 	frame := object{"type": "system", "session_id": a.Session, "uuid": fmt.Sprintf("%s-%s-%d", a.Session, a.Process, a.emitted)}
-	words := word.FindAllString(line, -1)
+	words := wordPattern.FindAllString(line, -1)
+	verb := words[0]
 	var tasks []string
 	fields := object{}
 	for _, w := range words[1:] {
 		if key, value, ok := strings.Cut(w, "="); ok {
-			set(fields, key, value)
+			setField(fields, key, value)
 		} else {
 			tasks = append(tasks, w)
 		}
 	}
-	if len(tasks) > 0 && words[0] != "inventory" {
+	if len(tasks) > 0 && verb != "inventory" {
 		frame["task_id"] = tasks[0]
 	}
-	shape(frame, words[0], tasks, fields)
+	fillFrame(frame, verb, tasks, fields)
 	text, err := json.Marshal(frame)
 	if err != nil {
 		panic(err)
@@ -81,23 +87,27 @@ func (a *Agent) frame(line string) string {
 	return string(text)
 }
 
-// shape gives a frame what its verb calls for, and puts the fields where they belong.
-func shape(frame object, verb string, tasks []string, fields object) {
-	inner := object{}
+// fillFrame adds the members that a verb implies to a frame, and then the script's fields. Most verbs take
+// their fields at the top level, where they override the implied members. The others nest them.
+func fillFrame(frame object, verb string, tasks []string, fields object) {
+	payload := object{}
 	for key, value := range fields {
-		if key == "run_id" || key == "uuid" || key == "written_at" {
+		alwaysTopLevel := key == "run_id" || key == "uuid" || key == "written_at"
+		if alwaysTopLevel {
 			frame[key] = value
 		} else {
-			inner[key] = value
+			payload[key] = value
 		}
 	}
 	switch verb {
 	case "updated":
-		frame["subtype"], frame["patch"] = "task_updated", inner
+		frame["subtype"] = "task_updated"
+		frame["patch"] = payload
 		return
 	case "agent", "phase":
-		inner["type"] = "workflow_" + verb
-		frame["subtype"], frame["workflow_progress"] = "task_progress", []object{inner}
+		payload["type"] = "workflow_" + verb
+		frame["subtype"] = "task_progress"
+		frame["workflow_progress"] = []object{payload}
 		return
 	case "init":
 		frame["subtype"] = verb
@@ -107,24 +117,29 @@ func shape(frame object, verb string, tasks []string, fields object) {
 		entries := []object{}
 		for _, task := range tasks {
 			id, life, _ := strings.Cut(task, ":")
-			entries = append(entries, object{"task_id": id, "run_id": life, "task_type": types[id[0]], "description": "job " + id})
+			entries = append(entries, object{"task_id": id, "run_id": life, "task_type": taskTypes[id[0]], "description": "job " + id})
 		}
-		frame["subtype"], frame["tasks"] = "background_tasks_changed", entries
+		frame["subtype"] = "background_tasks_changed"
+		frame["tasks"] = entries
 	case "started":
-		frame["task_type"], frame["description"], frame["tool_use_id"] = types[tasks[0][0]], "job "+tasks[0], "call-"+tasks[0]
-		fallthrough
+		id := tasks[0]
+		frame["subtype"] = "task_started"
+		frame["task_type"] = taskTypes[id[0]]
+		frame["description"] = "job " + id
+		frame["tool_use_id"] = "call-" + id
 	default:
 		frame["subtype"] = "task_" + verb
 	}
-	maps.Copy(frame, inner)
+	maps.Copy(frame, payload)
 }
 
-func set(into object, key, text string) {
+// setField stores a value under a key that may be dotted. Text that is not valid JSON is stored as a string.
+func setField(into object, key, text string) {
 	if outer, rest, dotted := strings.Cut(key, "."); dotted {
 		if into[outer] == nil {
 			into[outer] = object{}
 		}
-		set(into[outer].(object), rest, text)
+		setField(into[outer].(object), rest, text)
 	} else if json.Valid([]byte(text)) {
 		into[key] = json.RawMessage(text)
 	} else {

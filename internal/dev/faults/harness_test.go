@@ -155,12 +155,12 @@ func faultsOf(s *site, w *workload, random *rand.Rand) (kinds [][]fault) {
 		for kind, states := range map[string][]logtest.Network{
 			"connections cut":        {logtest.Cut},
 			"connections stalled":    {logtest.Stalled},
-			"replies lost, then cut": {logtest.Deaf, logtest.Cut},
+			"replies lost, then cut": {logtest.RepliesStalled, logtest.Cut},
 		} {
 			add(kind, "network "+network, func() func() {
 				s.set(network, states[0])
 				return func() {
-					for _, state := range append(states[1:len(states):len(states)], logtest.Sound) {
+					for _, state := range append(states[1:len(states):len(states)], logtest.Healthy) {
 						s.set(network, state)
 					}
 				}

@@ -52,7 +52,7 @@ func TestRunPassesThroughAnOutage(t *testing.T) {
 			carried := other.file("carried", strings.ReplaceAll(string(spool), "\n", "\r\n"))
 			want(t, other.run("", "ingest", "--json", carried).stdout, "stored", "5", "tasks.completed", "1")
 
-			proxy.Set(logtest.Sound)
+			proxy.Set(logtest.Healthy)
 			if r := u.run("", "runs", "--json"); !strings.Contains(r.stderr, "delivered 5 frames") || u.spools() != nil {
 				t.Errorf("the next command said %q, and left %v", r.stderr, u.spools())
 			} else {
@@ -106,7 +106,7 @@ func TestSignalsPassThroughAnOutage(t *testing.T) {
 	if err := w.Wait(); err == nil || err.Error() != "signal: terminated" {
 		t.Errorf("run ended with %v", err)
 	}
-	proxy.Set(logtest.Sound)
+	proxy.Set(logtest.Healthy)
 	want(t, u.run("", "runs", "--json").stdout, "0.signal", "SIGTERM", "0.status", "closed")
 }
 
@@ -121,7 +121,7 @@ func TestOverflowLeavesAGap(t *testing.T) {
 	if info, err := os.Stat(u.spools()[0]); err != nil || info.Size() > 8<<10 {
 		t.Errorf("the spool is past its limit (%v)", err)
 	}
-	proxy.Set(logtest.Sound)
+	proxy.Set(logtest.Healthy)
 	w.says(t, "the log is back")
 	w.emit(t, agent.Frames("notification b1 status=failed"))
 	if w.stdin.Close(); w.Wait() != nil {

@@ -27,8 +27,8 @@ func Events(t testing.TB, text string, options ingest.Options) []tasklog.Event {
 	return events
 }
 
-// OpenStoppable records text as one open run whose recorder has promised to take requests to stop its tasks.
-// Nobody answers those until the test does.
+// OpenStoppable records text as one open run whose opening event says that its recorder can stop tasks.
+// No recorder is running, so the test itself must answer any request to stop one.
 func (l *Log) OpenStoppable(text string) eventlog.Run {
 	l.t.Helper()
 	events := Events(l.t, text, ingest.Options{KeepOpen: true})

@@ -1,4 +1,9 @@
 // Package logtest gives tests a real NATS server with a tasklog on it.
+//
+// [New] starts a server, a projector and a query service, and [NewBare] only the server. A [Proxy] in front
+// of a server cuts, stalls or slows its connections. Everything listens on loopback, keeps its files in a
+// temporary folder, and is stopped when the test ends. Helpers fail the test instead of returning errors,
+// and [Until] waits for a condition, so that no test needs to sleep.
 package logtest
 
 import (
@@ -18,18 +23,17 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
-// patience is how long a condition may take to come true. It only ends tests that have failed.
-const patience = time.Minute
+// waitTimeout is how long a condition may take to come true. Only a test that is failing waits that long.
+const waitTimeout = time.Minute
 
 // Log is a server on loopback, with its store in a temporary folder. It ends with its test.
 type Log struct {
 	JS     jetstream.JetStream
 	Client *api.Client
-	// Options are those of the server's next start.
+	// Options configures the next start of the server.
 	Options server.Options
 
 	t      testing.TB
@@ -41,7 +45,7 @@ func New(t testing.TB) *Log {
 	l := NewBare(t)
 	l.Project(projector.Config{})
 	l.Serve()
-	l.Tasks() // the streams and the first generation are there
+	l.Tasks() // This waits until the streams and the first generation exist.
 	return l
 }
 
@@ -60,17 +64,19 @@ func NewBare(t testing.TB) *Log {
 // Start starts the server, on the port and the store that it had before.
 func (l *Log) Start() {
 	l.t.Helper()
-	var err error
-	if l.server, err = server.NewServer(l.Options.Clone()); err != nil {
+	srv, err := server.NewServer(l.Options.Clone())
+	if err != nil {
 		l.t.Fatal(err)
 	}
-	if l.server.Start(); !l.server.ReadyForConnections(patience) {
+	l.server = srv
+	l.server.Start()
+	if !l.server.ReadyForConnections(waitTimeout) {
 		l.t.Fatal("the server did not start")
 	}
 	l.Options.Port = l.server.Addr().(*net.TCPAddr).Port
 }
 
-// Stop stops the server. Connections to it keep trying.
+// Stop stops the server. Its connections keep trying to reconnect.
 func (l *Log) Stop() {
 	l.server.Shutdown()
 	l.server.WaitForShutdown()
@@ -133,7 +139,7 @@ func (l *Log) Import(text string) ingest.Report {
 	return l.ImportWith(text, ingest.Options{})
 }
 
-// ImportWith records text.
+// ImportWith records text with the given options.
 func (l *Log) ImportWith(text string, options ingest.Options) ingest.Report {
 	l.t.Helper()
 	report, err := ingest.Import(l.t.Context(), l.JS, strings.NewReader(text), options)
@@ -149,7 +155,8 @@ func (l *Log) Tasks() []tasklog.Task {
 	var list *api.TaskList
 	Until(l.t, "the views have caught up", func() bool {
 		var err error
-		if list, err = l.Client.List(l.t.Context(), tasklog.Filter{All: true}, api.ListOptions{Limit: -1}); err != nil {
+		list, err = l.Client.List(l.t.Context(), tasklog.Filter{All: true}, api.ListOptions{Limit: -1})
+		if err != nil {
 			l.t.Fatal(err)
 		}
 		return list.Behind == 0
@@ -157,9 +164,10 @@ func (l *Log) Tasks() []tasklog.Task {
 	return list.Tasks
 }
 
-// Rebuild runs a rebuild to its end.
+// Rebuild runs a rebuild to its end, and returns its final state. It fails the test if the rebuild fails.
 func (l *Log) Rebuild(request protocol.RebuildRequest) (job tasklog.RebuildState) {
 	l.t.Helper()
+	// idle reports whether no rebuild is running, and keeps the state of the latest one in job.
 	idle := func() bool {
 		state, err := protocol.Projector.CallRetrying(l.t.Context(), l.JS.Conn(), struct{}{})
 		if state.Rebuild != nil {
@@ -167,12 +175,13 @@ func (l *Log) Rebuild(request protocol.RebuildRequest) (job tasklog.RebuildState
 		}
 		return err == nil && (state.Rebuild == nil || job.Done)
 	}
-	l.Tasks() // the first generation is there
+	l.Tasks() // This waits until the first generation exists.
 	Until(l.t, "no rebuild is in progress", idle)
 	if _, err := protocol.Rebuild.CallRetrying(l.t.Context(), l.JS.Conn(), request); err != nil {
 		l.t.Fatal(err)
 	}
-	if Until(l.t, "the rebuild is done", idle); job.Error != "" {
+	Until(l.t, "the rebuild is done", idle)
+	if job.Error != "" {
 		l.t.Fatal(job.Error)
 	}
 	return job
@@ -188,12 +197,15 @@ func (l *Log) Status() tasklog.Health {
 	return health
 }
 
-// Until returns once a condition holds, and fails the test if it never does.
+// Until returns once a condition holds, and fails the test if that takes over a minute.
+// what describes the condition, and completes the message "gave up waiting until".
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
+	deadline := time.Now().Add(waitTimeout)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(5 * time.Millisecond)
 	}
 }

@@ -14,27 +14,31 @@ type Network int
 
 // The states of a network.
 const (
-	Sound Network = iota
+	// Healthy passes all bytes on.
+	Healthy Network = iota
 	// Cut closes every connection, and each new one.
 	Cut
-	// Stalled holds back all bytes, and Deaf only those from the server.
+	// Stalled holds back all bytes.
 	Stalled
-	Deaf
+	// RepliesStalled holds back only the bytes from the server.
+	RepliesStalled
 )
 
-// Proxy passes loopback connections on to a server, as well as it is told to. It ends with its test.
+// Proxy forwards loopback connections to a server, and can cut, stall or slow them. It ends with its test.
 type Proxy struct {
 	listener net.Listener
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// changed is signalled when network is set.
 	changed *sync.Cond
 	network Network
-	// rate is the most bytes a second in each direction of a connection, or 0.
-	rate  int
+	// rate is the most bytes a second in each direction of a connection, or 0 for no limit.
+	rate int
+	// conns holds both sides of each connection, for Cut to close.
 	conns map[net.Conn]struct{}
 }
 
-// NewProxy returns a sound proxy for the server at a host and port.
+// NewProxy returns a healthy proxy for the server at a host and port.
 func NewProxy(t testing.TB, server string) *Proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -42,7 +46,10 @@ func NewProxy(t testing.TB, server string) *Proxy {
 	}
 	p := &Proxy{listener: listener, conns: map[net.Conn]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
-	t.Cleanup(func() { listener.Close(); p.Set(Cut) })
+	t.Cleanup(func() {
+		listener.Close()
+		p.Set(Cut)
+	})
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -58,11 +65,12 @@ func NewProxy(t testing.TB, server string) *Proxy {
 // Addr returns the proxy's host and port.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
-// Set changes the network. Bytes that were held back go on, unless it is now cut.
+// Set changes the network. Bytes that were held back are delivered, unless it is now cut.
 func (p *Proxy) Set(network Network) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.network = network; network == Cut {
+	p.network = network
+	if network == Cut {
 		for conn := range p.conns {
 			conn.Close()
 		}
@@ -87,25 +95,28 @@ func (p *Proxy) serve(client net.Conn, address string) {
 	defer server.Close()
 	p.mu.Lock()
 	cut := p.network == Cut
-	p.conns[client], p.conns[server] = struct{}{}, struct{}{}
+	p.conns[client] = struct{}{}
+	p.conns[server] = struct{}{}
 	p.mu.Unlock()
 	if !cut {
 		go p.copy(server, client, Stalled)
-		p.copy(client, server, Deaf)
+		p.copy(client, server, RepliesStalled)
 	}
 }
 
-// copy ends both connections when either does. It waits while the network is Stalled or blocked.
-func (p *Proxy) copy(to, from net.Conn, blocked Network) {
+// copy forwards one direction of a connection, and closes both sides when either ends. It holds bytes
+// back while the network is Stalled, or in the state alsoStalledBy.
+func (p *Proxy) copy(to, from net.Conn, alsoStalledBy Network) {
 	defer from.Close()
 	defer to.Close()
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
+	buffer := make([]byte, 32<<10)
+	for {
+		n, readErr := from.Read(buffer)
 		p.mu.Lock()
-		for p.network == Stalled || p.network == blocked {
+		for p.network == Stalled || p.network == alsoStalledBy {
 			p.changed.Wait()
 		}
-		if err != nil {
+		if readErr != nil {
 			delete(p.conns, from)
 			delete(p.conns, to)
 		}
@@ -114,23 +125,30 @@ func (p *Proxy) copy(to, from net.Conn, blocked Network) {
 		if rate > 0 {
 			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
 		}
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+		_, writeErr := to.Write(buffer[:n])
+		if readErr != nil || writeErr != nil {
 			return
 		}
 	}
 }
 
-var takenPorts sync.Map
+// triedPorts holds the ports that UnusedPort has considered, so that it never returns one twice.
+var triedPorts sync.Map
 
 // UnusedPort picks a port below those that the system hands out, so that no connection takes it while
 // its server is down.
 func UnusedPort() int {
 	for {
 		port := 12000 + rand.IntN(20000)
-		if _, taken := takenPorts.LoadOrStore(port, true); !taken {
-			if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil {
-				return port
-			}
+		if _, tried := triedPorts.LoadOrStore(port, true); tried {
+			continue
+		}
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		if err != nil {
+			continue
+		}
+		if err := listener.Close(); err == nil {
+			return port
 		}
 	}
 }
