@@ -52,7 +52,8 @@ func Frames(session, script string) string { return (&Agent{Session: session}).F
 func (a *Agent) Frames(script string) string {
 	var out strings.Builder
 	for line := range strings.Lines(script) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			out.WriteString(a.frame(line) + "\n")
 		}
 	}
