@@ -20,34 +20,34 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// external starts a server with a configuration, and returns the user with its address.
-func (u *user) external(config string) *user {
-	options := must(server.ProcessConfigFile(u.file("nats.conf", "listen: \"127.0.0.1:-1\"\n"+config)))
-	options.StoreDir, options.NoSigs, options.NoLog = u.t.TempDir(), true, true
+// withServer starts a NATS server with a configuration, and returns the user with its address in TASKLOG_URL.
+func (u *user) withServer(config string) *user {
+	options := must(server.ProcessConfigFile(u.writeFile("nats.conf", "listen: \"127.0.0.1:-1\"\n"+config)))
+	options.StoreDir = u.t.TempDir()
+	options.NoSigs = true
+	options.NoLog = true
 	s := must(server.NewServer(options))
-	if s.Start(); !s.ReadyForConnections(time.Minute) {
+	s.Start()
+	if !s.ReadyForConnections(time.Minute) {
 		u.t.Fatal("the server did not start")
 	}
-	u.t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	u.t.Cleanup(func() {
+		s.Shutdown()
+		s.WaitForShutdown()
+	})
 	return u.with("TASKLOG_URL=" + s.ClientURL())
 }
 
-// ownInbox is the permissions of a user who may hear only its own replies.
+// ownInbox returns the permissions of a user who may receive only its own replies.
 func ownInbox(user string) string {
 	return fmt.Sprintf(`permissions: {subscribe: ["tasklog.>", "$SRV.>", "_INBOX.%s.>"]}`, user)
 }
 
 func TestWaysToReachAServer(t *testing.T) {
 	t.Parallel()
-	// Each returns the server's configuration, the variables it takes, and the complaint without them.
-	for name, setUp := range map[string]func(*user) (config string, env []string, complaint string){
+	// Each function returns the server's configuration, the variables that a client needs for it, and the
+	// error that a client gets without them.
+	for name, setUp := range map[string]func(*user) (config string, env []string, wantError string){
 		"token": func(*user) (string, []string, string) {
 			return `jetstream: {}, authorization: {token: "t0ken"}`, []string{"TASKLOG_NATS_TOKEN=t0ken"}, "TASKLOG_NATS_TOKEN"
 		},
@@ -59,7 +59,7 @@ func TestWaysToReachAServer(t *testing.T) {
 			key := must(nkeys.CreateUser())
 			public := must(key.PublicKey())
 			return fmt.Sprintf(`jetstream: {}, authorization: {users: [{nkey: %s, %s}]}`, public, ownInbox(public)),
-				[]string{"TASKLOG_NKEY=" + u.file("seed", string(must(key.Seed()))+"\r\n")}, "TASKLOG_NKEY"
+				[]string{"TASKLOG_NKEY=" + u.writeFile("seed", string(must(key.Seed()))+"\r\n")}, "TASKLOG_NKEY"
 		},
 		"credentials file": operatorMode,
 		"client certificate": func(u *user) (string, []string, string) {
@@ -74,14 +74,14 @@ func TestWaysToReachAServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t)
-			config, env, complaint := setUp(u)
-			u = u.external(config)
-			u.with("TASKLOG_DOMAIN=other").refused(complaint, "ls")
+			config, env, wantError := setUp(u)
+			u = u.withServer(config)
+			u.with("TASKLOG_DOMAIN=other").mustFail(wantError, "ls")
 
 			u = u.with(env...)
-			service := startDaemon(t, "service", []string{u.binary, "serve"}, u.env)
-			u.run("", "ingest", u.file("saved.jsonl", agenttest.Frames("s", story)))
-			want(t, u.run("", "replay", "b1", "--json").stdout, "..0.type", "frame")
+			service := startProcess(t, "service", []string{u.binary, "serve"}, u.env)
+			u.run("", "ingest", u.writeFile("saved.jsonl", agenttest.Frames("s", oneTaskScript)))
+			wantJSON(t, u.run("", "replay", "b1", "--json").stdout, "..0.type", "frame")
 			u.run("", "rebuild", "--verify")
 			if code := service.end(syscall.SIGTERM); code != 0 {
 				t.Errorf("serve exited with %d: %s", code, service.log.String())
@@ -90,18 +90,23 @@ func TestWaysToReachAServer(t *testing.T) {
 	}
 }
 
-func operatorMode(u *user) (config string, env []string, complaint string) {
-	operator, system, account, person := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount()), must(nkeys.CreateUser())
-	limits := jwt.NewAccountClaims(must(account.PublicKey()))
-	limits.Limits.DiskStorage, limits.Limits.MemoryStorage = -1, -1
-	rights := jwt.NewUserClaims(must(person.PublicKey()))
-	rights.Sub.Allow.Add("tasklog.>", "$SRV.>", "_INBOX."+rights.Subject+".>")
+// operatorMode sets up a server that trusts an operator, and a credentials file for one of its users.
+func operatorMode(u *user) (config string, env []string, wantError string) {
+	operator := must(nkeys.CreateOperator())
+	system := must(nkeys.CreateAccount())
+	account := must(nkeys.CreateAccount())
+	person := must(nkeys.CreateUser())
+	accountClaims := jwt.NewAccountClaims(must(account.PublicKey()))
+	accountClaims.Limits.DiskStorage = -1
+	accountClaims.Limits.MemoryStorage = -1
+	userClaims := jwt.NewUserClaims(must(person.PublicKey()))
+	userClaims.Sub.Allow.Add("tasklog.>", "$SRV.>", "_INBOX."+userClaims.Subject+".>")
 	config = fmt.Sprintf("jetstream: {}, operator: %q, resolver: MEMORY, system_account: %s, resolver_preload: {%[2]s: %q, %s: %q}",
 		must(jwt.NewOperatorClaims(must(operator.PublicKey())).Encode(operator)),
 		must(system.PublicKey()), must(jwt.NewAccountClaims(must(system.PublicKey())).Encode(operator)),
-		limits.Subject, must(limits.Encode(operator)))
-	creds := must(jwt.FormatUserConfig(must(rights.Encode(account)), must(person.Seed())))
-	return config, []string{"TASKLOG_CREDS=" + u.file("user.creds", string(creds))}, "TASKLOG_CREDS"
+		accountClaims.Subject, must(accountClaims.Encode(operator)))
+	creds := must(jwt.FormatUserConfig(must(userClaims.Encode(account)), must(person.Seed())))
+	return config, []string{"TASKLOG_CREDS=" + u.writeFile("user.creds", string(creds))}, "TASKLOG_CREDS"
 }
 
 // selfSigned returns the files of a certificate that is its own authority, for servers and clients alike.
@@ -112,7 +117,7 @@ func selfSigned(u *user) (cert, key string) {
 		IsCA: true, BasicConstraintsValid: true,
 	}
 	write := func(kind string, der []byte) string {
-		return u.file(kind+".pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+		return u.writeFile(kind+".pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
 	return write("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))),
 		write("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(private)))
@@ -120,37 +125,37 @@ func selfSigned(u *user) (cert, key string) {
 
 func TestUnfitServersAreNamed(t *testing.T) {
 	t.Parallel()
-	plain := newUser(t).external("")
-	for _, args := range [][]string{{"serve"}, {"status"}, {"ls"}, {"ingest", plain.file("saved.jsonl", agenttest.Frames("s", story))}} {
-		plain.refused("JetStream is not enabled", args...)
+	plain := newUser(t).withServer("")
+	for _, args := range [][]string{{"serve"}, {"status"}, {"ls"}, {"ingest", plain.writeFile("saved.jsonl", agenttest.Frames("s", oneTaskScript))}} {
+		plain.mustFail("JetStream is not enabled", args...)
 	}
 
-	excluded := newUser(t, "TASKLOG_USER=b", "TASKLOG_PASSWORD=b").external(
+	excluded := newUser(t, "TASKLOG_USER=b", "TASKLOG_PASSWORD=b").withServer(
 		`jetstream: {}, accounts: {A: {jetstream: enabled}, B: {users: [{user: b, password: b}]}}`)
-	excluded.refused("not for this account", "serve")
-	excluded.refused("not for this account", "status")
+	excluded.mustFail("not for this account", "serve")
+	excluded.mustFail("not for this account", "status")
 
-	alone := newUser(t).external("jetstream: {}")
-	alone.refused("3 replicas need a cluster", "serve", "--replicas", "3")
+	alone := newUser(t).withServer("jetstream: {}")
+	alone.mustFail("3 replicas need a cluster", "serve", "--replicas", "3")
 	if status := alone.run("", "status").stdout; !strings.Contains(status, "there is no log yet") {
 		t.Errorf("the status of an empty server is %s", status)
 	}
 
-	limited := newUser(t, "TASKLOG_USER=a", "TASKLOG_PASSWORD=a").external(
+	limited := newUser(t, "TASKLOG_USER=a", "TASKLOG_PASSWORD=a").withServer(
 		`jetstream: {}, authorization: {users: [{user: a, password: a, permissions: {publish: {deny: "$JS.API.STREAM.CREATE.*"}}}]}`)
-	limited.refused(`Publish to "$JS.API.STREAM.CREATE.TASKLOG"`, "serve")
+	limited.mustFail(`Publish to "$JS.API.STREAM.CREATE.TASKLOG"`, "serve")
 }
 
 func TestBadSettingsAreNamedAndNotQuoted(t *testing.T) {
 	t.Parallel()
-	u := newUser(t).external("jetstream: {}")
+	u := newUser(t).withServer("jetstream: {}")
 	for _, setting := range []string{
 		"TASKLOG_URL=nats://me:hunter2 @127.0.0.1:1", "TASKLOG_URL=nats://me:hunter2/x@127.0.0.1:1", "TASKLOG_URL=,", "TASKLOG_URL=http://127.0.0.1:1",
 		"TASKLOG_CREDS=absent", "TASKLOG_NKEY=nats.conf", "TASKLOG_CA=nats.conf", "TASKLOG_CERT=absent", "TASKLOG_INBOX=a.>", "TASKLOG_INBOX=tasklog.x", "TASKLOG_INBOX=tasklog", "TASKLOG_INBOX=$JS",
 		"TASKLOG_SPOOL_LIMIT=lots",
 	} {
 		variable, _, _ := strings.Cut(setting, "=")
-		if r := u.with(setting).refused(variable, "ls"); strings.Contains(r.stderr, "hunter2") {
+		if r := u.with(setting).mustFail(variable, "ls"); strings.Contains(r.stderr, "hunter2") {
 			t.Errorf("the password is in %q", r.stderr)
 		}
 	}

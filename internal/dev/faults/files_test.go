@@ -11,17 +11,17 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
-// The ways in which a file is damaged.
+// These are the ways in which a file is damaged.
 const (
 	flipped = "flipped"
 	cut     = "cut"
 	deleted = "deleted"
 )
 
-var harms = []string{flipped, cut, deleted}
+var damageKinds = []string{flipped, cut, deleted}
 
-// harm damages a file that is not empty, and describes what it did.
-func harm(random *rand.Rand, how, path string) string {
+// damageFile damages a file that is not empty, and describes what it did.
+func damageFile(random *rand.Rand, how, path string) string {
 	data := must(os.ReadFile(path))
 	at := random.IntN(len(data))
 	var err error
@@ -34,15 +34,18 @@ func harm(random *rand.Rand, how, path string) string {
 	case deleted:
 		err = os.Remove(path)
 	}
-	must(0, err)
+	check(err)
 	return fmt.Sprintf("%s %s at byte %d of %d", path, how, at, len(data))
 }
 
-// pickFile returns a file below a folder that is not empty and passes a test, or "". Blocks are the most likely.
+// pickFile returns a file below a folder that is not empty and that passes, or "" if there is none.
+// A block is four times as likely as another file.
 func pickFile(random *rand.Rand, folder string, passes func(path string) bool) string {
 	var paths []string
 	_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && passes(path) {
+		info, err := os.Stat(path)
+		hasData := err == nil && info.Mode().IsRegular() && info.Size() > 0
+		if hasData && passes(path) {
 			paths = append(paths, path)
 			if filepath.Ext(path) == ".blk" {
 				paths = append(paths, path, path, path)
@@ -53,7 +56,7 @@ func pickFile(random *rand.Rand, folder string, passes func(path string) bool) s
 	if paths == nil {
 		return ""
 	}
-	return paths[random.IntN(len(paths))]
+	return pick(random, paths...)
 }
 
 func isLogBlock(path string) bool {

@@ -9,5 +9,5 @@ func forbidWrites(pid int) (allow func(), err error) {
 		return nil, err
 	}
 	err = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 4 << 10, Max: before.Max}, nil)
-	return func() { _ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil) }, err // a process that has ended has no limit
+	return func() { _ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &before, nil) }, err // Restoring may fail because the process has ended.
 }

@@ -13,48 +13,53 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// limited is an external server whose configuration can change, with a service on it.
-type limited struct {
+// limitedServer is an external server whose configuration can change, with a service on it.
+type limitedServer struct {
 	*user
-	server *server.Server
-	health string
+	server    *server.Server
+	healthURL string
 	// configure writes the server's configuration, and returns its path.
 	configure func(config string) string
 }
 
-func newLimited(t *testing.T, config string) *limited {
+func newLimitedServer(t *testing.T, config string) *limitedServer {
 	u := newUser(t, "TASKLOG_USER=a", "TASKLOG_PASSWORD=a", "TASKLOG_TOKEN=t")
-	store, address := t.TempDir(), freeAddress()
-	l := &limited{user: u, health: "http://" + address + "/healthz"}
+	store := t.TempDir()
+	address := freeAddress()
+	l := &limitedServer{user: u, healthURL: "http://" + address + "/healthz"}
 	l.configure = func(config string) string {
-		return u.file("nats.conf", "listen: \"127.0.0.1:-1\"\n"+strings.Replace(config, "jetstream: {", fmt.Sprintf("jetstream: {store_dir: %q, ", store), 1))
+		config = strings.Replace(config, "jetstream: {", fmt.Sprintf("jetstream: {store_dir: %q, ", store), 1)
+		return u.writeFile("nats.conf", "listen: \"127.0.0.1:-1\"\n"+config)
 	}
 	options := must(server.ProcessConfigFile(l.configure(config)))
-	options.NoSigs, options.NoLog = true, true
+	options.NoSigs = true
+	options.NoLog = true
 	l.server = must(server.NewServer(options))
 	l.server.Start()
-	t.Cleanup(func() { l.server.Shutdown(); l.server.WaitForShutdown() })
+	t.Cleanup(func() {
+		l.server.Shutdown()
+		l.server.WaitForShutdown()
+	})
 	if !l.server.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
 	l.user = u.with("TASKLOG_URL=" + l.server.ClientURL())
-	startDaemon(t, "service", []string{u.binary, "serve", "--listen", address}, l.env)
+	startProcess(t, "service", []string{u.binary, "serve", "--listen", address}, l.env)
 	l.run("", "ls")
 	return l
 }
 
-func (l *limited) reload(config string) {
+func (l *limitedServer) reload(config string) {
 	l.configure(config)
-	must(0, l.server.Reload())
+	check(l.server.Reload())
 }
 
-func (l *limited) healthy() bool {
-	response, err := http.Get(l.health)
-	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+func (l *limitedServer) healthy() bool {
+	return answersOK(http.DefaultClient, l.healthURL)
 }
 
-func (l *limited) ingest(session string, count, size int, flags ...string) result {
-	return l.try("", append([]string{"ingest", "--json", l.file(session+".jsonl", shells(session, count, size))}, flags...)...)
+func (l *limitedServer) ingest(session string, count, size int, flags ...string) result {
+	return l.try("", append([]string{"ingest", "--json", l.writeFile(session+".jsonl", shells(session, count, size))}, flags...)...)
 }
 
 func accountLimit(size string) string {
@@ -63,12 +68,12 @@ func accountLimit(size string) string {
 
 func TestAFrameThatDoesNotFitIsRefusedAndStoredLater(t *testing.T) {
 	t.Parallel()
-	l := newLimited(t, accountLimit("3MB"))
+	l := newLimitedServer(t, accountLimit("3MB"))
 	if r := l.ingest("large", 1, 5_000_000); r.code != 1 || !strings.Contains(r.stderr, "storage limit") {
 		t.Errorf("past the limit, ingest exited with %d: %s", r.code, r.stderr)
 	}
 	l.reload(accountLimit("100MB"))
-	want(t, l.ingest("large", 1, 5_000_000).stdout, "tasks.completed", "1")
+	wantJSON(t, l.ingest("large", 1, 5_000_000).stdout, "tasks.completed", "1")
 	l.run("", "verify")
 }
 
@@ -77,8 +82,9 @@ func TestAFullStoreWarnsRefusesAndGoesOn(t *testing.T) {
 	for name, config := range map[string]string{"server": "jetstream: {max_file_store: 6MB}", "account": accountLimit("6MB")} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := newLimited(t, config)
-			warned, r := false, result{}
+			l := newLimitedServer(t, config)
+			var warned bool
+			var r result
 			for i := 0; r.code == 0; i++ {
 				warned = strings.Contains(l.run("", "status").stdout, "recording stops shortly before")
 				r = l.ingest(fmt.Sprint("old-", i), 10, 20_000, "--label", "old=yes")
@@ -88,15 +94,15 @@ func TestAFullStoreWarnsRefusesAndGoesOn(t *testing.T) {
 			}
 			w := l.wrap("cat")
 			w.emit(t, shells("live", 3, 1))
-			w.says(t, "frames are waiting in")
+			w.awaitStderr(t, "frames are waiting in")
 			if status := l.run("", "status", "--json").stdout; l.healthy() || !gjson.Get(status, "unwritable").Exists() {
 				t.Errorf("a full store counts as healthy: %s", status)
 			}
 
 			l.run("", "prune", "--label", "old=yes", "--include-open", "--yes")
-			w.says(t, "the log is back")
+			w.awaitStderr(t, "the log is back")
 			eventually(t, "the service is healthy", l.healthy)
-			want(t, l.run("", "status", "--json").stdout, "tasks.completed", "3", "damage", "")
+			wantJSON(t, l.run("", "status", "--json").stdout, "tasks.completed", "3", "damage", "")
 			l.run("", "verify")
 		})
 	}
@@ -105,29 +111,31 @@ func TestAFullStoreWarnsRefusesAndGoesOn(t *testing.T) {
 // Others can fill a shared server to its very limit, where NATS tears batches and refuses even an erasure.
 func TestPruneMakesRoomAtTheHardLimit(t *testing.T) {
 	t.Parallel()
-	l := newLimited(t, "jetstream: {max_file_store: 6MB}")
+	l := newLimitedServer(t, "jetstream: {max_file_store: 6MB}")
 	l.ingest("old", 10, 100_000, "--label", "old=yes")
 	js := must(jetstream.New(must(nats.Connect(l.server.ClientURL()))))
 	defer js.Conn().Close()
 	must(js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "OTHER"}))
-	for err := error(nil); err == nil; {
-		_, err = js.Publish(t.Context(), "OTHER", make([]byte, 100_000))
+	for {
+		if _, err := js.Publish(t.Context(), "OTHER", make([]byte, 100_000)); err != nil {
+			break // The server is full.
+		}
 	}
 	l.run("", "prune", "--label", "old=yes", "--yes")
-	want(t, l.run("", "prune", "--list", "--json").stdout, "#", "1")
-	want(t, l.ingest("new", 3, 1).stdout, "tasks.completed", "3")
+	wantJSON(t, l.run("", "prune", "--list", "--json").stdout, "#", "1")
+	wantJSON(t, l.ingest("new", 3, 1).stdout, "tasks.completed", "3")
 	l.run("", "rebuild", "--verify")
 }
 
 func TestBatchesAndPullsFitTheServer(t *testing.T) {
 	t.Parallel()
-	l := newLimited(t, "jetstream: {limits: {max_request_batch: 50, batch: {max_msgs: 100}}}")
-	want(t, l.ingest("many", 400, 1).stdout, "stored", "800", "tasks.completed", "400")
+	l := newLimitedServer(t, "jetstream: {limits: {max_request_batch: 50, batch: {max_msgs: 100}}}")
+	wantJSON(t, l.ingest("many", 400, 1).stdout, "stored", "800", "tasks.completed", "400")
 	bundle := l.run("", "export", "--all", "-o", "-").stdout
 	l.run("", "rebuild", "--verify")
 
-	other := newLimited(t, "jetstream: {limits: {batch: {max_msgs: 4}}}")
-	want(t, other.run(bundle, "ingest", "--json", "-").stdout, "stored", "800")
+	other := newLimitedServer(t, "jetstream: {limits: {batch: {max_msgs: 4}}}")
+	wantJSON(t, other.run(bundle, "ingest", "--json", "-").stdout, "stored", "800")
 	if r := other.ingest("large", 1, 6_000_000); r.code != 1 || !strings.Contains(r.stderr, "limits.batch.max_msgs") {
 		t.Errorf("a frame that fits no batch gave %d: %s", r.code, r.stderr)
 	}
@@ -135,9 +143,9 @@ func TestBatchesAndPullsFitTheServer(t *testing.T) {
 
 func TestARequiredStreamLimitIsNamed(t *testing.T) {
 	t.Parallel()
-	newUser(t, "TASKLOG_USER=a", "TASKLOG_PASSWORD=a").external(
+	newUser(t, "TASKLOG_USER=a", "TASKLOG_PASSWORD=a").withServer(
 		"jetstream: {}, accounts: {A: {jetstream: {max_bytes_required: true}, users: [{user: a, password: a}]}}",
-	).refused("max_bytes_required", "serve")
+	).mustFail("max_bytes_required", "serve")
 }
 
 func TestASlowLinkGivesSlowProgress(t *testing.T) {
@@ -149,7 +157,7 @@ func TestASlowLinkGivesSlowProgress(t *testing.T) {
 			t.Parallel()
 			u, proxy := behindProxy(t)
 			proxy.Throttle(rate)
-			u.run("", "ingest", "--quiet", u.file("saved.jsonl", input))
+			u.run("", "ingest", "--quiet", u.writeFile("saved.jsonl", input))
 			u.run("", "verify")
 		})
 	}

@@ -12,25 +12,28 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
-// recording returns a log with a recorder whose one task is running.
-func recording(t *testing.T, lostAfter time.Duration) (*logtest.Log, *wrapped) {
+// startRecording returns a log with a recorder whose one task is running.
+func startRecording(t *testing.T, lostAfter time.Duration) (*logtest.Log, *wrappedAgent) {
 	log := logtest.NewBare(t)
 	log.Project(projector.Config{LostAfter: lostAfter})
 	log.Serve()
 	w := newUser(t, "TASKLOG_URL="+log.URL()).wrap("cat")
-	t.Cleanup(func() { w.stdin.Close(); _ = w.Wait() }) // the end of the test has killed it
+	t.Cleanup(func() {
+		w.stdin.Close()
+		_ = w.Wait() // The end of the test has killed the recorder.
+	})
 	w.emit(t, agenttest.Frames("s", "started b1\ninventory b1"))
 	logtest.Until(t, "the task is in the log", func() bool { return len(log.Tasks()) == 1 })
 	return log, w
 }
 
-// verdicts returns the service's events about the task, each with what the task was after it.
-func verdicts(t *testing.T, log *logtest.Log) (got []string) {
+// lostAndFoundEvents returns the events that marked the task's run as lost or found, each with the task's
+// status and end cause after it.
+func lostAndFoundEvents(t *testing.T, log *logtest.Log) (got []string) {
 	for step, err := range log.Client.History(t.Context(), "b1", api.HistoryOptions{}) {
 		if err != nil {
 			t.Fatal(err)
@@ -44,16 +47,16 @@ func verdicts(t *testing.T, log *logtest.Log) (got []string) {
 
 func TestSilentRecorderIsLostAndFound(t *testing.T) {
 	t.Parallel()
-	log, w := recording(t, time.Second)
+	log, w := startRecording(t, time.Second)
 	log.ImportWith(agenttest.Frames("file", "started b2"), ingest.Options{KeepOpen: true})
 	for i, sig := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT, syscall.SIGKILL} {
 		if err := w.Process.Signal(sig); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, "the projector has noticed: "+sig.String(), func() bool { return len(verdicts(t, log)) > i })
+		eventually(t, "the projector has noticed: "+sig.String(), func() bool { return len(lostAndFoundEvents(t, log)) > i })
 	}
 	lost, found := "run_lost: ended run_lost", "run_found: running "
-	if got := verdicts(t, log)[:3]; !slices.Equal(got, []string{lost, found, lost}) {
+	if got := lostAndFoundEvents(t, log)[:3]; !slices.Equal(got, []string{lost, found, lost}) {
 		t.Errorf("got %q", got)
 	}
 	if task, err := log.Client.Get(t.Context(), "b2"); err != nil || task.Finished {
@@ -67,18 +70,18 @@ func TestSilentRecorderIsLostAndFound(t *testing.T) {
 func TestOutageOfTheServerLosesNoRun(t *testing.T) {
 	t.Parallel()
 	const lostAfter = eventlog.HeartbeatEvery + 3*time.Second
-	log, _ := recording(t, lostAfter)
+	log, _ := startRecording(t, lostAfter)
 	heartbeats, err := log.JS.Conn().SubscribeSync(eventlog.Heartbeats)
 	if err != nil {
 		t.Fatal(err)
 	}
 	log.Stop()
-	time.Sleep(lostAfter + time.Second/2) // the outage itself
+	time.Sleep(lostAfter + time.Second/2) // This is the outage itself.
 	log.Start()
 	if _, err := heartbeats.NextMsg(time.Minute); err != nil {
 		t.Fatal(err)
 	}
-	if got := verdicts(t, log); got != nil {
+	if got := lostAndFoundEvents(t, log); got != nil {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,9 +1,7 @@
 package faults
 
 import (
-	"io"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,7 +25,7 @@ func behindProxy(t *testing.T) (*user, *logtest.Proxy) {
 func TestRunPassesThroughAnOutage(t *testing.T) {
 	t.Parallel()
 	const key = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
-	input := "\xff\x00 not a frame\r\n" + agenttest.Frames("s", story+` summary="token `+key+`"`) + "no line end"
+	input := "\xff\x00 not a frame\r\n" + agenttest.Frames("s", oneTaskScript+` summary="token `+key+`"`) + "no line end"
 	for name, network := range map[string]logtest.Network{"down": logtest.Cut, "slow": logtest.Stalled} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -44,54 +42,24 @@ func TestRunPassesThroughAnOutage(t *testing.T) {
 			}
 
 			// Another log gets the frames only if it is given them.
-			other, _ := behindProxy(t)
-			other = u.with(other.env[len(other.env)-1])
+			_, otherProxy := behindProxy(t)
+			other := u.with("TASKLOG_URL=" + otherProxy.Addr())
 			if status := other.run("", "status", "--json").stdout; gjson.Get(status, "events").Int() != 0 || !strings.Contains(status, spools[0]) {
 				t.Errorf("the status of another log is %s", status)
 			}
-			carried := other.file("carried", strings.ReplaceAll(string(spool), "\n", "\r\n"))
-			want(t, other.run("", "ingest", "--json", carried).stdout, "stored", "5", "tasks.completed", "1")
+			carried := other.writeFile("carried", strings.ReplaceAll(string(spool), "\n", "\r\n"))
+			wantJSON(t, other.run("", "ingest", "--json", carried).stdout, "stored", "5", "tasks.completed", "1")
 
 			proxy.Set(logtest.Healthy)
-			if r := u.run("", "runs", "--json"); !strings.Contains(r.stderr, "delivered 5 frames") || u.spools() != nil {
+			r = u.run("", "runs", "--json")
+			if !strings.Contains(r.stderr, "delivered 5 frames") || u.spools() != nil {
 				t.Errorf("the next command said %q, and left %v", r.stderr, u.spools())
 			} else {
-				want(t, r.stdout, "0.exit_code", "7", "0.events", "7", "0.gaps", "")
+				wantJSON(t, r.stdout, "0.exit_code", "7", "0.events", "7", "0.gaps", "")
 			}
-			want(t, u.run("", "ingest", "--json", carried).stdout, "stored", "0")
+			wantJSON(t, u.run("", "ingest", "--json", carried).stdout, "stored", "0")
 		})
 	}
-}
-
-// wrapped is `tasklog run` of an agent that the test speaks for.
-type wrapped struct {
-	*exec.Cmd
-	stdin          io.WriteCloser
-	stdout, stderr output
-}
-
-func (u *user) wrap(agent ...string) *wrapped {
-	w := &wrapped{Cmd: u.command(append([]string{"run", "--"}, agent...)...)}
-	w.Stdout, w.Stderr = &w.stdout, &w.stderr
-	var err error
-	if w.stdin, err = w.StdinPipe(); err == nil {
-		err = w.Start()
-	}
-	if err != nil {
-		u.t.Fatal(err)
-	}
-	return w
-}
-
-func (w *wrapped) emit(t *testing.T, frames string) {
-	if _, err := io.WriteString(w.stdin, frames); err != nil {
-		t.Fatal(err)
-	}
-	logtest.Until(t, "the frames have passed through", func() bool { return strings.HasSuffix(w.stdout.String(), frames) })
-}
-
-func (w *wrapped) says(t *testing.T, text string) {
-	logtest.Until(t, "the recorder says "+text, func() bool { return strings.Contains(w.stderr.String(), text) })
 }
 
 func TestSignalsPassThroughAnOutage(t *testing.T) {
@@ -107,27 +75,29 @@ func TestSignalsPassThroughAnOutage(t *testing.T) {
 		t.Errorf("run ended with %v", err)
 	}
 	proxy.Set(logtest.Healthy)
-	want(t, u.run("", "runs", "--json").stdout, "0.signal", "SIGTERM", "0.status", "closed")
+	wantJSON(t, u.run("", "runs", "--json").stdout, "0.signal", "SIGTERM", "0.status", "closed")
 }
 
 func TestOverflowLeavesAGap(t *testing.T) {
 	t.Parallel()
 	u, proxy := behindProxy(t)
 	proxy.Set(logtest.Cut)
-	w, agent := u.with("TASKLOG_SPOOL_LIMIT=8KiB").wrap("cat"), agenttest.Agent{Session: "s"}
+	w := u.with("TASKLOG_SPOOL_LIMIT=8KiB").wrap("cat")
+	agent := agenttest.Agent{Session: "s"}
 	w.emit(t, agent.Frames("started b1 is_backgrounded=true\n"+strings.Repeat("progress b1\n", 200)))
-	w.says(t, "given up")
-	w.says(t, "frames are waiting in")
+	w.awaitStderr(t, "given up")
+	w.awaitStderr(t, "frames are waiting in")
 	if info, err := os.Stat(u.spools()[0]); err != nil || info.Size() > 8<<10 {
 		t.Errorf("the spool is past its limit (%v)", err)
 	}
 	proxy.Set(logtest.Healthy)
-	w.says(t, "the log is back")
+	w.awaitStderr(t, "the log is back")
 	w.emit(t, agent.Frames("notification b1 status=failed"))
-	if w.stdin.Close(); w.Wait() != nil {
+	w.stdin.Close()
+	if err := w.Wait(); err != nil {
 		t.Fatal(w.stderr.String())
 	}
-	want(t, u.run("", "runs", "--json").stdout, "0.gaps", "1", "0.tasks.failed", "1")
+	wantJSON(t, u.run("", "runs", "--json").stdout, "0.gaps", "1", "0.tasks.failed", "1")
 }
 
 // A limit of 0 on the size of files fails every write as a full disk does.
@@ -138,15 +108,15 @@ func TestFullDisk(t *testing.T) {
 	full := *u
 	full.binary = "/bin/sh"
 	record := func(session string) result {
-		input := agenttest.Frames(session, story)
+		input := agenttest.Frames(session, oneTaskScript)
 		r := full.try(input, "-c", `ulimit -f 0; exec "$0" run -- sh -c 'cat; exit 7'`, u.binary)
 		if r.code != 7 || r.stdout != input {
 			t.Errorf("got %+v", r)
 		}
 		return r
 	}
-	if r := record("delivered"); !strings.Contains(r.stderr, "are lost") { // as they are if the machine is too busy
-		want(t, u.run("", "runs", "--json").stdout, "0.events", "7")
+	if r := record("delivered"); !strings.Contains(r.stderr, "are lost") { // On a busy machine the frames may be lost here too.
+		wantJSON(t, u.run("", "runs", "--json").stdout, "0.events", "7")
 	}
 	proxy.Set(logtest.Cut)
 	if r := record("lost"); !strings.Contains(r.stderr, "are lost") {
@@ -164,14 +134,15 @@ func TestIngestRidesOutADaemonCrash(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer nc.Close()
-	kill := sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGKILL) }) // the new pid tells
+	kill := sync.OnceFunc(func() { _ = syscall.Kill(pid, syscall.SIGKILL) }) // The pid is checked below.
 	if _, err := nc.Subscribe("tasklog.frames.>", func(*nats.Msg) { kill() }); err != nil || nc.Flush() != nil {
 		t.Fatal(err)
 	}
-	path := u.file("long.jsonl", agenttest.Frames("s", "started b1\n"+strings.Repeat("progress b1\n", 7999)))
-	want(t, u.run("", "ingest", "--json", path).stdout, "stored", "8000")
+	path := u.writeFile("long.jsonl", agenttest.Frames("s", "started b1\n"+strings.Repeat("progress b1\n", 7999)))
+	wantJSON(t, u.run("", "ingest", "--json", path).stdout, "stored", "8000")
 	status := u.run("", "status", "--json").stdout
-	if want(t, status, "events", "8002", "warnings.#(%*DAMAGE*)", ""); gjson.Get(status, "pid").Int() == int64(pid) {
+	wantJSON(t, status, "events", "8002", "warnings.#(%*DAMAGE*)", "")
+	if gjson.Get(status, "pid").Int() == int64(pid) {
 		t.Error("the daemon was not killed")
 	}
 }

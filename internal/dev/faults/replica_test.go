@@ -27,34 +27,42 @@ var viewsBlock = regexp.MustCompile(`/TASKLOG_VIEWS_(\d+)_\w+/msgs/\d+\.blk$`)
 // damageServer stops a server, damages one of its files and starts it again. In a cluster that may be any
 // file, and on a server that stands alone any but a block of the log. Nothing at all may be lost.
 //
-// A cluster is promised to survive one damaged copy, so this waits for whole ones before and after.
+// A cluster is promised to survive one damaged copy, so this waits for complete copies before and after.
 func (a *audit) damageServer(random *rand.Rand) {
-	a.awaitWholeCopies()
+	a.awaitCompleteCopies()
 	i := random.IntN(len(a.servers))
-	server, store := a.servers[i], a.stores[i]
+	server := a.servers[i]
+	store := a.stores[i]
 	// After a clean stop NATS trusts its index, and meets damage only when it reads.
-	server.end([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM}[random.IntN(2)])
-	alone, logOnly := len(a.servers) == 1, random.IntN(2) == 0
+	server.end(pick(random, syscall.SIGKILL, syscall.SIGTERM))
+	alone := len(a.servers) == 1
+	logOnly := random.IntN(2) == 0
 	path := pickFile(random, store, func(path string) bool {
-		return alone && !isLogBlock(path) || !alone && (isLogBlock(path) || !logOnly)
+		if alone {
+			return !isLogBlock(path)
+		}
+		return isLogBlock(path) || !logOnly
 	})
-	a.t.Log(strings.TrimPrefix(harm(random, harms[random.IntN(len(harms))], path), store))
-	a.viewsHarmed = a.viewsHarmed || !strings.Contains(path, "/streams/TASKLOG/")
+	description := damageFile(random, pick(random, damageKinds...), path)
+	a.t.Log(strings.TrimPrefix(description, store))
+	if !strings.Contains(path, "/streams/TASKLOG/") {
+		a.viewsDamaged = true
+	}
 	if match := viewsBlock.FindStringSubmatch(path); match != nil {
 		a.mu.Lock()
-		a.harmedGenerations = append(a.harmedGenerations, match[1])
+		a.damagedGenerations = append(a.damagedGenerations, match[1])
 		a.mu.Unlock()
 	}
 	if filepath.Base(filepath.Dir(path)) == "snapshots" {
-		// NATS cannot get over a damaged Raft snapshot. The manual says to empty that server's store.
-		must(0, os.RemoveAll(store))
+		// NATS cannot recover from a damaged Raft snapshot. The manual says to empty that server's store.
+		check(os.RemoveAll(store))
 	}
 	server.start()
-	a.awaitWholeCopies()
+	a.awaitCompleteCopies()
 }
 
-// awaitWholeCopies returns once every server is up to date, and holds the same of the log as the others.
-func (a *audit) awaitWholeCopies() {
+// awaitCompleteCopies returns once every server is up to date, and holds every message of the log.
+func (a *audit) awaitCompleteCopies() {
 	if len(a.servers) == 1 {
 		return
 	}
@@ -62,8 +70,7 @@ func (a *audit) awaitWholeCopies() {
 		var last uint64
 		for _, name := range []string{control.Stream, eventlog.Stream} {
 			info, err := (&stream.Handle{JS: a.log.JS, Name: name}).Info(a.t.Context())
-			if err != nil || info.Cluster.Leader == "" || len(info.Cluster.Replicas) != len(a.servers)-1 ||
-				slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !stream.IsCurrent(peer) }) {
+			if err != nil || !a.allReplicasCurrent(info.Cluster) {
 				return false
 			}
 			last = info.State.LastSeq
@@ -71,7 +78,8 @@ func (a *audit) awaitWholeCopies() {
 		// The harness prunes nothing, so a whole copy has every sequence.
 		for _, server := range a.servers {
 			var count uint64
-			if stream.Scan(a.t.Context(), a.log.JS, eventlog.Stream, server.name, last, func(uint64) { count++ }) != nil || count != last {
+			err := stream.Scan(a.t.Context(), a.log.JS, eventlog.Stream, server.name, last, func(uint64) { count++ })
+			if err != nil || count != last {
 				return false
 			}
 		}
@@ -79,16 +87,25 @@ func (a *audit) awaitWholeCopies() {
 	})
 }
 
+// allReplicasCurrent reports whether a stream has a leader, and a current replica on every other server.
+func (a *audit) allReplicasCurrent(cluster *jetstream.ClusterInfo) bool {
+	if cluster.Leader == "" || len(cluster.Replicas) != len(a.servers)-1 {
+		return false
+	}
+	return !slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !stream.IsCurrent(peer) })
+}
+
 // In a cluster, the guard on an erasure does not see the frames that are on their way.
 func TestPruningLiveRunsOfAClusterCountsEveryMessage(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, *binary, 3)
-	recorder, operator := s.user("recorder"), s.user("service")
+	dep := newDeployment(t, *binary, 3)
+	recorder, operator := dep.user("recorder"), dep.user("service")
 	for round := range 2 {
 		var feeders sync.WaitGroup
 		pruned := make(chan struct{})
 		for i := range 6 {
-			w, agent := recorder.wrap("cat"), agenttest.Agent{Session: fmt.Sprint("s", round, "-", i)}
+			w := recorder.wrap("cat")
+			agent := agenttest.Agent{Session: fmt.Sprint("s", round, "-", i)}
 			w.emit(t, agent.Frames("started b1"))
 			feeders.Go(func() {
 				defer w.Wait() //nolint:errcheck // the log is what is checked
@@ -103,7 +120,7 @@ func TestPruningLiveRunsOfAClusterCountsEveryMessage(t *testing.T) {
 				}
 			})
 		}
-		// A run that goes on between its choice and its erasure is spared, so it takes several tries.
+		// A prune skips a run that gets a frame between its choice and its erasure, so it takes several tries.
 		for range 8 {
 			operator.try("", "prune", "--older-than", "2100-01-01", "--include-open", "--yes")
 		}

@@ -33,13 +33,13 @@ func TestHarnessCatchesSabotage(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			broken := u.file("broken.go", strings.ReplaceAll(string(source), guard.code, `"No-"+`+guard.code))
-			overlay := u.file("overlay.json", string(codec.MustMarshal(map[string]map[string]string{"Replace": {path: broken}})))
+			broken := u.writeFile("broken.go", strings.ReplaceAll(string(source), guard.code, `"No-"+`+guard.code))
+			overlay := u.writeFile("overlay.json", string(codec.MustMarshal(map[string]map[string]string{"Replace": {path: broken}})))
 			binary, err := build(u.home, "-overlay", overlay)
 			if err != nil {
 				t.Fatal(err)
 			}
-			findings := harness(t, binary, 1, *faultCount)
+			findings := runHarness(t, binary, 1, *faultCount)
 			if findings == nil {
 				t.Fatal("the harness found nothing wrong")
 			}

@@ -12,50 +12,64 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// depose pauses the active projector, and wakes it once a standby has moved the views on. If the
-// lease is taken from it, that is so soon that it has no reason to suspect anything.
-func (a *audit) depose(takeLease bool) {
-	health := func() (pid int, folded uint64) {
-		state, err := protocol.Projector.CallHedged(a.t.Context(), a.log.JS.Conn(), struct{}{})
-		if err != nil || state.Trouble != "" {
-			return 0, 0
+// takeoverKind is how a standby comes to hold the lease of a paused projector.
+type takeoverKind int
+
+const (
+	leaseExpires takeoverKind = iota
+	// leaseTaken clears the lease at once. The pause is then so short that the paused projector has no
+	// reason to suspect that it was replaced.
+	leaseTaken
+)
+
+// forceTakeover pauses the active projector, and resumes it once a standby has moved the views on.
+func (a *audit) forceTakeover(kind takeoverKind) {
+	active := a.awaitProgress(0)
+	for _, p := range a.services {
+		if p.pid() != active {
+			continue
 		}
-		return state.PID, a.folded.Load()
-	}
-	// moves returns a projector, other than one, under which the views are seen to change.
-	moves := func(other int) (pid int) {
-		var before uint64
-		eventually(a.t, "a projector moves the views on", func() bool {
-			var folded uint64
-			if pid, folded = health(); pid == 0 || pid == other {
-				return false
-			}
-			before = cmp.Or(before, folded)
-			return folded > before
-		})
-		return pid
-	}
-	active := moves(0)
-	for _, d := range a.services {
-		if d.pid() == active {
-			d.signal(syscall.SIGSTOP)
-			defer d.signal(syscall.SIGCONT)
-			paused := time.Now()
-			if takeLease {
-				const lease = control.Key[string]("lease")
-				store := control.Open(a.log.JS)
-				_, revision, _ := lease.Get(a.t.Context(), store)
-				_, _ = lease.Swap(a.t.Context(), store, "", revision) // failing that, the takeover takes its time
-			}
-			if moves(active); !takeLease {
-				a.takeovers = append(a.takeovers, time.Since(paused).Round(100*time.Millisecond))
-			}
+		p.signal(syscall.SIGSTOP)
+		defer p.signal(syscall.SIGCONT)
+		paused := time.Now()
+		if kind == leaseTaken {
+			a.clearLease()
+		}
+		a.awaitProgress(active)
+		if kind == leaseExpires {
+			a.takeovers = append(a.takeovers, time.Since(paused).Round(100*time.Millisecond))
 		}
 	}
 }
 
+// clearLease frees the projector's lease. If that fails, the takeover just waits for the lease to expire.
+func (a *audit) clearLease() {
+	const lease = control.Key[string]("lease")
+	store := control.Open(a.log.JS)
+	_, revision, _ := lease.Get(a.t.Context(), store)
+	_, _ = lease.Swap(a.t.Context(), store, "", revision)
+}
+
+// awaitProgress waits until the views move on under a healthy projector whose pid is not exceptPID, and
+// returns that projector's pid.
+func (a *audit) awaitProgress(exceptPID int) (pid int) {
+	var firstFolded uint64
+	eventually(a.t, "a projector moves the views on", func() bool {
+		state, err := protocol.Projector.CallHedged(a.t.Context(), a.log.JS.Conn(), struct{}{})
+		healthy := err == nil && state.Trouble == "" && state.PID != 0
+		if !healthy || state.PID == exceptPID {
+			return false
+		}
+		pid = state.PID
+		folded := a.folded.Load()
+		firstFolded = cmp.Or(firstFolded, folded)
+		return folded > firstFolded
+	})
+	return pid
+}
+
 // followCheckpoints checks, until ctx ends, that no generation ever goes back. A stale projector's
-// commit would do that, though its later ones might cover the traces.
+// commit would do that, though its later ones might hide it.
 func (a *audit) followCheckpoints(ctx context.Context) {
 	latest := map[string]views.Checkpoint{}
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
@@ -64,14 +78,15 @@ func (a *audit) followCheckpoints(ctx context.Context) {
 			continue
 		}
 		name := serving.Name
-		reader, err := stream.Read(ctx, a.log.JS, views.Open(a.log.JS, name).Name, "tasklog.views."+name+".checkpoint", latest[name].Revision+1)
+		subject := "tasklog.views." + name + ".checkpoint"
+		reader, err := stream.Read(ctx, a.log.JS, views.Open(a.log.JS, name).Name, subject, latest[name].Revision+1)
 		if err != nil {
 			continue
 		}
 		for msg, err := reader.Next(); err == nil; msg, err = reader.Next() {
 			checkpoint, err := views.ParseCheckpoint(&msg)
 			if err != nil || checkpoint.Seq < latest[name].Seq {
-				a.find("the views went back from event %d to event %d (%v)", latest[name].Seq, checkpoint.Seq, err)
+				a.report("the views went back from event %d to event %d (%v)", latest[name].Seq, checkpoint.Seq, err)
 			}
 			latest[name] = checkpoint
 			a.folded.Store(checkpoint.Seq)
