@@ -14,10 +14,11 @@ func IsControl(r rune) bool {
 	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// EscapeControls spells out the control characters in text, and expands its tabs.
+// EscapeControls replaces each tab in text with four spaces, each other control character with its Go escape,
+// such as \x1b, and invalid UTF-8 with U+FFFD.
 func EscapeControls(text string) string {
 	var out strings.Builder
-	for _, r := range text { // invalid UTF-8 comes out as U+FFFD
+	for _, r := range text {
 		switch {
 		case r == '\t':
 			out.WriteString("    ")
@@ -31,41 +32,33 @@ func EscapeControls(text string) string {
 	return out.String()
 }
 
-// Clean returns text as one line that is safe to show.
-func Clean(text string) string { return EscapeControls(strings.Join(strings.Fields(text), " ")) }
+// Clean returns text as one line that is safe to show. Each run of white space becomes one space.
+func Clean(text string) string {
+	oneLine := strings.Join(strings.Fields(text), " ")
+	return EscapeControls(oneLine)
+}
 
-var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("\x1b(?:\\[[0-?]*[ -/]*[@-~]|\\][^\a\x1b\n]*(?:\a|\x1b\\\\))")
+// ansiSequences matches the sequences that programs print to drive a terminal.
+var ansiSequences = sync.OnceValue(func() *regexp.Regexp {
+	const (
+		// A control sequence sets a colour or moves the cursor.
+		csi = "\\[[0-?]*[ -/]*[@-~]"
+		// An operating system command sets a window title or starts a link.
+		osc = "\\][^\a\x1b\n]*(?:\a|\x1b\\\\)"
+	)
+	return regexp.MustCompile("\x1b(?:" + csi + "|" + osc + ")")
 })
 
-// Plain returns output as the text that a terminal would show: valid UTF-8 without colours or cursor
-// movements, and of a line that was redrawn only its last state.
+// Plain returns a program's output as the text that a terminal would show: valid UTF-8 without colours or
+// cursor movements. Of a line that was redrawn with carriage returns, only the last state is kept.
 func Plain(output string) string {
-	lines := strings.Split(escapes().ReplaceAllLiteralString(strings.ToValidUTF8(output, "\uFFFD"), ""), "\n")
+	output = strings.ToValidUTF8(output, "\uFFFD")
+	output = ansiSequences().ReplaceAllLiteralString(output, "")
+	lines := strings.Split(output, "\n")
 	for i, line := range lines {
 		line = strings.TrimRight(line, "\r")
-		lines[i] = line[strings.LastIndexByte(line, '\r')+1:]
+		lastRedraw := strings.LastIndexByte(line, '\r') + 1
+		lines[i] = line[lastRedraw:]
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Head returns the start of a text, in at most size bytes and a mark for any cut.
-func Head(text string, size int) string {
-	if len(text) <= size {
-		return text
-	}
-	return strings.ToValidUTF8(text[:size], "") + "…"
-}
-
-// Tail returns the last lines of a text, in at most size bytes and a mark for any cut.
-func Tail(text string, lines, size int) string {
-	all := strings.Split(strings.TrimLeft(strings.TrimRight(text, " \t\n"), "\n"), "\n")
-	text = strings.Join(all[max(len(all)-lines, 0):], "\n")
-	switch {
-	case len(text) > size:
-		return "…" + strings.ToValidUTF8(text[len(text)-size:], "")
-	case len(all) > lines:
-		return "…\n" + text
-	}
-	return text
 }

@@ -1,5 +1,3 @@
-// Package textfmt puts figures, views and agents' text into words for people. It does no I/O, and knows
-// nothing of colours or widths, so that the terminal, notices and reports can all say a thing the same way.
 package textfmt
 
 import (
@@ -15,9 +13,10 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// Duration formats d with as much precision as matters at its size.
+// Duration formats d with as much precision as matters at its size, as in "4.2s", "3m05s" or "2d03h".
 func Duration(d time.Duration) string {
-	switch seconds := int(d.Seconds()); {
+	seconds := int(d.Seconds())
+	switch {
 	case d < 10*time.Second:
 		return fmt.Sprintf("%.1fs", d.Truncate(100*time.Millisecond).Seconds())
 	case d < time.Minute:
@@ -44,7 +43,7 @@ func Timestamp(t time.Time) string {
 	return t.Local().Format("2006-01-02 15:04:05 MST")
 }
 
-// Labels formats labels in order of their keys.
+// Labels formats labels as key=value pairs, in the order of their keys.
 func Labels(labels map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -64,7 +63,7 @@ func ByStatus(counts map[tasklog.Status]int) string {
 	return strings.Join(parts, ", ")
 }
 
-// Point formats a place in history, or returns "" for the present.
+// Point formats a point in the log's history, or returns "" for the present.
 func Point(p tasklog.Point) string {
 	switch {
 	case p.Seq != 0:

@@ -8,7 +8,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-var causes = map[tasklog.EndCause]string{
+var causeDescriptions = map[tasklog.EndCause]string{
 	tasklog.EndReported:  "reported by the agent",
 	tasklog.EndDropped:   "inferred: dropped from the agent's inventory without a result",
 	tasklog.EndRunClosed: "inferred: the run closed without a result",
@@ -16,25 +16,29 @@ var causes = map[tasklog.EndCause]string{
 	tasklog.EndOrphaned:  "inferred: orphaned, and closed by a guess of the resumed agent",
 }
 
-// Cause says in words how the end of a life is known.
-func Cause(cause tasklog.EndCause) string { return causes[cause] }
+// Cause describes how the end of a life is known. It returns "" for a life that has not ended.
+func Cause(cause tasklog.EndCause) string { return causeDescriptions[cause] }
 
-// Outcome formats a status with how it is known.
+// Outcome formats a status with the cause of its end, as in "failed (reported by the agent)".
 func Outcome(status tasklog.Status, cause tasklog.EndCause) string {
 	if cause == "" {
 		return string(status)
 	}
-	return fmt.Sprintf("%s (%s)", status, causes[cause])
+	return fmt.Sprintf("%s (%s)", status, causeDescriptions[cause])
 }
 
-// shortID is how much of an id is shown. Commands take any prefix that fits only one.
-const shortID = 10
+const (
+	// shortIDLength is how many characters of an id are shown. Commands accept any prefix that is unique.
+	shortIDLength = 10
+	// maxNameLength is the longest id of an agent that is shown as a task's name.
+	maxNameLength = 20
+)
 
-// Short returns the start of an id.
-func Short(id string) string { return Clean(fmt.Sprintf("%.*s", shortID, id)) }
+// Short returns the start of an id, safe to show.
+func Short(id string) string { return Clean(fmt.Sprintf("%.*s", shortIDLength, id)) }
 
-// Names returns what to call each task in a list: the agent's id where that is short and tells it
-// from the others, and otherwise the start of its own.
+// Names returns a name for each task in a list, to be typed into other commands. That is the agent's id for
+// the task if it is easy to type and unique in the list, and otherwise the start of tasklog's own id.
 func Names(tasks []tasklog.Task) []string {
 	uses := map[string]int{}
 	for i := range tasks {
@@ -42,32 +46,34 @@ func Names(tasks []tasklog.Task) []string {
 	}
 	names := make([]string, len(tasks))
 	for i := range tasks {
-		t := &tasks[i]
-		unique := uses[t.TaskID] == 1 && t.SameAs == ""
-		easyToType := len(t.TaskID) <= 20 && !strings.ContainsFunc(t.TaskID, needsQuotes)
+		task := &tasks[i]
+		unique := uses[task.TaskID] == 1 && task.SameAs == ""
+		easyToType := len(task.TaskID) <= maxNameLength && !strings.ContainsFunc(task.TaskID, needsQuotes)
 		if unique && easyToType {
-			names[i] = t.TaskID
+			names[i] = task.TaskID
 		} else {
-			names[i] = Short(t.ID)
+			names[i] = Short(task.ID)
 		}
 	}
 	return names
 }
 
+// needsQuotes reports whether a character is awkward to type into a shell.
 func needsQuotes(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
+	isWordCharacter := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '-'
+	return r > unicode.MaxASCII || !isWordCharacter
 }
 
-// Flaws says what is missing from a run's record, or returns "".
-func Flaws(r *tasklog.Run) string {
+// Flaws lists what is missing from a run's record, as in "2 gaps, 1 refused frame". It returns "" if nothing is.
+func Flaws(run *tasklog.Run) string {
 	var flaws []string
 	add := func(n int, noun string) {
 		if n > 0 {
 			flaws = append(flaws, Count(n, noun))
 		}
 	}
-	add(r.Gaps, "gap")
-	add(r.Refused, "refused frame")
-	add(r.Unreadable, "unreadable frame")
+	add(run.Gaps, "gap")
+	add(run.Refused, "refused frame")
+	add(run.Unreadable, "unreadable frame")
 	return strings.Join(flaws, ", ")
 }
