@@ -14,15 +14,24 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// credentials returns the options with which to reach an external server.
-//
-// Replies come to _INBOX.<user>, where the user is a name or a public key, so that a server can keep
-// each user to its own. That is still within the _INBOX.> that most servers allow.
-func (s Settings) credentials() (options []nats.Option, err error) {
-	var user string
-	if _, named := s.servers[0].User.Password(); named { // a name alone is a token
-		user = s.servers[0].User.Username()
+// credentialOptions returns the options for authentication, TLS and replies on an external server.
+func (s Settings) credentialOptions() ([]nats.Option, error) {
+	options, user, err := s.authOptions()
+	if err != nil {
+		return nil, err
 	}
+	inbox, err := inboxOptions(user)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, tlsOptions()...)
+	return append(options, inbox...), nil
+}
+
+// authOptions returns the options for each kind of credential that the environment has. It also returns the
+// user that they identify, which is a name, a public key, or "" if there is only a token.
+func (s Settings) authOptions() (options []nats.Option, user string, err error) {
+	user = s.userInURL()
 	if name := os.Getenv("TASKLOG_USER"); name != "" {
 		user = cmp.Or(user, name)
 		options = append(options, nats.UserInfo(name, os.Getenv("TASKLOG_PASSWORD")))
@@ -31,40 +40,38 @@ func (s Settings) credentials() (options []nats.Option, err error) {
 		options = append(options, nats.Token(token))
 	}
 	if path := os.Getenv("TASKLOG_CREDS"); path != "" {
-		if user, err = publicKey(path); err != nil {
-			return nil, fmt.Errorf("read TASKLOG_CREDS: %w", err)
+		user, err = readPublicKey(path)
+		if err != nil {
+			return nil, "", fmt.Errorf("read TASKLOG_CREDS: %w", err)
 		}
 		options = append(options, nats.UserCredentials(path))
 	}
 	if path := os.Getenv("TASKLOG_NKEY"); path != "" {
-		var option nats.Option
-		if user, err = publicKey(path); err == nil {
-			option, err = nats.NkeyOptionFromSeed(path)
-		}
+		user, err = readPublicKey(path)
 		if err != nil {
-			return nil, fmt.Errorf("read TASKLOG_NKEY: %w", err)
+			return nil, "", fmt.Errorf("read TASKLOG_NKEY: %w", err)
 		}
-		options = append(options, option)
-	}
-	if path := os.Getenv("TASKLOG_CA"); path != "" {
-		options = append(options, blame("TASKLOG_CA", nats.RootCAs(path)))
-	}
-	if path := os.Getenv("TASKLOG_CERT"); path != "" {
-		options = append(options, blame("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(path, cmp.Or(os.Getenv("TASKLOG_KEY"), path))))
-	}
-	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
-		if !protocol.IsSafeInbox(prefix + ".") {
-			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
+		nkey, err := nats.NkeyOptionFromSeed(path)
+		if err != nil {
+			return nil, "", fmt.Errorf("read TASKLOG_NKEY: %w", err)
 		}
-		options = append(options, blame("TASKLOG_INBOX", nats.CustomInboxPrefix(prefix)))
-	} else if user != "" {
-		options = append(options, nats.CustomInboxPrefix(nats.InboxPrefix+eventlog.Escape(user)))
+		options = append(options, nkey)
 	}
-	return options, nil
+	return options, user, nil
 }
 
-// publicKey returns that of the seed in a credentials file or a seed file.
-func publicKey(path string) (string, error) {
+// userInURL returns the user in the first server's URL, or "". NATS takes a name without a password as a
+// token, which is a secret and identifies no user.
+func (s Settings) userInURL() string {
+	userinfo := s.servers[0].User
+	if _, hasPassword := userinfo.Password(); hasPassword {
+		return userinfo.Username()
+	}
+	return ""
+}
+
+// readPublicKey returns the public key of the seed in a credentials file or a seed file.
+func readPublicKey(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", err
@@ -77,24 +84,51 @@ func publicKey(path string) (string, error) {
 	return pair.PublicKey()
 }
 
-// blame makes an option's failure name the variable behind it.
-func blame(variable string, option nats.Option) nats.Option {
-	return func(o *nats.Options) error {
-		if err := option(o); err != nil {
+func tlsOptions() []nats.Option {
+	var options []nats.Option
+	if authority := os.Getenv("TASKLOG_CA"); authority != "" {
+		options = append(options, withVariableName("TASKLOG_CA", nats.RootCAs(authority)))
+	}
+	if cert := os.Getenv("TASKLOG_CERT"); cert != "" {
+		key := cmp.Or(os.Getenv("TASKLOG_KEY"), cert) // one file may hold both
+		options = append(options, withVariableName("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(cert, key)))
+	}
+	return options
+}
+
+// inboxOptions chooses the subjects on which replies arrive.
+//
+// Unless TASKLOG_INBOX says otherwise, they start with _INBOX.<user>, so that a server can keep each user to
+// its own replies. That is still within the _INBOX.> that most servers allow.
+func inboxOptions(user string) ([]nats.Option, error) {
+	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
+		if !protocol.IsSafeInbox(prefix + ".") {
+			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
+		}
+		return []nats.Option{withVariableName("TASKLOG_INBOX", nats.CustomInboxPrefix(prefix))}, nil
+	}
+	if user == "" {
+		return nil, nil
+	}
+	return []nats.Option{nats.CustomInboxPrefix(nats.InboxPrefix + eventlog.Escape(user))}, nil
+}
+
+// withVariableName wraps an option so that its error names the environment variable that it came from.
+func withVariableName(variable string, option nats.Option) nats.Option {
+	return func(options *nats.Options) error {
+		if err := option(options); err != nil {
 			return fmt.Errorf("read %s: %w", variable, err)
 		}
 		return nil
 	}
 }
 
-// advice returns what to add to a failure to connect.
-func (s Settings) advice(err error) string {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case s.Private():
-	case untrusted:
+// credentialsHint returns a suffix for a connection error that names the variables to check, or "".
+func credentialsHint(err error) string {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return "; TASKLOG_CA names a private authority's certificate"
-	case errors.Is(err, nats.ErrAuthorization):
+	}
+	if errors.Is(err, nats.ErrAuthorization) {
 		return "; check TASKLOG_USER and TASKLOG_PASSWORD, TASKLOG_NATS_TOKEN, TASKLOG_NKEY or TASKLOG_CREDS"
 	}
 	return ""

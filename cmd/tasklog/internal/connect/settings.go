@@ -1,5 +1,3 @@
-// Package connect connects a command to its log: the private daemon, or the server that the
-// environment names.
 package connect
 
 import (
@@ -18,59 +16,108 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 )
 
-// Settings is what the environment says of the log. docs/commands.md and docs/operations.md
-// list the variables.
+// maxSpoolLimit is far above any real limit, and keeps sums of sizes from overflowing.
+const maxSpoolLimit = 1 << 50
+
+// defaultPorts gives the port for each URL scheme that NATS supports.
+var defaultPorts = map[string]string{"nats": "4222", "tls": "4222", "ws": "80", "wss": "443"}
+
+// Settings says where the log is. docs/commands.md and docs/operations.md list the environment variables.
 type Settings struct {
+	// Home is the absolute path of the folder for spools, output files and the daemon's store.
+	// It can be empty only if the log is external.
 	Home daemon.Home
 	// URL lists the servers of an external log. If it is empty, the daemon in Home is used.
-	URL, Domain string
-	// SpoolLimit is 0 unless the environment sets one.
+	URL string
+	// Domain is the JetStream domain of an external log, if it has one.
+	Domain string
+	// SpoolLimit is in bytes. It is 0 unless the environment sets a limit.
 	SpoolLimit int64
 
+	// servers is URL, parsed. It is empty exactly when URL is.
 	servers []*url.URL
 }
 
-// FromEnvironment reads the settings.
+// FromEnvironment reads the settings. With an error, it returns those that it had read by then.
 func FromEnvironment() (Settings, error) {
-	s := Settings{URL: strings.TrimSpace(os.Getenv("TASKLOG_URL")), Domain: os.Getenv("TASKLOG_DOMAIN")}
-	if text := os.Getenv("TASKLOG_SPOOL_LIMIT"); text != "" {
-		limit, err := humanize.ParseBytes(text)
-		if err != nil || limit > 1<<50 {
-			return s, fmt.Errorf("TASKLOG_SPOOL_LIMIT is %q, which is not a size like 256MiB", text)
-		}
-		s.SpoolLimit = max(int64(limit), 1)
+	settings := Settings{
+		URL:    strings.TrimSpace(os.Getenv("TASKLOG_URL")),
+		Domain: os.Getenv("TASKLOG_DOMAIN"),
 	}
 	var err error
-	if s.servers, err = parseServers(s.URL); err != nil {
-		return s, err
+	settings.SpoolLimit, err = parseSpoolLimit(os.Getenv("TASKLOG_SPOOL_LIMIT"))
+	if err != nil {
+		return settings, err
 	}
-	home := os.Getenv("TASKLOG_HOME")
-	if home == "" {
-		user, err := os.UserHomeDir()
-		if err != nil && s.URL != "" {
-			return s, nil // a service in a container needs no home
-		} else if err != nil {
-			return s, fmt.Errorf("set TASKLOG_HOME: %w", err)
-		}
-		home = filepath.Join(user, ".tasklog")
+	settings.servers, err = parseServers(settings.URL)
+	if err != nil {
+		return settings, err
 	}
-	home, err = filepath.Abs(home)
-	s.Home = daemon.Home(home)
-	return s, err
+	settings.Home, err = settings.findHome()
+	return settings, err
 }
 
-var defaultPorts = map[string]string{"nats": "4222", "tls": "4222", "ws": "80", "wss": "443"}
+// Private reports whether the log is the private daemon's, and not on an external server.
+func (s Settings) Private() bool { return s.URL == "" }
 
-// parseServers reads TASKLOG_URL. Its errors do not quote it, because it may hold a password.
-func parseServers(list string) (servers []*url.URL, err error) {
+// Name identifies the log without revealing a credential. It is the same however the servers are ordered
+// or spelled in URL.
+func (s Settings) Name() string {
+	if s.Private() {
+		return "local"
+	}
+	var addresses []string
+	for _, server := range s.servers {
+		host := strings.ToLower(server.Hostname())
+		port := cmp.Or(server.Port(), defaultPorts[server.Scheme])
+		addresses = append(addresses, net.JoinHostPort(host, port))
+	}
+	slices.Sort(addresses)
+	return strings.TrimSuffix(strings.Join(addresses, ",")+"/"+s.Domain, "/")
+}
+
+// findHome returns TASKLOG_HOME, or else ~/.tasklog.
+func (s Settings) findHome() (daemon.Home, error) {
+	home := os.Getenv("TASKLOG_HOME")
+	if home == "" {
+		userHome, err := os.UserHomeDir()
+		if err != nil && s.Private() {
+			return "", fmt.Errorf("set TASKLOG_HOME: %w", err)
+		}
+		if err != nil {
+			return "", nil // a service in a container has no home, and needs none
+		}
+		home = filepath.Join(userHome, ".tasklog")
+	}
+	home, err := filepath.Abs(home)
+	return daemon.Home(home), err
+}
+
+// parseSpoolLimit reads TASKLOG_SPOOL_LIMIT. A limit of 0 becomes 1 byte, because 0 means that none was set.
+func parseSpoolLimit(text string) (int64, error) {
+	if text == "" {
+		return 0, nil
+	}
+	limit, err := humanize.ParseBytes(text)
+	if err != nil || limit > maxSpoolLimit {
+		return 0, fmt.Errorf("TASKLOG_SPOOL_LIMIT is %q, which is not a size like 256MiB", text)
+	}
+	return max(int64(limit), 1), nil
+}
+
+// parseServers reads TASKLOG_URL. Its errors do not quote the list, because that may hold a password.
+func parseServers(list string) ([]*url.URL, error) {
+	var servers []*url.URL
 	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
-		} else if !strings.Contains(text, "://") {
+		}
+		if !strings.Contains(text, "://") {
 			text = "nats://" + text
 		}
 		server, err := url.Parse(text)
-		if err != nil || !isServer(server) {
+		if err != nil || !isServerURL(server) {
 			return nil, fmt.Errorf("server %d in TASKLOG_URL is not an address like nats://host:4222 "+
 				"(a password with punctuation belongs in TASKLOG_PASSWORD)", len(servers)+1)
 		}
@@ -82,24 +129,9 @@ func parseServers(list string) (servers []*url.URL, err error) {
 	return servers, nil
 }
 
-func isServer(u *url.URL) bool {
+func isServerURL(server *url.URL) bool {
+	knownScheme := defaultPorts[server.Scheme] != ""
 	// A password with /, ? or # in it ends the host early, and leaves the @ in what follows.
-	spilled := strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
-	return u.Hostname() != "" && defaultPorts[u.Scheme] != "" && !spilled
-}
-
-// Private reports whether the log is the daemon's.
-func (s Settings) Private() bool { return s.URL == "" }
-
-// Name names the log without giving away a credential. The order and spelling of its servers do not matter.
-func (s Settings) Name() string {
-	if s.Private() {
-		return "local"
-	}
-	var hosts []string
-	for _, server := range s.servers {
-		hosts = append(hosts, net.JoinHostPort(strings.ToLower(server.Hostname()), cmp.Or(server.Port(), defaultPorts[server.Scheme])))
-	}
-	slices.Sort(hosts)
-	return strings.TrimSuffix(strings.Join(hosts, ",")+"/"+s.Domain, "/")
+	passwordMisparsed := strings.Contains(server.Path+server.RawQuery+server.Fragment, "@")
+	return server.Hostname() != "" && knownScheme && !passwordMisparsed
 }

@@ -10,92 +10,161 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// formula finds what a spreadsheet would evaluate: a sign, plain or full-width, at the start of a
-// cell. Where lists are separated by semicolons, a cell starts after each of those too.
-var formula = regexp.MustCompile(`(^|;)([ "]*[-=+@－＝＋＠])`)
+// csvCell is a value with the name of its column. Scripts rely on the names and on their order, so neither
+// may change.
+type csvCell struct{ column, value string }
 
-// textCell returns text as one line that a spreadsheet takes as text.
-func textCell[S ~string](text S) string {
-	return formula.ReplaceAllString(textfmt.Clean(string(text)), "$1'$2")
+// TasksCSV writes tasks as CSV.
+func (p *Printer) TasksCSV(tasks []tasklog.Task) error { return writeCSV(p, tasks, p.taskCells) }
+
+// RunsCSV writes runs as CSV.
+func (p *Printer) RunsCSV(runs []tasklog.Run) error { return writeCSV(p, runs, runCells) }
+
+// StatsCSV writes the groups as CSV. It has no row for the total, which a sum would count again.
+func (p *Printer) StatsCSV(stats *tasklog.Stats) error {
+	return writeCSV(p, stats.Groups, func(group *tasklog.StatsGroup) []csvCell { return groupCells(stats.By, group) })
 }
 
-func numberCell[N int | int64 | uint64](n *N) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.FormatInt(int64(*n), 10)
-}
-
-func timeCell(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.UTC().Format("2006-01-02T15:04:05.000Z")
-}
-
-// cell is a value with the name of its column. Names are promised for good, and so is their order.
-type cell struct{ column, value string }
-
-// writeCSV writes a heading, which it takes from the cells of a zero item, and a row for each item.
-func writeCSV[T any](p *Printer, items []T, cellsOf func(*T) []cell) error {
+// writeCSV writes a heading and a row for each item. It takes the heading from the cells of a zero item, so
+// cellsOf must return the same columns for every item.
+func writeCSV[T any](p *Printer, items []T, cellsOf func(*T) []csvCell) error {
 	out := csv.NewWriter(p)
-	var fields []string
-	for _, c := range cellsOf(new(T)) {
-		fields = append(fields, c.column)
+	var record []string
+	for _, cell := range cellsOf(new(T)) {
+		record = append(record, cell.column)
 	}
-	_ = out.Write(fields) // out.Error tells, for the rows too
+	_ = out.Write(record) // out.Error reports a failure of this write and of those below
 	for i := range items {
-		for n, c := range cellsOf(&items[i]) {
-			fields[n] = c.value
+		for column, cell := range cellsOf(&items[i]) {
+			record[column] = cell.value
 		}
-		_ = out.Write(fields)
+		_ = out.Write(record)
 	}
 	out.Flush()
 	return out.Error()
 }
 
-// TasksCSV writes tasks as CSV.
-func (p *Printer) TasksCSV(tasks []tasklog.Task) error {
-	return writeCSV(p, tasks, func(t *tasklog.Task) []cell {
-		var elapsed *int64
-		if d, known := t.Elapsed(p.Now()); known {
-			elapsed = new(d.Milliseconds())
-		}
-		var workflow string
-		if t.Workflow != nil {
-			workflow = t.Workflow.Name
-		}
-		return []cell{
-			{"id", textCell(t.ID)}, {"task_id", textCell(t.TaskID)}, {"kind", textCell(t.Kind)}, {"title", textCell(t.Title)},
-			{"status", textCell(t.Status)}, {"end_cause", textCell(t.EndCause)}, {"exit_code", numberCell(t.ExitCode)},
-			{"started_at", timeCell(t.StartedAt)}, {"ended_at", timeCell(t.EndedAt)}, {"last_event_at", timeCell(t.LastEventAt)},
-			{"elapsed_ms", numberCell(elapsed)}, {"tokens", numberCell(t.Usage.Tokens)}, {"tool_uses", numberCell(t.Usage.ToolUses)},
-			{"life", numberCell(&t.Life)}, {"hidden", hiddenAs(t)}, {"model", textCell(t.Model)}, {"workflow", textCell(workflow)},
-			{"parent", textCell(t.Parent)}, {"source", textCell(t.Source)}, {"session", textCell(t.Session)}, {"run", textCell(t.Run)},
-			{"command", textCell(t.Command)}, {"summary", textCell(t.Summary)}, {"error", textCell(t.Error)},
-		}
-	})
+func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
+	var elapsedMillis *int64
+	if elapsed, known := task.Elapsed(p.Now()); known {
+		elapsedMillis = new(elapsed.Milliseconds())
+	}
+	var workflow string
+	if task.Workflow != nil {
+		workflow = task.Workflow.Name
+	}
+	return []csvCell{
+		textCell("id", task.ID),
+		textCell("task_id", task.TaskID),
+		textCell("kind", task.Kind),
+		textCell("title", task.Title),
+		textCell("status", task.Status),
+		textCell("end_cause", task.EndCause),
+		numberCell("exit_code", task.ExitCode),
+		timeCell("started_at", task.StartedAt),
+		timeCell("ended_at", task.EndedAt),
+		timeCell("last_event_at", task.LastEventAt),
+		numberCell("elapsed_ms", elapsedMillis),
+		numberCell("tokens", task.Usage.Tokens),
+		numberCell("tool_uses", task.Usage.ToolUses),
+		numberCell("life", &task.Life),
+		{column: "hidden", value: hiddenReason(task)},
+		textCell("model", task.Model),
+		textCell("workflow", workflow),
+		textCell("parent", task.Parent),
+		textCell("source", task.Source),
+		textCell("session", task.Session),
+		textCell("run", task.Run),
+		textCell("command", task.Command),
+		textCell("summary", task.Summary),
+		textCell("error", task.Error),
+	}
 }
 
-// RunsCSV writes runs as CSV.
-func (p *Printer) RunsCSV(runs []tasklog.Run) error {
-	return writeCSV(p, runs, func(r *tasklog.Run) []cell {
-		return append([]cell{
-			{"id", textCell(r.ID)}, {"session", textCell(r.Session)}, {"source", textCell(r.Source)}, {"status", textCell(r.Status)},
-			{"exit_code", numberCell(r.ExitCode)}, {"signal", textCell(r.Signal)},
-			{"recorded_at", timeCell(r.RecordedAt)}, {"started_at", timeCell(r.StartedAt)}, {"ended_at", timeCell(r.EndedAt)},
-			{"events", numberCell(&r.Events)}, {"gaps", numberCell(&r.Gaps)},
-			{"refused", numberCell(&r.Refused)}, {"unreadable", numberCell(&r.Unreadable)},
-			{"labels", textCell(textfmt.Labels(r.Labels))}, {"input", textCell(r.Input)}, {"host", textCell(r.Host)},
-			{"folder", textCell(r.Folder)}, {"commit", textCell(r.Commit)},
-			{"agent_version", textCell(r.AgentVersion)}, {"model", textCell(r.Model)},
-		}, statusCells(r.Tasks)...)
-	})
+func runCells(run *tasklog.Run) []csvCell {
+	cells := []csvCell{
+		textCell("id", run.ID),
+		textCell("session", run.Session),
+		textCell("source", run.Source),
+		textCell("status", run.Status),
+		numberCell("exit_code", run.ExitCode),
+		textCell("signal", run.Signal),
+		timeCell("recorded_at", run.RecordedAt),
+		timeCell("started_at", run.StartedAt),
+		timeCell("ended_at", run.EndedAt),
+		numberCell("events", &run.Events),
+		numberCell("gaps", &run.Gaps),
+		numberCell("refused", &run.Refused),
+		numberCell("unreadable", &run.Unreadable),
+		textCell("labels", textfmt.Labels(run.Labels)),
+		textCell("input", run.Input),
+		textCell("host", run.Host),
+		textCell("folder", run.Folder),
+		textCell("commit", run.Commit),
+		textCell("agent_version", run.AgentVersion),
+		textCell("model", run.Model),
+	}
+	return append(cells, statusCells(run.Tasks)...)
 }
 
-func statusCells(counts map[tasklog.Status]int) (cells []cell) {
+func groupCells(by tasklog.Grouping, group *tasklog.StatsGroup) []csvCell {
+	var rate string
+	if group.FailureRate != nil {
+		rate = strconv.FormatFloat(*group.FailureRate, 'f', 4, 64)
+	}
+	var median, p95, longest, sum *int64
+	if duration := group.Duration; duration != nil {
+		median = &duration.Median
+		p95 = &duration.P95
+		longest = &duration.Max
+		sum = &duration.Sum
+	}
+	cells := []csvCell{
+		textCell(string(by), group.Key),
+		numberCell("tasks", &group.Tasks),
+		{column: "failure_rate", value: rate},
+		numberCell("median_ms", median),
+		numberCell("p95_ms", p95),
+		numberCell("max_ms", longest),
+		numberCell("sum_ms", sum),
+		numberCell("tokens", group.Tokens),
+		numberCell("agents", &group.Agents),
+		numberCell("failed_agents", &group.FailedAgents),
+	}
+	return append(cells, statusCells(group.Statuses)...)
+}
+
+// statusCells returns a cell for every status, with its count of tasks.
+func statusCells(counts map[tasklog.Status]int) []csvCell {
+	var cells []csvCell
 	for _, status := range tasklog.Statuses() {
-		cells = append(cells, cell{string(status), strconv.Itoa(counts[status])})
+		cells = append(cells, csvCell{column: string(status), value: strconv.Itoa(counts[status])})
 	}
 	return cells
+}
+
+// formulaStart matches what a spreadsheet would evaluate: a sign, plain or full-width, at the start of a
+// cell. In locales that separate lists with semicolons, a cell also starts after each of those.
+var formulaStart = regexp.MustCompile(`(^|;)([ "]*[-=+@－＝＋＠])`)
+
+// textCell returns text as one line, with an apostrophe before anything that a spreadsheet would evaluate.
+func textCell[S ~string](column string, text S) csvCell {
+	value := formulaStart.ReplaceAllString(textfmt.Clean(string(text)), "$1'$2")
+	return csvCell{column: column, value: value}
+}
+
+// numberCell returns an empty cell for nil.
+func numberCell[N int | int64 | uint64](column string, n *N) csvCell {
+	if n == nil {
+		return csvCell{column: column}
+	}
+	return csvCell{column: column, value: strconv.FormatInt(int64(*n), 10)}
+}
+
+// timeCell returns a time in UTC, or an empty cell for the zero time.
+func timeCell(column string, at time.Time) csvCell {
+	if at.IsZero() {
+		return csvCell{column: column}
+	}
+	return csvCell{column: column, value: at.UTC().Format("2006-01-02T15:04:05.000Z")}
 }

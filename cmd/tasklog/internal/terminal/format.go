@@ -1,54 +1,108 @@
 package terminal
 
 import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// number formats a figure that may be unknown.
-func number(n *int64) string {
+// clockLayout is the time of day of an event.
+const clockLayout = "15:04:05.000"
+
+// formatNumber formats a figure with separators, or returns "" if it is unknown.
+func formatNumber(n *int64) string {
 	if n == nil {
 		return ""
 	}
 	return humanize.Comma(*n)
 }
 
-// shortTime is a time as short as it can be and still be clear.
-func (p *Printer) shortTime(t time.Time) string {
-	t, now := t.Local(), p.Now().Local()
+func formatCount(n int) string { return humanize.Comma(int64(n)) }
+
+func formatMillis(millis int64) string {
+	return textfmt.Duration(time.Duration(millis) * time.Millisecond)
+}
+
+// formatExitCode returns "" if the code is unknown.
+func formatExitCode(code *int) string {
+	if code == nil {
+		return ""
+	}
+	return strconv.Itoa(*code)
+}
+
+// shortTime formats a time for a table, or returns "" for the zero time. On a terminal it leaves out the
+// parts that matter least at the time's age. In a pipe the form is fixed, so that scripts can rely on it.
+func (p *Printer) shortTime(at time.Time) string {
+	at = at.Local()
+	now := p.Now().Local()
 	switch {
-	case t.IsZero():
+	case at.IsZero():
 		return ""
 	case !p.Interactive:
-		return t.Format("2006-01-02T15:04:05")
-	case t.Year() != now.Year():
-		return t.Format("2006-01-02")
-	case t.YearDay() != now.YearDay():
-		return t.Format("Jan 02 15:04")
+		return at.Format("2006-01-02T15:04:05")
+	case at.Year() != now.Year():
+		return at.Format("2006-01-02")
+	case at.YearDay() != now.YearDay():
+		return at.Format("Jan 02 15:04")
 	}
-	return t.Format("15:04:05")
+	return at.Format("15:04:05")
 }
 
-// look is the sign and colour of a status, or of the state of a phase, an agent or a run.
-type look struct {
-	sign  string
-	style Style
+// since formats how long ago a time was, or returns "" for the zero time. A time from a clock that is
+// ahead counts as now.
+func (p *Printer) since(at time.Time) string {
+	if at.IsZero() {
+		return ""
+	}
+	return textfmt.Duration(max(p.Now().Sub(at), 0))
 }
 
-var looks = map[string]look{
-	"pending": {"○", Faint}, "queued": {"○", Faint}, "skipped": {"–", Faint}, "closed": {"", Faint},
-	"running": {"●", Cyan}, "open": {"", Cyan}, "waiting": {"◆", Yellow}, "paused": {"‖", Yellow},
-	"completed": {"✓", Green}, "done": {"✓", Green}, "failed": {"✗", Red}, "lost": {"", Red},
-	"stopped": {"■", Yellow}, "ended": {"?", Yellow},
+// elapsed formats how long a task has run, or returns "" if that is unknown.
+func (p *Printer) elapsed(task *tasklog.Task) string {
+	duration, known := task.Elapsed(p.Now())
+	if !known {
+		return ""
+	}
+	return textfmt.Duration(duration)
 }
 
-// styledState returns a status or a state in its colour.
-func styledState[S ~string](p *Printer, state S) string {
-	return p.Styled(looks[string(state)].style, string(state))
+// cleanTitle returns a task's title or, if it has none, its command.
+func cleanTitle(task *tasklog.Task) string { return textfmt.Clean(cmp.Or(task.Title, task.Command)) }
+
+// hiddenReason says why a task is not listed by default, or returns "" if it is listed.
+func hiddenReason(task *tasklog.Task) string {
+	switch {
+	case task.SameAs != "":
+		return "copy"
+	case task.Ambient:
+		return "ambient"
+	case !task.Background:
+		return "foreground"
+	}
+	return ""
 }
 
-func sign[S ~string](p *Printer, state S) string {
-	l := looks[string(state)]
-	return p.paint(l.style, l.sign)
+// currentActivity names the running agents of a workflow. If there are none, it returns the task's activity.
+func currentActivity(task *tasklog.Task) string {
+	const maxLabels = 5
+	var labels []string
+	if task.Workflow != nil {
+		for _, agent := range task.Workflow.Agents {
+			if agent.State == tasklog.AgentRunning {
+				labels = append(labels, agent.Label)
+			}
+		}
+	}
+	if more := len(labels) - maxLabels; more > 0 {
+		labels = append(labels[:maxLabels], fmt.Sprintf("and %d more", more))
+	}
+	return cmp.Or(strings.Join(labels, ", "), task.Activity)
 }

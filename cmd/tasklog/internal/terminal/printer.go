@@ -1,5 +1,3 @@
-// Package terminal writes views for people: aligned, coloured and fitted on a terminal, and plain
-// in a pipe. Text from agents is cleaned on the way, so none of it can act as a control sequence.
 package terminal
 
 import (
@@ -15,46 +13,53 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-const resetStyle, eraseLine, eraseBelow = "\x1b[m", "\x1b[2K", "\x1b[J"
+// display measures and cuts text by the cells that it takes on a terminal, where styles take none.
+var display = displaywidth.Options{ControlSequences: true}
 
-// cells measures styled text in a terminal's cells.
-var cells = displaywidth.Options{ControlSequences: true}
-
-// Printer writes to one stream. It keeps the first error, so callers need check only [Printer.Err].
+// Printer writes to one stream. After a write has failed it writes nothing more, so callers need check only
+// [Printer.Err]. It is not safe for concurrent use.
 type Printer struct {
-	out io.Writer
 	// Interactive is true for a terminal that can redraw.
 	Interactive bool
-	// Width and Height are those of the terminal, or 0.
+	// Width and Height are the size of the terminal, or 0 if the stream is not one.
 	Width, Height int
-	// Now is the clock that elapsed times go by.
+	// Now is the clock against which elapsed times are measured.
 	Now func() time.Time
 
+	out   io.Writer
 	color bool
-	err   error
+	// err is the error of the first write that failed.
+	err error
 }
 
-// New returns a printer that suits out.
+// New returns a printer for out. It uses colours only on a terminal, and honours TERM=dumb and NO_COLOR.
 func New(out io.Writer) *Printer {
 	p := &Printer{out: out, Now: time.Now}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if IsTerminal(out) {
 		p.Interactive = os.Getenv("TERM") != "dumb"
 		p.color = p.Interactive && os.Getenv("NO_COLOR") == ""
-		p.measure()
+		p.updateSize()
 	}
 	return p
 }
 
-func (p *Printer) measure() {
+// IsTerminal reports whether a reader or a writer is a terminal.
+func IsTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// updateSize reads the current size of the terminal.
+func (p *Printer) updateSize() {
 	if file, ok := p.out.(*os.File); ok {
-		p.Width, p.Height, _ = term.GetSize(int(file.Fd())) // 0 if it is no terminal
+		p.Width, p.Height, _ = term.GetSize(int(file.Fd())) // both are 0 after an error
 	}
 }
 
-// Err returns the first error of a write.
+// Err returns the error of the first write that failed, or nil.
 func (p *Printer) Err() error { return p.err }
 
-// Write writes bytes as they are.
+// Write writes bytes as they are, without escaping.
 func (p *Printer) Write(data []byte) (n int, err error) {
 	if p.err == nil {
 		n, p.err = p.out.Write(data)
@@ -62,9 +67,10 @@ func (p *Printer) Write(data []byte) (n int, err error) {
 	return n, p.err
 }
 
-func (p *Printer) write(text string) { _, _ = p.Write([]byte(text)) } // see Err
+// write writes text as it is, and leaves any error to [Printer.Err].
+func (p *Printer) write(text string) { _, _ = p.Write([]byte(text)) }
 
-// Printf writes a message and a line end. Line breaks in it are kept, and other controls are not.
+// Printf writes a message and a line end. It keeps the line breaks in the message, and escapes other controls.
 func (p *Printer) Printf(format string, args ...any) {
 	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
 	for i, line := range lines {
@@ -73,38 +79,17 @@ func (p *Printer) Printf(format string, args ...any) {
 	p.write(strings.Join(lines, "\n") + "\n")
 }
 
-// line writes text that is already clean, cut to the width.
-func (p *Printer) line(text string) {
-	if text = strings.TrimRight(text, " "); p.Width > 0 {
-		text = cells.TruncateString(text, p.Width, "…")
-	}
-	p.write(text + "\n")
-}
+// Note writes one faint line, cut to the width.
+func (p *Printer) Note(text string) { p.line(p.Styled(Faint, text)) }
 
 // Blank writes an empty line.
 func (p *Printer) Blank() { p.write("\n") }
 
-// Style is how text looks where there is colour.
-type Style string
-
-// The styles, as SGR parameters. They are among the 16 colours that follow the user's theme.
-const (
-	Plain  Style = ""
-	Bold   Style = "1"
-	Faint  Style = "2"
-	Red    Style = "31"
-	Green  Style = "32"
-	Yellow Style = "33"
-	Cyan   Style = "36"
-)
-
-// paint styles text that is already clean.
-func (p *Printer) paint(style Style, text string) string {
-	if !p.color || style == Plain || text == "" {
-		return text
+// line writes clean text as one line, cut to the width.
+func (p *Printer) line(text string) {
+	text = strings.TrimRight(text, " ")
+	if p.Width > 0 {
+		text = display.TruncateString(text, p.Width, "…")
 	}
-	return "\x1b[" + string(style) + "m" + text + resetStyle
+	p.write(text + "\n")
 }
-
-// Styled cleans text and styles it.
-func (p *Printer) Styled(style Style, text string) string { return p.paint(style, textfmt.Clean(text)) }

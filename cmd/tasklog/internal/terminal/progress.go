@@ -35,7 +35,7 @@ func (p *Printer) ShowProgress(label string, unit Unit) *ProgressBar {
 	return bar
 }
 
-// Set updates the figures. A total of 0 is one that is unknown.
+// Set updates the figures. A total of 0 means that the total is unknown.
 func (b *ProgressBar) Set(done, total uint64) {
 	b.done.Store(done)
 	b.total.Store(total)
@@ -49,15 +49,16 @@ func (b *ProgressBar) Close() {
 }
 
 func (b *ProgressBar) draw(p *Printer) {
-	const length = 24
-	done, total := b.done.Load(), b.total.Load()
-	switch {
-	case done == 0 && total == 0:
-	case total == 0:
-		p.line(b.label + gutter + p.paint(Faint, b.unit(done)))
-	default:
-		full := int(length * min(done, total) / total)
-		bar := p.paint(Cyan, strings.Repeat("━", full)) + p.paint(Faint, strings.Repeat("─", length-full))
-		p.line(b.label + gutter + bar + gutter + p.paint(Faint, b.unit(done)+" of "+b.unit(total)))
+	const barWidth = 24
+	done := b.done.Load()
+	total := b.total.Load()
+	if total == 0 {
+		if done > 0 {
+			p.line(b.label + gutter + p.paint(Faint, b.unit(done)))
+		}
+		return
 	}
+	filled := int(barWidth * min(done, total) / total)
+	bar := p.paint(Cyan, strings.Repeat("━", filled)) + p.paint(Faint, strings.Repeat("─", barWidth-filled))
+	p.line(b.label + gutter + bar + gutter + p.paint(Faint, b.unit(done)+" of "+b.unit(total)))
 }

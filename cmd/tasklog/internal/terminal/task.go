@@ -3,123 +3,128 @@ package terminal
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// Task writes all that is known of a task.
-func (p *Printer) Task(t *tasklog.Task, detail Detail) {
-	p.headline(t)
-	status := textfmt.Outcome(t.Status, t.EndCause)
-	if t.NativeStatus != "" && t.NativeStatus != string(t.Status) {
-		status += fmt.Sprintf(", in its words %q", t.NativeStatus)
-	}
-	activity := Field{Name: "Activity", Value: t.Activity}
-	if t.Kind == tasklog.KindWorkflow {
-		activity = Field{Name: "Current agent", Value: currentAgents(t)}
-	}
-	if t.Finished {
-		activity.Value = ""
-	}
-	exit := ""
-	if t.ExitCode != nil {
-		exit = strconv.Itoa(*t.ExitCode)
-	}
+// Task writes all that is known of a task: its fields, its earlier lives and, for a workflow, its tree.
+func (p *Printer) Task(task *tasklog.Task, detail Detail) {
+	p.headline(task)
 	p.Fields(
-		Field{Name: "Task", Value: fmt.Sprintf("%s (id %s)", t.TaskID, t.ID)},
-		Field{Name: "Also known as", Value: strings.Join(t.Aliases, ", ")},
-		Field{Name: "Copy of", Value: t.SameAs},
-		Field{Name: "Type", Value: typeOf(t)},
-		Field{Name: "Status", Value: status, Style: looks[string(t.Status)].style},
-		Field{Name: "Exit code", Value: exit},
-		activity,
-		Field{Name: "Command", Value: t.Command},
-		Field{Name: "Model", Value: t.Model},
-		Field{Name: "Elapsed", Value: p.elapsed(t)},
-		Field{Name: "Tokens", Value: number(t.Usage.Tokens)},
-		Field{Name: "Tool uses", Value: number(t.Usage.ToolUses)},
-		Field{Name: "Started", Value: textfmt.Timestamp(t.StartedAt)},
-		Field{Name: "Moved", Value: moved(t)},
-		Field{Name: "Stop asked", Value: textfmt.Timestamp(t.StopRequestedAt)},
-		Field{Name: "Ended", Value: textfmt.Timestamp(t.EndedAt)},
-		Field{Name: "Notice", Value: noticeDelivery(t)},
-		Field{Name: "Summary", Value: t.Summary},
-		Field{Name: "Error", Value: t.Error, Style: Red},
-		Field{Name: "Output file", Value: t.OutputFile},
-		Field{Name: "Details", Value: textfmt.Labels(t.Details)},
-		Field{Name: "Parent", Value: t.Parent},
-		Field{Name: "Session", Value: t.Session},
-		Field{Name: "Run", Value: t.Run},
+		Field{Name: "Task", Value: fmt.Sprintf("%s (id %s)", task.TaskID, task.ID)},
+		Field{Name: "Also known as", Value: strings.Join(task.Aliases, ", ")},
+		Field{Name: "Copy of", Value: task.SameAs},
+		Field{Name: "Type", Value: describeType(task)},
+		Field{Name: "Status", Value: describeStatus(task), Style: stateStyle(task.Status)},
+		Field{Name: "Exit code", Value: formatExitCode(task.ExitCode)},
+		activityField(task),
+		Field{Name: "Command", Value: task.Command},
+		Field{Name: "Model", Value: task.Model},
+		Field{Name: "Elapsed", Value: p.elapsed(task)},
+		Field{Name: "Tokens", Value: formatNumber(task.Usage.Tokens)},
+		Field{Name: "Tool uses", Value: formatNumber(task.Usage.ToolUses)},
+		Field{Name: "Started", Value: textfmt.Timestamp(task.StartedAt)},
+		Field{Name: "Moved", Value: describeMove(task)},
+		Field{Name: "Stop asked", Value: textfmt.Timestamp(task.StopRequestedAt)},
+		Field{Name: "Ended", Value: textfmt.Timestamp(task.EndedAt)},
+		Field{Name: "Notice", Value: describeNotice(task)},
+		Field{Name: "Summary", Value: task.Summary},
+		Field{Name: "Error", Value: task.Error, Style: Red},
+		Field{Name: "Output file", Value: task.OutputFile},
+		Field{Name: "Details", Value: textfmt.Labels(task.Details)},
+		Field{Name: "Parent", Value: task.Parent},
+		Field{Name: "Session", Value: task.Session},
+		Field{Name: "Run", Value: task.Run},
 	)
-	if len(t.EarlierLives) > 0 {
+	if len(task.EarlierLives) > 0 {
 		p.Blank()
-		p.earlierLives(t)
+		p.earlierLives(task)
 	}
-	if w := t.Workflow; w != nil && len(w.Phases)+len(w.Agents) > 0 {
+	if HasTree(task) {
 		p.Blank()
-		p.Tree(t, detail)
+		p.Tree(task, detail)
 	}
 }
 
-func (p *Printer) headline(t *tasklog.Task) {
-	p.line(sign(p, t.Status) + " " + p.Styled(Bold, cmp.Or(t.Title, t.Command, t.TaskID)))
+// headline writes a task's icon and title, and an empty line.
+func (p *Printer) headline(task *tasklog.Task) {
+	title := cmp.Or(task.Title, task.Command, task.TaskID)
+	p.line(stateIcon(p, task.Status) + " " + p.Styled(Bold, title))
 	p.Blank()
 }
 
-func typeOf(t *tasklog.Task) string {
-	kind := string(t.Kind)
-	if t.NativeType != "" && t.NativeType != kind {
-		kind += " (" + t.NativeType + ")"
+func describeType(task *tasklog.Task) string {
+	kind := string(task.Kind)
+	if task.NativeType != "" && task.NativeType != kind {
+		kind += " (" + task.NativeType + ")"
 	}
-	return fmt.Sprintf("%s, %s, from %s", kind, cmp.Or(hiddenAs(t), "background"), t.Source)
+	return fmt.Sprintf("%s, %s, from %s", kind, cmp.Or(hiddenReason(task), "background"), task.Source)
 }
 
-// moved says when a task went to the background, if it did not start there.
-func moved(t *tasklog.Task) string {
-	if after := t.BackgroundedAt.Sub(t.StartedAt); !t.StartedAt.IsZero() && after > 0 {
-		return "to the background after " + textfmt.Duration(after)
+// describeStatus returns a task's outcome, and the agent's own word for it if that differs.
+func describeStatus(task *tasklog.Task) string {
+	status := textfmt.Outcome(task.Status, task.EndCause)
+	if task.NativeStatus != "" && task.NativeStatus != string(task.Status) {
+		status += fmt.Sprintf(", in its words %q", task.NativeStatus)
 	}
-	return ""
+	return status
 }
 
-func noticeDelivery(t *tasklog.Task) string {
+// activityField says what a live task is doing. It is empty for one that has finished.
+func activityField(task *tasklog.Task) Field {
 	switch {
-	case t.NoticeDelivered == nil:
+	case task.Finished:
+		return Field{}
+	case task.Kind == tasklog.KindWorkflow:
+		return Field{Name: "Current agent", Value: currentActivity(task)}
+	}
+	return Field{Name: "Activity", Value: task.Activity}
+}
+
+// describeMove says when a task went to the background, or returns "" if it started there or never went.
+func describeMove(task *tasklog.Task) string {
+	inForeground := task.BackgroundedAt.Sub(task.StartedAt)
+	if task.StartedAt.IsZero() || inForeground <= 0 {
 		return ""
-	case *t.NoticeDelivered:
+	}
+	return "to the background after " + textfmt.Duration(inForeground)
+}
+
+// describeNotice says whether the model learned of a task's end, or returns "" if that is unknown.
+func describeNotice(task *tasklog.Task) string {
+	switch {
+	case task.NoticeDelivered == nil:
+		return ""
+	case *task.NoticeDelivered:
 		return "delivered to the model"
 	}
 	return "not delivered to the model"
 }
 
-func currentAgents(t *tasklog.Task) string {
-	var labels []string
-	if t.Workflow != nil {
-		for _, agent := range t.Workflow.Agents {
-			if agent.State == tasklog.AgentRunning {
-				labels = append(labels, agent.Label)
-			}
-		}
+// earlierLives writes a table of the lives that a task had before it was resumed.
+func (p *Printer) earlierLives(task *tasklog.Task) {
+	columns := []Column{
+		{},                 // icon and number
+		{},                 // status
+		{Optional: true},   // cause of the end
+		{Optional: true},   // start
+		{AlignRight: true}, // duration
+		{},                 // summary or error
 	}
-	const most = 5
-	if len(labels) > most {
-		labels = append(labels[:most], fmt.Sprintf("and %d more", len(labels)-most))
-	}
-	return cmp.Or(strings.Join(labels, ", "), t.Activity)
-}
-
-func (p *Printer) earlierLives(t *tasklog.Task) {
-	p.line(p.paint(Bold, "Earlier lives") + p.paint(Faint, fmt.Sprintf("  this is life %d", t.Life)))
-	rows := make([][]string, len(t.EarlierLives))
-	for i, l := range t.EarlierLives {
-		lasted := p.elapsed(&tasklog.Task{Finished: true, StartedAt: l.StartedAt, EndedAt: l.EndedAt, Usage: l.Usage})
+	rows := make([][]string, len(task.EarlierLives))
+	for i, life := range task.EarlierLives {
+		asTask := tasklog.Task{Finished: true, StartedAt: life.StartedAt, EndedAt: life.EndedAt, Usage: life.Usage}
 		rows[i] = []string{
-			fmt.Sprintf("  %s %d", sign(p, l.Status), i+1), styledState(p, l.Status), p.Styled(Faint, string(l.EndCause)),
-			p.Styled(Faint, p.shortTime(l.StartedAt)), lasted, textfmt.Clean(cmp.Or(l.Summary, l.Error)),
+			fmt.Sprintf("  %s %d", stateIcon(p, life.Status), i+1),
+			styledState(p, life.Status),
+			p.Styled(Faint, string(life.EndCause)),
+			p.Styled(Faint, p.shortTime(life.StartedAt)),
+			p.elapsed(&asTask),
+			textfmt.Clean(cmp.Or(life.Summary, life.Error)),
 		}
 	}
-	p.Table([]Column{{}, {}, {Spare: true}, {Spare: true}, {Right: true}, {}}, rows)
+	p.line(p.paint(Bold, "Earlier lives") + p.paint(Faint, fmt.Sprintf("  this is life %d", task.Life)))
+	p.Table(columns, rows)
 }

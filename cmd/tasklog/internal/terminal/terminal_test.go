@@ -23,8 +23,8 @@ func drawn(width int, draw func(*Printer)) string {
 
 var colours = regexp.MustCompile(`\x1b\[\d*m`)
 
-// filled returns a task with the same text in every field that an agent can fill.
-func filled(text string) tasklog.Task {
+// taskWithText returns a task with the same text in every field that an agent can fill.
+func taskWithText(text string) tasklog.Task {
 	return tasklog.Task{
 		ID: "0123456789abcdef", TaskID: text, Session: text, Kind: tasklog.KindWorkflow, Status: tasklog.StatusRunning,
 		NativeType: text, NativeStatus: text, Title: text, Activity: text, Command: text, Model: text, Summary: text, Error: text,
@@ -41,7 +41,7 @@ func TestAnyTextFitsAndStaysText(t *testing.T) {
 	for _, text := range []string{
 		"\x1b[2J\x1b]0;x\a\r\u009b1m\u202e\x00\xff", strings.Repeat("漢字と🙂 ", 60), strings.Repeat("x", 500), "two\nlines\tand a tab",
 	} {
-		task := filled(text)
+		task := taskWithText(text)
 		for _, width := range []int{20, 40, 80, 200} {
 			out := drawn(width, func(p *Printer) {
 				p.Tasks([]tasklog.Task{task})
@@ -52,7 +52,7 @@ func TestAnyTextFitsAndStaysText(t *testing.T) {
 			})
 			for line := range strings.SplitSeq(out, "\n") {
 				plain := colours.ReplaceAllString(line, "")
-				if strings.ContainsFunc(plain, textfmt.IsControl) || cells.String(plain) > width {
+				if strings.ContainsFunc(plain, textfmt.IsControl) || display.String(plain) > width {
 					t.Errorf("at width %d: %q", width, line)
 				}
 				if codes := colours.FindAllString(line, -1); codes != nil && codes[len(codes)-1] != resetStyle {

@@ -45,81 +45,122 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-func (c *junitCounts) count(test *junitCase) {
+func (c *junitCounts) count(testCase *junitCase) {
 	c.Tests++
-	if test.Failure != nil {
+	if testCase.Failure != nil {
 		c.Failures++
-	} else if test.Skipped != nil {
+	} else if testCase.Skipped != nil {
 		c.Skipped++
 	}
 }
 
-// junitWriter makes a suite of each run, and a case of each finding and of whatever has none.
-type junitWriter struct {
-	junitReport
-	byRun map[string]*junitSuite
-	uses  map[[3]string]int
+// writeJUnit writes a suite for each run. A finding is a failed case or, if it does not fail the check, a
+// skipped one. A completed task is a case that passed, and so is a run's record if it is complete.
+func writeJUnit(report *check.Report, out io.Writer) error {
+	builder := junitBuilder{
+		report:   junitReport{Name: "tasklog check"},
+		suites:   map[string]*junitSuite{},
+		nameUses: map[caseKey]int{},
+	}
+	incompleteRuns := map[string]bool{}
+	for i := range report.Findings {
+		finding := &report.Findings[i]
+		builder.add(finding.Run, findingCase(finding))
+		if finding.Problem == check.Gap || finding.Problem == check.Empty {
+			incompleteRuns[finding.Run] = true
+		}
+	}
+	for _, task := range report.Tasks {
+		if task.Completed() {
+			builder.add(task.Run, taskCase(&task))
+		}
+	}
+	for _, run := range report.Runs {
+		if !incompleteRuns[run.ID] {
+			builder.add(run.ID, recordCase())
+		}
+	}
+
+	text, err := xml.MarshalIndent(builder.report, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, text)
+	return err
 }
 
-// add names a case by its title and not by an id, so that CI can follow it from build to build.
-func (w *junitWriter) add(run string, test junitCase) {
-	suite := w.byRun[run]
+// junitBuilder sorts cases into suites, and keeps the counts.
+type junitBuilder struct {
+	report junitReport
+	// suites holds the suites of report by run id.
+	suites map[string]*junitSuite
+	// nameUses counts the cases that were added under each name.
+	nameUses map[caseKey]int
+}
+
+type caseKey struct{ run, class, name string }
+
+// add appends a case to the suite of a run. It numbers a name that repeats, because some readers of JUnit
+// keep only one case of each name.
+func (b *junitBuilder) add(run string, testCase junitCase) {
+	key := caseKey{run: run, class: testCase.Classname, name: testCase.Name}
+	b.nameUses[key]++
+	if uses := b.nameUses[key]; uses > 1 {
+		testCase.Name += fmt.Sprintf(" (%d)", uses)
+	}
+	suite := b.suiteFor(run)
+	suite.Cases = append(suite.Cases, testCase)
+	suite.count(&testCase)
+	b.report.count(&testCase)
+}
+
+// suiteFor returns the suite of a run, and adds one if the run has none yet.
+func (b *junitBuilder) suiteFor(run string) *junitSuite {
+	suite := b.suites[run]
 	if suite == nil {
 		suite = &junitSuite{Name: strings.TrimSpace("run " + textfmt.Clean(run))}
-		w.byRun[run] = suite
-		w.Suites = append(w.Suites, suite)
+		b.suites[run] = suite
+		b.report.Suites = append(b.report.Suites, suite)
 	}
-	key := [3]string{run, test.Classname, test.Name}
-	w.uses[key]++
-	if w.uses[key] > 1 { // some readers keep one case of each name
-		test.Name += fmt.Sprintf(" (%d)", w.uses[key])
-	}
-	suite.Cases = append(suite.Cases, test)
-	suite.count(&test)
-	w.count(&test)
+	return suite
 }
 
-func caseOf(task *check.Task) junitCase {
-	if task == nil {
-		return junitCase{Name: "The record is complete", Classname: "tasklog.record"}
+// recordCase returns the case that stands for the completeness of a run's record.
+func recordCase() junitCase {
+	return junitCase{Name: "The record is complete", Classname: "tasklog.record"}
+}
+
+// taskCase names a task's case by its title and not by its id, so that CI can follow it from build to build.
+func taskCase(task *check.Task) junitCase {
+	testCase := junitCase{
+		Name:      shortLine(cmp.Or(task.Title, task.TaskID)),
+		Classname: "tasklog." + string(task.Kind),
 	}
-	test := junitCase{Name: brief(cmp.Or(task.Title, task.TaskID)), Classname: "tasklog." + string(task.Kind)}
 	if task.DurationMS != nil {
-		test.Time = fmt.Sprintf("%.3f", float64(*task.DurationMS)/1000)
+		testCase.Time = fmt.Sprintf("%.3f", float64(*task.DurationMS)/1000)
 	}
-	return test
+	return testCase
 }
 
-func writeJUnit(r *check.Report, out io.Writer) error {
-	w := junitWriter{junitReport{Name: "tasklog check"}, map[string]*junitSuite{}, map[[3]string]int{}}
-	flawed := map[string]bool{}
-	for _, f := range r.Findings {
-		test := caseOf(f.Task)
-		if f.Agent != "" {
-			test.Name, test.Time = brief(titleOf(&f)), ""
-		}
-		message := strings.TrimSuffix(headingOf(&f)+": "+brief(f.Detail), ": ")
-		if f.Fails {
-			test.Failure = &junitMessage{message, string(f.Problem), nameOf(&f) + " " + textfmt.Clean(f.Detail)}
-		} else {
-			test.Skipped = &junitMessage{Message: message}
-		}
-		flawed[f.Run] = flawed[f.Run] || f.Problem == check.Gap || f.Problem == check.Empty
-		w.add(f.Run, test)
+// findingCase returns the failed or skipped case of a finding.
+func findingCase(finding *check.Finding) junitCase {
+	testCase := recordCase()
+	if finding.Task != nil {
+		testCase = taskCase(finding.Task)
 	}
-	for _, task := range r.Tasks {
-		if task.Completed() {
-			w.add(task.Run, caseOf(&task))
+	if finding.Agent != "" {
+		testCase.Name = shortLine(subjectTitle(finding))
+		testCase.Time = "" // the duration is the workflow's, and not this agent's
+	}
+	message := strings.TrimSuffix(problemLabel(finding)+": "+shortLine(finding.Detail), ": ")
+	if finding.Fails {
+		testCase.Failure = &junitMessage{
+			Message: message,
+			Type:    string(finding.Problem),
+			Text:    subjectName(finding) + " " + textfmt.Clean(finding.Detail),
 		}
+	} else {
+		testCase.Skipped = &junitMessage{Message: message}
 	}
-	for _, run := range r.Runs {
-		if !flawed[run.ID] {
-			w.add(run.ID, caseOf(nil))
-		}
-	}
-	text, err := xml.MarshalIndent(w.junitReport, "", "  ")
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s%s\n", xml.Header, text)
-	}
-	return err
+	return testCase
 }

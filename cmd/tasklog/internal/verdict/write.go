@@ -1,14 +1,14 @@
-// Package verdict writes the report of a check: for a terminal, or as JSON, Markdown or JUnit XML.
+// Package verdict writes the report of a check: as text for a terminal, or as JSON, Markdown or JUnit XML.
+//
+// Titles and details come from agents and are untrusted. Every format escapes them, so that they cannot act
+// as control sequences, markup or links. The wording that the formats share is in wording.go.
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 
-	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
-	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // Format is a way to write a report.
@@ -25,142 +25,52 @@ const (
 // Formats returns every format.
 func Formats() []Format { return []Format{Text, JSON, Markdown, JUnit} }
 
-// Write writes the report. In every format, what an agent said stays text.
-func Write(r *check.Report, p *terminal.Printer, format Format) error {
+// Write writes the report in a format. The empty format means [Text].
+func Write(report *check.Report, out *terminal.Printer, format Format) error {
 	switch format {
 	case JSON:
-		return terminal.JSON(p, r)
+		return terminal.JSON(out, report)
 	case JUnit:
-		return writeJUnit(r, p)
+		return writeJUnit(report, out)
 	case Markdown:
-		writeMarkdown(r, p)
+		writeMarkdown(report, out)
 	default:
-		writeText(r, p)
+		writeText(report, out)
 	}
-	return p.Err()
+	return out.Err()
 }
 
-func headline(r *check.Report) string {
-	if r.Passed {
-		return "Check passed"
-	}
-	return "Check failed"
-}
-
-// summarize is as "1 problem in run 3f2a9c01de, with 3 tasks: 2 completed, 1 failed."
-// Text that is not tasklog's own goes through quote.
-func summarize(r *check.Report, quote func(string) string) string {
-	failing := 0
-	for _, f := range r.Findings {
-		if f.Fails {
-			failing++
-		}
-	}
-	text, where := "no problems", textfmt.Count(len(r.Runs), "run")
-	if failing > 0 {
-		text = textfmt.Count(failing, "problem")
-	} else if len(r.Findings) > 0 {
-		text = "no problems that count"
-	}
-	if len(r.Runs) == 1 {
-		where = "run " + quote(textfmt.Short(r.Runs[0].ID))
-		if r.Runs[0].Input != "" {
-			where += " (" + quote(r.Runs[0].Input) + ")"
-		}
-	}
-	if len(r.Tasks) == 0 {
-		return fmt.Sprintf("%s in %s, with no background tasks.", text, where)
-	}
-	counts := map[tasklog.Status]int{}
-	for _, t := range r.Tasks {
-		counts[t.Status]++
-	}
-	return fmt.Sprintf("%s in %s, with %s: %s.", text, where, textfmt.Count(len(r.Tasks), "task"), textfmt.ByStatus(counts))
-}
-
-// notesOn says what the verdict does not cover.
-func notesOn(r *check.Report, quote func(string) string) (notes []string) {
-	open := 0
-	for _, run := range r.Runs {
-		switch name := quote(textfmt.Short(run.ID)); {
-		case run.Status == tasklog.RunOpen:
-			open++
-		case run.Signal != "":
-			notes = append(notes, fmt.Sprintf("The process of run %s was ended by %s.", name, quote(run.Signal)))
-		case run.ExitCode != nil && *run.ExitCode != 0:
-			notes = append(notes, fmt.Sprintf("The process of run %s exited with %d.", name, *run.ExitCode))
-		}
-	}
-	if open > 0 {
-		notes = append(notes, "The verdict may change, with "+textfmt.Count(open, "run")+" still open; --wait waits for the end.")
-	}
-	if r.Hidden > 0 {
-		notes = append(notes, "Not judged without --all: "+textfmt.Count(r.Hidden, "foreground or ambient task")+".")
-	}
-	for _, text := range r.UnusedAllowances() {
-		notes = append(notes, "No task fits the allowance "+quote(text)+".")
-	}
-	return notes
-}
-
-// nameOf is what `tasklog show` or `tasklog replay` takes for the finding's subject.
-func nameOf(f *check.Finding) string {
-	if f.Task == nil {
-		return textfmt.Short(f.Run)
-	}
-	return textfmt.Names([]tasklog.Task{{ID: f.Task.ID, TaskID: f.Task.TaskID}})[0]
-}
-
-func titleOf(f *check.Finding) string {
-	switch {
-	case f.Task == nil:
-		return ""
-	case f.Agent != "":
-		return fmt.Sprintf("%s: agent %s", cmp.Or(f.Task.Title, "workflow"), f.Agent)
-	}
-	return f.Task.Title
-}
-
-// headingOf is the problem, and why it does not fail the check if it does not.
-func headingOf(f *check.Finding) string {
-	switch {
-	case f.Fails:
-		return string(f.Problem)
-	case f.AllowedBy != "":
-		return string(f.Problem) + " (allowed)"
-	}
-	return string(f.Problem) + " (not counted)"
-}
-
-// brief returns text as one clean line, of a length that suits a table.
-func brief(text string) string {
-	const most = 300
-	text = textfmt.Clean(text)
-	if cut := fmt.Sprintf("%.*s", most, text); cut != text {
-		return cut + "…"
-	}
-	return text
-}
-
-func writeText(r *check.Report, p *terminal.Printer) {
-	rows := make([][]string, len(r.Findings))
-	for i, f := range r.Findings {
-		sign, style := "✗ ", terminal.Red
-		if !f.Fails {
-			sign, style = "– ", terminal.Faint
-		}
-		rows[i] = []string{p.Styled(style, sign+headingOf(&f)), nameOf(&f), brief(titleOf(&f)), p.Styled(terminal.Faint, brief(f.Detail))}
+// writeText writes a table of the findings, and then the summary and the notes.
+func writeText(report *check.Report, out *terminal.Printer) {
+	rows := make([][]string, len(report.Findings))
+	for i := range report.Findings {
+		rows[i] = textRow(&report.Findings[i], out)
 	}
 	if len(rows) > 0 {
-		p.Table(make([]terminal.Column, len(rows[0])), rows)
-		p.Blank()
+		untitled := make([]terminal.Column, len(rows[0]))
+		out.Table(untitled, rows)
+		out.Blank()
 	}
 	style := terminal.Red
-	if r.Passed {
+	if report.Passed {
 		style = terminal.Green
 	}
-	fmt.Fprintf(p, "%s: %s\n", p.Styled(style, headline(r)), summarize(r, brief))
-	for _, note := range notesOn(r, brief) {
-		p.Printf("%s", note)
+	// The printer's own Printf would escape the colour.
+	fmt.Fprintf(out, "%s: %s\n", out.Styled(style, headline(report)), summarize(report, shortLine))
+	for _, note := range notes(report, shortLine) {
+		out.Printf("%s", note)
+	}
+}
+
+func textRow(finding *check.Finding, out *terminal.Printer) []string {
+	problem := out.Styled(terminal.Faint, "– "+problemLabel(finding))
+	if finding.Fails {
+		problem = out.Styled(terminal.Red, "✗ "+problemLabel(finding))
+	}
+	return []string{
+		problem,
+		subjectName(finding),
+		shortLine(subjectTitle(finding)),
+		out.Styled(terminal.Faint, shortLine(finding.Detail)),
 	}
 }

@@ -14,11 +14,12 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 )
 
+// written returns the report on the frames of an agenttest script.
 func written(t *testing.T, script string, format Format) string {
 	var text bytes.Buffer
 	var local check.LocalFold
-	for _, e := range logtest.Events(t, agenttest.Frames("s", script), ingest.Options{}) {
-		local.Apply(e)
+	for _, event := range logtest.Events(t, agenttest.Frames("s", script), ingest.Options{}) {
+		local.Apply(event)
 	}
 	if err := Write(check.Evaluate(check.Policy{}, local.Runs), terminal.New(&text), format); err != nil {
 		t.Fatal(err)
