@@ -12,90 +12,114 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
-	"github.com/tasklog-dev/tasklog/ingest"
-
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// app is what commands share: their streams, and their way to the log.
+// app holds what all commands share: the standard streams, and the connection to the log.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	// out is for data and messages for everything else.
-	out, messages *terminal.Printer
-
-	link connect.Conn
-	// parsed is true once the command line has been found valid.
-	parsed bool
-	// abort ends the command's context with a cause.
-	abort  context.CancelCauseFunc
+	// out writes data to stdout.
+	out *terminal.Printer
+	// messages writes everything else to stderr.
+	messages *terminal.Printer
+	// warnMu keeps warnings from different goroutines apart.
 	warnMu sync.Mutex
+
+	// conn has its settings after configure, and is open after connect.
+	conn connect.Conn
+	// commandLineValid is true once the flags and arguments have been accepted. Until then, every error is
+	// a usage error.
+	commandLineValid bool
+	// abort cancels the command's context. Its cause becomes the command's error.
+	abort context.CancelCauseFunc
 }
 
-// warn writes a message. It is safe for concurrent use.
-func (a *app) warn(format string, args ...any) {
-	a.warnMu.Lock()
-	defer a.warnMu.Unlock()
-	a.messages.Printf("tasklog: "+format, args...)
-}
-
-// configure reads the environment.
+// configure reads the settings of the connection from the environment.
 func (a *app) configure() (err error) {
-	a.link.Settings, err = connect.FromEnvironment()
+	a.conn.Settings, err = connect.FromEnvironment()
 	return err
 }
 
-// connect opens the link, and delivers what earlier recorders had to leave in spools.
-// A permission that the server denies ends the command.
+// connect opens the connection, and delivers the frames that earlier recorders had to leave in spools.
+// From then on, a permission that the server denies aborts the command.
 func (a *app) connect(ctx context.Context) (*api.Client, error) {
 	if err := a.configure(); err != nil {
 		return nil, err
 	}
-	a.link.OnDenied(a.abort)
-	if err := a.link.Open(ctx); err != nil {
+	a.conn.OnDenied(a.abort)
+	if err := a.conn.Open(ctx); err != nil {
 		return nil, err
 	}
-	// A reader's credentials cannot deliver a spool, which is no reason not to read.
-	draining, stop := a.link.UntilDenied(ctx)
+	a.drainSpools(ctx)
+	return api.New(a.conn.JS), nil
+}
+
+// drainSpools delivers what waits in spools. A failure is only a warning, because a reader's credentials
+// cannot deliver a spool, and that is no reason not to read.
+func (a *app) drainSpools(ctx context.Context) {
+	ctx, stop := a.conn.UntilDenied(ctx)
 	defer stop()
-	if _, err := a.recorder(ingest.Config{JetStream: a.link.JS}).Drain(draining); err != nil && !errors.Is(context.Cause(draining), context.Canceled) {
+	_, err := a.recorder(ingest.Config{JetStream: a.conn.JS}).Drain(ctx)
+	cancelled := errors.Is(context.Cause(ctx), context.Canceled)
+	if err != nil && !cancelled {
 		a.warn("%v", err)
 	}
-	return api.New(a.link.JS), nil
 }
 
-// connectToLog is for commands that read the log itself, and need no views.
+// connectToLog connects for a command that reads the log itself, and needs no views.
 func (a *app) connectToLog(ctx context.Context) (eventlog.Log, error) {
 	client, err := a.connect(ctx)
-	if err == nil && a.link.Private() {
-		// A new daemon has made its log by the time that it answers. If it never does, the log may be there all the same.
+	if err == nil && a.conn.Private() {
+		// A new daemon has created its log by the time that it answers a query. The error is ignored,
+		// because the log may exist even if the daemon never answers.
 		_, _ = client.Runs(ctx, tasklog.RunFilter{}, api.ListOptions{Limit: 1})
 	}
-	return eventlog.Open(a.link.JS), err
+	return eventlog.Open(a.conn.JS), err
 }
 
-// untilInterrupted returns a context that ends on the first interrupt. A second one ends the process.
+// untilInterrupted returns a context that ends on the first SIGINT or SIGTERM. A second one ends the process.
 func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
 
-// noteBehind says so if a read could not wait for the views to catch up.
-func (a *app) noteBehind(behind uint64) {
-	if behind > 0 {
-		a.warn("the views are %s behind the log; see `tasklog status`", textfmt.Count(behind, "event"))
+// warn writes a warning or an error to stderr. It is safe for concurrent use.
+func (a *app) warn(format string, args ...any) {
+	a.warnMu.Lock()
+	defer a.warnMu.Unlock()
+	a.messages.Printf("tasklog: "+format, args...)
+}
+
+// warnIfBehind warns if a read was answered while the views were some events behind the log.
+func (a *app) warnIfBehind(events uint64) {
+	if events > 0 {
+		a.warn("the views are %s behind the log; see `tasklog status`", textfmt.Count(events, "event"))
 	}
 }
 
-// noteLeftOut says how many of a list were cut off by its limit, and how many are hidden.
-func (a *app) noteLeftOut(cut, hidden int, noun string) {
-	if cut > 0 {
-		a.messages.Printf("%s cut off; --limit 0 shows all.", textfmt.Count(cut, "more "+noun))
+// noteCutOff says how many items --limit has cut off a list, if any.
+func (a *app) noteCutOff(count int, noun string) {
+	if count > 0 {
+		a.messages.Printf("%s cut off; --limit 0 shows all.", textfmt.Count(count, "more "+noun))
 	}
-	if hidden > 0 {
-		a.messages.Printf("%s hidden (foreground, ambient or a copy); --all shows them.", textfmt.Count(hidden, noun))
+}
+
+// noteHidden says how many more tasks --all would show, if any.
+func (a *app) noteHidden(count int) {
+	if count > 0 {
+		a.messages.Printf("%s hidden (foreground, ambient or a copy); --all shows them.", textfmt.Count(count, "task"))
 	}
+}
+
+// nonNil returns an empty slice in place of nil, so that JSON shows [] and not null.
+func nonNil[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
 }

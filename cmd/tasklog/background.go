@@ -8,21 +8,24 @@ import (
 )
 
 func (a *app) backgroundCommand() *cobra.Command {
-	return a.steerCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "background TASK...",
 		Short: "Move running foreground tasks to the background",
-		Long: "Ask the live owner of each foreground task to move it to the background, as Ctrl+B does in Claude\n" +
-			"Code, so that whoever waits for it can go on. It works for `tasklog exec`, and for `tasklog run` of\n" +
-			"an agent with --input-format stream-json.",
+		Long: "Ask the process that runs each foreground task to move it to the background, as Ctrl+B does in\n" +
+			"Claude Code, so that whoever waits for the task can go on. This works for `tasklog exec`, and for\n" +
+			"`tasklog run` of an agent with --input-format stream-json.",
 		Example: `  tasklog ls --all --status running
   tasklog background b6rbc7doi`,
-	}, steering{
-		ask: (*api.Client).Background, request: "move to the background",
-		done: func(t *tasklog.Task) (string, bool) {
-			if t.Background {
-				return "is in the background", true
+	}
+	return a.controlCommand(cmd, controlRequest{
+		send: (*api.Client).Background,
+		verb: "move to the background",
+		done: func(task *tasklog.Task) bool { return task.Background || task.Finished },
+		describe: func(task *tasklog.Task) string {
+			if task.Background {
+				return "is in the background"
 			}
-			return string(t.Status), t.Finished
+			return string(task.Status)
 		},
 	})
 }

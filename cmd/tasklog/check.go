@@ -23,68 +23,72 @@ type checkOptions struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	var o checkOptions
+	var options checkOptions
 	cmd := &cobra.Command{
 		Use:   "check [RUN]...",
 		Short: "Fail if a run's background work failed or was abandoned",
-		Long: "Judge the latest run, or the runs that are named or chosen, and exit 3 if any has a problem:\n\n" +
+		Long: "Check the latest run, or the runs that you name or choose, and exit 3 if any has one of these problems:\n\n" +
 			"  failed      a background task failed\n" +
-			"  stopped     it was stopped or killed\n" +
-			"  ended       it is over, and no outcome was reported\n" +
-			"  unfinished  it is still live\n" +
+			"  stopped     a task was stopped or killed\n" +
+			"  ended       a task is over, and no outcome was reported\n" +
+			"  unfinished  a task is still live\n" +
 			"  agent       an agent of a workflow failed\n" +
 			"  gap         frames are missing, refused or unreadable, or the recorder was lost\n" +
 			"  empty       no frames were recorded at all\n" +
-			"  orphaned    an earlier process left a task unfinished, and this run only heard of it\n\n" +
-			"This is listed too, and counts only if --fail-on names it:\n\n" +
+			"  orphaned    an earlier process left a task unfinished, and this run only reported that\n\n" +
+			"One more problem is listed, but fails the check only if --fail-on names it:\n\n" +
 			"  retried     a task did not complete, and the same run resumed it",
 		Example: `  tasklog check
   tasklog check 3f2a9c --allow 'stopped,ended:dev server'
   tasklog check --label build=1234 --wait 10m --report junit=tasks.xml
   tasklog check --fail-on failed,agent --format markdown >> "$GITHUB_STEP_SUMMARY"`,
 		ValidArgsFunction: a.completeRuns,
-		RunE:              func(cmd *cobra.Command, names []string) error { return a.check(cmd.Context(), names, o) },
+		RunE:              func(cmd *cobra.Command, names []string) error { return a.check(cmd.Context(), names, options) },
 	}
-	o.addFlags(cmd)
-	addRunChoiceFlags(cmd, &o.filter)
-	cmd.Flags().Var(timeFlag{&o.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago")
-	cmd.Flags().Var(spanFlag{&o.wait}, "wait", "wait this long for open runs to close, and exit 124 if one does not")
-	addJSONFlag(cmd, &o.asJSON)
+	options.addFlags(cmd)
+	addRunChoiceFlags(cmd, &options.filter)
+	cmd.Flags().Var(timeFlag{&options.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago")
+	cmd.Flags().Var(positiveDurationFlag{&options.wait}, "wait", "wait this long for open runs to close, and exit 124 if one does not")
+	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return cmd
 }
 
-func (a *app) check(ctx context.Context, names []string, o checkOptions) error {
-	if len(names) > 0 && filtersRuns(o.filter) {
+func (a *app) check(ctx context.Context, names []string, options checkOptions) error {
+	if len(names) > 0 && hasRunFilter(options.filter) {
 		return exitf(exitUsage, "either name runs, or choose them with --session, --label or --since")
 	}
-	runs, err := a.runsToCheck(ctx, names, o.filter)
+	runs, err := a.runsToCheck(ctx, names, options.filter)
 	if err != nil {
 		return err
 	}
 	if len(runs) == 0 {
 		return errors.New("there is no run to check; `tasklog runs` lists them")
 	}
-	evidence, err := check.Gather(ctx, eventlog.Open(a.link.JS), runs, o.wait)
+	evidence, err := check.Gather(ctx, eventlog.Open(a.conn.JS), runs, options.wait)
 	if err != nil {
 		return err
 	}
-	if o.asJSON {
-		o.format = verdict.JSON
+
+	report := check.Evaluate(options.policy, evidence)
+	if options.asJSON {
+		options.format = verdict.JSON
 	}
-	report := check.Evaluate(o.policy, evidence)
-	switch err := o.write(a.out, report); {
-	case err != nil:
+	if err := options.writeReport(a.out, report); err != nil {
 		return err
-	case o.wait > 0 && slices.ContainsFunc(evidence, (*check.Evidence).Open):
-		return exitf(exitTimedOut, "a run is still open after %v", o.wait)
-	case !report.Passed:
+	}
+	timedOut := options.wait > 0 && slices.ContainsFunc(evidence, (*check.Evidence).Open)
+	if timedOut {
+		return exitf(exitTimedOut, "a run is still open after %v", options.wait)
+	}
+	if !report.Passed {
 		return errCheckFailed
 	}
 	return nil
 }
 
-// runsToCheck returns named runs in the order given, and others oldest first.
+// runsToCheck connects, and returns the named runs in the order given. Without names it returns those that
+// pass the filter, or else the latest, oldest first.
 func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	client, err := a.connect(ctx)
 	if err != nil {
@@ -94,7 +98,7 @@ func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.Ru
 	switch {
 	case len(names) > 0:
 		return namedRuns(ctx, client, names)
-	case filtersRuns(filter):
+	case hasRunFilter(filter):
 		runs, err = filteredRuns(ctx, client, filter)
 	default:
 		runs, err = a.latestRuns(ctx, client)
@@ -103,16 +107,20 @@ func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.Ru
 	return runs, err
 }
 
-// latestRuns returns the latest run or, if that is one of a session's files, all runs of that session.
+// latestRuns returns the latest run. If that was read from one of a session's files on disk, it returns all
+// runs of the session, because one such file says little about how the session went.
 func (a *app) latestRuns(ctx context.Context, client *api.Client) ([]tasklog.Run, error) {
 	runs, err := upToDateRuns(ctx, client, tasklog.RunFilter{}, 1)
 	if err != nil || len(runs) == 0 {
 		return nil, err
 	}
 	latest := runs[0]
-	session, err := check.Read(ctx, eventlog.Open(a.link.JS), latest.Session, []string{latest.ID})
-	if err != nil || !slices.ContainsFunc(session.Runs, (*check.Evidence).Partial) {
-		return runs, err
+	session, err := check.Read(ctx, eventlog.Open(a.conn.JS), latest.Session, []string{latest.ID})
+	if err != nil {
+		return nil, err
 	}
-	return filteredRuns(ctx, client, tasklog.RunFilter{Session: latest.Session})
+	if slices.ContainsFunc(session.Runs, (*check.Evidence).Partial) {
+		return filteredRuns(ctx, client, tasklog.RunFilter{Session: latest.Session})
+	}
+	return runs, nil
 }

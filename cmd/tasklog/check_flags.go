@@ -15,13 +15,15 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
 )
 
-// verdictOptions is what `check` and `run --check` share.
+// verdictOptions holds the flags that `check` and `run --check` share.
 type verdictOptions struct {
 	policy check.Policy
+	// format is that of the printed report. It is empty unless --format was given.
 	format verdict.Format
 	files  []reportFile
 }
 
+// reportFile is a file that --report asks for.
 type reportFile struct {
 	format verdict.Format
 	path   string
@@ -29,22 +31,26 @@ type reportFile struct {
 
 func (o *verdictOptions) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	addChoices(cmd, &o.policy.FailOn, check.Problems(), "fail-on", "fail the check on these problems only")
-	flags.Func("allow", "excuse tasks with these `words` in their title or command; 'stopped,ended:words' excuses only those problems", o.allow)
-	flags.BoolVar(&o.policy.All, "all", false, "judge foreground and ambient tasks too")
-	addChoice(cmd, &o.format, verdict.Formats(), "format", "print the verdict as")
+	addMultiEnumFlag(cmd, &o.policy.FailOn, check.Problems(), "fail-on", "fail the check on these problems only")
+	flags.Func("allow", "allow problems in tasks with these `words` in their title or command; 'stopped,ended:words' allows only those two", o.addAllowance)
+	flags.BoolVar(&o.policy.All, "all", false, "check foreground and ambient tasks too")
+	addEnumFlag(cmd, &o.format, verdict.Formats(), "format", "print the verdict in this format")
 	flags.Func("report", "also write the verdict to a file, given as `format=file`; repeat for several", o.addFile)
 }
 
-// given reports whether any of the flags was used.
-func (o *verdictOptions) given() bool {
-	return o.policy.FailOn != nil || o.policy.Allow != nil || o.policy.All || o.format != "" || o.files != nil
+// anyGiven reports whether any of the flags was used.
+func (o *verdictOptions) anyGiven() bool {
+	hasPolicy := o.policy.FailOn != nil || o.policy.Allow != nil || o.policy.All
+	return hasPolicy || o.format != "" || o.files != nil
 }
 
-func (o *verdictOptions) allow(text string) error {
+func (o *verdictOptions) addAllowance(text string) error {
 	allowance, err := check.ParseAllowance(text)
+	if err != nil {
+		return err
+	}
 	o.policy.Allow = append(o.policy.Allow, allowance)
-	return err
+	return nil
 }
 
 func (o *verdictOptions) addFile(text string) error {
@@ -52,23 +58,26 @@ func (o *verdictOptions) addFile(text string) error {
 	if path == "" {
 		return errors.New("give a format and a file, as in junit=tasks.xml")
 	}
-	file := reportFile{path: path}
-	err := choiceFlag[verdict.Format]{&file.format, verdict.Formats()}.Set(word)
-	o.files = append(o.files, file)
-	return err
+	format, err := parseEnum(word, verdict.Formats())
+	if err != nil {
+		return err
+	}
+	o.files = append(o.files, reportFile{format: format, path: path})
+	return nil
 }
 
-// write writes the report everywhere that it can.
-func (o *verdictOptions) write(p *terminal.Printer, report *check.Report) error {
-	err := verdict.Write(report, p, o.format)
+// writeReport prints the report, and writes it to each file. One failure does not stop the other writes.
+func (o *verdictOptions) writeReport(out *terminal.Printer, report *check.Report) error {
+	failures := verdict.Write(report, out, o.format)
 	for _, file := range o.files {
-		if failure := file.write(report); failure != nil {
-			err = errors.Join(err, fmt.Errorf("write the %s report: %w", file.format, failure))
+		if err := file.write(report); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("write the %s report: %w", file.format, err))
 		}
 	}
-	return err
+	return failures
 }
 
+// write creates or replaces the file, and creates its folder if need be.
 func (f reportFile) write(report *check.Report) error {
 	var text bytes.Buffer
 	if err := verdict.Write(report, terminal.New(&text), f.format); err != nil {

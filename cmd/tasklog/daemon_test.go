@@ -31,7 +31,7 @@ func TestCommandsStartedTogetherGetOneDaemon(t *testing.T) {
 		pids := make([]int, 40)
 		var commands sync.WaitGroup
 		for i := range pids {
-			commands.Go(func() { pids[i] = printed[status](a, "status").PID })
+			commands.Go(func() { pids[i] = printed[statusReport](a, "status").PID })
 		}
 		commands.Wait()
 		for _, pid := range pids {
@@ -59,11 +59,14 @@ func TestTheDaemonIsPrivateAndKeepsItsAddress(t *testing.T) {
 		t.Errorf("others can enter the home: %v, %v", info.Mode(), err)
 	}
 	_, server, _ := strings.Cut(url, "@")
-	if _, err := nats.Connect(server); !errors.Is(err, nats.ErrAuthorization) || server != fmt.Sprint("127.0.0.1:", address.NATSPort) {
+	if want := fmt.Sprint("127.0.0.1:", address.NATSPort); server != want {
+		t.Fatalf("the daemon is at %s, want %s", server, want)
+	}
+	if _, err := nats.Connect(server); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("connecting to %s without the token: %v", server, err)
 	}
 
-	// A stock client hears frames and failures, also from the next daemon.
+	// A plain NATS client receives frames and failures, even after the daemon has restarted.
 	nc, err := nats.Connect(url, nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond))
 	if err != nil {
 		t.Fatal(err)
@@ -78,15 +81,27 @@ func TestTheDaemonIsPrivateAndKeepsItsAddress(t *testing.T) {
 	logtest.Until(t, "the client is back", func() bool { return nc.Stats().Reconnects > 0 && nc.Flush() == nil })
 	a.output("ingest", "../../testdata/claude/bash-fail.jsonl")
 
-	if msg, err := frames.NextMsg(time.Minute); err != nil || !json.Valid(msg.Data) || msg.Header.Get("Tasklog-Type") != "frame" {
+	msg, err := frames.NextMsg(time.Minute)
+	if err != nil || !json.Valid(msg.Data) || msg.Header.Get("Tasklog-Type") != "frame" {
 		t.Errorf("the first frame: %+v, %v", msg, err)
 	}
-	var heard, asked tasklog.Task
-	if msg, err := failures.NextMsg(time.Minute); err != nil || json.Unmarshal(msg.Data, &heard) != nil || heard.TaskID != "byq3wopp0" {
-		t.Errorf("the failure: %+v, %v", heard, err)
+	decodeTask := func(msg *nats.Msg, err error) (task tasklog.Task) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(msg.Data, &task); err != nil {
+			t.Fatal(err)
+		}
+		return task
 	}
-	if msg, err := nc.Request("tasklog.query.get", []byte(`{"id":"byq3"}`), time.Minute); err != nil || json.Unmarshal(msg.Data, &asked) != nil || asked.ID != heard.ID {
-		t.Errorf("the view: %+v, %v", asked, err)
+	published := decodeTask(failures.NextMsg(time.Minute))
+	if published.TaskID != "byq3wopp0" {
+		t.Errorf("the published failure is %+v", published)
+	}
+	queried := decodeTask(nc.Request("tasklog.query.get", []byte(`{"id":"byq3"}`), time.Minute))
+	if queried.ID != published.ID {
+		t.Errorf("the queried view is %+v", queried)
 	}
 }
 
@@ -96,15 +111,18 @@ func TestANewerBinaryReplacesTheDaemonAndAnOlderDoesNot(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	older := &account{t, newer.dir, filepath.Join(t.TempDir(), "tasklog")}
+	older := &account{t: t, dir: newer.dir, binary: filepath.Join(t.TempDir(), "tasklog")}
 	// A copy made by this process could still be open in a child of another test when it is run.
-	if err := errors.Join(exec.Command("cp", "-L", path, older.binary).Run(), os.Chtimes(older.binary, time.Time{}, time.Unix(1e9, 0))); err != nil {
+	if err := exec.Command("cp", "-L", path, older.binary).Run(); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Chtimes(older.binary, time.Time{}, time.Unix(1e9, 0)); err != nil {
 		t.Fatal(err)
 	}
 	older.output("ingest", "../../testdata/claude/bash-fail.jsonl")
-	first := printed[status](older, "status")
-	second := printed[status](newer, "status")
-	third := printed[status](older, "status")
+	first := printed[statusReport](older, "status")
+	second := printed[statusReport](newer, "status")
+	third := printed[statusReport](older, "status")
 	if first.PID == second.PID || second.PID != third.PID || second.Events != first.Events || first.Events == 0 {
 		t.Errorf("the older, the newer and the older binary saw:\n%+v\n%+v\n%+v", first, second, third)
 	}
@@ -113,16 +131,16 @@ func TestANewerBinaryReplacesTheDaemonAndAnOlderDoesNot(t *testing.T) {
 func TestTheDaemonOutlivesTheLossOfItsOwnFiles(t *testing.T) {
 	a := newAccount(t)
 	a.output("ingest", "../../testdata/claude/bash-fail.jsonl")
-	before := printed[status](a, "status")
+	before := printed[statusReport](a, "status")
 	a.save("tasklog/endpoint.json", `{"nats_port":`)
-	if after := printed[status](a, "status"); after.PID != before.PID {
+	if after := printed[statusReport](a, "status"); after.PID != before.PID {
 		t.Errorf("a damaged endpoint took the daemon from pid %d to %d", before.PID, after.PID)
 	}
 	// The next daemon must not open the store while the first still has it.
 	if err := os.Remove(a.home().Path("daemon.lock")); err != nil {
 		t.Fatal(err)
 	}
-	after := printed[status](a, "status")
+	after := printed[statusReport](a, "status")
 	if after.PID == before.PID || after.Events != before.Events || after.Damage != "" {
 		t.Errorf("without its lock file, the daemon went from\n%+v to\n%+v", before, after)
 	}
@@ -145,7 +163,8 @@ func TestFollowingATaskEndsIfItWentWhileTheViewsWereReplaced(t *testing.T) {
 	if err := show.Process.Signal(syscall.SIGCONT); err != nil {
 		t.Fatal(err)
 	}
-	if _, exit := show.finish(); exit.Code != exitError || !strings.Contains(show.errors.String(), "was pruned") {
+	_, exit := show.finish()
+	if exit.Code != exitFailure || !strings.Contains(show.errors.String(), "was pruned") {
 		t.Errorf("show ended with %+v: %s", exit, &show.errors)
 	}
 }

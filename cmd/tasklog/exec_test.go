@@ -20,7 +20,8 @@ import (
 // handOver starts a shell script in the background, and returns its task's id.
 func (a *account) handOver(script string, flags ...string) string {
 	a.t.Helper()
-	args := append(append([]string{"exec", "--json", "--yield-after=0s"}, flags...), "--", "sh", "-c", script)
+	args := append([]string{"exec", "--json", "--yield-after=0s"}, flags...)
+	args = append(args, "--", "sh", "-c", script)
 	output, exit := a.launch(args...).finish()
 	var receipt execReceipt
 	if err := json.Unmarshal([]byte(output), &receipt); err != nil || exit.Code != 0 {
@@ -29,6 +30,7 @@ func (a *account) handOver(script string, flags ...string) string {
 	return receipt.TaskID
 }
 
+// settled waits until a task has settled, and returns it.
 func (a *account) settled(name string) tasklog.Task {
 	a.t.Helper()
 	output, _ := a.launch("wait", "--json", "--timeout=1m", name).finish()
@@ -42,24 +44,27 @@ func (a *account) settled(name string) tasklog.Task {
 func parseNotices(t *testing.T, output string) (notices []notice.Notice) {
 	t.Helper()
 	for line := range strings.Lines(output) {
-		notices = append(notices, notice.Notice{})
-		if err := json.Unmarshal([]byte(line), &notices[len(notices)-1]); err != nil {
+		var parsed notice.Notice
+		if err := json.Unmarshal([]byte(line), &parsed); err != nil {
 			t.Errorf("%q: %v", line, err)
 		}
+		notices = append(notices, parsed)
 	}
 	return notices
 }
 
+// A command that ends just as --yield-after expires must report its outcome exactly once.
 func TestAtTheBoundaryAnOutcomeIsInlineOrANotice(t *testing.T) {
 	const workers, rounds = 8, 25
 	a := newAccount(t)
 	a.output("notices", "--name=n")
 	var mu sync.Mutex
-	inline, handedOver := map[string]bool{}, map[string]bool{}
+	inline := map[string]bool{}
+	handedOver := map[string]bool{}
 	var group sync.WaitGroup
 	for worker := range workers {
 		group.Go(func() {
-			// The limit homes in on the time that the command takes, however loaded the machine is.
+			// The limit converges on the time that the command takes, however loaded the machine is.
 			limit := 2 * time.Millisecond
 			for round := range rounds {
 				word := fmt.Sprintf("w%d-%d", worker, round)
@@ -67,9 +72,11 @@ func TestAtTheBoundaryAnOutcomeIsInlineOrANotice(t *testing.T) {
 				mu.Lock()
 				switch {
 				case exit.Code == 7 && output == word+"\n":
-					inline[word], limit = true, limit*2/3
+					inline[word] = true
+					limit = limit * 2 / 3
 				case exit.Code == 0 && strings.Contains(output, "Result: tasklog wait x"):
-					handedOver[word], limit = true, limit*3/2
+					handedOver[word] = true
+					limit = limit * 3 / 2
 				default:
 					t.Errorf("%s printed %q and ended with %v", word, output, exit)
 				}
@@ -79,7 +86,7 @@ func TestAtTheBoundaryAnOutcomeIsInlineOrANotice(t *testing.T) {
 	}
 	group.Wait()
 	logtest.Until(t, "every task has ended", func() bool {
-		return printed[status](a, "status").Tasks[tasklog.StatusFailed] == workers*rounds
+		return printed[statusReport](a, "status").Tasks[tasklog.StatusFailed] == workers*rounds
 	})
 	t.Logf("%d inline, %d handed over", len(inline), len(handedOver))
 	if len(inline) == 0 || len(handedOver) == 0 {
@@ -87,7 +94,7 @@ func TestAtTheBoundaryAnOutcomeIsInlineOrANotice(t *testing.T) {
 	}
 	for _, n := range parseNotices(t, string(a.output("notices", "--name=n", "--json"))) {
 		if !handedOver[n.Summary] || *n.ExitCode != 7 {
-			t.Errorf("a notice too many: %s", n.Notice.Text)
+			t.Errorf("unexpected notice: %s", n.Notice.Text)
 		}
 		delete(handedOver, n.Summary)
 	}
@@ -110,14 +117,15 @@ func TestACommandOutlivesItsCallerAndTheDaemon(t *testing.T) {
 	follower := a.launch("logs", "-f", tasks[0].TaskID)
 	follower.expect("one")
 
-	if err := syscall.Kill(printed[status](a, "status").PID, syscall.SIGKILL); err != nil {
+	if err := syscall.Kill(printed[statusReport](a, "status").PID, syscall.SIGKILL); err != nil {
 		t.Fatal(err)
 	}
 	a.output("status")
 	a.output("down")
 	a.release()
 	for _, task := range tasks {
-		if task = a.settled(task.ID); task.Status != tasklog.StatusFailed || *task.ExitCode != 3 || task.Summary != "one\ntwo" {
+		task = a.settled(task.ID)
+		if task.Status != tasklog.StatusFailed || *task.ExitCode != 3 || task.Summary != "one\ntwo" {
 			t.Errorf("it ended as %+v", task)
 		}
 	}
@@ -129,15 +137,21 @@ func TestACommandOutlivesItsCallerAndTheDaemon(t *testing.T) {
 func TestATaskWhoseSupervisorDiesIsLost(t *testing.T) {
 	a := newAccount(t)
 	a.launch("serve", "--lost-after=6s")
-	logtest.Until(t, "it serves", func() bool { endpoint, _ := a.home().Find(); return endpoint != nil })
+	logtest.Until(t, "it serves", func() bool {
+		endpoint, _ := a.home().Find()
+		return endpoint != nil
+	})
 	a.hold()
 	id := a.handOver(untilReleased)
 	pid, _ := strconv.Atoi(a.awaitTask().Details["supervisor_pid"])
-	if pid <= 0 || syscall.Kill(pid, syscall.SIGKILL) != nil {
-		t.Fatalf("the supervisor is %d", pid)
+	if pid <= 0 {
+		t.Fatalf("the supervisor's pid is %d", pid)
+	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
 	}
 	stop := a.launch("stop", id)
-	if _, exit := stop.finish(); exit.Code != exitError {
+	if _, exit := stop.finish(); exit.Code != exitFailure {
 		t.Errorf("stop ended with %v: %s", exit, &stop.errors)
 	}
 	if task := a.settled(id); task.Status != tasklog.StatusEnded || task.EndCause != tasklog.EndRunLost || task.CanStop {
@@ -151,15 +165,18 @@ func TestAStopReachesTheWholeGroup(t *testing.T) {
 	// The child outlasts the TERM, and holds the named pipe until it is killed.
 	script := `mkfifo alive; (trap '' TERM; exec >alive; echo ready; ` + untilReleased + `) & wait`
 	id := a.handOver(script, "--kill-after=100ms")
-	logtest.Until(t, "the pipe is there", func() bool { _, err := os.Stat(filepath.Join(a.dir, "alive")); return err == nil })
-	witness := a.launch("run", "--", "cat", "alive")
-	witness.expect("ready")
+	logtest.Until(t, "the pipe is there", func() bool {
+		_, err := os.Stat(filepath.Join(a.dir, "alive"))
+		return err == nil
+	})
+	reader := a.launch("run", "--", "cat", "alive")
+	reader.expect("ready")
 
 	task := printed[[]tasklog.Task](a, "stop", "--wait=1m", id)[0]
 	if task.Status != tasklog.StatusStopped || task.EndCause != tasklog.EndReported || task.StopRequestedAt.After(task.EndedAt) {
 		t.Errorf("it ended as %+v", task)
 	}
-	witness.finish()
+	reader.finish() // it returns only once the child has died, and so closed the pipe
 }
 
 func TestBackgroundLetsTheCallerOfExecGo(t *testing.T) {
@@ -169,14 +186,16 @@ func TestBackgroundLetsTheCallerOfExecGo(t *testing.T) {
 	caller.expect("ready")
 	task := a.awaitTask()
 	logtest.Until(t, "it has written", func() bool { return string(a.output("logs", task.ID)) == "ready\nhalf" })
-	if moved := printed[[]tasklog.Task](a, "background", "--wait=1m", task.TaskID)[0]; task.Background || !moved.Background {
+	moved := printed[[]tasklog.Task](a, "background", "--wait=1m", task.TaskID)[0]
+	if task.Background || !moved.Background {
 		t.Errorf("it went from %+v to %+v", task, moved)
 	}
 	want := fmt.Sprintf("half\nThe command goes on in the background as task %s.\nOutput: %s\nResult: tasklog wait %[1]s\n", task.TaskID, task.OutputFile)
 	if output, exit := caller.finish(); output != want || exit.Code != 0 {
 		t.Errorf("exec printed %q and ended with %v", output, exit)
 	}
-	if a.release(); a.settled(task.ID).Status != tasklog.StatusCompleted {
+	a.release()
+	if a.settled(task.ID).Status != tasklog.StatusCompleted {
 		t.Error("it did not complete")
 	}
 }

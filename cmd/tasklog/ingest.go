@@ -2,17 +2,16 @@ package main
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/ingest"
 )
 
-// pipeFlushTimeout is how long `ingest -` waits, after its input has ended, for a log that takes nothing.
+// pipeFlushTimeout is how long `ingest -` and `follow opencode` wait for a log that accepts nothing, once
+// their input has ended.
 const pipeFlushTimeout = 5 * time.Second
 
 type ingestOptions struct {
@@ -22,63 +21,67 @@ type ingestOptions struct {
 }
 
 func (a *app) ingestCommand() *cobra.Command {
-	var o ingestOptions
+	var options ingestOptions
 	cmd := &cobra.Command{
 		Use:   "ingest [FILE|DIR|-]...",
 		Short: "Record saved or piped output of an agent",
-		Long: "Record saved or piped output of an agent, or a bundle. The format is known by its content.\n" +
-			"The same input twice adds nothing, and a file that has grown adds only its tail.\n" +
-			"Claude Code's config folder gives every past session, and those still running are left open.",
+		Long: "Record saved or piped output of an agent, or a bundle. The format is detected from the content.\n" +
+			"Ingesting the same input again adds nothing, and a file that has grown adds only its new part.\n" +
+			"Claude Code's config folder yields every past session. Sessions that are still running are left open.",
 		Example: `  tasklog ingest examples/release-workflow.jsonl
   tasklog ingest --label ci=nightly logs/
   tasklog ingest ~/.claude
   claude -p "Release it" --output-format stream-json --verbose | tasklog ingest -`,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			if file, ok := a.stdin.(*os.File); len(paths) == 0 && ok && term.IsTerminal(int(file.Fd())) {
-				return exitf(exitUsage, "name a file or a folder, or pipe an agent's output in")
+		RunE: func(cmd *cobra.Command, inputs []string) error {
+			if len(inputs) == 0 {
+				if terminal.IsTerminal(a.stdin) {
+					return exitf(exitUsage, "name a file or a folder, or pipe an agent's output in")
+				}
+				inputs = []string{"-"}
 			}
-			if len(paths) == 0 {
-				paths = []string{"-"}
-			}
-			return a.ingest(cmd.Context(), paths, o)
+			return a.ingest(cmd.Context(), inputs, options)
 		},
 	}
-	addRecordFlags(cmd, &o.record)
-	cmd.Flags().BoolVar(&o.record.KeepOpen, "keep-open", false, "leave the runs open at the end of the input, because more is to come")
-	cmd.Flags().BoolVarP(&o.quiet, "quiet", "q", false, "print only warnings and errors")
-	addJSONFlag(cmd, &o.asJSON)
+	addRecordFlags(cmd, &options.record)
+	cmd.Flags().BoolVar(&options.record.KeepOpen, "keep-open", false, "leave the runs open at the end of the input, because more is to come")
+	cmd.Flags().BoolVarP(&options.quiet, "quiet", "q", false, "print only warnings and errors")
+	addJSONFlag(cmd, &options.asJSON)
 	return cmd
 }
 
-func (a *app) ingest(ctx context.Context, args []string, o ingestOptions) error {
+func (a *app) ingest(ctx context.Context, inputs []string, options ingestOptions) error {
 	if err := a.configure(); err != nil {
 		return err
 	}
-	report, err := a.importInputs(ctx, args, o)
-	if err != nil && report.Failures == nil {
-		return unlessSpooled(err)
+	result, err := a.importInputs(ctx, inputs, options)
+	// If single inputs failed, the report names them and still tells what the others gave.
+	failedAsAWhole := err != nil && result.Failures == nil
+	if failedAsAWhole {
+		return succeedIfSpooled(err)
 	}
-	return a.reportIngest(ctx, newIngestReport(report), o)
+	return a.printIngest(ctx, newIngestReport(result), options)
 }
 
-func (a *app) importInputs(ctx context.Context, args []string, o ingestOptions) (ingest.Report, error) {
-	config := ingest.ImportConfig{Options: o.record}
-	for _, arg := range args {
-		if arg == "-" {
+// importInputs records files, folders and, for "-", standard input. Standard input may come from a running
+// agent, so it needs a recorder that never makes the agent wait.
+func (a *app) importInputs(ctx context.Context, inputs []string, options ingestOptions) (ingest.Report, error) {
+	config := ingest.ImportConfig{Options: options.record}
+	for _, input := range inputs {
+		if input == "-" {
 			config.Stdin = a.stdin
 		} else {
-			config.Paths = append(config.Paths, arg)
+			config.Paths = append(config.Paths, input)
 		}
 	}
 	if len(config.Paths) > 0 {
-		importerHeadroom.pace()
+		importerHeadroom.apply()
 	}
 	if config.Stdin != nil {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()
 		return a.liveRecorder(pipeFlushTimeout).Import(ctx, config)
 	}
-	if !o.quiet {
+	if !options.quiet {
 		bar := a.messages.ShowProgress("Recording", terminal.Bytes)
 		defer bar.Close()
 		config.Progress = func(done, total int64) { bar.Set(uint64(done), uint64(total)) }

@@ -9,10 +9,9 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
-
-	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
 const (
@@ -21,7 +20,7 @@ const (
 	maxListedTasks = 30
 	// The tree of a workflow with more agents than this leaves out those that are done or queued.
 	maxListedAgents = 24
-	// maxWarnings is how many warnings the text gives. JSON has them all.
+	// maxWarnings is how many warnings are printed as text. JSON has them all.
 	maxWarnings = 20
 )
 
@@ -29,10 +28,11 @@ const (
 type ingestReport struct {
 	Inputs int      `json:"inputs"`
 	Runs   []string `json:"runs"`
-	// Stored and Known count the frames that were new to the log, and those that it had.
+	// Stored counts the frames that were new to the log, and Known those that it had already.
 	Stored int `json:"stored"`
 	Known  int `json:"known"`
 
+	// These count what was skipped.
 	OtherFrames int `json:"other_frames"`
 	TextLines   int `json:"text_lines"`
 	BrokenLines int `json:"broken_lines"`
@@ -42,111 +42,138 @@ type ingestReport struct {
 	// UnchangedSessions counts Claude Code's sessions that were not read, because the log has all of them.
 	UnchangedSessions int `json:"unchanged_sessions"`
 
+	// Tasks and HiddenTasks come from the views, and stay empty if those could not be read.
 	Tasks       map[tasklog.Status]int `json:"tasks,omitempty"`
 	HiddenTasks int                    `json:"hidden_tasks,omitzero"`
 	Warnings    []string               `json:"warnings,omitempty"`
 	Errors      []string               `json:"errors,omitempty"`
 }
 
-func newIngestReport(report ingest.Report) *ingestReport {
-	r := &ingestReport{
-		Inputs: report.Inputs, Runs: slices.Sorted(slices.Values(report.Runs)), Stored: report.Stored, Known: report.Known,
-		OtherFrames: report.Skipped - report.TextLines, TextLines: report.TextLines,
-		BrokenLines: report.Unusable - report.Refused, Refused: report.Refused,
-		OtherFiles: report.OtherFiles, PrunedRuns: report.PrunedRuns, UnchangedSessions: report.UnchangedSessions,
-		Warnings: report.Notes,
+func newIngestReport(result ingest.Report) *ingestReport {
+	report := &ingestReport{
+		Inputs:            result.Inputs,
+		Runs:              slices.Sorted(slices.Values(result.Runs)),
+		Stored:            result.Stored,
+		Known:             result.Known,
+		OtherFrames:       result.Skipped - result.TextLines,
+		TextLines:         result.TextLines,
+		BrokenLines:       result.Unusable - result.Refused,
+		Refused:           result.Refused,
+		OtherFiles:        result.OtherFiles,
+		PrunedRuns:        result.PrunedRuns,
+		UnchangedSessions: result.UnchangedSessions,
+		Warnings:          result.Notes,
 	}
-	for _, failure := range report.Failures {
-		r.Errors = append(r.Errors, failure.Error())
+	for _, failure := range result.Failures {
+		report.Errors = append(report.Errors, failure.Error())
 	}
-	return r
+	return report
 }
 
-func (a *app) reportIngest(ctx context.Context, r *ingestReport, o ingestOptions) error {
-	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
+// printIngest prints the warnings, tasks and summary of an import. It returns the inputs' failures as one error.
+func (a *app) printIngest(ctx context.Context, report *ingestReport, options ingestOptions) error {
+	for _, warning := range report.Warnings[:min(len(report.Warnings), maxWarnings)] {
 		a.warn("%s", warning)
 	}
-	if more := len(r.Warnings) - maxWarnings; more > 0 {
+	if more := len(report.Warnings) - maxWarnings; more > 0 {
 		a.warn("and %d more; --json gives all warnings", more)
 	}
-	// A recorder's credentials may not read, and the import is no less done for that.
-	var unseen error
-	if len(r.Runs) > 0 && (!o.quiet || o.asJSON) {
-		reading, stop := a.link.UntilDenied(ctx)
-		unseen = a.countFound(reading, r)
-		if unseen == nil && !o.asJSON {
-			unseen = a.listFound(reading, r)
-		}
-		stop()
+
+	// The import has succeeded even if its tasks cannot be read, as with a recorder's credentials.
+	var readErr error
+	needsTasks := options.asJSON || !options.quiet
+	if needsTasks && len(report.Runs) > 0 {
+		readErr = a.readImportedTasks(ctx, report, options)
 	}
+
+	foundInput := report.Inputs+report.UnchangedSessions > 0
 	switch {
-	case o.asJSON:
-		if err := terminal.JSON(a.out, r); err != nil {
+	case options.asJSON:
+		if err := terminal.JSON(a.out, report); err != nil {
 			return err
 		}
-	case !o.quiet && r.Inputs+r.UnchangedSessions > 0:
-		a.messages.Printf("%s", r.summary(unseen))
+	case foundInput && !options.quiet:
+		a.messages.Printf("%s", report.summary(readErr))
 	}
-	if r.Errors != nil {
-		return errors.New(strings.Join(r.Errors, "\ntasklog: "))
+	if report.Errors != nil {
+		return errors.New(strings.Join(report.Errors, "\ntasklog: "))
 	}
 	return nil
 }
 
-// countFound adds to the report how many tasks its runs have.
-func (a *app) countFound(ctx context.Context, r *ingestReport) error {
-	counts, err := api.New(a.link.JS).Count(ctx, r.Runs...)
+// readImportedTasks adds the counts of tasks to the report. Unless the output is JSON, it also prints the
+// tasks of a small import. A denied permission is an ordinary error here, and does not abort the command.
+func (a *app) readImportedTasks(ctx context.Context, report *ingestReport, options ingestOptions) error {
+	ctx, stop := a.conn.UntilDenied(ctx)
+	defer stop()
+	client := api.New(a.conn.JS)
+	counts, err := client.Count(ctx, report.Runs...)
 	if err != nil {
 		return err
 	}
-	a.noteBehind(counts.Behind)
-	r.Tasks = counts.Tasks
-	r.HiddenTasks = counts.Hidden
+	a.warnIfBehind(counts.Behind)
+	report.Tasks = counts.Tasks
+	report.HiddenTasks = counts.Hidden
+
+	isSmall := len(report.Runs) <= maxListedRuns && report.taskCount() <= maxListedTasks
+	if options.asJSON || !isSmall || report.taskCount() == 0 {
+		return nil
+	}
+	tasks, err := tasksOfRuns(ctx, client, report.Runs)
+	if err != nil {
+		return err
+	}
+	a.printTasksAndTrees(tasks)
 	return nil
 }
 
-func (r *ingestReport) found() (total int) {
-	for _, n := range r.Tasks {
-		total += n
-	}
-	return total
-}
-
-// listFound prints the tasks of a small import, and the trees of its workflows.
-func (a *app) listFound(ctx context.Context, r *ingestReport) error {
-	if len(r.Runs) > maxListedRuns || r.found() == 0 || r.found() > maxListedTasks {
-		return nil
-	}
+// tasksOfRuns returns the background tasks of some runs. A task that is in several of them comes once.
+func tasksOfRuns(ctx context.Context, client *api.Client, runs []string) ([]tasklog.Task, error) {
 	var tasks []tasklog.Task
-	for _, run := range r.Runs {
-		list, err := api.New(a.link.JS).List(ctx, tasklog.Filter{Run: run}, api.ListOptions{})
+	for _, run := range runs {
+		list, err := client.List(ctx, tasklog.Filter{Run: run}, api.ListOptions{})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, task := range list.Tasks {
-			if !slices.ContainsFunc(tasks, func(t tasklog.Task) bool { return t.ID == task.ID }) {
+			isDuplicate := slices.ContainsFunc(tasks, func(other tasklog.Task) bool { return other.ID == task.ID })
+			if !isDuplicate {
 				tasks = append(tasks, task)
 			}
 		}
 	}
-	a.out.Tasks(tasks)
-	for i := range tasks {
-		if w := tasks[i].Workflow; w != nil && len(w.Phases)+len(w.Agents) > 0 {
-			detail := terminal.Agents
-			if len(w.Agents) > maxListedAgents {
-				detail = terminal.Unfinished
-			}
-			a.out.Blank()
-			a.out.Note(fmt.Sprintf("%s (%s)", tasks[i].Title, tasks[i].TaskID))
-			a.out.Tree(&tasks[i], detail)
-		}
-	}
-	a.out.Blank()
-	return nil
+	return tasks, nil
 }
 
-// summary says what was stored and found. If the tasks could not be read, unseen is why.
-func (r *ingestReport) summary(unseen error) string {
+// printTasksAndTrees prints a table of tasks, and then the tree of each workflow among them.
+func (a *app) printTasksAndTrees(tasks []tasklog.Task) {
+	a.out.Tasks(tasks)
+	for i := range tasks {
+		task := &tasks[i]
+		if !terminal.HasTree(task) {
+			continue
+		}
+		detail := terminal.Agents
+		if len(task.Workflow.Agents) > maxListedAgents {
+			detail = terminal.Unfinished
+		}
+		a.out.Blank()
+		a.out.Note(fmt.Sprintf("%s (%s)", task.Title, task.TaskID))
+		a.out.Tree(task, detail)
+	}
+	a.out.Blank()
+}
+
+func (r *ingestReport) taskCount() int {
+	total := 0
+	for _, count := range r.Tasks {
+		total += count
+	}
+	return total
+}
+
+// summary says what was stored, skipped and found. readErr is why the tasks could not be read, or nil.
+func (r *ingestReport) summary(readErr error) string {
 	if r.Inputs == 0 {
 		return fmt.Sprintf("Nothing is new in %s. `tasklog ls` shows the tasks.", textfmt.Count(r.UnchangedSessions, "session"))
 	}
@@ -154,31 +181,36 @@ func (r *ingestReport) summary(unseen error) string {
 	if r.Known > 0 {
 		text += fmt.Sprintf("; the log had %s already", textfmt.Count(r.Known, "frame"))
 	}
-	var skipped []string
-	for _, part := range []struct {
-		count int
-		noun  string
-	}{
-		{r.OtherFrames, "other frame"}, {r.TextLines, "text line"}, {r.BrokenLines, "broken line"},
-		{r.Refused, "refused frame"}, {r.OtherFiles, "other file"}, {r.PrunedRuns, "pruned run"},
-		{r.UnchangedSessions, "unchanged session"},
-	} {
-		if part.count > 0 {
-			skipped = append(skipped, textfmt.Count(part.count, part.noun))
-		}
+	if skipped := r.describeSkipped(); skipped != "" {
+		text += ". Skipped " + skipped
 	}
-	if skipped != nil {
-		text += ". Skipped " + strings.Join(skipped, ", ")
+	if readErr != nil {
+		return fmt.Sprintf("%s.\nThe tasks could not be listed: %v", text, readErr)
 	}
-	if unseen != nil {
-		return fmt.Sprintf("%s.\nThe tasks could not be listed: %v", text, unseen)
-	}
-	text += ".\nFound " + textfmt.Count(r.found(), "background task")
-	if r.found() > 0 {
+	text += ".\nFound " + textfmt.Count(r.taskCount(), "background task")
+	if r.taskCount() > 0 {
 		text += ": " + textfmt.ByStatus(r.Tasks)
 	}
 	if r.HiddenTasks > 0 {
 		text += fmt.Sprintf("; `tasklog ls --all` shows %d more", r.HiddenTasks)
 	}
 	return text + "."
+}
+
+// describeSkipped lists what was skipped, as in "3 other frames, 1 text line". It returns "" if nothing was.
+func (r *ingestReport) describeSkipped() string {
+	var parts []string
+	add := func(count int, noun string) {
+		if count > 0 {
+			parts = append(parts, textfmt.Count(count, noun))
+		}
+	}
+	add(r.OtherFrames, "other frame")
+	add(r.TextLines, "text line")
+	add(r.BrokenLines, "broken line")
+	add(r.Refused, "refused frame")
+	add(r.OtherFiles, "other file")
+	add(r.PrunedRuns, "pruned run")
+	add(r.UnchangedSessions, "unchanged session")
+	return strings.Join(parts, ", ")
 }

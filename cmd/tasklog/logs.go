@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 
@@ -17,10 +16,14 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
+// wholeFile is the value of logsOptions.tail without --tail.
+const wholeFile = -1
+
 type logsOptions struct {
-	follow, asJSON bool
-	// tail is negative for the whole file.
-	tail int
+	// tail is how many lines from the end to start, or wholeFile.
+	tail   int
+	follow bool
+	asJSON bool
 }
 
 func (a *app) logsCommand() *cobra.Command {
@@ -29,21 +32,22 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs TASK",
 		Short: "Print a task's output file",
 		Long: "Print a task's output file, which is on the machine where the task ran and is not redacted.\n" +
-			"A pipe gets its bytes as they are. A terminal gets its lines without control sequences.",
+			"In a pipe the bytes are unchanged. On a terminal, control sequences are removed.",
 		Example: `  tasklog logs x4kq7mzt2ab
   tasklog logs -f --tail 20 b6rbc7doi`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !cmd.Flags().Changed("tail") {
-				options.tail = -1
-			} else if options.tail < 0 {
+			if options.tail < 0 {
 				return exitf(exitUsage, "--tail cannot be negative")
+			}
+			if !cmd.Flags().Changed("tail") {
+				options.tail = wholeFile
 			}
 			return a.logs(cmd.Context(), args[0], options)
 		},
 	}
-	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "go on printing until the task has settled")
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false, "keep printing until the task has settled")
 	cmd.Flags().IntVarP(&options.tail, "tail", "n", 0, "start this many `lines` from the end")
 	addJSONFlag(cmd, &options.asJSON)
 	return cmd
@@ -54,24 +58,26 @@ func (a *app) logs(ctx context.Context, name string, options logsOptions) error 
 	if err != nil {
 		return err
 	}
-	a.awaitRecord(ctx, client, name)
+	a.awaitExecTask(ctx, client, name)
 	task, err := client.Get(ctx, name)
 	if err != nil {
 		return err
 	}
 	file, err := a.outputDir().Open(&task)
 	if errors.Is(err, fs.ErrNotExist) {
-		return missingOutput(ctx, client, &task)
-	} else if err != nil {
+		return missingOutputError(ctx, client, &task)
+	}
+	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if options.tail >= 0 {
+	if options.tail != wholeFile {
 		if err := outfile.SeekLastLines(file, options.tail); err != nil {
 			return err
 		}
 	}
 
+	// The file is copied until ended yields a value. Without --follow, it does so at once.
 	ended := make(chan error, 1)
 	go func() {
 		var err error
@@ -80,23 +86,36 @@ func (a *app) logs(ctx context.Context, name string, options logsOptions) error 
 		}
 		ended <- err
 	}()
-	var to io.Writer = a.out
-	lines := &outfile.Lines{Each: func(line string) error {
-		if options.asJSON {
-			return terminal.JSONLine(a.out, map[string]string{"line": line})
-		}
-		a.out.Printf("%s", textfmt.Plain(line))
-		return a.out.Err()
-	}}
-	if options.asJSON || a.out.Interactive || a.out.Width > 0 {
-		to = lines
+
+	onTerminal := a.out.Interactive || a.out.Width > 0 // a dumb terminal has only a width
+	var lines outfile.Lines
+	switch {
+	case options.asJSON:
+		lines.Each = a.printLineAsJSON
+	case onTerminal:
+		lines.Each = a.printPlainLine
+	default:
+		return outfile.Follow(a.out, file, ended)
 	}
-	return errors.Join(outfile.Follow(to, file, ended), lines.Flush())
+	err = outfile.Follow(&lines, file, ended)
+	return errors.Join(err, lines.Flush())
 }
 
-func missingOutput(ctx context.Context, client *api.Client, task *tasklog.Task) error {
-	here, _ := os.Hostname()
-	if run, err := client.Run(ctx, task.Run); err == nil && run.Host != "" && run.Host != here {
+func (a *app) printLineAsJSON(line string) error {
+	return terminal.JSONLine(a.out, map[string]string{"line": line})
+}
+
+func (a *app) printPlainLine(line string) error {
+	a.out.Printf("%s", textfmt.Plain(line))
+	return a.out.Err()
+}
+
+// missingOutputError explains why a task's output file is not here, and names the machine that has it if it can.
+func missingOutputError(ctx context.Context, client *api.Client, task *tasklog.Task) error {
+	thisHost, _ := os.Hostname()
+	run, err := client.Run(ctx, task.Run)
+	ranElsewhere := err == nil && run.Host != "" && run.Host != thisHost
+	if ranElsewhere {
 		return fmt.Errorf("task %s ran on %s, and its output file is there: %s", task.TaskID, run.Host, task.OutputFile)
 	}
 	return fmt.Errorf("the output file of task %s is gone, or belongs to another machine or TASKLOG_HOME: %s", task.TaskID, task.OutputFile)

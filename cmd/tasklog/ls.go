@@ -13,8 +13,9 @@ import (
 )
 
 type lsOptions struct {
-	filter     tasklog.Filter
-	list       api.ListOptions
+	filter tasklog.Filter
+	list   api.ListOptions
+	// stalled is how long a task must have been silent, or 0 without --stalled.
 	stalled    time.Duration
 	asJSON     bool
 	asCSV      bool
@@ -22,7 +23,7 @@ type lsOptions struct {
 }
 
 func (a *app) lsCommand() *cobra.Command {
-	o := lsOptions{list: api.ListOptions{Sort: api.ByTime}}
+	options := lsOptions{list: api.ListOptions{Sort: api.ByTime}}
 	cmd := &cobra.Command{
 		Use:   "ls [WORDS]...",
 		Short: "List background tasks, newest first",
@@ -36,27 +37,31 @@ func (a *app) lsCommand() *cobra.Command {
   tasklog ls --since 30d --limit 0 --csv > tasks.csv`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, words []string) error {
-			o.filter.Text = strings.TrimSpace(o.filter.Text + " " + strings.Join(words, " "))
-			return a.ls(cmd.Context(), o)
+			options.filter.Text = strings.TrimSpace(options.filter.Text + " " + strings.Join(words, " "))
+			return a.ls(cmd.Context(), options)
 		},
 	}
-	a.addFilterFlags(cmd, &o.filter)
-	cmd.Flags().BoolVar(&o.filter.Current, "current", false, "keep live tasks, and up to 20 a session that finished since the user's last turn began")
-	addChoice(cmd, &o.list.Sort, []api.Sort{api.ByTime, api.ByTokens}, "sort", "put the greatest first by")
-	cmd.Flags().Var(spanFlag{&o.stalled}, "stalled", "keep running agents and workflows that have been silent this long; shells send no progress, so they need --kind")
-	addAtFlag(cmd, &o.list.At)
-	addLimitFlag(cmd, &o.list.Limit)
-	addJSONFlag(cmd, &o.asJSON)
-	addCSVFlag(cmd, &o.asCSV)
-	cmd.Flags().BoolVar(&o.withCursor, "with-cursor", false, "print one JSON object with the tasks, their counts and a cursor to watch from")
+	flags := cmd.Flags()
+	a.addFilterFlags(cmd, &options.filter)
+	flags.BoolVar(&options.filter.Current, "current", false,
+		"keep live tasks and, for each session, up to 20 that finished since the user's last turn began")
+	addEnumFlag(cmd, &options.list.Sort, []api.Sort{api.ByTime, api.ByTokens}, "sort", "sort in descending order of")
+	flags.Var(positiveDurationFlag{&options.stalled}, "stalled",
+		"keep running agents and workflows that have been silent this long; shells send no progress, so they are kept only with --kind")
+	addAtFlag(cmd, &options.list.At)
+	addLimitFlag(cmd, &options.list.Limit)
+	addJSONFlag(cmd, &options.asJSON)
+	addCSVFlag(cmd, &options.asCSV)
+	flags.BoolVar(&options.withCursor, "with-cursor", false, "print one JSON object with the tasks, their counts and a cursor to watch from")
 	for _, other := range []string{"at", "csv", "stalled"} {
 		cmd.MarkFlagsMutuallyExclusive("with-cursor", other)
 	}
 	return cmd
 }
 
-func (a *app) ls(ctx context.Context, o lsOptions) error {
-	if !o.list.At.IsZero() && o.filter.Run == "" && o.filter.Session == "" {
+func (a *app) ls(ctx context.Context, options lsOptions) error {
+	inThePast := !options.list.At.IsZero()
+	if inThePast && options.filter.Run == "" && options.filter.Session == "" {
 		return exitf(exitUsage, "--at needs --run or --session")
 	}
 	client, err := a.connect(ctx)
@@ -64,43 +69,51 @@ func (a *app) ls(ctx context.Context, o lsOptions) error {
 		return err
 	}
 	var list *api.TaskList
-	if o.list.At.IsZero() {
-		list, err = client.List(ctx, o.filterAt(time.Now()), o.list)
+	if inThePast {
+		list, err = a.listPast(ctx, client, options)
 	} else {
-		list, err = a.listPast(ctx, client, o)
+		list, err = client.List(ctx, options.filterAt(time.Now()), options.list)
 	}
 	if err != nil {
 		return err
 	}
-	a.noteBehind(list.Behind)
+
+	a.warnIfBehind(list.Behind)
 	switch {
-	case o.withCursor:
+	case options.withCursor:
 		return terminal.JSON(a.out, list)
-	case o.asJSON:
+	case options.asJSON:
 		err = terminal.JSON(a.out, list.Tasks)
-	case o.asCSV:
+	case options.asCSV:
 		err = a.out.TasksCSV(list.Tasks)
-	case len(list.Tasks) > 0 && o.stalled > 0:
+	case len(list.Tasks) > 0 && options.stalled > 0:
 		a.out.Stalled(list.Tasks)
 	case len(list.Tasks) > 0:
 		a.out.Tasks(list.Tasks)
-	case list.Hidden > 0: // the note below says so
-	case o.stalled > 0 && o.filter.Kind == nil:
-		a.messages.Printf("No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones.")
-	case o.stalled > 0 || !o.list.At.IsZero():
-		a.messages.Printf("No tasks match.")
-	default:
-		a.messages.Printf("No tasks match. `tasklog run` and `tasklog ingest` record them.")
+	case list.Hidden == 0: // otherwise the note about hidden tasks explains the empty list
+		a.messages.Printf("%s", options.noMatchMessage())
 	}
-	a.noteLeftOut(list.Total-len(list.Tasks), list.Hidden, "task")
+	a.noteCutOff(list.Total-len(list.Tasks), "task")
+	a.noteHidden(list.Hidden)
 	return err
 }
 
-// filterAt returns the filter, with silence counted back from a time.
+// filterAt returns the filter, with --stalled counted back from now.
 func (o *lsOptions) filterAt(now time.Time) tasklog.Filter {
 	filter := o.filter
 	if o.stalled > 0 {
 		filter.SilentSince = now.Add(-o.stalled)
 	}
 	return filter
+}
+
+// noMatchMessage returns what to say about an empty list, with a hint if one suits the flags.
+func (o *lsOptions) noMatchMessage() string {
+	switch {
+	case o.stalled > 0 && o.filter.Kind == nil:
+		return "No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones."
+	case o.stalled > 0 || !o.list.At.IsZero():
+		return "No tasks match."
+	}
+	return "No tasks match. `tasklog run` and `tasklog ingest` record them."
 }

@@ -12,81 +12,104 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/notice"
 )
 
-// attemptsWithoutFollow is how often --exec is tried by a command that is expected to end.
+// attemptsWithoutFollow is how often --exec is tried for a notice when neither --follow nor --attempts is
+// given. Such a call is expected to end, so it then fails, and leaves the notice for the next call.
 const attemptsWithoutFollow = 3
 
+type noticesOptions struct {
+	reader  notice.Config
+	handler notice.Handler
+	asJSON  bool
+}
+
 func (a *app) noticesCommand() *cobra.Command {
-	var config notice.Config
-	var handler notice.Handler
-	var asJSON bool
+	var options noticesOptions
 	cmd := &cobra.Command{
 		Use:   "notices --name NAME",
-		Short: "Print each ending once",
-		Long: "Print each settled ending of a background task that this name has not been given, or nothing.\n" +
-			"A new name starts from now. Callers that share a name share its notices, so use one name for\n" +
-			"each reader and set of filters.\n\n" +
-			"A printed notice is never repeated. With --exec, a notice is never lost: it counts as given when\n" +
+		Short: "Print one notice for each task that ends",
+		Long: "Print a notice for each background task that has settled, unless this name has had that notice.\n" +
+			"If there is none, print nothing. A new name starts from now. Callers that share a name share its\n" +
+			"notices, so use one name for each reader and set of filters.\n\n" +
+			"A printed notice is never repeated. With --exec, a notice is never lost: it counts as delivered when\n" +
 			"the command exits 0, and after a crash the command runs again with the same $TASKLOG_NOTICE_ID.",
 		Example: `  tasklog notices --name me --source exec
   tasklog notices --name digest --since 1d --json
   tasklog notices --name desktop --status failed --follow --exec 'notify-send "$TASKLOG_NOTICE"'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			hasCommand := options.handler.Command != ""
 			switch {
-			case config.Name == "" || len(config.Name) > notice.MaxName:
-				return exitf(exitUsage, "--name takes from 1 to %d bytes", notice.MaxName)
-			case cmd.Flags().Changed("exec") && handler.Command == "":
+			case options.reader.Name == "" || len(options.reader.Name) > notice.MaxName:
+				return exitf(exitUsage, "--name must be from 1 to %d bytes long", notice.MaxName)
+			case cmd.Flags().Changed("exec") && !hasCommand:
 				return exitf(exitUsage, "--exec needs a command")
-			case handler.Attempts < 0 || handler.Attempts > 0 && handler.Command == "":
-				return exitf(exitUsage, "--attempts is a count for --exec")
+			case options.handler.Attempts < 0, options.handler.Attempts > 0 && !hasCommand:
+				return exitf(exitUsage, "--attempts needs --exec, and cannot be negative")
 			}
-			// Here --since bounds the endings, not the starts.
-			config.Since, config.Filter.Since = config.Filter.Since, time.Time{}
-			return a.notices(cmd.Context(), config, handler, asJSON)
+			// For this command, --since applies to when a task's end was logged, and not to its start.
+			options.reader.Since = options.reader.Filter.Since
+			options.reader.Filter.Since = time.Time{}
+			return a.notices(cmd.Context(), options)
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Name, "name", "", "who is asking; each `name` is given each ending once")
+	flags.StringVar(&options.reader.Name, "name", "", "identify the reader by this `name`; each name gets each notice once")
 	cobra.CheckErr(cmd.MarkFlagRequired("name"))
-	a.addFilterFlags(cmd, &config.Filter)
-	flags.Lookup("since").Usage = "start a new name at what was logged since a time, a date, or a duration ago such as 2h"
-	flags.BoolVarP(&config.Follow, "follow", "f", false, "wait for more notices")
-	flags.VarP(limitFlag{&config.Limit}, "limit", "n", "take at most this many, and leave the rest for the next call")
-	flags.StringVar(&handler.Command, "exec", "", "run a shell `command` for each, with the view on stdin and the text in $TASKLOG_NOTICE")
-	flags.IntVar(&handler.Attempts, "attempts", 0, "give a notice up after the command has failed this many `times`; by default, never")
-	addJSONFlag(cmd, &asJSON)
+	a.addFilterFlags(cmd, &options.reader.Filter)
+	flags.Lookup("since").Usage = "if the name is new, start with what was logged since a time, a date, or a duration ago such as 2h"
+	flags.BoolVarP(&options.reader.Follow, "follow", "f", false, "wait for more notices")
+	flags.VarP(limitFlag{&options.reader.Limit}, "limit", "n", "take at most this many, and leave the rest for the next call")
+	flags.StringVar(&options.handler.Command, "exec", "",
+		"run a shell `command` for each notice, with the task's view on stdin and the text in $TASKLOG_NOTICE")
+	flags.IntVar(&options.handler.Attempts, "attempts", 0,
+		"skip a notice after the command has failed this many `times`; by default none is skipped")
+	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("exec", "json")
 	return cmd
 }
 
-func (a *app) notices(ctx context.Context, config notice.Config, handler notice.Handler, asJSON bool) error {
+func (a *app) notices(ctx context.Context, options noticesOptions) error {
 	if _, err := a.connect(ctx); err != nil {
 		return err
 	}
-	running, stop := untilInterrupted(ctx)
+	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	reader := notice.NewReader(a.link.JS, config)
+	reader := notice.NewReader(a.conn.JS, options.reader)
 	var err error
-	if handler.Command != "" {
-		handler.Stdout, handler.Stderr, handler.Warn = a.stdout, a.stderr, a.warn
-		handler.GiveUp = handler.Attempts > 0
-		if !handler.GiveUp && !config.Follow {
-			handler.Attempts = attemptsWithoutFollow
-		}
-		err = reader.Handle(running, handler.Handle)
+	if options.handler.Command != "" {
+		err = a.execNotices(ctx, reader, options)
 	} else {
-		// A closed pipe must fail the write and not end the process, so that the notice is put back.
-		signal.Ignore(syscall.SIGPIPE)
-		err = reader.Take(running, func(n *notice.Notice) error {
-			if asJSON {
-				return terminal.JSONLine(a.out, n)
-			}
-			a.out.Printf("%s", n.Notice.Text)
-			return a.out.Err()
-		})
+		err = a.printNotices(ctx, reader, options)
 	}
-	if running.Err() != nil {
-		return nil
+	if ctx.Err() != nil {
+		return nil // an interrupt is the ordinary way to end --follow
 	}
 	return err
+}
+
+// execNotices runs the command of --exec for each notice, at least once.
+func (a *app) execNotices(ctx context.Context, reader *notice.Reader, options noticesOptions) error {
+	handler := options.handler
+	handler.Stdout = a.stdout
+	handler.Stderr = a.stderr
+	handler.Warn = a.warn
+	if handler.Attempts > 0 {
+		handler.GiveUp = true
+	} else if !options.reader.Follow {
+		handler.Attempts = attemptsWithoutFollow
+	}
+	return reader.Handle(ctx, handler.Handle)
+}
+
+// printNotices prints each notice, at most once.
+func (a *app) printNotices(ctx context.Context, reader *notice.Reader, options noticesOptions) error {
+	// A closed pipe must fail the write and not end the process, so that the notice is put back.
+	signal.Ignore(syscall.SIGPIPE)
+	return reader.Take(ctx, func(n *notice.Notice) error {
+		if options.asJSON {
+			return terminal.JSONLine(a.out, n)
+		}
+		a.out.Printf("%s", n.Notice.Text)
+		return a.out.Err()
+	})
 }

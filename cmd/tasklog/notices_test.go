@@ -11,29 +11,29 @@ import (
 )
 
 func TestNoticesComeOnceAcrossKillsAndARebuild(t *testing.T) {
-	const rounds, each = 4, 30
+	const rounds, tasksPerRound = 4, 30
 	a := newAccount(t)
 	a.output("notices", "--name=shared")
 	var mu sync.Mutex
-	given := map[string]int{}
+	delivered := map[string]int{} // how often each task's notice came
 	take := func() {
-		output, _ := a.launch("notices", "--name=shared", "--json").finish() // it may fail, but not lose any
+		output, _ := a.launch("notices", "--name=shared", "--json").finish() // the call may fail, but must lose no notice
 		mu.Lock()
 		defer mu.Unlock()
 		for _, n := range parseNotices(t, output) {
-			given[n.TaskID]++
+			delivered[n.TaskID]++
 		}
 	}
 	for round := range rounds {
 		var script strings.Builder
-		for i := range each {
+		for i := range tasksPerRound {
 			fmt.Fprintf(&script, "started b%d-%d is_backgrounded=true\nnotification b%[1]d-%[2]d status=completed\n", round, i)
 		}
 		a.save("frames", agenttest.Frames(fmt.Sprint("s", round), script.String()))
 		a.launch("ingest", "frames").finish()
 
 		// The kill comes when a caller is known to be in the middle of the notices.
-		pid := printed[status](a, "status").PID
+		pid := printed[statusReport](a, "status").PID
 		first := a.launch("notices", "--name=shared", "--json")
 		line, _ := first.lines.ReadString('\n')
 		var callers sync.WaitGroup
@@ -48,17 +48,17 @@ func TestNoticesComeOnceAcrossKillsAndARebuild(t *testing.T) {
 		rest, _ := first.finish()
 		callers.Wait()
 		for _, n := range parseNotices(t, line+rest) {
-			given[n.TaskID]++
+			delivered[n.TaskID]++
 		}
 	}
 	a.output("rebuild")
 	take()
-	for id, times := range given {
+	for id, times := range delivered {
 		if times != 1 {
-			t.Errorf("%s was given %d times", id, times)
+			t.Errorf("%s was delivered %d times", id, times)
 		}
 	}
-	if len(given) != rounds*each {
-		t.Errorf("%d of %d were given", len(given), rounds*each)
+	if len(delivered) != rounds*tasksPerRound {
+		t.Errorf("%d of %d were delivered", len(delivered), rounds*tasksPerRound)
 	}
 }

@@ -12,29 +12,33 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
-// TestCommandsRunAsIfDirectly holds `run`, and `exec` before any hand-over, to the same behaviour.
+// TestCommandsRunAsIfDirectly checks that a command behaves under `run` as if it had been run directly, and
+// under `exec` too for as long as it stays in the foreground.
 func TestCommandsRunAsIfDirectly(t *testing.T) {
 	for _, wrapper := range [][]string{{"run"}, {"exec", "--yield-after=1h"}} {
 		t.Run(wrapper[0], func(t *testing.T) {
 			a := newAccount(t)
 			start := func(script string) *running { return a.launch(append(wrapper, "--", "sh", "-c", script)...) }
-			passesBytes(t, start)
-			passesSignals(t, start)
+			checkBytesPassThrough(t, start)
+			checkSignalsPassThrough(t, start)
 
-			// The command learns of a closed output as it would without us.
+			// The command learns of a closed output as it would without tasklog.
 			r := start("exec yes")
 			r.expect("y")
-			if r.pipe.Close(); r.exit().Code != 128+int(syscall.SIGPIPE) {
+			r.pipe.Close()
+			if r.exit().Code != 128+int(syscall.SIGPIPE) {
 				t.Errorf("with a closed output, it ended with %v", r.ProcessState)
 			}
 
 			// A grandchild that holds the pipe does not hold up the exit, and can go on writing.
 			a.hold()
 			r = start(`(` + untilReleased + `; echo late) 2>/dev/null & echo early; exit 4`)
-			if r.expect("early"); r.exit().Code != 4 {
+			r.expect("early")
+			if r.exit().Code != 4 {
 				t.Errorf("with a grandchild, it ended with %v", r.ProcessState)
 			}
-			if a.release(); wrapper[0] == "run" {
+			a.release()
+			if wrapper[0] == "run" {
 				r.expect("late")
 			} else {
 				logtest.Until(t, "the file has the rest", func() bool {
@@ -45,13 +49,13 @@ func TestCommandsRunAsIfDirectly(t *testing.T) {
 	}
 }
 
-func passesBytes(t *testing.T, start func(string) *running) {
+func checkBytesPassThrough(t *testing.T, start func(string) *running) {
 	noise := make([]byte, 3<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	input := "\xef\xbb\xbf" + agenttest.Frames("bytes", "init\nstarted b1") + "crlf\r\n" + string(noise) + "no line end"
 	r := start("cat; printf 'to stderr\\n' >&2; exit 7")
 	go func() {
-		_, _ = io.WriteString(r.input, input) // the comparison tells
+		_, _ = io.WriteString(r.input, input) // a failure shows in the comparison below
 		r.input.Close()
 	}()
 	output, _ := io.ReadAll(r.lines)
@@ -60,7 +64,7 @@ func passesBytes(t *testing.T, start func(string) *running) {
 	}
 }
 
-func passesSignals(t *testing.T, start func(string) *running) {
+func checkSignalsPassThrough(t *testing.T, start func(string) *running) {
 	r := start(`trap 'echo usr1' USR1; trap 'echo term; exit 9' TERM; echo ready; while [ -d "$HOME" ]; do sleep 0.02 & wait; done`)
 	r.expect("ready")
 	_ = r.Process.Signal(syscall.SIGUSR1)
@@ -72,7 +76,8 @@ func passesSignals(t *testing.T, start func(string) *running) {
 
 	r = start("echo ready; exec cat")
 	r.expect("ready")
-	if _ = r.Process.Signal(syscall.SIGTERM); r.exit().Signal != syscall.SIGTERM {
+	_ = r.Process.Signal(syscall.SIGTERM)
+	if r.exit().Signal != syscall.SIGTERM {
 		t.Errorf("after a fatal TERM, it ended with %v", r.ProcessState)
 	}
 }

@@ -16,60 +16,67 @@ import (
 )
 
 func addAtFlag(cmd *cobra.Command, at *tasklog.Point) {
-	cmd.Flags().Func("at", "go back to a `point`: an event's sequence, a time, a date, or a duration ago", func(text string) (err error) {
+	const usage = "show the state at an earlier `point`: an event's sequence, a time, a date, or a duration ago"
+	cmd.Flags().Func("at", usage, func(text string) (err error) {
 		*at, err = history.ParsePoint(text, time.Now())
 		return err
 	})
 }
 
-// showPast is `show --at` and `show --why`.
-func (a *app) showPast(ctx context.Context, task *tasklog.Task, o showOptions) error {
-	story := history.Timeline{Task: task.TaskID}
-	past, err := history.At(ctx, eventlog.Open(a.link.JS), task.Session, o.at, story.Note)
+// showPast implements `show --at` and `show --why`. It folds the task's session again from the log, up to
+// the point of --at or else to the end.
+func (a *app) showPast(ctx context.Context, current *tasklog.Task, options showOptions) error {
+	timeline := history.Timeline{Task: current.TaskID}
+	session, err := history.At(ctx, eventlog.Open(a.conn.JS), current.Session, options.at, timeline.Note)
 	if err != nil {
 		return err
 	}
-	if !o.at.IsZero() {
-		a.out.Now = func() time.Time { return past.Now }
+	inThePast := !options.at.IsZero()
+	task := session.Task(current.TaskID)
+	if task == nil && inThePast {
+		return fmt.Errorf("task %s did not exist yet at %s; --why shows when it began", current.TaskID, textfmt.Point(options.at))
 	}
-	then := past.Task(task.TaskID)
-	switch {
-	case then == nil && o.at.IsZero():
-		return fmt.Errorf("task %s is no longer in the log", task.ID)
-	case then == nil:
-		return fmt.Errorf("task %s did not exist yet at %s; --why shows when it began", task.TaskID, textfmt.Point(o.at))
+	if task == nil {
+		return fmt.Errorf("task %s is no longer in the log", current.ID)
 	}
-	then.SameAs = task.SameAs // only the index links a copy to its original
+	task.SameAs = current.SameAs // only the index links a copy to its original, so a fold lacks this
+	if inThePast {
+		a.out.Now = func() time.Time { return session.Now }
+	}
+
 	switch {
-	case o.asJSON && o.why:
-		return terminal.JSON(a.out, story.Changes)
-	case o.asJSON:
-		return terminal.JSON(a.out, then)
-	case o.why:
-		a.out.Why(then, story.Changes)
+	case options.asJSON && options.why:
+		return terminal.JSON(a.out, timeline.Changes)
+	case options.asJSON:
+		return terminal.JSON(a.out, task)
+	case options.why:
+		a.out.Why(task, timeline.Changes)
 	default:
-		a.out.Task(then, terminal.Previews)
+		a.out.Task(task, terminal.Previews)
 	}
-	if !o.at.IsZero() {
-		a.messages.Printf("As it stood at %s. Its status now is %s.", textfmt.Point(o.at), task.Status)
+	if inThePast {
+		a.messages.Printf("As it stood at %s. Its status now is %s.", textfmt.Point(options.at), current.Status)
 	}
 	return nil
 }
 
-// listPast is `ls --at`. It sets the output's clock to that point.
-func (a *app) listPast(ctx context.Context, client *api.Client, o lsOptions) (*api.TaskList, error) {
-	list, err := client.List(ctx, o.filter, o.list)
+// listPast implements `ls --at`. It also sets the clock of the output to that point, so that elapsed times
+// are as they were then.
+func (a *app) listPast(ctx context.Context, client *api.Client, options lsOptions) (*api.TaskList, error) {
+	list, err := client.List(ctx, options.filter, options.list)
 	if err != nil {
 		return nil, err
 	}
-	then := list.At
-	a.out.Now = func() time.Time { return then }
-	switch {
-	case o.stalled == 0:
+	pointTime := list.At
+	a.out.Now = func() time.Time { return pointTime }
+	if options.stalled == 0 {
 		return list, nil
-	case then.IsZero():
-		return nil, fmt.Errorf("the frames up to %s have no times, so --stalled cannot tell", textfmt.Point(o.list.At))
 	}
-	// Silence counts back from the time of the point, which only a first list could tell.
-	return client.List(ctx, o.filterAt(then), o.list)
+	// --stalled counts back from the time of the point. The point may be a sequence, so its time is known
+	// only from the first list, and a second one is needed.
+	if pointTime.IsZero() {
+		return nil, fmt.Errorf("the frames up to %s have no times, so --stalled cannot tell how long a task was silent",
+			textfmt.Point(options.list.At))
+	}
+	return client.List(ctx, options.filterAt(pointTime), options.list)
 }

@@ -11,20 +11,21 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 )
 
-// The variables that stand for the flags of redaction. The first has one pattern on each line.
+// These environment variables stand for the redaction flags. The first has one pattern on each line.
 const (
 	redactVariable      = "TASKLOG_REDACT"
 	noRedactVariable    = "TASKLOG_NO_REDACT"
 	omitContentVariable = "TASKLOG_OMIT_CONTENT"
 )
 
-// addRecordFlags adds the flags of every command that records. It takes the command's PreRunE, which adds
-// what their variables say.
+// addRecordFlags adds the flags of every command that records. It sets the command's PreRunE, which merges
+// the environment variables into options, so the command must not set one of its own.
 func addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
 	flags := cmd.Flags()
-	flags.Var(labelsFlag{&options.Labels}, "label", "tag what is recorded; repeat for several")
-	flags.StringArrayVar(&options.Redact, "redact", nil, "also redact what this regular `expression` matches; repeat for several ($"+redactVariable+")")
-	flags.Bool("no-redact", false, "store well-known kinds of secret as they are ($"+noRedactVariable+")")
+	flags.Var(labelsFlag{&options.Labels}, "label", "add this label to the recorded runs; repeat for several")
+	flags.StringArrayVar(&options.Redact, "redact", nil,
+		"also redact what this regular `expression` matches; repeat for several ($"+redactVariable+")")
+	flags.Bool("no-redact", false, "do not redact well-known kinds of secret ($"+noRedactVariable+")")
 	flags.Bool("omit-content", false, "leave prompts and results out ($"+omitContentVariable+")")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := readRedaction(cmd, options); err != nil {
@@ -34,27 +35,28 @@ func addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
 	}
 }
 
-// readRedaction reads the flags together with their variables. The patterns of both add up.
+// readRedaction reads the redaction flags together with their variables. The patterns of both apply.
 func readRedaction(cmd *cobra.Command, options *ingest.Options) (err error) {
-	lines := strings.FieldsFunc(os.Getenv(redactVariable), func(c rune) bool { return c == '\n' || c == '\r' })
-	options.Redact = append(options.Redact, lines...)
-	options.NoRedact, err = readSwitch(cmd, "no-redact", noRedactVariable)
+	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
+	patterns := strings.FieldsFunc(os.Getenv(redactVariable), isLineEnd)
+	options.Redact = append(options.Redact, patterns...)
+	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable)
 	if err != nil {
 		return err
 	}
-	options.OmitContent, err = readSwitch(cmd, "omit-content", omitContentVariable)
+	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable)
 	return err
 }
 
-// readSwitch returns a boolean flag if it was given, and otherwise its variable.
-func readSwitch(cmd *cobra.Command, flag, variable string) (bool, error) {
-	value := os.Getenv(variable)
-	if value == "" || cmd.Flags().Changed(flag) {
+// boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable.
+func boolFlagOrVariable(cmd *cobra.Command, flag, variable string) (bool, error) {
+	text := os.Getenv(variable)
+	if text == "" || cmd.Flags().Changed(flag) {
 		return cmd.Flags().GetBool(flag)
 	}
-	on, err := strconv.ParseBool(value)
+	value, err := strconv.ParseBool(text)
 	if err != nil {
-		return false, fmt.Errorf("%s is %q, and must be 1 or 0", variable, value)
+		return false, fmt.Errorf("%s is %q, and must be 1 or 0", variable, text)
 	}
-	return on, nil
+	return value, nil
 }

@@ -11,37 +11,47 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 )
 
-// recorder returns a recorder for the log and the home that the environment names.
+// recorder returns a recorder for the log and the home that the environment names. Call configure first.
 func (a *app) recorder(config ingest.Config) *ingest.Recorder {
-	config.Dir = string(a.link.Home)
-	config.LogName = a.link.Name()
-	config.SpoolLimit = a.link.SpoolLimit
+	config.Dir = string(a.conn.Home)
+	config.LogName = a.conn.Name()
+	config.SpoolLimit = a.conn.SpoolLimit
 	config.Notify = func(message string) { a.warn("%s", message) }
-	config.BeforeFlush = a.link.EnableRestart
+	// A recorder leaves a stopped daemon alone while its agent runs, but needs it for the last frames.
+	config.BeforeFlush = a.conn.EnableRestart
 	return ingest.NewRecorder(config)
 }
 
-// liveRecorder returns a recorder for an agent that is running. Nothing about the log may end such a command,
-// so a permission that the server denies is only a warning.
+// liveRecorder returns a recorder for an agent that is running. No trouble with the log may end such a
+// command, so a permission that the server denies is only a warning, which is printed once.
 func (a *app) liveRecorder(flushTimeout time.Duration) *ingest.Recorder {
 	var once sync.Once
-	a.link.OnDenied(func(err error) { once.Do(func() { a.warn("%v", err) }) })
-	return a.recorder(ingest.Config{FlushTimeout: flushTimeout, Connect: func(ctx context.Context) (jetstream.JetStream, error) {
-		err := a.link.Open(ctx)
-		return a.link.JS, err
-	}})
+	a.conn.OnDenied(func(err error) {
+		once.Do(func() { a.warn("%v", err) })
+	})
+	return a.recorder(ingest.Config{
+		FlushTimeout: flushTimeout,
+		Connect: func(ctx context.Context) (jetstream.JetStream, error) {
+			err := a.conn.Open(ctx)
+			return a.conn.JS, err
+		},
+	})
 }
 
-// fileRecorder returns a recorder for input that can wait. It connects as commands that read do.
+// fileRecorder returns a recorder for input that can wait. It connects as the commands that read do, so a
+// permission that the server denies aborts the command.
 func (a *app) fileRecorder() *ingest.Recorder {
-	return a.recorder(ingest.Config{Connect: func(ctx context.Context) (jetstream.JetStream, error) {
-		_, err := a.connect(ctx)
-		return a.link.JS, err
-	}})
+	return a.recorder(ingest.Config{
+		Connect: func(ctx context.Context) (jetstream.JetStream, error) {
+			_, err := a.connect(ctx)
+			return a.conn.JS, err
+		},
+	})
 }
 
-// unlessSpooled turns frames that wait in a spool into a warning. Nothing is lost, so a pipeline has no reason to fail.
-func unlessSpooled(err error) error {
+// succeedIfSpooled turns the error that frames are waiting in a spool into a warning with exit code 0.
+// Nothing is lost, so a pipeline has no reason to fail.
+func succeedIfSpooled(err error) error {
 	if errors.Is(err, ingest.ErrSpooled) {
 		return exitf(0, "%w", err)
 	}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,107 +16,118 @@ import (
 )
 
 type replayOptions struct {
-	api.HistoryOptions
-	speed  float64
-	frames bool
-	asJSON bool
+	history api.HistoryOptions
+	// speed is how many times as fast as the recording to go. At 0, nothing is delayed.
+	speed      float64
+	framesOnly bool
+	asJSON     bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
-	var o replayOptions
+	var options replayOptions
 	cmd := &cobra.Command{
 		Use:   "replay TASK|RUN",
 		Short: "Print the stored events of a task or a run",
 		Long: "Print the stored events of a task or a run, in order. A task's events include those of its run\n" +
-			"that changed it, such as the inventory that dropped it.",
+			"that changed it, such as the agent's list of tasks from which it went missing.",
 		Example: `  tasklog replay w45xviope
   tasklog replay w45xviope --json | jq .data
   tasklog replay 3f2a9c --frames --speed 2 | ./my-agent-ui`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if o.speed < 0 || math.IsNaN(o.speed) {
+			if options.speed < 0 || math.IsNaN(options.speed) {
 				return exitf(exitUsage, "--speed must be a number, 0 or more")
 			}
-			return a.replay(cmd.Context(), args[0], o)
+			return a.replay(cmd.Context(), args[0], options)
 		},
 	}
-	cmd.Flags().Float64Var(&o.speed, "speed", 0, "keep the recording's own pace, this many `times` as fast")
-	cmd.Flags().BoolVar(&o.frames, "frames", false, "print only the agent's frames, as it emitted them")
-	cmd.Flags().BoolVarP(&o.Follow, "follow", "f", false, "go on into live events")
-	cmd.Flags().Uint64Var(&o.After, "after", 0, "skip the events up to a `sequence`")
-	addJSONFlag(cmd, &o.asJSON)
+	flags := cmd.Flags()
+	flags.Float64Var(&options.speed, "speed", 0, "pause between events as the recording did, but run this many `times` as fast")
+	flags.BoolVar(&options.framesOnly, "frames", false, "print only the agent's frames, as it emitted them")
+	flags.BoolVarP(&options.history.Follow, "follow", "f", false, "keep printing new events as they are stored")
+	flags.Uint64Var(&options.history.After, "after", 0, "skip the events up to this `sequence`")
+	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("frames", "json")
 	return cmd
 }
 
-func (a *app) replay(ctx context.Context, name string, o replayOptions) error {
+func (a *app) replay(ctx context.Context, name string, options replayOptions) error {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
-	o.AgentOrder = o.frames
-	o.OmitViews = true
-	steps, err := historyOf(ctx, client, name, o.HistoryOptions)
+	options.history.AgentOrder = options.framesOnly
+	options.history.OmitViews = true
+	steps, err := historyOf(ctx, client, name, options.history)
 	if err != nil {
 		return err
 	}
-	pace := pacer{speed: o.speed}
+	pace := pacer{speed: options.speed}
 	for step, err := range steps {
 		if err != nil {
 			return err
 		}
-		if o.frames && step.Event.Type != tasklog.EventFrame && step.Event.Type != tasklog.EventFill {
+		holdsFrame := step.Event.Type == tasklog.EventFrame || step.Event.Type == tasklog.EventFill
+		if options.framesOnly && !holdsFrame {
 			continue
 		}
-		pace.await(step.At)
+		pace.sleepUntilDue(step.At)
 		switch {
-		case o.frames:
+		case options.framesOnly:
 			err = terminal.JSONLine(a.out, step.Event.Data)
-		case o.asJSON:
+		case options.asJSON:
 			err = terminal.JSONLine(a.out, &step.Event)
 		default:
 			a.out.Event(&step.Event, step.At)
+			err = a.out.Err()
 		}
-		if err := cmp.Or(err, a.out.Err()); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// historyOf returns the history of the task or the run that a name fits. A task's whole id wins over a run.
+// historyOf returns the history of the task or the run that a name matches. If it matches one of each, an
+// exact match of the agent's id for the task wins, and anything else is ambiguous.
 func historyOf(ctx context.Context, client *api.Client, name string, options api.HistoryOptions) (iter.Seq2[api.Step, error], error) {
 	task, taskErr := client.Get(ctx, name)
 	run, runErr := client.Run(ctx, name)
-	switch {
-	case taskErr == nil && (runErr != nil || task.TaskID == name):
+	if taskErr == nil {
+		ambiguous := runErr == nil && task.TaskID != name
+		if ambiguous {
+			return nil, fmt.Errorf("%q matches both task %s and run %s", name, task.ID, run.ID)
+		}
 		return client.History(ctx, task.ID, options), nil
-	case taskErr == nil:
-		return nil, fmt.Errorf("%q fits both task %s and run %s", name, task.ID, run.ID)
-	case errors.Is(taskErr, api.ErrNotFound) && errors.Is(runErr, api.ErrNotFound):
-		return nil, fmt.Errorf("no task or run matches %q", name)
+	}
+	switch {
 	case !errors.Is(taskErr, api.ErrNotFound):
 		return nil, taskErr
+	case errors.Is(runErr, api.ErrNotFound):
+		return nil, fmt.Errorf("no task or run matches %q", name)
 	case runErr != nil:
 		return nil, runErr
 	}
 	return client.RunHistory(ctx, run.ID, options), nil
 }
 
-// pacer holds events back until their time has come. An event whose time is unknown is not held.
+// pacer delays events so that they keep the intervals at which they were recorded, divided by speed.
 type pacer struct {
-	speed        float64
-	first, began time.Time
+	speed float64
+	// firstRecorded is the time of the first event that had one, and firstReplayed is when that was replayed.
+	firstRecorded, firstReplayed time.Time
 }
 
-func (p *pacer) await(at time.Time) {
-	if p.speed == 0 || at.IsZero() {
+// sleepUntilDue waits for the turn of an event that was recorded at a time. It does not wait if that is unknown.
+func (p *pacer) sleepUntilDue(recorded time.Time) {
+	if p.speed == 0 || recorded.IsZero() {
 		return
 	}
-	if p.first.IsZero() {
-		p.first, p.began = at, time.Now()
+	if p.firstRecorded.IsZero() {
+		p.firstRecorded = recorded
+		p.firstReplayed = time.Now()
 	}
-	offset := time.Duration(float64(at.Sub(p.first)) / p.speed)
-	time.Sleep(time.Until(p.began.Add(offset)))
+	offset := time.Duration(float64(recorded.Sub(p.firstRecorded)) / p.speed)
+	time.Sleep(time.Until(p.firstReplayed.Add(offset)))
 }

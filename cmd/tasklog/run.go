@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,58 +11,66 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
-// runFlushTimeout is how long `run` waits for the log after its child has ended.
+// runFlushTimeout is how long `run` waits for the log after its agent has ended.
 const runFlushTimeout = 3 * time.Second
 
 func (a *app) runCommand() *cobra.Command {
 	var options ingest.Options
-	var check runCheck
+	var checker runChecker
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run an agent and record its tasks",
 		Long: "Run an agent and record its tasks as they happen. Its input, output, signals and exit status pass\n" +
-			"through unchanged. If the log is away, frames wait in a spool, and tasklog still ends within\n" +
-			"5 seconds of the agent. With --input-format stream-json, its tasks can be stopped and moved to the\n" +
-			"background. TASKLOG_DISABLE=1 runs the agent and nothing else.",
+			"through unchanged. If the log cannot be reached, frames wait in a spool on disk, and tasklog still\n" +
+			"exits within 5 seconds of the agent. If the agent runs with --input-format stream-json, its tasks can\n" +
+			"be stopped and moved to the background. With TASKLOG_DISABLE=1, this only runs the agent.",
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &check) },
+		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &checker) },
 	}
-	cmd.Flags().SetInterspersed(false)
+	cmd.Flags().SetInterspersed(false) // flags after the agent's name are the agent's own
 	addRecordFlags(cmd, &options)
-	check.addFlags(cmd)
+	checker.addFlags(cmd)
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, argv []string, options ingest.Options, check *runCheck) error {
-	if disabled() {
-		return cannotStart(shell.Replace(argv))
+// run runs and records an agent, and ends as the agent did, unless a check that was asked for fails.
+// The agent runs even if the environment's settings for the log are invalid.
+func (a *app) run(ctx context.Context, argv []string, options ingest.Options, checker *runChecker) error {
+	if recordingDisabled() {
+		return replaceProcess(argv)
 	}
-	// The recorder passes these signals on. Once the child has ended, none may change how this process ends.
-	shell.Catch(make(chan os.Signal, 1), shell.ForwardedSignals...)
+	// The recorder passes these signals on. Once the agent has ended, none may change how this process ends.
+	discardSignals(shell.ForwardedSignals...)
+
 	config := ingest.RunConfig{Options: options, Args: argv, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}
-	if check.wanted() {
-		config.Observe = check.fold.Apply
+	var recorder *ingest.Recorder
+	settingsErr := a.configure()
+	if settingsErr != nil {
+		a.warn("nothing is recorded: %v", settingsErr)
+		checker.unrecorded = true
+		// This recorder has no log, and does not wait for one.
+		recorder = ingest.NewRecorder(ingest.Config{FlushTimeout: time.Nanosecond})
+	} else {
+		recorder = a.liveRecorder(runFlushTimeout)
+		if checker.enabled() {
+			config.Observe = checker.fold.Apply
+		}
 	}
 
-	unconfigured := a.configure()
-	recorder := a.liveRecorder(runFlushTimeout)
-	if unconfigured != nil {
-		// The agent runs all the same. This recorder has no log, and does not wait for one.
-		a.warn("nothing is recorded: %v", unconfigured)
-		check.unrecorded = true
-		config.Observe = nil
-		recorder = ingest.NewRecorder(ingest.Config{FlushTimeout: time.Nanosecond})
-	}
 	result, err := recorder.Run(ctx, config)
-	switch {
-	case errors.Is(err, ingest.ErrInvalid) && !result.Started:
-		return err
-	case !result.Started:
-		return &exit{shell.Exit(result.Exit), err}
-	case err != nil && unconfigured == nil:
+	if !result.Started {
+		if errors.Is(err, ingest.ErrInvalid) {
+			return err
+		}
+		return &exitError{status: shell.Exit(result.Exit), cause: err}
+	}
+	if err != nil && settingsErr == nil {
 		a.warn("%v", err)
 	}
-	return &exit{Exit: check.verdict(a, result)}
+	if checker.enabled() {
+		return &exitError{status: a.checkRun(checker, result)}
+	}
+	return &exitError{status: shell.Exit(result.Exit)}
 }

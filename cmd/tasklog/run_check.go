@@ -5,49 +5,51 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
-
 	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
-// runCheck is `run --check`. It folds the child's frames itself, so its verdict needs no log.
-type runCheck struct {
+// runChecker holds the flags and the state of `run --check`. It folds the agent's frames in this process,
+// so its verdict needs no log.
+type runChecker struct {
 	verdictOptions
-	asked bool
-	fold  check.LocalFold
-	// unrecorded is true if the recording could not start.
+	// requested is the flag --check itself.
+	requested bool
+	fold      check.LocalFold
+	// unrecorded is true if the recording could not start, so that fold has seen nothing.
 	unrecorded bool
 }
 
-func (c *runCheck) addFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.asked, "check", false, "judge the run as 'tasklog check' does, on stderr, and exit 3 if it fails; the flags of the check imply this")
+func (c *runChecker) addFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&c.requested, "check", false,
+		"check the run as 'tasklog check' does, print the verdict on stderr, and exit 3 if it fails; any flag of the check implies this")
 	c.verdictOptions.addFlags(cmd)
 }
 
-func (c *runCheck) wanted() bool { return c.asked || c.given() }
+func (c *runChecker) enabled() bool { return c.requested || c.anyGiven() }
 
-// verdict reports on what was observed, and returns how the command ends, given how its child did.
-func (c *runCheck) verdict(a *app, result ingest.RunResult) shell.Exit {
-	child := shell.Exit(result.Exit)
-	if !c.wanted() {
-		return child
-	}
-	report := check.Evaluate(c.policy, c.fold.Runs)
-	if c.unrecorded {
+// checkRun writes the report on a run that has ended, and returns how the process should end. A failure of
+// the agent itself takes precedence over the verdict.
+func (a *app) checkRun(checker *runChecker, result ingest.RunResult) shell.Exit {
+	report := check.Evaluate(checker.policy, checker.fold.Runs)
+	if checker.unrecorded {
 		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
 	} else if result.Incomplete {
 		report.Add(check.Gap, "some frames had to be given up on their way to the log")
 	}
-	err := c.write(a.messages, report)
-	if err != nil {
-		a.warn("%v", err)
+	writeErr := checker.writeReport(a.messages, report)
+	if writeErr != nil {
+		a.warn("%v", writeErr)
 	}
+
+	agentExit := shell.Exit(result.Exit)
+	agentFailed := agentExit != shell.Exit{}
 	switch {
-	case child != shell.Exit{}:
-		return child
+	case agentFailed:
+		return agentExit
 	case !report.Passed:
-		return shell.Exit{Code: exitCheck}
-	case err != nil:
-		return shell.Exit{Code: exitError}
+		return shell.Exit{Code: exitCheckFailed}
+	case writeErr != nil:
+		return shell.Exit{Code: exitFailure}
 	}
-	return child
+	return shell.Exit{}
 }

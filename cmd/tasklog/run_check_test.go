@@ -14,11 +14,12 @@ func TestRunCheckWhileTheServerHangs(t *testing.T) {
 		code                              int
 	}{
 		{"passes", "clear", "1MiB", "Check passed", 0},
-		{"fails", "bash-fail", "1MiB", "✗ failed  byq3wopp0", exitCheck},
-		{"overflows its spool", "clear", "2KiB", "✗ gap", exitCheck},
+		{"fails", "bash-fail", "1MiB", "✗ failed  byq3wopp0", exitCheckFailed},
+		{"overflows its spool", "clear", "2KiB", "✗ gap", exitCheckFailed},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
+			// The listener never accepts, so a client connects and then hears nothing.
 			silent, err := net.Listen("tcp", "127.0.0.1:0")
 			if err != nil {
 				t.Fatal(err)
@@ -29,7 +30,8 @@ func TestRunCheckWhileTheServerHangs(t *testing.T) {
 				"PATH="+os.Getenv("PATH"), "TASKLOG_URL=nats://"+silent.Addr().String(), "TASKLOG_SPOOL_LIMIT="+c.spoolLimit)
 			var stderr strings.Builder
 			cmd.Stderr = &stderr
-			if err := cmd.Run(); cmd.ProcessState.ExitCode() != c.code || !strings.Contains(stderr.String(), c.want) {
+			err = cmd.Run()
+			if cmd.ProcessState.ExitCode() != c.code || !strings.Contains(stderr.String(), c.want) {
 				t.Errorf("want exit code %d and %q; got %v and\n%s", c.code, c.want, err, &stderr)
 			}
 		})

@@ -19,7 +19,8 @@ func TestARunSaysWhereAndHowItsAgentRan(t *testing.T) {
 	commit := ""
 	if _, err := exec.LookPath("git"); err == nil {
 		git := exec.Command("sh", "-ec", "git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m t; git rev-parse HEAD")
-		git.Dir, git.Env = a.dir, append(homeVariables(a.dir), "PATH="+os.Getenv("PATH"))
+		git.Dir = a.dir
+		git.Env = a.environment()
 		out, err := git.Output()
 		if err != nil {
 			t.Fatal(err)
@@ -34,8 +35,9 @@ func TestARunSaysWhereAndHowItsAgentRan(t *testing.T) {
 	run := printed[[]tasklog.Run](a, "runs")[0]
 	host, _ := os.Hostname()
 	folder, _ := filepath.EvalSymlinks(a.dir)
-	if run.Labels["pr"] != "7" || run.Host != host || run.Folder != folder || run.Commit != commit || run.Input != "sh" ||
-		run.Status != tasklog.RunClosed || run.ExitCode == nil || *run.ExitCode != 5 || task.EndCause != tasklog.EndRunClosed {
+	saysWhere := run.Labels["pr"] == "7" && run.Host == host && run.Folder == folder && run.Commit == commit && run.Input == "sh"
+	saysHow := run.Status == tasklog.RunClosed && run.ExitCode != nil && *run.ExitCode == 5
+	if !saysWhere || !saysHow || task.EndCause != tasklog.EndRunClosed {
 		t.Errorf("the run is %+v, and its task ended by %s", run, task.EndCause)
 	}
 	if events := a.output("replay", run.ID, "--json"); strings.Contains(string(events), "the prompt") {
@@ -43,7 +45,8 @@ func TestARunSaysWhereAndHowItsAgentRan(t *testing.T) {
 	}
 }
 
-// The agent is played by the test: it gets its input in one file, and says what is put in another.
+// The test plays both the agent and its host, which is the program that started `tasklog run`. The agent's
+// input is copied to the file "hears", and its output comes from the named pipe "says".
 func TestRunRelaysRequestsBetweenItsHostsLines(t *testing.T) {
 	a := newAccount(t)
 	if err := syscall.Mkfifo(filepath.Join(a.dir, "says"), 0o600); err != nil {
@@ -56,12 +59,14 @@ func TestRunRelaysRequestsBetweenItsHostsLines(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer says.Close()
-	agent, said := agenttest.Agent{Session: "s"}, ""
+	agent := agenttest.Agent{Session: "s"}
+	var said string // what the host must receive
 	say := func(script string) {
 		frames := agent.Frames(script)
 		_, _ = says.WriteString(frames)
 		said += frames
 	}
+	// heard waits for the nth line of the agent's input, counted from 1, and returns it.
 	heard := func(n int) string {
 		var lines []string
 		logtest.Until(t, "the agent has the line", func() bool {
@@ -71,6 +76,7 @@ func TestRunRelaysRequestsBetweenItsHostsLines(t *testing.T) {
 		})
 		return lines[n-1]
 	}
+	// answer checks that the nth line is a request, and replies to it. The host must not see that reply.
 	answer := func(n int, want, reply string) {
 		request := wire.Split([]byte(heard(n)))
 		if request.Text("type") != "control_request" || request.Raw("request") != want {
@@ -108,7 +114,7 @@ func TestRunRelaysRequestsBetweenItsHostsLines(t *testing.T) {
 	say("progress b2")
 	logtest.Until(t, "can_stop is withdrawn", func() bool { return !printed[tasklog.Task](a, "show", "b2").CanStop })
 	command = a.launch("stop", "b2")
-	if _, exit := command.finish(); exit.Code != exitError || !strings.Contains(command.errors.String(), "while its input is open") {
+	if _, exit := command.finish(); exit.Code != exitFailure || !strings.Contains(command.errors.String(), "while its input is open") {
 		t.Errorf("stop ended with %v: %s", exit, &command.errors)
 	}
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -16,17 +15,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
-	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 )
 
-// TestMain puts the command on the PATH of every test in this package.
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"tasklog": main})
-}
-
-// TestScripts runs the stories in testdata/script, each against a daemon of its own.
-// $REPO is the root of the repository.
+// TestScripts runs the scripts in testdata/script, each against a daemon of its own.
+// In a script, $REPO is the root of the repository.
 func TestScripts(t *testing.T) {
 	repo, err := filepath.Abs("../..")
 	if err != nil {
@@ -37,41 +30,32 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, ".home")
-			env.Vars = append(env.Vars, append(homeVariables(home), "REPO="+repo, "TZ=UTC")...)
+			env.Vars = append(env.Vars, homeVariables(home)...)
+			env.Vars = append(env.Vars, "REPO="+repo, "TZ=UTC")
 			env.Defer(func() { stopDaemons(env.WorkDir) })
 			return os.Mkdir(home, 0o700)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"frames": framesCmd, "exits": exitsCmd, "json": jsonCmd, "capture": captureCmd, "await": awaitCmd,
+			"frames":  framesCmd,
+			"exits":   exitsCmd,
+			"json":    jsonCmd,
+			"capture": captureCmd,
+			"await":   awaitCmd,
 		},
 	})
 }
 
-func homeVariables(home string) []string {
-	return []string{
-		"HOME=" + home, "TASKLOG_HOME=" + filepath.Join(home, "tasklog"),
-		"CLAUDE_CONFIG_DIR=" + filepath.Join(home, "claude"), "CODEX_HOME=" + filepath.Join(home, "codex"),
-	}
-}
-
-// stopDaemons stops the daemon of every store below a folder.
-func stopDaemons(dir string) {
-	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
-		if err == nil && entry.Name() == "daemon.lock" {
-			_, _ = daemon.Home(filepath.Dir(path)).Stop(context.Background())
-		}
-		return nil
-	})
-}
-
-// frames SESSION SCRIPT OUT writes the frames for a file in the notation of package agenttest.
+// framesCmd implements `frames SESSION SCRIPT OUT`. It reads the file SCRIPT, in the notation of package
+// agenttest, and writes its frames to the file OUT.
 func framesCmd(ts *testscript.TestScript, _ bool, args []string) {
-	ts.Check(os.WriteFile(ts.MkAbs(args[2]), []byte(agenttest.Frames(args[0], ts.ReadFile(args[1]))), 0o600))
+	text := agenttest.Frames(args[0], ts.ReadFile(args[1]))
+	ts.Check(os.WriteFile(ts.MkAbs(args[2]), []byte(text), 0o600))
 }
 
-// exits CODE COMMAND... runs a command that must end with that code.
+// exitsCmd implements `exits CODE COMMAND...`, which runs a command that must end with that code.
 func exitsCmd(ts *testscript.TestScript, _ bool, args []string) {
-	err, code := ts.Exec(args[1], args[2:]...), 0
+	err := ts.Exec(args[1], args[2:]...)
+	code := 0
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		code = exit.ExitCode()
 	} else {
@@ -82,6 +66,8 @@ func exitsCmd(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
+// queryStdout returns the value at a gjson path in the last command's output. A path that starts with ".."
+// reads the output as JSON lines.
 func queryStdout(ts *testscript.TestScript, path string) string {
 	text := ts.ReadFile("stdout")
 	if !strings.HasPrefix(path, "..") && !json.Valid([]byte(text)) {
@@ -90,7 +76,7 @@ func queryStdout(ts *testscript.TestScript, path string) string {
 	return gjson.Get(text, path+"|@ugly").String()
 }
 
-// json PATH WANT... checks values in the last command's output. Paths are those of gjson.
+// jsonCmd implements `json PATH WANT [PATH WANT]...`, which checks values in the last command's output.
 func jsonCmd(ts *testscript.TestScript, _ bool, args []string) {
 	for ; len(args) >= 2; args = args[2:] {
 		if got := queryStdout(ts, args[0]); got != args[1] {
@@ -99,20 +85,23 @@ func jsonCmd(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// capture NAME PATH sets a variable to a value in the last command's output.
+// captureCmd implements `capture NAME PATH`, which sets a variable to a value in the last command's output.
 func captureCmd(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], queryStdout(ts, args[1]))
 }
 
-// await PATTERN COMMAND... runs a command until its output matches.
+// awaitCmd implements `await PATTERN COMMAND...`, which repeats a command until its output matches.
 func awaitCmd(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if _ = ts.Exec(args[1], args[2:]...); pattern.MatchString(ts.ReadFile("stdout")) {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		_ = ts.Exec(args[1], args[2:]...) // the command may fail until the condition holds
+		if pattern.MatchString(ts.ReadFile("stdout")) {
 			return
 		}
 		if time.Now().After(deadline) {
 			ts.Fatalf("gave up waiting for %s", args)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }

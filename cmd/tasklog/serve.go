@@ -23,6 +23,10 @@ import (
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
+// maxReplicas is the most that JetStream allows.
+const maxReplicas = 5
+
+// role says which parts of the service a process runs.
 type role string
 
 const (
@@ -32,72 +36,92 @@ const (
 )
 
 type serveOptions struct {
-	role      role
+	role role
+	// projector configures the projector. Its Logger is used by every part of the service.
 	projector projector.Config
-	onDemand  bool
-	// local is nil on an external server.
-	local *api.LocalStore
-
+	// listen is the address for HTTP on an external server, or "".
 	listen string
 	http   httpapi.Config
+	// onDemand is true for a daemon that another command started, and that a newer binary may replace.
+	onDemand bool
+	// extraWork, if not nil, runs alongside the service. If it fails, the service ends.
+	extraWork func(context.Context, jetstream.JetStream) error
+
+	// The fields below are set by serveDaemon and serveExternal.
+
+	// localStore is nil on an external server.
+	localStore *api.LocalStore
 	// listener is nil if HTTP is off.
 	listener net.Listener
-	// beside, if not nil, is other work to do while serving.
-	beside func(context.Context, jetstream.JetStream) error
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	o := serveOptions{role: roleBoth}
+	options := serveOptions{role: roleBoth}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the service in the foreground",
 		Long: "Run the projector and the API in the foreground. Without TASKLOG_URL this is the private daemon,\n" +
-			"with its own NATS server. With it, any number may run: all serve reads, and one projects.\n" +
-			"There HTTP is off without --listen, which takes its token from TASKLOG_TOKEN or TASKLOG_TOKEN_FILE.",
+			"with its own NATS server.\n\n" +
+			"With TASKLOG_URL, any number of these processes may run. All of them serve reads, and one at a time\n" +
+			"is the projector. They serve HTTP only with --listen, which takes its token from TASKLOG_TOKEN or\n" +
+			"TASKLOG_TOKEN_FILE.",
 		Example: `  tasklog serve
   TASKLOG_URL=nats://nats-1,nats://nats-2,nats://nats-3 tasklog serve --replicas 3
   TASKLOG_URL=nats://nats-1 TASKLOG_TOKEN_FILE=token tasklog serve --listen :8080 --allow-host tasklog.example.com`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.configure(); err != nil {
-				return err
-			}
-			if o.projector.Replicas < 1 || o.projector.Replicas > 5 {
-				return exitf(exitUsage, "--replicas must be from 1 to 5")
-			}
-			o.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
-			ctx, stop := untilInterrupted(cmd.Context())
-			defer stop()
-			if a.link.Private() {
-				return a.serveDaemon(ctx, o)
-			}
-			return a.serveExternal(ctx, o)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), options) },
 	}
-	addChoice(cmd, &o.role, []role{roleBoth, roleProjector, roleAPI}, "role", "what to run")
-	cmd.Flags().IntVar(&o.projector.Replicas, "replicas", 1, "how many servers keep the log, if it has to be created")
-	cmd.Flags().DurationVar(&o.projector.LostAfter, "lost-after", 30*time.Second, "how long a live recorder may be silent before its run is lost")
-	cmd.Flags().StringVar(&o.listen, "listen", "", "serve HTTP on this `address`, such as 127.0.0.1:8080; a projector serves only health and metrics")
-	cmd.Flags().Func("allow-host", "answer HTTP requests for this host `name` too; repeat for several", appendParsed(&o.http.Hosts, httpapi.ParseHost))
-	cmd.Flags().Func("allow-origin", "let pages from this `origin` call the HTTP API; repeat for several", appendParsed(&o.http.Origins, httpapi.ParseOrigin))
-	cmd.Flags().BoolVar(&o.onDemand, "on-demand", false, "a command started this daemon, and a newer tasklog may replace it")
-	cobra.CheckErr(cmd.Flags().MarkHidden("on-demand"))
+	flags := cmd.Flags()
+	addEnumFlag(cmd, &options.role, []role{roleBoth, roleProjector, roleAPI}, "role", "run this part of the service")
+	flags.IntVar(&options.projector.Replicas, "replicas", 1, "keep the log on this many servers, if it has to be created")
+	flags.DurationVar(&options.projector.LostAfter, "lost-after", 30*time.Second, "mark a run as lost when its recorder has been silent this long")
+	flags.StringVar(&options.listen, "listen", "",
+		"serve HTTP on this `address`, such as 127.0.0.1:8080; a projector serves only health and metrics")
+	flags.Func("allow-host", "answer HTTP requests for this host `name` too; repeat for several",
+		appendParsed(&options.http.Hosts, httpapi.ParseHost))
+	flags.Func("allow-origin", "let pages from this `origin` call the HTTP API; repeat for several",
+		appendParsed(&options.http.Origins, httpapi.ParseOrigin))
+	flags.BoolVar(&options.onDemand, "on-demand", false, "a command started this daemon, and a newer tasklog may replace it")
+	cobra.CheckErr(flags.MarkHidden("on-demand"))
 	return cmd
 }
 
+// appendParsed returns the handler of a repeatable flag, which parses each value and appends it to list.
 func appendParsed(list *[]string, parse func(string) (string, error)) func(string) error {
 	return func(text string) error {
 		value, err := parse(text)
+		if err != nil {
+			return err
+		}
 		*list = append(*list, value)
-		return err
+		return nil
 	}
 }
 
-func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
-	if o.role != roleBoth || o.projector.Replicas != 1 || o.listen != "" {
+func (a *app) serve(ctx context.Context, options serveOptions) error {
+	if err := a.configure(); err != nil {
+		return err
+	}
+	if options.projector.Replicas < 1 || options.projector.Replicas > maxReplicas {
+		return exitf(exitUsage, "--replicas must be from 1 to %d", maxReplicas)
+	}
+	options.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
+	ctx, stop := untilInterrupted(ctx)
+	defer stop()
+	if a.conn.Private() {
+		return a.serveDaemon(ctx, options)
+	}
+	return a.serveExternal(ctx, options)
+}
+
+// serveDaemon runs the service on an embedded NATS server, until ctx ends or the daemon is told to stop.
+func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
+	hasExternalFlags := options.role != roleBoth || options.projector.Replicas != 1 || options.listen != ""
+	if hasExternalFlags {
 		return exitf(exitUsage, "--role, --replicas and --listen are for an external server; set TASKLOG_URL")
 	}
-	d, err := daemon.Start(ctx, a.link.Home, o.projector.Logger, a.recorder(ingest.Config{}).Forget)
+	logger := options.projector.Logger
+	d, err := daemon.Start(ctx, a.conn.Home, logger, a.recorder(ingest.Config{}).Forget)
 	if err != nil {
 		return err
 	}
@@ -106,87 +130,110 @@ func (a *app) serveDaemon(ctx context.Context, o serveOptions) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	if err := d.Announce(ctx, o.onDemand, func() { d.Withdraw(); stop() }); err != nil {
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	shutDown := func() {
+		d.Withdraw() // no new command may find a daemon that is stopping
+		cancel()
+	}
+	if err := d.Announce(ctx, options.onDemand, shutDown); err != nil {
 		return err
 	}
-	o.projector.Logger.Info("serving", "home", a.link.Home, "nats", d.NATS(), "http", d.HTTP(), "pid", d.PID)
-	o.local = &api.LocalStore{
-		Dir: string(a.link.Home), Snapshot: a.link.Home.Path(daemon.SnapshotFile),
+	logger.Info("serving", "home", a.conn.Home, "nats", d.NATS(), "http", d.HTTP(), "pid", d.PID)
+
+	options.localStore = &api.LocalStore{
+		Dir:        string(a.conn.Home),
+		Snapshot:   a.conn.Home.Path(daemon.SnapshotFile),
 		Space:      func() (free, reserved uint64) { return d.Free(), d.Reserved() },
-		WriteError: d.WriteError, AroundLoad: serviceHeadroom.paceAfter,
+		WriteError: d.WriteError,
+		AroundLoad: serviceHeadroom.applyAfter,
 	}
-	o.listener, o.http.Token = d.Listener, d.Token
-	return serve(ctx, js, o)
+	options.listener = d.Listener
+	options.http.Token = d.Token
+	return runService(ctx, js, options)
 }
 
-func (a *app) serveExternal(ctx context.Context, o serveOptions) (err error) {
-	if o.listen != "" {
-		if o.http.Token, err = httpToken(); err != nil {
-			return err
-		}
-		if o.listener, err = net.Listen("tcp", o.listen); err != nil {
-			return err
-		}
-		defer o.listener.Close()
-		o.projector.Logger.Info("listening", "http", "http://"+o.listener.Addr().String())
-	} else if len(o.http.Hosts)+len(o.http.Origins) > 0 {
+// serveExternal runs the service on the servers in TASKLOG_URL, until ctx ends.
+func (a *app) serveExternal(ctx context.Context, options serveOptions) error {
+	logger := options.projector.Logger
+	hasHTTPFlags := len(options.http.Hosts)+len(options.http.Origins) > 0
+	if hasHTTPFlags && options.listen == "" {
 		return exitf(exitUsage, "--allow-host and --allow-origin need --listen")
 	}
-	a.link.OnDenied(a.abort)
-	if err := a.link.Open(ctx); err != nil {
+	if options.listen != "" {
+		token, err := readHTTPToken()
+		if err != nil {
+			return err
+		}
+		listener, err := net.Listen("tcp", options.listen)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		logger.Info("listening", "http", "http://"+listener.Addr().String())
+		options.listener = listener
+		options.http.Token = token
+	}
+
+	a.conn.OnDenied(a.abort)
+	if err := a.conn.Open(ctx); err != nil {
 		return err
 	}
-	o.projector.Logger.Info("serving", "nats", a.link.Name(), "role", o.role)
-	return serve(ctx, a.link.JS, o)
+	logger.Info("serving", "nats", a.conn.Name(), "role", options.role)
+	serviceHeadroom.apply()
+	return runService(ctx, a.conn.JS, options)
 }
 
-// httpToken reads the token of an external server's HTTP API.
-func httpToken() (string, error) {
-	token, path := os.Getenv("TASKLOG_TOKEN"), os.Getenv("TASKLOG_TOKEN_FILE")
-	if path != "" {
+// readHTTPToken returns the token that clients of the HTTP API must give on an external server.
+func readHTTPToken() (string, error) {
+	token := os.Getenv("TASKLOG_TOKEN")
+	if path := os.Getenv("TASKLOG_TOKEN_FILE"); path != "" {
 		if token != "" {
 			return "", exitf(exitUsage, "set TASKLOG_TOKEN or TASKLOG_TOKEN_FILE, not both")
 		}
-		saved, err := os.ReadFile(path)
+		data, err := os.ReadFile(path)
 		if err != nil {
 			return "", fmt.Errorf("read TASKLOG_TOKEN_FILE: %w", err)
 		}
-		text, _ := io.ReadAll(frames.Decode(bytes.NewReader(saved))) // a read from memory does not fail
+		// An editor may have saved the file with a byte order mark. A read from memory does not fail.
+		text, _ := io.ReadAll(frames.Decode(bytes.NewReader(data)))
 		token = string(text)
 	}
-	if token = strings.TrimSpace(token); token == "" || strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
-		return "", exitf(exitUsage, "--listen needs a token in TASKLOG_TOKEN or TASKLOG_TOKEN_FILE: one word of ASCII, such as `openssl rand -hex 16` prints")
+	token = strings.TrimSpace(token)
+	notVisibleASCII := func(r rune) bool { return r <= ' ' || r > '~' }
+	if token == "" || strings.ContainsFunc(token, notVisibleASCII) {
+		return "", exitf(exitUsage,
+			"--listen needs a token in TASKLOG_TOKEN or TASKLOG_TOKEN_FILE: one word of ASCII, such as `openssl rand -hex 16` prints")
 	}
 	return token, nil
 }
 
-// serve runs the parts of a role until ctx ends or one of them fails.
-func serve(ctx context.Context, js jetstream.JetStream, o serveOptions) error {
-	if o.local == nil {
-		serviceHeadroom.pace() // a daemon does so once it has its index
-	}
+// runService runs the parts of a role until ctx ends or one of them fails.
+func runService(ctx context.Context, js jetstream.JetStream, options serveOptions) error {
+	logger := options.projector.Logger
 	group, ctx := errgroup.WithContext(ctx)
-	go releaseWhenIdle(ctx)
-	if o.role != roleAPI {
-		group.Go(func() error { return projector.Run(ctx, js, o.projector) })
+	go releaseMemoryWhenIdle(ctx)
+	if options.role != roleAPI {
+		group.Go(func() error { return projector.Run(ctx, js, options.projector) })
 	}
-	if o.role != roleProjector {
-		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: o.projector.Logger, Local: o.local}) })
+	if options.role != roleProjector {
+		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: logger, Local: options.localStore}) })
 	}
-	if o.beside != nil {
+	if options.extraWork != nil {
 		group.Go(func() error {
-			if err := o.beside(ctx, js); ctx.Err() == nil {
-				return err
+			err := options.extraWork(ctx, js)
+			if ctx.Err() != nil {
+				return nil // work that the shutdown cut short has not failed
 			}
-			return nil
+			return err
 		})
 	}
-	if o.listener != nil {
-		o.http.Logger = o.projector.Logger
-		o.http.MonitorOnly = o.role == roleProjector
-		group.Go(func() error { return httpapi.Serve(ctx, o.listener, js, o.http) })
+	if options.listener != nil {
+		config := options.http
+		config.Logger = logger
+		config.MonitorOnly = options.role == roleProjector
+		group.Go(func() error { return httpapi.Serve(ctx, options.listener, js, config) })
 	}
 	return group.Wait()
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 )
 
-// startPrinting starts a command, and returns the groups of the first line of its output that matches.
+// startPrinting starts a command, and returns the submatches of the first line of its output that matches
+// pattern. The function interrupt ends the command, and returns its error.
 func startPrinting(t *testing.T, env []string, pattern string, args ...string) (groups []string, interrupt func() error) {
 	t.Helper()
 	home := t.TempDir()
@@ -29,23 +30,33 @@ func startPrinting(t *testing.T, env []string, pattern string, args ...string) (
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	interrupt = func() error { _ = cmd.Process.Signal(os.Interrupt); return cmd.Wait() }
-	t.Cleanup(func() { _ = interrupt(); stopDaemons(home) })
-	for lines := bufio.NewScanner(output); groups == nil; t.Log(lines.Text()) {
+	interrupt = func() error {
+		_ = cmd.Process.Signal(os.Interrupt)
+		return cmd.Wait()
+	}
+	t.Cleanup(func() {
+		_ = interrupt()
+		stopDaemons(home)
+	})
+	lines := bufio.NewScanner(output)
+	for groups == nil {
 		if !lines.Scan() {
 			t.Fatalf("tasklog %v printed nothing like %s", args, pattern)
 		}
+		t.Log(lines.Text())
 		groups = regexp.MustCompile(pattern).FindStringSubmatch(lines.Text())
 	}
 	return groups, interrupt
 }
 
-func callHTTP(t *testing.T, method, url, token string, headers ...string) (status int, body string) {
+// callHTTP makes a request, with the Host and the Origin header in hostAndOrigin if those are given.
+func callHTTP(t *testing.T, method, url, token string, hostAndOrigin ...string) (status int, body string) {
 	t.Helper()
 	request, _ := http.NewRequestWithContext(t.Context(), method, url, nil)
 	request.Header.Set("Authorization", "Bearer "+token)
-	if len(headers) > 0 {
-		request.Host, request.Header["Origin"] = headers[0], headers[1:]
+	if len(hostAndOrigin) > 0 {
+		request.Host = hostAndOrigin[0]
+		request.Header["Origin"] = hostAndOrigin[1:]
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -56,9 +67,10 @@ func callHTTP(t *testing.T, method, url, token string, headers ...string) (statu
 	return response.StatusCode, string(text)
 }
 
+// pageLink matches the link that `ui` prints. Its groups are the base URL and the login code.
 const pageLink = `^(http://127\.0\.0\.1:\d+)/#login=([^&]+)`
 
-// logInToPage does what the page does with its link.
+// logInToPage does what the page does with the submatches of pageLink, and returns the key that it gets.
 func logInToPage(t *testing.T, link []string) (base, key string) {
 	t.Helper()
 	if _, body := callHTTP(t, "GET", link[1], ""); !strings.Contains(body, "<title>tasklog") {
@@ -78,7 +90,7 @@ func TestServeListens(t *testing.T) {
 	startPrinting(t, env[:1], "--listen needs a token", "serve", "--listen=127.0.0.1:0")
 	startPrinting(t, nil, "are for an external server", "serve", "--listen=127.0.0.1:0")
 	projector, _ := startPrinting(t, env, `http=(\S+)`, "serve", "--role=projector", "--listen=127.0.0.1:0")
-	reads, interrupt := startPrinting(t, env, `http=(\S+)`, "serve", "--role=api", "--listen=127.0.0.1:0",
+	apiServer, interrupt := startPrinting(t, env, `http=(\S+)`, "serve", "--role=api", "--listen=127.0.0.1:0",
 		"--allow-host=tasks.example", "--allow-origin=https://dash.example")
 
 	for _, c := range []struct {
@@ -86,10 +98,10 @@ func TestServeListens(t *testing.T) {
 		headers    []string
 		want       int
 	}{
-		{reads[1] + "/v1/tasks", "sesame", []string{"tasks.example", "https://dash.example"}, 200},
-		{reads[1] + "/v1/tasks", "sesame", []string{"other.example"}, 403},
-		{reads[1] + "/v1/tasks", "", nil, 401},
-		{reads[1] + "/healthz", "", nil, 200},
+		{apiServer[1] + "/v1/tasks", "sesame", []string{"tasks.example", "https://dash.example"}, 200},
+		{apiServer[1] + "/v1/tasks", "sesame", []string{"other.example"}, 403},
+		{apiServer[1] + "/v1/tasks", "", nil, 401},
+		{apiServer[1] + "/healthz", "", nil, 200},
 		{projector[1] + "/healthz", "", nil, 200},
 		{projector[1] + "/metrics", "sesame", nil, 200},
 		{projector[1] + "/v1/tasks", "sesame", nil, 404},

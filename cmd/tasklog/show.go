@@ -19,11 +19,11 @@ type showOptions struct {
 }
 
 func (a *app) showCommand() *cobra.Command {
-	var o showOptions
+	var options showOptions
 	cmd := &cobra.Command{
 		Use:   "show TASK",
 		Short: "Show one task, with its phases and agents",
-		Long:  "Show one task. Name it by its id, the agent's id or an alias, or by a prefix that fits no other.",
+		Long:  "Show one task. Name it by tasklog's id for it, the agent's id, an alias, or a prefix that is unique.",
 		Example: `  tasklog show w45xviope
   tasklog show -f w45
   tasklog show w45 --why
@@ -31,73 +31,91 @@ func (a *app) showCommand() *cobra.Command {
   tasklog show w45 --json | jq '.workflow.agents[] | select(.state == "failed")'`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeTasks,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args[0], o) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args[0], options) },
 	}
-	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "keep it up to date until it has settled; in a pipe, print a JSON line for each change")
-	addAtFlag(cmd, &o.at)
-	cmd.Flags().BoolVar(&o.why, "why", false, "list each change of its status, with the event behind it")
-	addJSONFlag(cmd, &o.asJSON)
+	cmd.Flags().BoolVarP(&options.follow, "follow", "f", false,
+		"keep the display up to date until the task has settled; in a pipe, print a JSON line for each change")
+	addAtFlag(cmd, &options.at)
+	cmd.Flags().BoolVar(&options.why, "why", false, "list each change of the task's status, with the event that caused it")
+	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("follow", "at")
 	cmd.MarkFlagsMutuallyExclusive("follow", "why")
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, name string, o showOptions) error {
+func (a *app) show(ctx context.Context, name string, options showOptions) error {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
 	task, err := client.Get(ctx, name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case o.why || !o.at.IsZero():
-		return a.showPast(ctx, &task, o)
-	case o.follow && (o.asJSON || !a.out.Interactive):
-		return followTask(ctx, client, task.ID, func(t *tasklog.Task) error { return terminal.JSONLine(a.out, t) })
-	case o.follow && !task.Settled:
+	}
+	canRedraw := a.out.Interactive && !options.asJSON
+	switch {
+	case options.why || !options.at.IsZero():
+		return a.showPast(ctx, &task, options)
+	case options.follow && !canRedraw:
+		return followTask(ctx, client, task.ID, func(view *tasklog.Task) error { return terminal.JSONLine(a.out, view) })
+	case options.follow && !task.Settled:
 		return a.showLive(ctx, client, &task)
-	case o.asJSON:
+	case options.asJSON:
 		return terminal.JSON(a.out, &task)
 	}
 	a.out.Task(&task, terminal.Previews)
 	return nil
 }
 
-// followTask calls changed with each view of a task, until it has settled.
-func followTask(ctx context.Context, client *api.Client, id string, changed func(*tasklog.Task) error) error {
+// followTask calls onChange with each view of a task, until the task has settled. It fails if the task
+// disappears from the log.
+func followTask(ctx context.Context, client *api.Client, id string, onChange func(*tasklog.Task) error) error {
 	filter := tasklog.Filter{IDs: []string{id}}
-	// No removal comes for a task that went before a snapshot, so it shows only by its absence from that.
-	inSnapshot := false
+	// A watch sends a reset, the tasks that exist, and then a synced mark, and starts over when the views are
+	// replaced. A task that went in between gets no removal, and shows only by its absence.
+	seenSinceReset := false
 	for change, err := range client.Watch(ctx, filter, "") {
 		switch {
 		case err != nil:
 			return err
 		case change.Type == tasklog.ChangeReset:
-			inSnapshot = false
+			seenSinceReset = false
 		case change.Type == tasklog.ChangeRemoved:
 			return fmt.Errorf("task %s was pruned", id)
-		case change.Type == tasklog.ChangeSynced && !inSnapshot:
-			if list, err := client.List(ctx, filter, api.ListOptions{}); err == nil && len(list.Tasks) == 0 && list.Behind == 0 {
+		case change.Type == tasklog.ChangeSynced && !seenSinceReset:
+			if surelyMatchesNothing(ctx, client, filter) {
 				return fmt.Errorf("task %s was pruned, or is lost from the log", id)
 			}
 		case change.Task != nil:
-			inSnapshot = true
-			if err := changed(change.Task); err != nil || change.Task.Settled {
+			seenSinceReset = true
+			if err := onChange(change.Task); err != nil {
 				return err
+			}
+			if change.Task.Settled {
+				return nil
 			}
 		}
 	}
 	return nil
 }
 
+// surelyMatchesNothing reports whether views that have caught up with the log hold no task that passes a filter.
+func surelyMatchesNothing(ctx context.Context, client *api.Client, filter tasklog.Filter) bool {
+	list, err := client.List(ctx, filter, api.ListOptions{})
+	return err == nil && len(list.Tasks) == 0 && list.Behind == 0
+}
+
+// showLive redraws a task until it has settled, with as much detail as fits. It then prints the task in full.
 func (a *app) showLive(ctx context.Context, client *api.Client, task *tasklog.Task) error {
-	draw := func(detail terminal.Detail) func(*terminal.Printer) {
-		return func(p *terminal.Printer) { p.Task(task, detail); a.noteDisconnected(p) }
+	layout := func(detail terminal.Detail) func(*terminal.Printer) {
+		return func(out *terminal.Printer) {
+			out.Task(task, detail)
+			a.noteIfDisconnected(out)
+		}
 	}
-	screen := a.out.Screen(draw(terminal.Previews), draw(terminal.Agents), draw(terminal.Unfinished))
-	err := followTask(ctx, client, task.ID, func(t *tasklog.Task) error {
-		screen.Update(func() { task = t })
+	screen := a.out.Screen(layout(terminal.Previews), layout(terminal.Agents), layout(terminal.Unfinished))
+	err := followTask(ctx, client, task.ID, func(view *tasklog.Task) error {
+		screen.Update(func() { task = view })
 		return nil
 	})
 	screen.Close()
@@ -105,8 +123,9 @@ func (a *app) showLive(ctx context.Context, client *api.Client, task *tasklog.Ta
 	return err
 }
 
-func (a *app) noteDisconnected(p *terminal.Printer) {
-	if !a.link.JS.Conn().IsConnected() {
-		p.Note("The connection is lost; this goes on from where it stopped once the log is back.")
+// noteIfDisconnected adds a line to a live display while the connection is down.
+func (a *app) noteIfDisconnected(out *terminal.Printer) {
+	if !a.conn.JS.Conn().IsConnected() {
+		out.Note("The connection is lost. The display will catch up once the log is back.")
 	}
 }

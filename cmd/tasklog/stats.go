@@ -14,66 +14,70 @@ import (
 )
 
 type statsOptions struct {
-	filter        tasklog.Filter
-	stats         api.StatsOptions
-	asJSON, asCSV bool
+	filter tasklog.Filter
+	stats  api.StatsOptions
+	asJSON bool
+	asCSV  bool
 }
 
 func (a *app) statsCommand() *cobra.Command {
-	var o statsOptions
+	var options statsOptions
 	cmd := &cobra.Command{
 		Use:   "stats",
 		Short: "Total up tasks: counts, failure rate, durations and tokens",
 		Long: "Total up the tasks that `tasklog ls` would list. The rate is the share of finished tasks that failed.\n" +
-			"A workflow is one task, and its agents' tokens count once, as its own.",
+			"A workflow counts as one task, and its agents' tokens are counted once, as the workflow's.",
 		Example: `  tasklog stats
   tasklog stats --by day --since 30d
   tasklog stats --by label:repo --kind workflow
   tasklog stats --by model --all --csv`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.stats(cmd.Context(), o) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.stats(cmd.Context(), options) },
 	}
-	cmd.Flags().Func("by", "divide the totals by this `word`: kind (the default), day, label, label:KEY, workflow, model", o.setGrouping)
-	completeFlag(cmd, "by", cobra.FixedCompletions(words(tasklog.Groupings()), cobra.ShellCompDirectiveNoFileComp))
-	a.addFilterFlags(cmd, &o.filter)
-	cmd.Flags().Lookup("all").Usage = "add foreground and ambient tasks"
-	addLimitFlag(cmd, &o.stats.Limit)
-	addJSONFlag(cmd, &o.asJSON)
-	addCSVFlag(cmd, &o.asCSV)
+	cmd.Flags().Func("by", "group the tasks by this `word`: kind (the default), day, label, label:KEY, workflow, model", options.setGrouping)
+	completeFlag(cmd, "by", completeWords(tasklog.Groupings()))
+	a.addFilterFlags(cmd, &options.filter)
+	cmd.Flags().Lookup("all").Usage = "include foreground and ambient tasks"
+	addLimitFlag(cmd, &options.stats.Limit)
+	addJSONFlag(cmd, &options.asJSON)
+	addCSVFlag(cmd, &options.asCSV)
 	return cmd
 }
 
-func (o *statsOptions) setGrouping(text string) error {
-	word, key, keyed := strings.Cut(text, ":")
-	if keyed && (word != string(tasklog.ByLabel) || key == "") {
+// setGrouping parses the value of --by, such as "day" or "label:repo".
+func (o *statsOptions) setGrouping(text string) (err error) {
+	word, key, hasKey := strings.Cut(text, ":")
+	isLabelWithKey := word == string(tasklog.ByLabel) && key != ""
+	if hasKey && !isLabelWithKey {
 		return errors.New("only a label takes a key, as in label:repo")
 	}
 	o.stats.LabelKey = key
-	return choiceFlag[tasklog.Grouping]{&o.stats.By, tasklog.Groupings()}.Set(word)
+	o.stats.By, err = parseEnum(word, tasklog.Groupings())
+	return err
 }
 
-func (a *app) stats(ctx context.Context, o statsOptions) error {
+func (a *app) stats(ctx context.Context, options statsOptions) error {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
-	o.stats.Location = time.Local
-	stats, err := client.Stats(ctx, o.filter, o.stats)
+	options.stats.Location = time.Local
+	stats, err := client.Stats(ctx, options.filter, options.stats)
 	if err != nil {
 		return err
 	}
-	a.noteBehind(stats.Behind)
+	a.warnIfBehind(stats.Behind)
 	switch {
-	case o.asJSON:
+	case options.asJSON:
 		err = terminal.JSON(a.out, stats)
-	case o.asCSV:
+	case options.asCSV:
 		err = a.out.StatsCSV(stats)
 	case stats.Total.Tasks > 0:
 		a.out.Stats(stats)
-	case stats.Hidden == 0:
+	case stats.Hidden == 0: // otherwise the note about hidden tasks explains the empty table
 		a.messages.Printf("No tasks match. `tasklog run` and `tasklog ingest` record them.")
 	}
-	a.noteLeftOut(stats.MoreGroups, 0, "group")
-	a.noteLeftOut(0, stats.Hidden, "task")
+	a.noteCutOff(stats.MoreGroups, "group")
+	a.noteHidden(stats.Hidden)
 	return err
 }

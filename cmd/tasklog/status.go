@@ -14,12 +14,13 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// status is what `status --json` prints.
-type status struct {
+// statusReport is what `status --json` prints.
+type statusReport struct {
 	// PID is the daemon's or, on an external server, the active projector's.
 	PID    int    `json:"pid,omitzero"`
 	Server string `json:"server"`
-	Home   string `json:"home,omitempty"`
+	// Home is empty on an external server.
+	Home string `json:"home,omitempty"`
 	tasklog.Health
 }
 
@@ -31,14 +32,14 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  tasklog status\n  tasklog status --json | jq .lag",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := a.status(cmd.Context())
+			report, err := a.status(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				return terminal.JSON(a.out, s)
+				return terminal.JSON(a.out, report)
 			}
-			a.printStatus(s)
+			a.printStatus(report)
 			return nil
 		},
 	}
@@ -46,88 +47,122 @@ func (a *app) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) status(ctx context.Context) (*status, error) {
+func (a *app) status(ctx context.Context) (*statusReport, error) {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.link.AwaitDaemon(ctx); err != nil {
+	if err := a.conn.AwaitDaemon(ctx); err != nil {
 		return nil, err
 	}
 	health, err := client.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &status{Server: a.link.Name(), Health: *health}
-	if !a.link.Private() && health.Replicas == 1 && a.link.JS.Conn().ConnectedClusterName() == "" {
-		s.Warnings = append(s.Warnings, "the log has 1 replica, so its durability rests on one server; "+
-			"make sure that has `sync_interval: always`, which clients cannot see")
-	}
-	if endpoint := a.link.Endpoint(); endpoint != nil {
-		s.PID, s.Server, s.Home = endpoint.PID, endpoint.NATS(), string(a.link.Home)
+	report := &statusReport{Server: a.conn.Name(), Health: *health}
+	if endpoint := a.conn.Endpoint(); endpoint != nil {
+		report.PID = endpoint.PID
+		report.Server = endpoint.NATS()
+		report.Home = string(a.conn.Home)
 	} else if health.Projector != nil {
-		s.PID = health.Projector.PID
+		report.PID = health.Projector.PID
 	}
-	if err := a.link.Home.WipeFailure(); err != nil && a.link.Private() {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the latest wipe did not finish (%v); `tasklog prune --wipe` tries again", err))
-	}
-	for _, path := range a.recorder(ingest.Config{}).Spools() {
-		s.Warnings = append(s.Warnings, "frames that the log does not have yet are waiting in "+path)
-	}
-	return s, nil
+	report.Warnings = append(report.Warnings, a.localWarnings(health)...)
+	return report, nil
 }
 
-func (a *app) printStatus(s *status) {
-	server := s.Server
-	if s.Home != "" {
-		server = fmt.Sprintf("private daemon on %s, pid %d", s.Server, s.PID)
-	}
-	projector := terminal.Field{Name: "Projector", Value: "none is running", Style: terminal.Red}
-	var rebuild string
-	if p := s.Projector; p != nil {
-		projector = terminal.Field{Name: "Projector", Value: fmt.Sprintf("pid %d on %s", p.PID, p.Host)}
-		if job := p.Rebuild; job != nil && !job.Done {
-			rebuild = fmt.Sprintf("at event %d of %d %s", job.Folded, job.Total, job.Reason)
+// localWarnings returns the warnings that the service cannot give, because they depend on this command's
+// connection or on the files in its home.
+func (a *app) localWarnings(health *tasklog.Health) []string {
+	var warnings []string
+	if a.conn.Private() {
+		if err := a.conn.Home.WipeFailure(); err != nil {
+			warnings = append(warnings, fmt.Sprintf("the latest wipe did not finish (%v); `tasklog prune --wipe` tries again", err))
+		}
+	} else {
+		clustered := a.conn.JS.Conn().ConnectedClusterName() != ""
+		if health.Replicas == 1 && !clustered {
+			warnings = append(warnings, "the log has 1 replica, so its durability rests on one server; "+
+				"make sure that the server has `sync_interval: always`, which tasklog cannot check")
 		}
 	}
-	unreadable := ""
-	if s.Unreadable > 0 {
-		unreadable = textfmt.Count(s.Unreadable, "frame")
+	for _, path := range a.recorder(ingest.Config{}).Spools() {
+		warnings = append(warnings, "frames that the log does not have yet are waiting in "+path)
 	}
-	events, tasks := textfmt.Count(s.Events, "event"), ""
-	if !s.Unserved {
-		events += fmt.Sprintf(" of %s in %s", textfmt.Count(s.Runs, "run"), textfmt.Count(s.Sessions, "session"))
-		tasks = cmp.Or(textfmt.ByStatus(s.Tasks), "none")
-	}
+	return warnings
+}
+
+// printStatus prints the report as fields. Those with an empty value are left out.
+func (a *app) printStatus(report *statusReport) {
 	fields := []terminal.Field{
-		{Name: "Server", Value: server},
-		{Name: "Home", Value: s.Home},
-		projector,
-		{Name: "Log", Value: fmt.Sprintf("%s; %s, %s", events, humanize.Bytes(s.LogBytes), textfmt.Count(s.Replicas, "replica"))},
-		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", s.Generation, humanize.Bytes(s.ViewsBytes))},
-		{Name: "Rebuilt", Value: s.Rebuilt},
-		{Name: "Disk", Value: describeDisk(s.Disk)},
-		{Name: "Lag", Value: textfmt.Count(s.Lag, "event")},
-		{Name: "Rebuilding", Value: rebuild},
-		{Name: "Tasks", Value: tasks},
-		{Name: "Unreadable", Value: unreadable, Style: terminal.Yellow},
+		{Name: "Server", Value: report.describeServer()},
+		{Name: "Home", Value: report.Home},
+		report.projectorField(),
+		{Name: "Log", Value: report.describeLog()},
+		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", report.Generation, humanize.Bytes(report.ViewsBytes))},
+		{Name: "Rebuilt", Value: report.Rebuilt},
+		{Name: "Disk", Value: describeDisk(report.Disk)},
+		{Name: "Lag", Value: textfmt.Count(report.Lag, "event")},
+		{Name: "Rebuilding", Value: report.describeRebuild()},
 	}
-	for _, warning := range s.Warnings {
+	if !report.Unserved {
+		fields = append(fields, terminal.Field{Name: "Tasks", Value: cmp.Or(textfmt.ByStatus(report.Tasks), "none")})
+	}
+	if report.Unreadable > 0 {
+		fields = append(fields, terminal.Field{Name: "Unreadable", Value: textfmt.Count(report.Unreadable, "frame"), Style: terminal.Yellow})
+	}
+	for _, warning := range report.Warnings {
 		fields = append(fields, terminal.Field{Name: "WARNING", Value: warning, Style: terminal.Red})
 	}
 	a.out.Fields(fields...)
 }
 
-func describeDisk(d tasklog.Disk) string {
-	if d == (tasklog.Disk{}) {
+func (r *statusReport) describeServer() string {
+	if r.Home == "" {
+		return r.Server
+	}
+	return fmt.Sprintf("private daemon on %s, pid %d", r.Server, r.PID)
+}
+
+func (r *statusReport) projectorField() terminal.Field {
+	if r.Projector == nil {
+		return terminal.Field{Name: "Projector", Value: "none is running", Style: terminal.Red}
+	}
+	return terminal.Field{Name: "Projector", Value: fmt.Sprintf("pid %d on %s", r.Projector.PID, r.Projector.Host)}
+}
+
+// describeLog gives the size of the log. Runs and sessions are counted only if a query service answered.
+func (r *statusReport) describeLog() string {
+	content := textfmt.Count(r.Events, "event")
+	if !r.Unserved {
+		content += fmt.Sprintf(" of %s in %s", textfmt.Count(r.Runs, "run"), textfmt.Count(r.Sessions, "session"))
+	}
+	return fmt.Sprintf("%s; %s, %s", content, humanize.Bytes(r.LogBytes), textfmt.Count(r.Replicas, "replica"))
+}
+
+// describeRebuild gives the progress of a rebuild, or returns "" if none is under way.
+func (r *statusReport) describeRebuild() string {
+	if r.Projector == nil {
 		return ""
 	}
-	text := humanize.Bytes(d.UsedBytes) + " of messages"
-	if d.LimitBytes > 0 {
-		text += fmt.Sprintf(", %d%% of the limit of %s", 100*d.UsedBytes/d.LimitBytes, humanize.Bytes(d.LimitBytes))
+	rebuild := r.Projector.Rebuild
+	if rebuild == nil || rebuild.Done {
+		return ""
 	}
-	if d.FileBytes > 0 {
-		text = fmt.Sprintf("%s in files, %s free; %s", humanize.Bytes(d.FileBytes), humanize.Bytes(d.FreeBytes), text)
+	return fmt.Sprintf("at event %d of %d %s", rebuild.Folded, rebuild.Total, rebuild.Reason)
+}
+
+// describeDisk gives as much of the use of the disk as is known, or returns "" if nothing is.
+func describeDisk(disk tasklog.Disk) string {
+	if disk == (tasklog.Disk{}) {
+		return ""
+	}
+	text := humanize.Bytes(disk.UsedBytes) + " of messages"
+	if disk.LimitBytes > 0 {
+		text += fmt.Sprintf(", %d%% of the limit of %s", 100*disk.UsedBytes/disk.LimitBytes, humanize.Bytes(disk.LimitBytes))
+	}
+	if disk.FileBytes > 0 {
+		text = fmt.Sprintf("%s in files, %s free; %s", humanize.Bytes(disk.FileBytes), humanize.Bytes(disk.FreeBytes), text)
 	}
 	return text
 }

@@ -8,16 +8,20 @@ import (
 )
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.steerCommand(&cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "stop TASK...",
 		Short: "Ask for tasks to be stopped",
-		Long: "Ask the live owner of each task to stop it: the supervisor of `tasklog exec`, `tasklog run` of an\n" +
-			"agent with --input-format stream-json, or `tasklog follow opencode`. The request is logged, and the\n" +
-			"status changes when the owner reports it. It exits 1, and says why, if a task cannot be stopped.",
+		Long: "Ask the process that runs each task to stop it. This works for `tasklog exec`, for `tasklog run` of\n" +
+			"an agent with --input-format stream-json, and for `tasklog follow opencode`. The request is logged,\n" +
+			"and the task's status changes when that process reports the stop. If a task cannot be stopped, the\n" +
+			"command says why and exits 1.",
 		Example: `  tasklog stop b6rbc7doi
   tasklog stop --wait 30s --json x4kq7mzt2ab`,
-	}, steering{
-		ask: (*api.Client).Stop, request: "stop",
-		done: func(t *tasklog.Task) (string, bool) { return string(t.Status), t.Settled },
+	}
+	return a.controlCommand(cmd, controlRequest{
+		send:     (*api.Client).Stop,
+		verb:     "stop",
+		done:     func(task *tasklog.Task) bool { return task.Settled },
+		describe: func(task *tasklog.Task) string { return string(task.Status) },
 	})
 }

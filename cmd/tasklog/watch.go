@@ -18,50 +18,55 @@ type watchOptions struct {
 }
 
 func (a *app) watchCommand() *cobra.Command {
-	var o watchOptions
+	var options watchOptions
 	cmd := &cobra.Command{
 		Use:   "watch",
 		Short: "Follow tasks as they change",
-		Long: "Follow tasks as they change: a live table on a terminal, and a JSON line for each change in a pipe.\n" +
-			"The lines start with a reset and the tasks as they are now. Each has a cursor, from which a later\n" +
-			"watch goes on with no gap and no repeat.",
+		Long: "Follow tasks as they change. On a terminal this shows a live table, and in a pipe it prints a JSON line\n" +
+			"for each change. The first lines are a reset and the tasks as they are now. Each line has a cursor,\n" +
+			"from which a later watch resumes without missing or repeating a change.",
 		Example: `  tasklog watch
   tasklog watch --new --status failed | jq -r 'select(.task.settled) | .task.title'
   tasklog watch --cursor "$(tasklog ls --with-cursor | jq -r .cursor)"`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := a.connect(cmd.Context())
-			if err != nil {
-				return err
-			}
-			if a.out.Interactive && !o.asJSON && o.cursor == "" && !o.onlyNew {
-				return a.watchTable(cmd.Context(), client, o.filter)
-			}
-			return a.watchLines(cmd.Context(), client, o)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.watch(cmd.Context(), options) },
 	}
-	a.addFilterFlags(cmd, &o.filter)
-	cmd.Flags().StringVar(&o.cursor, "cursor", "", "print JSON lines from after a `cursor`")
-	cmd.Flags().BoolVar(&o.onlyNew, "new", false, "print JSON lines of what changes from now on")
+	a.addFilterFlags(cmd, &options.filter)
+	cmd.Flags().StringVar(&options.cursor, "cursor", "", "print JSON lines for the changes after this `cursor`")
+	cmd.Flags().BoolVar(&options.onlyNew, "new", false, "print JSON lines for the changes from now on")
 	cmd.MarkFlagsMutuallyExclusive("cursor", "new")
-	addJSONFlag(cmd, &o.asJSON)
+	addJSONFlag(cmd, &options.asJSON)
 	return cmd
 }
 
-func (a *app) watchLines(ctx context.Context, client *api.Client, o watchOptions) error {
-	cursor := tasklog.Cursor(o.cursor)
-	if o.onlyNew {
-		list, err := client.List(ctx, o.filter, api.ListOptions{Limit: 1})
+func (a *app) watch(ctx context.Context, options watchOptions) error {
+	client, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	wantsLines := options.asJSON || options.cursor != "" || options.onlyNew
+	if wantsLines || !a.out.Interactive {
+		return a.watchLines(ctx, client, options)
+	}
+	return a.watchTable(ctx, client, options.filter)
+}
+
+// watchLines prints each change as a line of JSON.
+func (a *app) watchLines(ctx context.Context, client *api.Client, options watchOptions) error {
+	cursor := tasklog.Cursor(options.cursor)
+	if options.onlyNew {
+		// Any list carries the cursor of the present.
+		list, err := client.List(ctx, options.filter, api.ListOptions{Limit: 1})
 		if err != nil {
 			return err
 		}
 		cursor = list.Cursor
 	}
-	for change, err := range client.Watch(ctx, o.filter, cursor) {
-		if err == nil {
-			err = terminal.JSONLine(a.out, change)
-		}
+	for change, err := range client.Watch(ctx, options.filter, cursor) {
 		if err != nil {
+			return err
+		}
+		if err := terminal.JSONLine(a.out, change); err != nil {
 			return err
 		}
 	}

@@ -12,67 +12,89 @@ import (
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
-// boardSize is more tasks than a terminal has lines.
-const boardSize = 300
+const (
+	// liveTableSize is how many tasks a live table keeps. It is more than a terminal has lines.
+	liveTableSize = 300
+	// reservedLines leaves room for the heading, the note of a lost connection and the cursor.
+	reservedLines = 3
+)
 
-// board is the tasks of a live table, by id.
-type board map[string]tasklog.Task
-
-// sorted puts live tasks first, and then the latest to start or end.
-func (b board) sorted() []tasklog.Task {
-	return slices.SortedFunc(maps.Values(b), func(x, y tasklog.Task) int {
-		if x.Finished != y.Finished {
-			if x.Finished {
-				return 1
-			}
-			return -1
-		}
-		return cmp.Or(sortTime(&y).Compare(sortTime(&x)), cmp.Compare(x.ID, y.ID))
-	})
-}
-
-func sortTime(t *tasklog.Task) time.Time { return cmp.Or(t.EndedAt, t.StartedAt, t.LastEventAt) }
-
-func (b board) apply(change tasklog.Change) {
-	switch change.Type {
-	case tasklog.ChangeReset:
-		clear(b)
-	case tasklog.ChangeRemoved:
-		delete(b, change.ID)
-	case tasklog.ChangeTask:
-		change.Task.Workflow = nil // the table has no use for it
-		b[change.ID] = *change.Task
-		if len(b) > 2*boardSize {
-			for _, task := range b.sorted()[boardSize:] {
-				delete(b, task.ID)
-			}
-		}
-	}
-}
-
+// watchTable shows a table of tasks, and redraws it as they change.
 func (a *app) watchTable(ctx context.Context, client *api.Client, filter tasklog.Filter) error {
-	list, err := client.List(ctx, filter, api.ListOptions{Limit: boardSize})
+	list, err := client.List(ctx, filter, api.ListOptions{Limit: liveTableSize})
 	if err != nil {
 		return err
 	}
-	tasks := board{}
+	table := liveTable{}
 	for _, task := range list.Tasks {
-		tasks[task.ID] = task
+		table[task.ID] = task
 	}
-	screen := a.out.Screen(func(p *terminal.Printer) {
-		a.noteDisconnected(p)
-		if sorted := tasks.sorted(); len(sorted) > 0 {
-			p.Tasks(sorted[:min(len(sorted), max(p.Height-3, 1))])
-		} else {
-			p.Note("No tasks yet. They appear here as they start.")
-		}
+	screen := a.out.Screen(func(out *terminal.Printer) {
+		a.noteIfDisconnected(out)
+		table.draw(out)
 	})
 	defer screen.Close()
 	for change, err := range client.Watch(ctx, filter, list.Cursor) {
 		if err != nil {
 			return err
 		}
-		screen.Update(func() { tasks.apply(change) })
+		screen.Update(func() { table.apply(change) })
 	}
 	return nil
+}
+
+// liveTable holds the tasks that `watch` may show, by id.
+type liveTable map[string]tasklog.Task
+
+func (t liveTable) apply(change tasklog.Change) {
+	switch change.Type {
+	case tasklog.ChangeReset:
+		clear(t)
+	case tasklog.ChangeRemoved:
+		delete(t, change.ID)
+	case tasklog.ChangeTask:
+		change.Task.Workflow = nil // a workflow can be large, and the table does not show it
+		t[change.ID] = *change.Task
+		t.trim()
+	}
+}
+
+// trim drops the tasks at the bottom of the table. It waits until the table has twice its size, so that
+// sorting is rare.
+func (t liveTable) trim() {
+	if len(t) <= 2*liveTableSize {
+		return
+	}
+	for _, task := range t.sorted()[liveTableSize:] {
+		delete(t, task.ID)
+	}
+}
+
+// draw writes as many tasks as fit the terminal.
+func (t liveTable) draw(out *terminal.Printer) {
+	tasks := t.sorted()
+	if len(tasks) == 0 {
+		out.Note("No tasks yet. They appear here as they start.")
+		return
+	}
+	maxRows := max(out.Height-reservedLines, 1)
+	out.Tasks(tasks[:min(len(tasks), maxRows)])
+}
+
+// sorted returns live tasks before finished ones, and in each group the latest to start or end first.
+func (t liveTable) sorted() []tasklog.Task {
+	return slices.SortedFunc(maps.Values(t), func(x, y tasklog.Task) int {
+		switch {
+		case !x.Finished && y.Finished:
+			return -1
+		case x.Finished && !y.Finished:
+			return 1
+		}
+		latestFirst := sortTime(&y).Compare(sortTime(&x))
+		return cmp.Or(latestFirst, cmp.Compare(x.ID, y.ID))
+	})
+}
+
+func sortTime(task *tasklog.Task) time.Time {
+	return cmp.Or(task.EndedAt, task.StartedAt, task.LastEventAt)
 }
