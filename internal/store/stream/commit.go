@@ -1,11 +1,8 @@
-// Package stream holds the two ways in which tasklog uses a JetStream stream: an atomic, guarded
-// write, and an ordered read.
 package stream
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,13 +10,15 @@ import (
 	"github.com/synadia-io/orbit.go/jetstreamext"
 )
 
+// commitTimeout is how long a commit may take. An oversize batch gets as long again for each
+// [Limits.Bytes] that it holds.
 const commitTimeout = 10 * time.Second
 
-// Commit stores all of msgs or none, in consecutive sequences, and returns the last of those.
-// After an error other than ErrConflict it is unknown which, so the caller must read to find out.
+// Commit stores all of msgs or none, in consecutive sequences, and returns the last of those sequences.
+// After [ErrConflict], nothing was stored. After any other error, the caller must read the stream to find out.
 //
-// There is one exception. A server that stands alone and meets a storage limit or a full disk in the
-// middle of a batch keeps the messages before that point. Readers must tell such a start from a whole.
+// Atomicity has one exception. A standalone server that meets a storage limit or a full disk in the middle
+// of a batch keeps the messages before that point. Readers must recognize such a torn batch.
 func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last uint64, err error) {
 	size := 0
 	for _, msg := range msgs {
@@ -31,37 +30,47 @@ func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last
 	ctx, release := WhileConnected(ctx, js.Conn())
 	defer release()
 
-	// Without a wait for the first message's answer, the rest travel while the server makes room for them.
-	flow := jetstreamext.BatchFlowControl{AckTimeout: commitTimeout}
-	if size > 2*limits.Bytes {
-		// What could not be cut goes at the pace of the link, so that pings get through in between.
-		flow.AckEvery = max(len(msgs)*limits.Bytes/size, 1)
-	}
+	flow := flowControl(len(msgs), size, limits)
 	began := time.Now()
 	last, err = publish(ctx, js, msgs, flow)
 	if hasCode(err, codeBatchIncomplete) {
-		// Nothing was stored. The server gives its reason only in an answer to the message that it refused.
+		// Nothing was stored. The server gives its reason only in an answer to the message that it
+		// refused, so the second attempt asks for that answer.
 		flow.AckFirst = true
 		last, err = publish(ctx, js, msgs, flow)
 	}
 
-	_, refused := errors.AsType[*jetstream.APIError](err)
+	refused := isAPIError(err)
 	if !refused {
-		capacityOf(js.Conn()).noteCommit(size, time.Since(began), err == nil)
+		capacityOf(js.Conn()).recordCommit(size, time.Since(began), err == nil)
 	}
 	switch {
 	case err == nil:
 		return last, nil
 	case hasCode(err, codeBatchTooLarge):
-		capacityOf(js.Conn()).noteTooMany(cmp.Or(int(statedNumber(err)), len(msgs)/2))
+		serverLimit := int(trailingNumber(err))
+		capacityOf(js.Conn()).setMaxMessages(cmp.Or(serverLimit, len(msgs)/2))
 	case !refused && ctx.Err() != nil:
 		return 0, context.Cause(ctx)
 	}
 	return 0, Explain(err)
 }
 
+// flowControl says which messages of a batch wait for an acknowledgement, given their count and total size.
+// Normally only the last does, so that the others travel while the server prepares the batch.
+func flowControl(count, size int, limits Limits) jetstreamext.BatchFlowControl {
+	flow := jetstreamext.BatchFlowControl{AckTimeout: commitTimeout}
+	if size > 2*limits.Bytes {
+		// A batch that the caller could not split goes at the pace of the link, so that the
+		// connection's pings get through in between.
+		flow.AckEvery = max(count*limits.Bytes/size, 1)
+	}
+	return flow
+}
+
+// publish makes one attempt to store msgs, and returns the client library's error unchanged.
 func publish(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg, flow jetstreamext.BatchFlowControl) (last uint64, err error) {
-	// The server stages a batch on disk, at about 5 ms whatever its size, so one message goes alone.
+	// The server stages a batch on disk, at about 5 ms whatever its size, so a single message is not sent as one.
 	if len(msgs) == 1 {
 		ack, err := js.PublishMsg(ctx, msgs[0])
 		if err != nil {
@@ -77,7 +86,7 @@ func publish(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg, flow
 }
 
 // WhileConnected returns a context that ends when the connection breaks, so that nobody waits out a
-// time-out for a reply that cannot come.
+// timeout for a reply that cannot come. If the connection is down already, the context has ended.
 func WhileConnected(ctx context.Context, nc *nats.Conn) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	changes := nc.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,15 +9,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// In a cluster, a consumer reads the copy of the server that it happens to be placed on, and passes in
-// silence over whatever that copy has lost. A client cannot choose the server, but it can draw again.
+// maxPlacementAttempts is how many consumers are created in the hope that one lands on the right server.
+// With three replicas, all of them miss it about once in a thousand times.
+const maxPlacementAttempts = 17
 
-// maxDraws makes it unlikely, at one in a thousand with three replicas, that a server is never drawn.
-const maxDraws = 17
-
-// errNotDrawn means that no consumer was placed on the server that was wanted.
-var errNotDrawn = fmt.Errorf("no consumer was placed on that server: %w", ErrStalled)
-
+// consumerConfig returns the settings of an ephemeral consumer that starts at sequence from.
 func consumerConfig(filter string, from uint64) jetstream.ConsumerConfig {
 	return jetstream.ConsumerConfig{
 		FilterSubject: filter,
@@ -32,113 +27,73 @@ func consumerConfig(filter string, from uint64) jetstream.ConsumerConfig {
 	}
 }
 
-// drawConsumer creates consumers until one is on a server that it may use. In the end it returns the
-// last one, and reports whether that is such a one.
-func drawConsumer(ctx context.Context, js jetstream.JetStream, stream string, config jetstream.ConsumerConfig,
-	mayUse func(server string) bool,
-) (_ jetstream.Consumer, usable bool, _ error) {
-	for draws := 1; ; draws++ {
-		create, cancel := context.WithTimeout(ctx, IdleAfter)
-		consumer, err := js.CreateConsumer(create, stream, config)
-		cancel()
+// createConsumerOn creates a consumer, if possible on a server that accept approves of, and reports whether
+// it is on one. Outside a cluster, it always is.
+//
+// In a cluster, a consumer reads the replica of the server that it is placed on, and silently skips whatever
+// that replica has lost. A client cannot choose the server, but it can delete the consumer and try again.
+func createConsumerOn(ctx context.Context, js jetstream.JetStream, stream string, config jetstream.ConsumerConfig,
+	accept func(server string) bool,
+) (consumer jetstream.Consumer, accepted bool, err error) {
+	for attempt := 1; attempt <= maxPlacementAttempts; attempt++ {
+		if consumer != nil {
+			deleteConsumer(ctx, js, consumer.CachedInfo())
+		}
+		consumer, err = createConsumer(ctx, js, stream, config)
 		if err != nil {
-			return nil, false, fmt.Errorf("read %s: %w", stream, Explain(err))
+			return nil, false, err
 		}
-		info := consumer.CachedInfo()
-		usable = info.Cluster == nil || info.Cluster.Name == "" || mayUse(info.Cluster.Leader)
-		if usable || draws == maxDraws {
-			return consumer, usable, nil
+		cluster := consumer.CachedInfo().Cluster
+		if !isClustered(cluster) || accept(cluster.Leader) {
+			return consumer, true, nil
 		}
-		deleteConsumer(ctx, js, info)
 	}
+	return consumer, false, nil
 }
 
+func createConsumer(ctx context.Context, js jetstream.JetStream, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
+	defer cancel()
+	consumer, err := js.CreateConsumer(ctx, stream, config)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", stream, Explain(err))
+	}
+	return consumer, nil
+}
+
+// deleteConsumer tries to delete a consumer, even if ctx has ended.
 func deleteConsumer(ctx context.Context, js jetstream.JetStream, info *jetstream.ConsumerInfo) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_ = js.DeleteConsumer(ctx, info.Stream, info.Name) // failing that, it expires
 }
 
-// preferLeader accepts the stream's leader, whose copy is the one that gets and guards go by. While a
-// server is away it accepts any that is up to date, because a draw that lands on that server takes seconds.
+// preferLeader returns a test for [createConsumerOn] that accepts the stream's leader, whose replica is
+// the one that gets and guards go by.
+//
+// While some server is unreachable, the test also accepts any follower that is up to date, because each
+// attempt that lands on the unreachable server takes seconds. If the leader is unknown, it accepts any server.
 func preferLeader(ctx context.Context, js jetstream.JetStream, stream string) func(server string) bool {
+	// The cluster is looked up on first use, so a standalone server is never asked.
 	var cluster *jetstream.ClusterInfo
 	return func(server string) bool {
 		if cluster == nil {
-			info, err := (&Handle{JS: js, Name: stream}).Info(ctx)
+			handle := Handle{JS: js, Name: stream}
+			info, err := handle.Info(ctx)
 			if err != nil || info.Cluster == nil || info.Cluster.Leader == "" {
 				return true
 			}
 			cluster = info.Cluster
 		}
-		away := func(peer *jetstream.PeerInfo) bool { return !IsReachable(peer) }
-		isDrawnAndUp := func(peer *jetstream.PeerInfo) bool { return peer.Name == server && IsCurrent(peer) }
-		return server == cluster.Leader || slices.ContainsFunc(cluster.Replicas, away) && slices.ContainsFunc(cluster.Replicas, isDrawnAndUp)
-	}
-}
-
-// IsReachable reports whether a follower answers its leader, which asks every second. A server that was
-// killed is not marked offline for minutes.
-func IsReachable(peer *jetstream.PeerInfo) bool {
-	const silence = 3 * time.Second
-	return !peer.Offline && peer.Active < silence && (peer.Active > 0 || peer.Current)
-}
-
-// IsCurrent reports whether a follower is in touch with its leader, and up to date with it.
-func IsCurrent(peer *jetstream.PeerInfo) bool { return peer.Current && IsReachable(peer) }
-
-// Scan calls visit with the sequence of each message, up to until, that one server of a cluster can read
-// of its copy of a stream. The server checks each message's checksum, and sends only its headers.
-func Scan(ctx context.Context, js jetstream.JetStream, stream, server string, until uint64, visit func(seq uint64)) error {
-	config := consumerConfig("", 1)
-	config.HeadersOnly = true
-	reader, err := readOn(ctx, js, stream, server, config)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for seq := uint64(0); seq < until; {
-		seq, err = reader.Next()
-		switch {
-		case errors.Is(err, ErrIdle):
-			return nil
-		case err != nil:
-			return err
-		case seq <= until:
-			visit(seq)
+		if server == cluster.Leader {
+			return true
 		}
+		someUnreachable := slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool {
+			return !IsReachable(peer)
+		})
+		serverIsCurrent := slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool {
+			return peer.Name == server && IsCurrent(peer)
+		})
+		return someUnreachable && serverIsCurrent
 	}
-	return nil
-}
-
-// WatchServer returns a context that ends a few seconds after a server with a copy of a stream has stopped,
-// however soon it is back. Nothing else tells a client of a quick restart. It holds a consumer on that
-// server which never gets a message, and whose heartbeats end when the server forgets its request.
-func WatchServer(ctx context.Context, js jetstream.JetStream, stream, server string) (context.Context, error) {
-	reader, err := readOn(ctx, js, stream, server, consumerConfig("tasklog.nothing", 1))
-	if err != nil {
-		return nil, err
-	}
-	running, stop := context.WithCancel(ctx)
-	go func() {
-		defer stop()
-		defer reader.Close()
-		for err := ErrIdle; errors.Is(err, ErrIdle); {
-			_, err = reader.NextWithin(time.Hour)
-		}
-	}()
-	return running, nil
-}
-
-// readOn delivers the sequences of messages from one server's copy of a stream.
-func readOn(ctx context.Context, js jetstream.JetStream, stream, server string, config jetstream.ConsumerConfig) (*Reader[uint64], error) {
-	consumer, usable, err := drawConsumer(ctx, js, stream, config, func(drawn string) bool { return drawn == server })
-	if err != nil {
-		return nil, err
-	}
-	if !usable {
-		deleteConsumer(ctx, js, consumer.CachedInfo())
-		return nil, errNotDrawn
-	}
-	return newReader(ctx, js, consumer, func(msg Message) uint64 { return msg.Seq })
 }

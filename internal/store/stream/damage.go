@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,63 +10,45 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ErrNoLeader means that a replica answered for a stream, and may be behind.
-var ErrNoLeader = errors.New("the stream has no leader")
-
-// State is like [Handle.Info], but fails rather than return what only a replica says.
-func (h *Handle) State(ctx context.Context) (jetstream.StreamState, error) {
-	info, err := h.Info(ctx)
-	if err != nil {
-		return jetstream.StreamState{}, err
-	}
-	if info.Cluster != nil && info.Cluster.Name != "" && info.Cluster.Leader == "" {
-		return jetstream.StreamState{}, fmt.Errorf("%s: %w", h.Name, ErrNoLeader)
-	}
-	return info.State, nil
-}
-
 // NextReadable returns the sequence of the first message after seq, and up to until, that matches
-// filter and that the leader can read. It is 0 if there is none.
+// filter and that the leader can read. It returns 0 if there is none.
 //
-// Asked for the message after seq, a server answers "not found" if that message is damaged. So this
-// asks from ever further on, and then narrows down to where the damage ends.
+// Asked for the message after a sequence, a server answers "not found" if that message is damaged. So
+// NextReadable asks from further on, in strides that double, and then bisects to where the damage ends.
 func (h *Handle) NextReadable(ctx context.Context, filter string, seq, until uint64) (uint64, error) {
-	var found uint64
-	probe := func(after uint64) (bool, error) {
-		msg, err := h.After(ctx, filter, after)
-		if errors.Is(err, ErrNotFound) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		found = msg.Seq
-		return true, nil
+	if seq >= until {
+		return 0, nil
 	}
-	// The search for the message after low fails, and that after high is the next to try.
+	found, err := h.seqAfter(ctx, filter, seq)
+	if err != nil {
+		return 0, err
+	}
+
+	// When this loop ends, asking from high gives found. Asking from low gives nothing, unless low is high.
 	low, high := seq, seq
-	for stride := uint64(1); ; stride *= 2 {
-		if high >= until {
+	for stride := uint64(1); found == 0; stride *= 2 {
+		if high == until-1 {
 			return 0, nil
 		}
-		readable, err := probe(high)
+		low = high
+		high = min(high+stride, until-1)
+		found, err = h.seqAfter(ctx, filter, high)
 		if err != nil {
 			return 0, err
-		} else if readable {
-			break
 		}
-		low = high
-		high = max(min(high+stride, until-1), high+1)
 	}
+
 	for high-low > 1 {
 		middle := low + (high-low)/2
-		readable, err := probe(middle)
-		switch {
-		case err != nil:
+		earlier, err := h.seqAfter(ctx, filter, middle)
+		if err != nil {
 			return 0, err
-		case readable:
-			high = middle
-		default:
+		}
+		if earlier == 0 {
 			low = middle
+		} else {
+			high = middle
+			found = earlier
 		}
 	}
 	if found > until {
@@ -76,14 +57,28 @@ func (h *Handle) NextReadable(ctx context.Context, filter string, seq, until uin
 	return found, nil
 }
 
-// GuardedSeq returns the sequence that a guard on filter is compared with, which a get does not tell if
-// that message is damaged. It publishes to subject with a guard that cannot hold, and reads the refusal.
+// seqAfter returns the sequence of the message that [Handle.After] finds, or 0 if it finds none.
+func (h *Handle) seqAfter(ctx context.Context, filter string, seq uint64) (uint64, error) {
+	msg, err := h.After(ctx, filter, seq)
+	if errors.Is(err, ErrNotFound) {
+		return 0, nil
+	}
+	return msg.Seq, err
+}
+
+// GuardedSeq returns the sequence with which the server compares a guard on filter: that of the last
+// matching message, or 0. Unlike [Handle.Last], it works if that message is damaged.
+//
+// It publishes to subject with a guard that cannot hold, and reads the sequence in the refusal.
 func GuardedSeq(ctx context.Context, js jetstream.JetStream, subject, filter string) (uint64, error) {
 	msg := nats.NewMsg(subject)
 	Expect(msg, filter, math.MaxInt64)
 	_, err := Commit(ctx, js, []*nats.Msg{msg})
 	if hasCode(err, codeWrongSequence) {
-		return statedNumber(err), nil
+		return trailingNumber(err), nil
 	}
-	return 0, fmt.Errorf("find the last message on %s: %w", filter, cmp.Or(err, errors.New("the server ignored a guard")))
+	if err == nil {
+		err = errors.New("the server ignored a guard")
+	}
+	return 0, fmt.Errorf("find the last message on %s: %w", filter, err)
 }

@@ -27,7 +27,7 @@ var (
 	errDisconnected = errors.New("lost the connection to NATS")
 )
 
-// The server's error codes that tasklog acts on.
+// These are the server's error codes that tasklog acts on.
 const (
 	codeAccountResources    = 10002
 	codeServerResources     = 10023
@@ -43,25 +43,32 @@ const (
 	codeTooManyBatches      = 10210
 )
 
+// isAPIError reports whether err is a refusal by the server, rather than a failure to get an answer.
+func isAPIError(err error) bool {
+	_, ok := errors.AsType[*jetstream.APIError](err)
+	return ok
+}
+
 // hasCode reports whether err is a server's refusal with one of the codes.
 func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
-// statedNumber returns the number with which a refusal ends, such as a limit or a sequence, or 0.
-func statedNumber(err error) uint64 {
+// trailingNumber returns the number at the end of a refusal's text, such as a limit or a sequence, or 0.
+func trailingNumber(err error) uint64 {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {
 		return 0
 	}
 	text := refusal.Description
-	number, _ := strconv.ParseUint(text[strings.LastIndexByte(text, ' ')+1:], 10, 64)
+	lastWord := text[strings.LastIndexByte(text, ' ')+1:]
+	number, _ := strconv.ParseUint(lastWord, 10, 64)
 	return number
 }
 
-// Explain returns an error of the server or of the client library in words that name its cause, and
-// wraps the matching error of this package.
+// Explain rewords an error of the server or of the client library so that it names its cause, and matches
+// [ErrConflict], [ErrNoRoom] or [ErrUnfit] where one applies. It returns other errors, and nil, unchanged.
 func Explain(err error) error {
 	switch {
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
@@ -92,8 +99,8 @@ func IsStoreFailure(err error) bool {
 	return errors.Is(err, ErrNoRoom) || hasCode(err, codeStoreFailed, codeBatchIncomplete)
 }
 
-// passing lists the errors of an outage, a restart, an election or a race.
-var passing = []error{
+// transientErrors lists the errors of an outage, a restart, an election or a race.
+var transientErrors = []error{
 	ErrConflict, ErrNoRoom, ErrIdle, ErrStalled, ErrNoLeader, errDisconnected, errSkipped,
 	context.DeadlineExceeded, context.Canceled, io.EOF, io.ErrClosedPipe,
 	nats.ErrTimeout, nats.ErrNoResponders, nats.ErrReconnectBufExceeded, nats.ErrConnectionClosed,
@@ -108,12 +115,14 @@ func IsTransient(err error) bool {
 	if errors.Is(err, ErrUnfit) {
 		return false
 	}
-	if slices.ContainsFunc(passing, func(target error) bool { return errors.Is(err, target) }) {
+	if slices.ContainsFunc(transientErrors, func(target error) bool { return errors.Is(err, target) }) {
 		return true
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		// A server that is starting denies that it has a stream, so only a bad request is final.
-		return refusal.Code != http.StatusBadRequest || hasCode(err, codeBatchIncomplete, codeBatchTooLarge, codeTooManyBatches)
+		// A refused batch counts as a bad request too, but a later or smaller one may be accepted.
+		batchRefused := hasCode(err, codeBatchIncomplete, codeBatchTooLarge, codeTooManyBatches)
+		return refusal.Code != http.StatusBadRequest || batchRefused
 	}
 	_, isNetwork := errors.AsType[net.Error](err)
 	return isNetwork

@@ -9,39 +9,42 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ErrNotFound means that the stream holds no such message.
+// ErrNotFound means that the stream holds no such message, or that the server cannot read it.
 var ErrNotFound = jetstream.ErrMsgNotFound
 
 // Handle gets single messages from a stream. It is safe for concurrent use.
 //
-// tasklog's streams leave direct gets off, so every answer comes from the leader: a replica's
+// tasklog's streams leave direct gets off, so every answer comes from the leader. A follower's
 // answer is often stale just after a write.
 type Handle struct {
 	JS   jetstream.JetStream
 	Name string
 
-	mu    sync.Mutex
-	bound jetstream.Stream
+	mu sync.Mutex
+	// opened is nil until the first get has looked the stream up.
+	opened jetstream.Stream
 }
 
-func (h *Handle) bind(ctx context.Context) (jetstream.Stream, error) {
+// open returns the client library's object for the stream. Only the first call makes a request, and it
+// does not hold the lock meanwhile, so that each caller waits under its own context.
+func (h *Handle) open(ctx context.Context) (jetstream.Stream, error) {
 	h.mu.Lock()
-	bound := h.bound
+	opened := h.opened
 	h.mu.Unlock()
-	if bound != nil {
-		return bound, nil
+	if opened != nil {
+		return opened, nil
 	}
-	bound, err := h.JS.Stream(ctx, h.Name)
+	opened, err := h.JS.Stream(ctx, h.Name)
 	if err != nil {
 		return nil, fmt.Errorf("open stream %s: %w", h.Name, Explain(err))
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.bound = bound
-	return bound, nil
+	h.opened = opened
+	return opened, nil
 }
 
-// Info returns the stream's configuration and state as they are now.
+// Info returns the stream's configuration and state as they are at this moment.
 func (h *Handle) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()
@@ -50,6 +53,19 @@ func (h *Handle) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
 		return nil, fmt.Errorf("open stream %s: %w", h.Name, Explain(err))
 	}
 	return stream.CachedInfo(), nil
+}
+
+// State returns the stream's state according to its leader. Where [Handle.Info] would return what only a
+// follower says, it fails with [ErrNoLeader].
+func (h *Handle) State(ctx context.Context) (jetstream.StreamState, error) {
+	info, err := h.Info(ctx)
+	if err != nil {
+		return jetstream.StreamState{}, err
+	}
+	if err := CheckLeader(info); err != nil {
+		return jetstream.StreamState{}, err
+	}
+	return info.State, nil
 }
 
 // Last returns the latest message on the subjects that match filter.
@@ -73,10 +89,11 @@ func (h *Handle) After(ctx context.Context, filter string, seq uint64) (Message,
 	})
 }
 
+// get makes one request for a message, with a timeout.
 func (h *Handle) get(ctx context.Context, request func(context.Context, jetstream.Stream) (*jetstream.RawStreamMsg, error)) (Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()
-	stream, err := h.bind(ctx)
+	stream, err := h.open(ctx)
 	if err != nil {
 		return Message{}, err
 	}
@@ -87,7 +104,8 @@ func (h *Handle) get(ctx context.Context, request func(context.Context, jetstrea
 	return Message{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, Seq: msg.Sequence, Stored: msg.Time}, nil
 }
 
-// Ensure creates a stream if it is missing, and returns its configuration as it is.
+// Ensure creates a stream if it is missing, and returns the configuration that the stream has.
+// It never updates a stream that exists.
 func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (jetstream.StreamConfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()

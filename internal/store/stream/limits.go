@@ -12,149 +12,165 @@ import (
 const (
 	// MaxBatch is the most messages that a server takes in one atomic batch by default.
 	MaxBatch = 1000
-	// PrivateMaxBatch is that of the private daemon's server. A server that stands alone stages each
-	// batch in a store of its own, so larger ones make an import about a tenth quicker.
+	// PrivateMaxBatch is the most that the private daemon's server takes. A standalone server stages each
+	// batch in a store of its own, so larger batches make an import about a tenth quicker.
 	PrivateMaxBatch = 4000
-	// PrivateServer is the name of that server. A client is told a server's name, but not its limit.
+	// PrivateServer is the name of the private daemon's server. A client can see a server's name, but not its batch limit.
 	PrivateServer = "tasklog-private-daemon"
-	// BatchBytes is where a batch is cut on a quick link.
+	// BatchBytes is the size at which a batch is split on a fast link.
 	BatchBytes = 4 << 20
 
-	// firstBatchBytes is where a batch is cut on a link of unknown speed, and minBatchBytes on the slowest.
-	firstBatchBytes = 1 << 20
-	minBatchBytes   = 32 << 10
-	// batchTime is how long a batch should take to send. Pings wait behind it, and a server gives up
-	// a batch after 10 seconds without a message.
-	batchTime = 2 * time.Second
-	// narrowFor is how long readers ask for little at a time after one of them has failed.
-	narrowFor = time.Minute
+	// initialBatchBytes is the size at which a batch is split on a link of unknown speed.
+	initialBatchBytes = 1 << 20
+	// minBatchBytes is the size at which a batch is split on the slowest link.
+	minBatchBytes = 32 << 10
+	// targetBatchTime is how long a batch should take to send. Pings queue behind it, and a server
+	// abandons a batch after 10 seconds without a message.
+	targetBatchTime = 2 * time.Second
+	// throttleFor is how long readers ask for little at a time after one of them has failed.
+	throttleFor = time.Minute
 
-	// headerRoom is kept free in every message, because the payload limit counts headers.
-	headerRoom = 4 << 10
-	// maxPiece keeps pieces within a reader's buffer on servers with a raised payload limit.
-	maxPiece = 1 << 20
+	// headerBytes is kept free in every message, because the server's payload limit counts headers.
+	headerBytes = 4 << 10
+	// maxMessageBytes keeps messages within a reader's buffer on servers with a raised payload limit.
+	maxMessageBytes = 1 << 20
 )
 
 // IsPrivate reports whether a connection is to the private daemon.
 func IsPrivate(nc *nats.Conn) bool { return nc.ConnectedServerName() == PrivateServer }
 
-// MaxData returns how much data fits in one message.
+// MaxData returns how many bytes of data fit in one message, besides its headers.
 func MaxData(nc *nats.Conn) int {
-	return max(int(min(nc.MaxPayload(), maxPiece))-headerRoom, headerRoom)
+	messageBytes := int(min(nc.MaxPayload(), maxMessageBytes))
+	return max(messageBytes-headerBytes, headerBytes)
 }
 
-// Limits says how large a batch should be. A server tells its limit only by refusing a batch, and a
+// Limits says how large a batch should be. A server reveals its limit only by refusing a batch, and a
 // link shows its speed only in use, so [Commit] adjusts the limits of its connection.
 type Limits struct {
-	// Messages is the most that the server is known to take.
+	// Messages is the most messages that the server is believed to take in a batch.
 	Messages int
-	// Bytes is where to cut a batch, if it can be cut.
+	// Bytes is the size at which to split a batch, if it can be split.
 	Bytes int
-
-	// Room is the most data in one message.
+	// Room is the most bytes of data in one message. See [MaxData].
 	Room int
 }
 
-// LimitsOf returns the limits of a connection as they are now.
+// LimitsOf returns the current limits of a connection.
 func LimitsOf(nc *nats.Conn) Limits {
+	maxData := MaxData(nc)
 	if IsPrivate(nc) {
-		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, Room: MaxData(nc)}
+		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, Room: maxData}
 	}
-	room := MaxData(nc)
-	c := capacityOf(nc)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return Limits{Messages: c.messages, Bytes: c.bytes, Room: room}
+	learned := capacityOf(nc)
+	learned.mu.Lock()
+	defer learned.mu.Unlock()
+	return Limits{Messages: learned.batchMessages, Bytes: learned.batchBytes, Room: maxData}
 }
 
-// PartSize returns the size of the parts in which to send a payload. On a slow link they are smaller
-// than a message could be, as long as they fill no more than half of a batch.
+// PartSize returns the size of the parts in which to send a payload of so many bytes. On a slow link the
+// parts are smaller than a message could be, as long as they take no more than half of a batch's messages.
 func (l Limits) PartSize(payload int) int {
 	smallest := 2*payload/l.Messages + 1
 	return min(l.Room, max(l.Bytes, smallest))
 }
 
-// capacity is what has been learned of one connection's server and link.
+// capacity is what has been learned about one connection's server and link.
 type capacity struct {
-	mu              sync.Mutex
-	messages, bytes int
-	readFailedAt    time.Time
+	mu sync.Mutex
+	// batchMessages is at least 1.
+	batchMessages int
+	// batchBytes stays between minBatchBytes and BatchBytes.
+	batchBytes   int
+	readFailedAt time.Time
 }
 
 // capacities holds a *capacity for each connection. Connections belong to the host program, so the
-// keys are weak pointers, and an entry goes when its connection is collected.
+// keys are weak pointers, and an entry is deleted when its connection is garbage collected.
 var capacities sync.Map
 
 func capacityOf(nc *nats.Conn) *capacity {
 	key := weak.Make(nc)
-	found, known := capacities.LoadOrStore(key, &capacity{messages: MaxBatch, bytes: firstBatchBytes})
-	if !known {
+	entry, existed := capacities.LoadOrStore(key, &capacity{batchMessages: MaxBatch, batchBytes: initialBatchBytes})
+	if !existed {
 		runtime.AddCleanup(nc, func(key weak.Pointer[nats.Conn]) { capacities.Delete(key) }, key)
 	}
-	return found.(*capacity)
+	return entry.(*capacity)
 }
 
-// noteTooMany takes the most messages that the server allows in a batch.
-func (c *capacity) noteTooMany(limit int) {
+// setMaxMessages records the most messages that the server allows in a batch.
+func (c *capacity) setMaxMessages(limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.messages = max(limit, 1)
+	c.batchMessages = max(limit, 1)
 }
 
-// noteCommit takes how long a batch of a size took to be stored, or to go unanswered.
-func (c *capacity) noteCommit(size int, took time.Duration, answered bool) {
+// recordCommit adjusts the batch size to how long a batch of size bytes took to be acknowledged, or to
+// fail without an answer. The size at most doubles after a success, and falls sharply after a slow failure.
+func (c *capacity) recordCommit(size int, took time.Duration, acknowledged bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A small batch says nothing of the link: if it is slow, the server is.
-	if size < max(c.bytes/4, minBatchBytes/2) {
+	// A small batch says nothing about the link. If it is slow, the server is the cause.
+	if size < max(c.batchBytes/4, minBatchBytes/2) {
 		return
 	}
-	fits := int(float64(size) * batchTime.Seconds() / max(took.Seconds(), 0.001))
+	bytesInTargetTime := int(float64(size) * targetBatchTime.Seconds() / max(took.Seconds(), 0.001))
 	switch {
-	case answered:
-		c.bytes = min(fits, 2*c.bytes)
-	case took > batchTime:
-		c.bytes = min(fits, c.bytes) / 4
+	case acknowledged:
+		c.batchBytes = min(bytesInTargetTime, 2*c.batchBytes)
+	case took > targetBatchTime:
+		c.batchBytes = min(bytesInTargetTime, c.batchBytes) / 4
 	}
-	c.bytes = min(max(c.bytes, minBatchBytes), BatchBytes)
+	c.batchBytes = min(max(c.batchBytes, minBatchBytes), BatchBytes)
 }
 
-// noteReadFailure takes the failure of a reader, which may have asked for more than the link carries
-// between two pings. slow says that the link was seen to be the cause.
-func (c *capacity) noteReadFailure(slow bool) {
+// recordReadFailure records the failure of a reader, which may have asked for more than the link carries
+// between two pings.
+func (c *capacity) recordReadFailure() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.readFailedAt = time.Now()
-	if slow {
-		c.bytes = minBatchBytes
-	}
 }
 
-// pull is how a reader asks for messages.
-type pull struct {
+// recordSlowLink assumes the slowest link, until commits show that it is faster.
+func (c *capacity) recordSlowLink() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.batchBytes = minBatchBytes
+}
+
+// pullOptions says how a reader asks its consumer for messages.
+type pullOptions struct {
+	// messages and bytes bound what has been asked for and not yet received.
 	messages, bytes int
-	// heartbeat is how often the consumer shows that it is there.
+	// heartbeat is how often an idle consumer shows that it still exists.
 	heartbeat time.Duration
 }
 
-func pullFor(nc *nats.Conn) pull {
-	// A stream delivers nothing while it commits a batch, so the buffer holds two of the largest.
-	// In a cluster, a consumer's server can go while the connection holds, so its beats are frequent.
-	p := pull{messages: 2 * PrivateMaxBatch, bytes: 4 * BatchBytes, heartbeat: 2 * time.Second}
+// pullOptionsFor returns the options that suit a connection's server and link.
+func pullOptionsFor(nc *nats.Conn) pullOptions {
+	const (
+		// In a cluster, a consumer's server can fail while the connection holds, and only heartbeats show it.
+		frequentHeartbeat = 2 * time.Second
+		rareHeartbeat     = 2 * IdleAfter
+	)
+	// A stream delivers nothing while it commits a batch, so a reader asks for two of the largest batches.
+	options := pullOptions{messages: 2 * PrivateMaxBatch, bytes: 4 * BatchBytes, heartbeat: frequentHeartbeat}
 	if IsPrivate(nc) {
-		p.heartbeat = 2 * IdleAfter // each beat wakes an idle machine
-		return p
+		options.heartbeat = rareHeartbeat // each heartbeat wakes an idle machine
+		return options
 	}
-	oneMessage := int(nc.MaxPayload()) + headerRoom
-	c := capacityOf(nc)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.readFailedAt) < narrowFor {
-		p.bytes = oneMessage
+
+	oneMessage := int(nc.MaxPayload()) + headerBytes
+	learned := capacityOf(nc)
+	learned.mu.Lock()
+	defer learned.mu.Unlock()
+	if time.Since(learned.readFailedAt) < throttleFor {
+		options.bytes = oneMessage
 	}
-	if c.bytes == minBatchBytes {
-		p.bytes = oneMessage
-		p.heartbeat = 2 * IdleAfter
+	if learned.batchBytes == minBatchBytes {
+		options.bytes = oneMessage
+		options.heartbeat = rareHeartbeat
 	}
-	return p
+	return options
 }

@@ -10,20 +10,32 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The oldest server that has atomic batches.
+// minMajor and minMinor are the oldest server version that has atomic batches.
 const minMajor, minMinor = 2, 12
 
-// CheckConn tells, without a request, whether the server is new enough.
+// CheckConn returns [ErrUnfit] if the connection's server is too old. It makes no request.
 func CheckConn(nc *nats.Conn) error {
-	var major, minor int
 	version := nc.ConnectedServerVersion()
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err == nil && (major < minMajor || major == minMajor && minor < minMinor) {
+	if isTooOld(version) {
 		return fmt.Errorf("%w: it is version %s, and atomic batches need %d.%d or later", ErrUnfit, version, minMajor, minMinor)
 	}
 	return nil
 }
 
-// CheckServer tells whether the server is new enough and gives this account JetStream.
+// isTooOld reports whether a server version is known to lack atomic batches. The version is empty while
+// the connection is down.
+func isTooOld(version string) bool {
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil {
+		return false
+	}
+	if major != minMajor {
+		return major < minMajor
+	}
+	return minor < minMinor
+}
+
+// CheckServer returns [ErrUnfit] if the server is too old, or does not give this account JetStream.
 func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 	if err := CheckConn(js.Conn()); err != nil {
 		return err
@@ -31,7 +43,8 @@ func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
 	defer cancel()
 	_, err := js.AccountInfo(ctx)
-	if !errors.Is(err, jetstream.ErrJetStreamNotEnabled) && !errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+	disabled := errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+	if !disabled {
 		return Explain(err)
 	}
 	if domain := js.Options().Domain; domain != "" {
@@ -40,31 +53,35 @@ func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 	return fmt.Errorf("%w: JetStream is not enabled on it, or not for this account: %w", ErrUnfit, err)
 }
 
-// ServerLimit returns how many bytes a server that stands alone can store, less what streams have
-// reserved, or 0 if that cannot be found out. guess is an earlier result, which is quick to confirm.
+// ServerLimit returns how many bytes a standalone server can store, less what streams have reserved, or 0
+// if that cannot be found out. guess is an earlier result, which is quick to confirm, or 0.
 //
 // A server does not tell an account its `max_file_store`. But it checks whether a new stream's size fits
-// before it checks the rest of its settings, so requests that are bound to fail find the limit.
+// before it checks the stream's other settings, so a binary search with invalid requests finds the limit.
 func ServerLimit(ctx context.Context, js jetstream.JetStream, guess uint64) uint64 {
 	const largest = 1 << 50
 	if js.Conn().ConnectedClusterName() != "" {
 		return 0 // a cluster checks in another order
 	}
-	answered := true
+	allAnswered := true
 	fits := func(size uint64) bool {
+		// The negative age makes the request invalid, so no stream is ever created.
 		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "TASKLOG_PROBE", MaxBytes: int64(size), MaxAge: -1})
-		_, refused := errors.AsType[*jetstream.APIError](err)
-		answered = answered && refused
+		if !isAPIError(err) {
+			allAnswered = false
+		}
 		return !hasCode(err, codeStorageResources)
 	}
-	if guess > 0 && fits(guess) && !fits(guess+1) && answered {
+
+	guessIsLimit := guess > 0 && fits(guess) && !fits(guess+1)
+	if guessIsLimit && allAnswered {
 		return guess
 	}
 	if fits(largest) {
 		return 0
 	}
-	limit := sort.Search(largest, func(size int) bool { return !answered || !fits(uint64(size)+1) })
-	if !answered {
+	limit := sort.Search(largest, func(size int) bool { return !allAnswered || !fits(uint64(size)+1) })
+	if !allAnswered {
 		return 0
 	}
 	return uint64(limit)
