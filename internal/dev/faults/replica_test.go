@@ -130,3 +130,21 @@ func TestPruningLiveRunsOfAClusterCountsEveryMessage(t *testing.T) {
 	operator.run("", "prune", "--older-than", "2100-01-01", "--include-open", "--yes")
 	operator.run("", "verify")
 }
+
+// About one new consumer in 25 is not yet known to the client's server when its first pull is sent.
+func TestEveryReaderOfAClusterGetsItsFirstMessage(t *testing.T) {
+	t.Parallel()
+	dep := newDeployment(t, *binary, 3)
+	dep.user("recorder").run(shells("s", 1, 1), "ingest", "-")
+	for _, role := range []string{"service", "reader"} {
+		js := dep.connect(role)
+		for i := range 150 {
+			reader := must(stream.Read(t.Context(), js, eventlog.Stream, "", 1))
+			first, err := reader.Next()
+			reader.Close()
+			if err != nil || first.Seq != 1 {
+				t.Fatalf("read %d as %s began with message %d: %v", i, role, first.Seq, err)
+			}
+		}
+	}
+}

@@ -2,16 +2,23 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 )
 
 // maxPlacementAttempts is how many consumers are created in the hope that one lands on the right server.
 // With three replicas, all of them miss it about once in a thousand times.
 const maxPlacementAttempts = 17
+
+// probeWait is how long [awaitRoute] waits for a reply before it asks again. A later reply still counts.
+const probeWait = 100 * time.Millisecond
 
 // consumerConfig returns the settings of an ephemeral consumer that starts at sequence from.
 func consumerConfig(filter string, from uint64) jetstream.ConsumerConfig {
@@ -59,6 +66,40 @@ func createConsumer(ctx context.Context, js jetstream.JetStream, stream string, 
 		return nil, fmt.Errorf("read %s: %w", stream, Explain(err))
 	}
 	return consumer, nil
+}
+
+// awaitRoute returns once a pull request can reach a consumer in a cluster.
+//
+// The reply that a consumer was created can overtake the news of its subscription on the way to the client's
+// server. That server then drops the first pull, and the client library waits for two heartbeats before it notices.
+// So this sends malformed pulls, which take no message, until the consumer refuses one.
+func awaitRoute(ctx context.Context, js jetstream.JetStream, info *jetstream.ConsumerInfo) error {
+	if !isClustered(info.Cluster) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
+	defer cancel()
+	nc := js.Conn()
+	replies, err := nc.SubscribeSync(nc.NewInbox())
+	if err != nil {
+		return err
+	}
+	defer replies.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
+
+	subject := APISubject(js, "CONSUMER.MSG.NEXT."+info.Stream+"."+info.Name)
+	var delay backoff.Delay
+	for {
+		if err := nc.PublishRequest(subject, replies.Subject, []byte("{")); err != nil {
+			return err
+		}
+		_, err := replies.NextMsg(probeWait)
+		if !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, nats.ErrTimeout) {
+			return err
+		}
+		if err := delay.Wait(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // deleteConsumer tries to delete a consumer, even if ctx has ended.

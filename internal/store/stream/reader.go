@@ -97,6 +97,10 @@ func newReader[T any](ctx context.Context, js jetstream.JetStream, consumer jets
 		release()
 		deleteConsumer(ctx, js, info)
 	}
+	if err := awaitRoute(ctx, js, info); err != nil {
+		cleanup()
+		return nil, fmt.Errorf("read %s: %w", info.Stream, Explain(err))
+	}
 
 	pull := pullOptionsFor(js.Conn())
 	// The consumer's settings hold the server's limits on a pull request, if it has any.

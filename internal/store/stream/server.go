@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sort"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -85,4 +86,16 @@ func ServerLimit(ctx context.Context, js jetstream.JetStream, guess uint64) uint
 		return 0
 	}
 	return uint64(limit)
+}
+
+// APISubject returns the subject of a method of JetStream's API, such as "STREAM.INFO.NAME", in the domain of js.
+func APISubject(js jetstream.JetStream, method string) string {
+	options := js.Options()
+	switch {
+	case options.Domain != "":
+		return "$JS." + options.Domain + ".API." + method
+	case options.APIPrefix != "":
+		return strings.TrimSuffix(options.APIPrefix, ".") + "." + method
+	}
+	return jetstream.DefaultAPIPrefix + method
 }
