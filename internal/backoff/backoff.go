@@ -1,4 +1,5 @@
-// Package backoff spaces out the attempts of a loop that retries or polls.
+// Package backoff spaces out the attempts of a loop that retries or polls. Every pause ends early if its
+// context does.
 package backoff
 
 import (
@@ -17,19 +18,25 @@ type Delay struct {
 	// Max is the longest pause. The default is a second.
 	Max time.Duration
 
+	// last is the length of the previous pause, or 0 before the first.
 	last time.Duration
 }
 
-// Wait pauses, and returns the cause of ctx if that ends first.
+// Wait takes the next pause. If ctx ends first, it returns the cause.
 func (d *Delay) Wait(ctx context.Context) error {
 	d.last = min(max(2*d.last, firstDelay), cmp.Or(d.Max, defaultMax))
+	return Sleep(ctx, d.last)
+}
+
+// Reset makes the next pause the shortest again. Call it when an attempt has made progress.
+func (d *Delay) Reset() { d.last = 0 }
+
+// Sleep pauses for a fixed duration. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, duration time.Duration) error {
 	select {
-	case <-time.After(d.last):
+	case <-time.After(duration):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
-
-// Reset makes the next pause the shortest again. Call it when an attempt has made progress.
-func (d *Delay) Reset() { d.last = 0 }
