@@ -1,5 +1,3 @@
-// Package stored declares the JSON that tasklog itself writes to NATS: the data of events that are
-// not frames, and the records that hold views. It does no I/O.
 package stored
 
 import (
@@ -15,7 +13,7 @@ const MaxID = 256
 // WholeLogRun is the run id of the service's events about the log itself.
 const WholeLogRun = "0000000000000000"
 
-// Opened is the data of a run_opened event. A run that goes on after its close is opened again.
+// Opened is the data of a run_opened event. A run that continues after its close is opened again.
 type Opened struct {
 	Source tasklog.Source    `json:"source"`
 	Input  string            `json:"input,omitempty"`
@@ -23,9 +21,9 @@ type Opened struct {
 	Host   string            `json:"host,omitempty"`
 	Folder string            `json:"folder,omitempty"`
 	Commit string            `json:"commit,omitempty"`
-	// Heartbeat promises heartbeats until the close. Only such a run can be lost.
+	// Heartbeat is true if the recorder sends heartbeats until it closes the run. Only such a run can be lost.
 	Heartbeat bool `json:"heartbeat,omitzero"`
-	// CanStop promises to answer requests to stop the run's tasks.
+	// CanStop is true if the recorder answers requests to stop the run's tasks.
 	CanStop bool `json:"can_stop,omitzero"`
 	// Parent is the task that this whole run works for.
 	Parent string `json:"parent,omitempty"`
@@ -57,8 +55,8 @@ type StopRequested struct {
 
 // Erased is the data of an erased event, which is all that stays of a pruned run.
 type Erased struct {
-	// Messages counts the stream messages that are purged after it. A hole in the log that no
-	// erasure accounts for is damage.
+	// Messages counts the run's messages, which are purged once this event is stored. An empty sequence
+	// of the log that no erasure accounts for is damage.
 	Messages uint64 `json:"messages"`
 	// Events and Chain are the ordinal and the chain of the run's last event.
 	Events uint64 `json:"events"`
@@ -72,18 +70,18 @@ type Erased struct {
 type Damaged struct {
 	// Cause says what was noticed. Only the event about the whole log has it.
 	Cause string `json:"cause,omitempty"`
-	// Events is the ordinal that the run had reached before, and Opened is what its view said of it,
-	// in case the opening is among the lost events.
+	// Events is the ordinal that the run had reached before the loss.
 	Events uint64 `json:"events,omitzero"`
+	// Opened repeats the run's details from its view, in case its run_opened event is among those lost.
 	Opened Opened `json:"opened,omitzero"`
 }
 
 // Repaired is the data of a repaired event. A repair logs one for each break in a run's chain, and then
 // one about the whole log.
 type Repaired struct {
-	// Lost is the ordinals that the run's chain passes over.
+	// Lost holds the ordinals that are missing from the run's chain.
 	Lost Span `json:"lost,omitzero"`
-	// Next is a hash of the event after them, whose own chain can no longer be checked.
+	// Next is a hash of the event after those, whose own chain can no longer be checked.
 	Next string `json:"next,omitempty"`
 	// Messages counts the sequences of the log that were found empty or unreadable, and were not
 	// accounted for by an erasure or an earlier repair.
@@ -96,10 +94,12 @@ func TaskID(session, task string) string { return hashID("task", session, task) 
 // RunID returns the id of the run that starts at origin: a frame's id, or the path of a side file.
 func RunID(dialect, session, origin string) string { return hashID("run", dialect, session, origin) }
 
+// hashID returns 16 hex digits of the SHA-256 of parts, each followed by a zero byte.
 func hashID(parts ...string) string {
 	var text []byte
 	for _, part := range parts {
-		text = append(append(text, part...), 0)
+		text = append(text, part...)
+		text = append(text, 0)
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])

@@ -5,27 +5,29 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
-// Input is how far a recorder has read: a count of task-bearing frames, and their digest.
+// Input is a place in a recorder's input: a count of task-bearing frames, and their digest.
 type Input struct {
 	Position uint64 `json:"position,omitzero"`
 	Digest   string `json:"digest,omitempty"`
 }
 
 // InputOf returns the place in its input that an event carries.
-func InputOf(e *tasklog.Event) Input { return Input{e.InputPosition, e.InputDigest} }
+func InputOf(e *tasklog.Event) Input { return Input{Position: e.InputPosition, Digest: e.InputDigest} }
 
-// Position is what the log holds of a run's input: all that a recorder needs to go on, and none of its
-// frames. It is zero for a run that the log does not hold.
+// Position says how much of a run's input the log holds. It has all that a recorder needs to resume, and
+// no frames. It is zero for a run that the log does not hold.
 type Position struct {
-	// Seq is the sequence of the run's latest message, and Ordinal and Chain are those of its latest event.
-	Seq     uint64 `json:"seq,omitzero"`
+	// Seq is the sequence of the run's latest message.
+	Seq uint64 `json:"seq,omitzero"`
+	// Ordinal and Chain are those of the run's latest event.
 	Ordinal uint64 `json:"ordinal,omitzero"`
 	Chain   string `json:"chain,omitempty"`
 	// Input is the furthest place in the input that the run has reached.
 	Input Input `json:"input,omitzero"`
-	// Frames counts the frames that the log has for that place, as long as nothing has followed them.
-	// One place can have several, and a torn batch can leave only the first few.
-	Frames int  `json:"frames,omitzero"`
+	// Frames counts the frames that the log has for that place. It is 0 once another kind of event has
+	// followed them. One place can have several frames, and a torn batch can leave only the first few.
+	Frames int `json:"frames,omitzero"`
+	// Closed is true if the run has been closed, and nothing but a fill has followed.
 	Closed bool `json:"closed,omitzero"`
 	// Erased is true if the run was pruned, and must not be recorded again.
 	Erased bool `json:"erased,omitzero"`
@@ -40,18 +42,19 @@ type Position struct {
 type Fill struct {
 	// Places holds the places that are known to have all of their fill events.
 	Places Spans `json:"places,omitempty"`
-	// Input is the last place that has any, and Frames counts its events.
+	// Input is the place of the latest fill event, and Frames counts the fill events for that place.
 	Input  Input `json:"input,omitzero"`
 	Frames int   `json:"frames,omitzero"`
 }
 
-// OccupiesPosition reports whether an event stands for a place in its input, rather than comes after one.
+// OccupiesPosition reports whether an event stands for a frame at its place in the input. Any other event,
+// such as a gap or a close, carries the place that it comes after.
 func OccupiesPosition(e *tasklog.Event) bool {
 	return e.Type == tasklog.EventFrame || e.Type == tasklog.EventRefused
 }
 
-// Advance moves the position past the next event of the run's chain. An event that the chain has
-// passed already changes nothing.
+// Advance moves the position past the next event of the run's chain. An event that the position has
+// passed already changes nothing. If the event skips an ordinal, the log has lost the events in between.
 func (p *Position) Advance(e *tasklog.Event) {
 	if e.Ordinal <= p.Ordinal {
 		return
@@ -60,29 +63,32 @@ func (p *Position) Advance(e *tasklog.Event) {
 	p.Seq = e.Seq
 	p.Ordinal = e.Ordinal
 	p.Chain = e.Chain
+
+	// The places on both sides of a loss count as incomplete, because the lost events may have held more
+	// frames for either.
 	if afterLoss {
-		// The places on either side of lost events may have had more frames among them.
-		at := p.Fill.Input.Position
-		p.Fill.Places = p.Fill.Places.Without(Spans{{at, at}})
-		if at := p.Input.Position; at > 0 && p.Frames > 0 {
-			p.Missing = p.Missing.With(at, at)
-		}
+		p.markLatestIncomplete()
 	}
 	if e.Type == tasklog.EventFill {
-		p.Fill.add(InputOf(e), !afterLoss)
+		startsPlace := p.Fill.add(InputOf(e))
+		if startsPlace && !afterLoss {
+			p.Fill.Places = p.Fill.Places.With(e.InputPosition, e.InputPosition)
+		}
 		return
 	}
 
-	from, to := p.Input.Position+1, e.InputPosition
+	// missing is the places that the event has passed over. It is usually empty.
+	missing := Span{From: p.Input.Position + 1, To: e.InputPosition}
 	switch {
 	case OccupiesPosition(e) && afterLoss:
-		from = max(min(from, to), 1)
-	case OccupiesPosition(e) && to > 0:
-		to--
+		missing.From = max(min(missing.From, e.InputPosition), 1) // It includes the event's own place.
+	case OccupiesPosition(e) && e.InputPosition > 0:
+		missing.To-- // The event supplies its own place.
 	}
-	if from <= to {
-		p.Missing = p.Missing.With(from, to)
+	if missing.From <= missing.To {
+		p.Missing = p.Missing.With(missing.From, missing.To)
 	}
+
 	switch {
 	case !OccupiesPosition(e):
 		p.Frames = 0
@@ -99,22 +105,31 @@ func (p *Position) Advance(e *tasklog.Event) {
 	}
 }
 
-// add takes a fill event. whole is false if the events of its place may have begun before a loss.
-func (f *Fill) add(input Input, whole bool) {
-	if input == f.Input {
-		f.Frames++
-		return
-	}
-	if input.Position <= f.Input.Position {
-		f.Places = nil // another attempt has begun
-	}
-	f.Input = input
-	f.Frames = 1
-	if whole {
-		f.Places = f.Places.With(input.Position, input.Position)
+// markLatestIncomplete records that the latest place of the run, and that of its fill, may lack frames.
+func (p *Position) markLatestIncomplete() {
+	filling := p.Fill.Input.Position
+	p.Fill.Places = p.Fill.Places.Without(Spans{{From: filling, To: filling}})
+	latest := p.Input.Position
+	if latest > 0 && p.Frames > 0 {
+		p.Missing = p.Missing.With(latest, latest)
 	}
 }
 
+// add counts a fill event, and reports whether it is the first for its place.
+func (f *Fill) add(input Input) (startsPlace bool) {
+	if input == f.Input {
+		f.Frames++
+		return false
+	}
+	if input.Position <= f.Input.Position {
+		f.Places = nil // An attempt only moves forward, so another has begun.
+	}
+	f.Input = input
+	f.Frames = 1
+	return true
+}
+
+// finishFill applies the outcome in a filled event, and ends the attempt.
 func (p *Position) finishFill(e *tasklog.Event) {
 	switch FillOutcomeOf(e) {
 	case FillConfirmed:
@@ -134,7 +149,7 @@ type Filled struct {
 type FillOutcome string
 
 const (
-	// FillConfirmed means that their input is the run's, so they take their places.
+	// FillConfirmed means that their input is the run's, so their frames are no longer missing.
 	FillConfirmed FillOutcome = "confirmed"
 	// FillRejected means that their input turned out to differ from the run's. They have no effect.
 	FillRejected FillOutcome = "rejected"

@@ -7,7 +7,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// The kinds of record in a session. A record's key is its kind, a dot and a name.
+// These are the kinds of record in a session. A record's key is its kind, a dot and a name.
 // Each record also holds the fold's working state, which only the fold reads.
 const (
 	KindTask    = "task"
@@ -29,13 +29,14 @@ type Task struct {
 type TaskMeta struct {
 	// Since is when the task first started or, if that is unknown, was recorded.
 	Since time.Time `json:"since"`
-	// FirstSeq orders tasks with the same Since: the log sequence of the first mention.
+	// FirstSeq is the log sequence of the first event about the task. It orders tasks with the same Since.
 	FirstSeq uint64 `json:"born"`
-	// Runs lists every run that spoke of the task.
+	// Runs lists every run that has an event about the task.
 	Runs []string `json:"runs"`
-	// PastStatuses tells a watch which filters the task may have passed before.
+	// PastStatuses holds every status that the task has had. From it, a watch can tell which filters the
+	// task may have matched before.
 	PastStatuses StatusSet `json:"held"`
-	// OnlyEndSeen is true if nothing but an ending was ever heard of the task.
+	// OnlyEndSeen is true if the log has reported nothing of the task but an ending.
 	OnlyEndSeen bool             `json:"hearsay,omitzero"`
 	Endings     []tasklog.Ending `json:"endings,omitempty"`
 }
@@ -46,9 +47,10 @@ type StatusSet uint16
 // WasShown is in the set if the task was ever in the background and not ambient.
 const WasShown StatusSet = 1 << 15
 
+// statuses gives each status its bit in a [StatusSet], by index.
 var statuses = tasklog.Statuses()
 
-// StatusSetOf returns the set of one status.
+// StatusSetOf returns the set of one status, which is empty if the status is unknown.
 func StatusSetOf(status tasklog.Status) StatusSet {
 	if i := slices.Index(statuses, status); i >= 0 {
 		return 1 << i
@@ -59,7 +61,7 @@ func StatusSetOf(status tasklog.Status) StatusSet {
 // Run is the record of a run.
 type Run struct {
 	View tasklog.Run `json:"view"`
-	// Position saves a reading of the whole run when a recorder asks where it stands.
+	// Position is kept so that the whole run need not be read when a recorder asks where it stands.
 	Position Position `json:"position"`
 }
 

@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// Span is the numbers from From to To, both included.
+// Span is a range of numbers that includes both From and To.
 type Span struct {
 	From uint64 `json:"from"`
 	To   uint64 `json:"to"`
 }
 
-// Spans is a set of numbers, as spans that are in order and do not touch.
+// Spans is a set of numbers. Its spans are in ascending order, and neither overlap nor touch.
 type Spans []Span
 
 // Has reports whether a number is in the set.
@@ -28,7 +28,8 @@ func (s Spans) Count() (count uint64) {
 	return count
 }
 
-// With adds a span at the end of the set, which it may overlap. It reuses the set's array.
+// With returns the set with the numbers from..to added. The new span may overlap the end of the set, but
+// must not lie wholly before a span that it does not touch. Like append, With reuses the set's array.
 func (s Spans) With(from, to uint64) Spans {
 	for len(s) > 0 && s[len(s)-1].To+1 >= from {
 		last := s[len(s)-1]
@@ -36,7 +37,7 @@ func (s Spans) With(from, to uint64) Spans {
 		to = max(to, last.To)
 		s = s[:len(s)-1]
 	}
-	return append(s, Span{from, to})
+	return append(s, Span{From: from, To: to})
 }
 
 // Without returns a new set of the numbers that are not in other.
@@ -46,12 +47,13 @@ func (s Spans) Without(other Spans) Spans {
 		for len(other) > 0 && other[0].To < span.From {
 			other = other[1:]
 		}
+		// Each span of other that overlaps this one moves its start forward.
 		for _, cut := range other {
 			if cut.From > span.To {
 				break
 			}
 			if cut.From > span.From {
-				rest = append(rest, Span{span.From, cut.From - 1})
+				rest = append(rest, Span{From: span.From, To: cut.From - 1})
 			}
 			span.From = cut.To + 1
 		}
