@@ -1,4 +1,7 @@
-// Package codec is the one JSON encoding of the module. Equal values give equal bytes.
+// Package codec is the one JSON encoding of the module.
+//
+// Equal values give equal bytes, so encoded views can be compared. Invalid UTF-8 and duplicate names are
+// accepted, because the text comes from other programs.
 package codec
 
 import (
@@ -22,8 +25,8 @@ func MarshalIndent[T any](v T) ([]byte, error) {
 	return json.Marshal(v, options, jsontext.WithIndent("  "))
 }
 
-// MustMarshal encodes a value whose type always can be. It panics otherwise, which is a bug in
-// that type and never the fault of input.
+// MustMarshal is like [Marshal], but panics on failure. Use it only for types whose every value can be
+// encoded, so that no input can cause the panic.
 func MustMarshal[T any](v T) []byte {
 	data, err := Marshal(v)
 	if err != nil {

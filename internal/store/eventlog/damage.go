@@ -17,31 +17,39 @@ var ErrChanged = errors.New("the log no longer matches the views")
 
 // CheckMessage returns [ErrChanged] unless the log still has the message that was stored at a sequence
 // and a time. After a lost tail or a restore NATS issues sequences again, so the time must match too.
-func (l Log) CheckMessage(ctx context.Context, seq uint64, at time.Time) error {
+func (l Log) CheckMessage(ctx context.Context, seq uint64, storedAt time.Time) error {
 	if seq == 0 {
 		return nil
 	}
 	msg, err := l.At(ctx, seq)
-	switch {
-	case err == nil && !msg.Stored.Equal(at):
-		return fmt.Errorf("%w: event %d is not the one that was folded", ErrChanged, seq)
-	case !errors.Is(err, stream.ErrNotFound):
+	if err == nil {
+		if !msg.Stored.Equal(storedAt) {
+			return fmt.Errorf("%w: event %d is not the one that was folded", ErrChanged, seq)
+		}
+		return nil
+	}
+	if !errors.Is(err, stream.ErrNotFound) {
 		return err
 	}
-	// A prune that could not wait for the views may have purged it.
+
+	// The message is gone. A later prune that could not wait for the views may have purged it.
 	erasure, err := l.Last(ctx, Erasures)
-	if err != nil && !errors.Is(err, stream.ErrNotFound) || erasure.Seq > seq {
+	if err != nil && !errors.Is(err, stream.ErrNotFound) {
 		return err
+	}
+	if erasure.Seq > seq {
+		return nil
 	}
 	return fmt.Errorf("%w: event %d, the last one folded, is gone", ErrChanged, seq)
 }
 
-// AccountedBy returns for how many of the log's empty sequences an event accounts.
+// AccountedBy returns how many of the log's empty sequences an event accounts for. Only erased and repaired
+// events account for any, and only if their data can be read.
 func AccountedBy(e *tasklog.Event) uint64 {
 	switch e.Type {
 	case tasklog.EventErased:
 		var erased stored.Erased
-		_ = codec.Unmarshal(e.Data, &erased) // one that cannot be read accounts for nothing
+		_ = codec.Unmarshal(e.Data, &erased)
 		return erased.Messages
 	case tasklog.EventRepaired:
 		var repaired stored.Repaired
@@ -64,13 +72,16 @@ func (l Log) AccountedAfter(ctx context.Context, seq uint64) (count uint64, err 
 	return count, nil
 }
 
-// LastDamage returns a text that changes whenever damage to the log is found or repaired. It is empty
-// if there has been none.
+// LastDamage returns the chain of the latest event about the whole log, which changes whenever damage is
+// found or repaired. It is empty if there has been no damage.
 func (l Log) LastDamage(ctx context.Context) (string, error) {
 	msg, err := l.Last(ctx, WholeLog.ServiceSubject("*"))
 	if errors.Is(err, stream.ErrNotFound) {
 		return "", nil
 	}
-	e, _ := decode(&msg) // the filter matches only the subjects of events
-	return e.Chain, err
+	if err != nil {
+		return "", err
+	}
+	e, _ := decode(&msg) // The filter matches only the subjects of events.
+	return e.Chain, nil
 }

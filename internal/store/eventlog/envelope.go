@@ -21,15 +21,16 @@ import (
 const Format = "1"
 
 const (
+	// headerType holds the event's type.
 	headerType = "Tasklog-Type"
-	// headerEvent holds the rest of the envelope. A server scans and copies every header many times
-	// over, so one for each field would cost an import a tenth of its speed.
+	// headerEvent holds the rest of the envelope, as words separated by spaces. A server scans and copies
+	// every header many times, so a header for each field would cost an import a tenth of its speed.
 	headerEvent = "Tasklog-Event"
 	// HeaderPart marks one piece of a payload that is too large for a message, as "i/n" from 1.
 	HeaderPart = "Tasklog-Part"
 )
 
-// The words of headerEvent, in order.
+// These are the indexes of the words in headerEvent.
 const (
 	wordFormat = iota
 	wordID
@@ -41,6 +42,13 @@ const (
 	wordDigest
 	wordChain
 	wordCount
+)
+
+// These are the flags, which are joined by commas into one word.
+const (
+	flagLive     = "live"
+	flagCut      = "cut"
+	flagRedacted = "redacted"
 )
 
 // NoWord stands in a header for a field that is empty, so no field can have that value.
@@ -56,46 +64,65 @@ func NewEvent(run Run, kind tasklog.EventType, data []byte) tasklog.Event {
 	return tasklog.Event{ID: id.String(), Type: kind, Session: run.Session, Run: run.ID, Time: now, Data: data}
 }
 
-func wordsOf(e *tasklog.Event) [wordCount]string {
+// formatWords returns the words of an event's [headerEvent].
+func formatWords(e *tasklog.Event) [wordCount]string {
 	var flags []string
-	for i, set := range [...]bool{e.Live, e.Cut, e.Redacted} {
-		if set {
-			flags = append(flags, [...]string{"live", "cut", "redacted"}[i])
-		}
+	if e.Live {
+		flags = append(flags, flagLive)
+	}
+	if e.Cut {
+		flags = append(flags, flagCut)
+	}
+	if e.Redacted {
+		flags = append(flags, flagRedacted)
 	}
 	return [...]string{
-		wordFormat: Format, wordID: cmp.Or(e.ID, NoWord), wordOrdinal: strconv.FormatUint(e.Ordinal, 10),
-		wordTime: e.Time.UTC().Format(timeLayout), wordDialect: cmp.Or(e.Dialect, NoWord), wordFlags: cmp.Or(strings.Join(flags, ","), NoWord),
-		wordPosition: strconv.FormatUint(e.InputPosition, 10), wordDigest: cmp.Or(e.InputDigest, NoWord), wordChain: cmp.Or(e.Chain, NoWord),
+		wordFormat:   Format,
+		wordID:       cmp.Or(e.ID, NoWord),
+		wordOrdinal:  strconv.FormatUint(e.Ordinal, 10),
+		wordTime:     e.Time.UTC().Format(timeLayout),
+		wordDialect:  cmp.Or(e.Dialect, NoWord),
+		wordFlags:    cmp.Or(strings.Join(flags, ","), NoWord),
+		wordPosition: strconv.FormatUint(e.InputPosition, 10),
+		wordDigest:   cmp.Or(e.InputDigest, NoWord),
+		wordChain:    cmp.Or(e.Chain, NoWord),
 	}
 }
 
-// Chain returns the chain of an event that follows one with the chain previous. For a run's first
-// event, and for the service's, previous is empty. It covers every field but Seq.
+// Chain returns the hash that links an event to the one before it, whose chain is previous. For a run's first
+// event, and for the service's events, previous is empty. The hash covers every field but Seq and Chain.
 func Chain(previous string, e *tasklog.Event) string {
-	words := wordsOf(e)
-	fields := append(make([]string, 0, 16), previous, string(e.Type), e.Session, e.Run, e.Task)
-	head := make([]byte, 0, 512)
-	for _, field := range append(fields, words[:wordChain]...) {
-		head = append(append(strconv.AppendInt(head, int64(len(field)), 10), ':'), field...)
+	words := formatWords(e)
+	// The constant capacities let both slices stay on the stack.
+	fields := make([]string, 0, 16)
+	fields = append(fields, previous, string(e.Type), e.Session, e.Run, e.Task)
+	fields = append(fields, words[:wordChain]...)
+	envelope := make([]byte, 0, 512)
+	for _, field := range fields {
+		envelope = strconv.AppendInt(envelope, int64(len(field)), 10)
+		envelope = append(envelope, ':')
+		envelope = append(envelope, field...)
 	}
 	hash := sha256.New()
-	hash.Write(head)
+	hash.Write(envelope)
 	hash.Write(e.Data)
-	return hex.EncodeToString(hash.Sum(head[:0]))
+	return hex.EncodeToString(hash.Sum(envelope[:0]))
 }
 
-// Encode returns the messages that store an event: one, or several parts if its data exceeds room.
-func Encode(e *tasklog.Event, room int) []*nats.Msg {
-	subject, words := publishSubject(e), wordsOf(e)
-	parts := max((len(e.Data)+room-1)/room, 1)
+// Encode returns the messages that store an event. There is one, unless the event's data exceeds partSize.
+func Encode(e *tasklog.Event, partSize int) []*nats.Msg {
+	subject := publishSubject(e)
+	words := formatWords(e)
+	parts := max((len(e.Data)+partSize-1)/partSize, 1)
 	msgs := make([]*nats.Msg, parts)
 	for i := range msgs {
 		header := nats.Header{headerType: {string(e.Type)}, headerEvent: {strings.Join(words[:], " ")}}
 		if parts > 1 {
 			header.Set(HeaderPart, fmt.Sprintf("%d/%d", i+1, parts))
 		}
-		msgs[i] = &nats.Msg{Subject: subject, Header: header, Data: e.Data[i*room : min((i+1)*room, len(e.Data))]}
+		start := i * partSize
+		end := min(start+partSize, len(e.Data))
+		msgs[i] = &nats.Msg{Subject: subject, Header: header, Data: e.Data[start:end]}
 	}
 	return msgs
 }
@@ -112,78 +139,126 @@ func decode(msg *stream.Message) (tasklog.Event, error) {
 		return e, fmt.Errorf("%w: %w", errForeign, err)
 	}
 	e.Type = tasklog.EventType(msg.Header.Get(headerType))
-	if !readWords(msg.Header.Get(headerEvent), &e) || e.Type.FromService() != fromService {
-		return unreadable(&e, msg), nil
+	envelopeOK := parseWords(msg.Header.Get(headerEvent), &e)
+	typeFitsSubject := e.Type.FromService() == fromService
+	if !envelopeOK || !typeFitsSubject {
+		return unreadableEvent(&e, msg), nil
 	}
 	return e, nil
 }
 
-// readWords undoes wordsOf, and reports whether the header is one of this format.
-func readWords(header string, e *tasklog.Event) bool {
+// parseWords sets the fields of e from a [headerEvent], and reports whether the header is valid in this format.
+func parseWords(header string, e *tasklog.Event) bool {
 	var words [wordCount]string
+	rest := header
 	for i := range words {
-		if words[i], header, _ = strings.Cut(header, " "); words[i] == "" {
+		words[i], rest, _ = strings.Cut(rest, " ")
+		switch words[i] {
+		case "":
 			return false
-		} else if words[i] == NoWord {
+		case NoWord:
 			words[i] = ""
 		}
 	}
-	e.ID, e.Dialect, e.InputDigest, e.Chain = words[wordID], words[wordDialect], words[wordDigest], words[wordChain]
-	for flag := range strings.SplitSeq(words[wordFlags], ",") {
-		e.Live, e.Cut, e.Redacted = e.Live || flag == "live", e.Cut || flag == "cut", e.Redacted || flag == "redacted"
+	if rest != "" || words[wordFormat] != Format {
+		return false
 	}
-	var errs [3]error
-	e.Ordinal, errs[0] = strconv.ParseUint(words[wordOrdinal], 10, 64)
-	e.InputPosition, errs[1] = strconv.ParseUint(words[wordPosition], 10, 64)
-	e.Time, errs[2] = time.Parse(time.RFC3339, words[wordTime])
-	e.Time = e.Time.UTC()
-	return errors.Join(errs[:]...) == nil && words[wordFormat] == Format && header == "" && e.Time.Year() >= 1970 && e.Time.Year() <= 2200
-}
 
-func unreadable(e *tasklog.Event, msg *stream.Message) tasklog.Event {
-	return tasklog.Event{Seq: e.Seq, Session: e.Session, Run: e.Run, Task: e.Task, Time: msg.Stored.UTC().Truncate(time.Millisecond), Data: []byte("{}")}
-}
-
-// ParsePart reads a [HeaderPart]. A message without one is part 1 of 1.
-func ParsePart(header nats.Header) (i, n int) {
-	if value := header.Get(HeaderPart); value != "" {
-		if _, err := fmt.Sscanf(value, "%d/%d", &i, &n); err == nil {
-			return i, n
+	ordinal, ordinalErr := strconv.ParseUint(words[wordOrdinal], 10, 64)
+	position, positionErr := strconv.ParseUint(words[wordPosition], 10, 64)
+	received, timeErr := time.Parse(time.RFC3339, words[wordTime])
+	if ordinalErr != nil || positionErr != nil || timeErr != nil {
+		return false
+	}
+	e.ID = words[wordID]
+	e.Ordinal = ordinal
+	e.Time = received.UTC()
+	e.Dialect = words[wordDialect]
+	e.InputPosition = position
+	e.InputDigest = words[wordDigest]
+	e.Chain = words[wordChain]
+	for flag := range strings.SplitSeq(words[wordFlags], ",") {
+		switch flag {
+		case flagLive:
+			e.Live = true
+		case flagCut:
+			e.Cut = true
+		case flagRedacted:
+			e.Redacted = true
 		}
 	}
-	return 1, 1
+	const minYear, maxYear = 1970, 2200
+	return minYear <= e.Time.Year() && e.Time.Year() <= maxYear
 }
 
-// Assembler turns a log's messages back into events.
+// unreadableEvent returns the event that stands for a message with an invalid envelope. It keeps only what the
+// subject and the server say.
+func unreadableEvent(e *tasklog.Event, msg *stream.Message) tasklog.Event {
+	return tasklog.Event{
+		Seq:     e.Seq,
+		Session: e.Session,
+		Run:     e.Run,
+		Task:    e.Task,
+		Time:    msg.Stored.UTC().Truncate(time.Millisecond),
+		Data:    []byte("{}"),
+	}
+}
+
+// ParsePart reads a [HeaderPart]. A message without a valid one is part 1 of 1.
+func ParsePart(header nats.Header) (part, total int) {
+	value := header.Get(HeaderPart)
+	if value == "" {
+		return 1, 1
+	}
+	if _, err := fmt.Sscanf(value, "%d/%d", &part, &total); err != nil {
+		return 1, 1
+	}
+	return part, total
+}
+
+// Assembler turns a log's messages back into events. The zero Assembler is ready to use.
 type Assembler struct {
-	id    string
+	// id is that of the event whose parts are being collected.
+	id string
+	// parts counts the parts collected so far, and data holds their data.
 	parts int
 	data  []byte
 }
 
-// Add takes the next message, and returns the event that it completes, if any.
-// The parts of an event are stored in one batch, so nothing comes between them. Those that a torn
-// batch or damage has left without their fellows make no event.
+// Add takes the next message, and returns the event that it completes, or nil. It fails for a message that
+// belongs to no run, and can still be used afterwards.
+//
+// The parts of an event are stored in one batch, so nothing comes between them. If a torn batch or damage
+// has left only some of the parts, they make no event.
 func (a *Assembler) Add(msg *stream.Message) (*tasklog.Event, error) {
-	held := *a
+	// What has been collected is dropped, unless this message continues it.
+	collected := *a
 	*a = Assembler{}
 	e, err := decode(msg)
 	if err != nil {
 		return nil, err
 	}
-	i, n := ParsePart(msg.Header)
-	if i == 1 {
-		held = Assembler{id: e.ID}
+	part, total := ParsePart(msg.Header)
+	if total == 1 {
+		return &e, nil
 	}
-	switch {
-	case n == 1, e.Type == "" && i == n: // one whose envelope cannot be read is counted once
-	case i < n && i == held.parts+1 && e.ID == held.id:
-		*a = Assembler{e.ID, i, append(held.data, msg.Data...)}
-		return nil, nil
-	case i == held.parts+1 && e.ID == held.id:
-		e.Data = append(held.data, msg.Data...)
-	default:
+	// An event with an invalid envelope is returned once, at its last part.
+	if e.Type == "" && part == total {
+		return &e, nil
+	}
+
+	if part == 1 {
+		collected = Assembler{id: e.ID}
+	}
+	isNextPart := e.ID == collected.id && part == collected.parts+1
+	if !isNextPart {
 		return nil, nil
 	}
+	data := append(collected.data, msg.Data...)
+	if part < total {
+		*a = Assembler{id: e.ID, parts: part, data: data}
+		return nil, nil
+	}
+	e.Data = data
 	return &e, nil
 }

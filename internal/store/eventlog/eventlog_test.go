@@ -30,7 +30,7 @@ var sample = tasklog.Event{
 	InputPosition: 1, InputDigest: "d", Data: []byte(`{"a":"bc"}`),
 }
 
-// The format is promised for good. The hash was worked out from its description in docs/formats.md.
+// The format must never change. The hash was worked out from its description in docs/formats.md.
 func TestFormatOne(t *testing.T) {
 	e := sample
 	e.Chain = eventlog.Chain("p", &e)
@@ -49,8 +49,8 @@ func TestFormatOne(t *testing.T) {
 }
 
 // stored returns an event's messages as the stream would hold them.
-func stored(e *tasklog.Event, room int) (msgs []stream.Message) {
-	for _, msg := range eventlog.Encode(e, room) {
+func stored(e *tasklog.Event, partSize int) (msgs []stream.Message) {
+	for _, msg := range eventlog.Encode(e, partSize) {
 		msgs = append(msgs, stream.Message{Subject: strings.Replace(msg.Subject, "append", "frames", 1), Header: msg.Header, Data: msg.Data})
 	}
 	return msgs
@@ -69,15 +69,15 @@ func assemble(msgs []stream.Message) (events []tasklog.Event, foreign int) {
 }
 
 func TestPartsMakeOneEvent(t *testing.T) {
-	for room := 1; room <= len(sample.Data)+1; room++ {
-		got, _ := assemble(stored(&sample, room))
+	for partSize := 1; partSize <= len(sample.Data)+1; partSize++ {
+		got, _ := assemble(stored(&sample, partSize))
 		if diff := cmp.Diff([]tasklog.Event{sample}, got); diff != "" {
-			t.Errorf("in parts of %d: %s", room, diff)
+			t.Errorf("in parts of %d: %s", partSize, diff)
 		}
 	}
 }
 
-func TestPartsWithoutTheirFellowsMakeNoEvent(t *testing.T) {
+func TestIncompletePartsMakeNoEvent(t *testing.T) {
 	whole := stored(&sample, 4)
 	for lost := range whole {
 		rest := slices.Delete(slices.Clone(whole), lost, lost+1)
@@ -92,7 +92,7 @@ func TestPartsWithoutTheirFellowsMakeNoEvent(t *testing.T) {
 	}
 }
 
-func TestWhatIsNotAnEventIsNeverTakenForOne(t *testing.T) {
+func TestMalformedMessagesAreNotTakenForEvents(t *testing.T) {
 	reword := func(from, to string) func([]stream.Message) []stream.Message {
 		return func(m []stream.Message) []stream.Message {
 			m[2].Header.Set("Tasklog-Event", strings.Replace(m[2].Header.Get("Tasklog-Event"), from, to, 1))
@@ -107,7 +107,8 @@ func TestWhatIsNotAnEventIsNeverTakenForOne(t *testing.T) {
 		"no envelope":       func(m []stream.Message) []stream.Message { m[2].Header.Del("Tasklog-Event"); return m },
 		"a recorder's tick": func(m []stream.Message) []stream.Message { m[2].Header.Set("Tasklog-Type", "tick"); return m },
 	} {
-		if got, _ := assemble(damage(stored(&sample, 4))); len(got) != 1 || got[0].Type != "" || got[0].Ordinal != 0 || got[0].Run != sample.Run {
+		got, _ := assemble(damage(stored(&sample, 4)))
+		if len(got) != 1 || got[0].Type != "" || got[0].Ordinal != 0 || got[0].Run != sample.Run {
 			t.Errorf("%s: got %+v, want one unreadable event of the run", name, got)
 		}
 	}

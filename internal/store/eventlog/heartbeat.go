@@ -20,9 +20,9 @@ func (r Run) HeartbeatSubject() string {
 	return heartbeatPrefix + Escape(r.Session) + "." + Escape(r.ID)
 }
 
-// HeartbeatOf returns the run whose heartbeat has this subject.
+// HeartbeatOf returns the run whose heartbeat has this subject. It reports false if the subject names no run.
 func HeartbeatOf(subject string) (Run, bool) {
 	token, id, _ := strings.Cut(strings.TrimPrefix(subject, heartbeatPrefix), ".")
 	session, err := Unescape(token)
-	return Run{session, id}, err == nil && isRunID(id)
+	return Run{Session: session, ID: id}, err == nil && isRunID(id)
 }

@@ -1,5 +1,3 @@
-// Package eventlog is the layout of the log on NATS: its stream, its subjects and the envelope of
-// an event. All of it is promised for good; docs/formats.md describes it.
 package eventlog
 
 import (
@@ -19,10 +17,11 @@ import (
 // Stream is the name of the log's stream.
 const Stream = "TASKLOG"
 
-// All matches every message of the log. Asked for the last on ">", a server finds none if the
-// stream's latest message is gone.
+// All matches every message of the log. The filter ">" will not do: asked for the last message that
+// matches it, a server finds none if the stream's latest message is gone.
 const All = "tasklog.>"
 
+// metadataFormat is the key in the stream's metadata that holds its [Format].
 const metadataFormat = "tasklog.format"
 
 // ErrNewerFormat means that a later release has changed the log in ways that this one cannot read.
@@ -32,17 +31,21 @@ var ErrNewerFormat = errors.New("the log is in a newer format than this tasklog 
 type Log struct{ *stream.Handle }
 
 // Open returns the log of a JetStream account. It makes no request.
-func Open(js jetstream.JetStream) Log { return Log{&stream.Handle{JS: js, Name: Stream}} }
+func Open(js jetstream.JetStream) Log { return Log{Handle: &stream.Handle{JS: js, Name: Stream}} }
 
 // Config returns the settings of the log's stream. It is not compressed: after a crash, NATS 2.15.3 may
 // append plain records to a compressed block, and can then read none of it.
 func Config(replicas int) jetstream.StreamConfig {
-	const appended, stored = "tasklog." + appendToken + ".>", "tasklog." + framesToken + ".>"
+	const (
+		appended = "tasklog." + appendToken + ".>"
+		stored   = "tasklog." + framesToken + ".>"
+	)
 	return jetstream.StreamConfig{
 		Name:        Stream,
 		Description: "tasklog: every event, in order",
 		Subjects:    []string{appended, "tasklog." + serviceToken + ".>"},
-		// Subscribers would hear refused appends too, so they listen on what the stream republishes.
+		// A subscriber to the append subjects would also get appends that the stream refuses. So the stream
+		// stores events under other subjects, and republishes them there.
 		SubjectTransform:   &jetstream.SubjectTransformConfig{Source: appended, Destination: stored},
 		RePublish:          &jetstream.RePublish{Source: stored, Destination: stored},
 		Replicas:           replicas,
@@ -74,9 +77,11 @@ func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
 	return replica.Wanted(config), nil
 }
 
-// AppendServiceEvent appends an event of the service about a run that had reached an ordinal.
+// AppendServiceEvent appends an event of the service about a run, and returns its sequence. ordinal is how
+// far the run had come when the service decided on the event.
 func (l Log) AppendServiceEvent(ctx context.Context, run Run, kind tasklog.EventType, ordinal uint64, data []byte) (seq uint64, err error) {
-	if seq, err = stream.Commit(ctx, l.JS, l.ServiceMessages(run, kind, ordinal, data)); err != nil {
+	seq, err = stream.Commit(ctx, l.JS, l.ServiceMessages(run, kind, ordinal, data))
+	if err != nil {
 		return 0, fmt.Errorf("append %s to run %s: %w", kind, run.ID, err)
 	}
 	return seq, nil
@@ -95,10 +100,13 @@ func (l Log) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
 	for len(msgs) > 0 {
 		count := min(len(msgs), stream.LimitsOf(l.JS.Conn()).Messages)
 		_, err := stream.Commit(ctx, l.JS, msgs[:count])
-		switch {
-		case err == nil:
+		if err == nil {
 			msgs = msgs[count:]
-		case stream.LimitsOf(l.JS.Conn()).Messages >= count:
+			continue
+		}
+		// If the server refused the batch as too large, Commit has lowered the limit, and a retry can succeed.
+		limitFell := stream.LimitsOf(l.JS.Conn()).Messages < count
+		if !limitFell {
 			return err
 		}
 	}

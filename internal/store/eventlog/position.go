@@ -18,7 +18,8 @@ type (
 	Position = stored.Position
 )
 
-// Link makes e the next event of a run's chain, and moves p past it. Only p.Seq is left to the caller.
+// Link makes e the next event of a run's chain, and moves p past it. It leaves p.Seq unchanged, because
+// the event's sequence is known only once it is stored.
 func Link(p *Position, e *tasklog.Event, input Input) {
 	e.Ordinal = p.Ordinal + 1
 	e.InputPosition = input.Position
@@ -36,49 +37,72 @@ func Guard(msg *nats.Msg, run Run, seq uint64) { stream.Expect(msg, run.ChainFil
 // PositionHint returns a position that a run has had, such as the one in its view, or the zero Position.
 type PositionHint func(context.Context, Run) Position
 
-// Position returns what the log holds of a run. It reads the run's events, but for those up to where
-// shortcut says that the run has been. shortcut may be nil.
-func (l Log) Position(ctx context.Context, run Run, shortcut PositionHint) (Position, error) {
-	if known, err := l.knows(ctx, run); !known {
+// Position returns what the log holds of a run. It reads the run's events from the position that hint gives,
+// or from the start if hint is nil or its position is not in the log.
+func (l Log) Position(ctx context.Context, run Run, hint PositionHint) (Position, error) {
+	exists, err := l.hasRun(ctx, run)
+	if err != nil || !exists {
 		return Position{}, err
 	}
-	if _, err := l.Last(ctx, run.ServiceSubject(tasklog.EventErased)); !errors.Is(err, stream.ErrNotFound) {
-		return Position{Erased: err == nil}, err
+	_, err = l.Last(ctx, run.ServiceSubject(tasklog.EventErased))
+	if err == nil {
+		return Position{Erased: true}, nil
 	}
-	var p Position
-	if shortcut != nil {
-		p = shortcut(ctx, run)
+	if !errors.Is(err, stream.ErrNotFound) {
+		return Position{}, err
+	}
+
+	var position Position
+	if hint != nil {
+		position = hint(ctx, run)
 	}
 	last, err := l.Last(ctx, run.ChainFilter())
 	if errors.Is(err, stream.ErrNotFound) {
-		// Either there is no such message, or it is damaged. Guards compare with it all the same.
-		last.Seq, err = stream.GuardedSeq(ctx, l.JS, run.subject(appendToken, wholeRun), run.ChainFilter())
+		// Either there is no such message, or it is damaged. A guard is compared with a damaged one too.
+		last.Seq, err = stream.GuardedSeq(ctx, l.JS, run.subject(appendToken, emptyToken), run.ChainFilter())
 	}
 	if err != nil || last.Seq == 0 {
 		return Position{}, err
 	}
 
-	// The shortcut may date from before a restore or a loss, so its event must still be there.
-	reached := last
-	if p.Seq != 0 && p.Seq != last.Seq {
-		reached, err = l.At(ctx, p.Seq)
-		if err != nil && !errors.Is(err, stream.ErrNotFound) {
-			return Position{}, err
-		}
+	hintIsValid, err := l.hasEventAt(ctx, position, last)
+	if err != nil {
+		return Position{}, err
 	}
-	if e, _ := decode(&reached); p.Seq != reached.Seq || p.Chain != e.Chain {
-		p = Position{}
+	if !hintIsValid {
+		position = Position{}
 	}
-	if p.Seq < last.Seq {
-		err = l.eachRecorded(ctx, run, p.Seq, p.Advance)
+	if position.Seq < last.Seq {
+		err = l.eachInChain(ctx, run, position.Seq, position.Advance)
 	}
-	p.Seq = max(p.Seq, last.Seq)
-	return p, err
+	position.Seq = max(position.Seq, last.Seq)
+	return position, err
 }
 
-// knows reports whether the log has any message about a run. Both ends are tried, since a server says
-// "not found" of a damaged message.
-func (l Log) knows(ctx context.Context, run Run) (bool, error) {
+// hasEventAt reports whether the log still has the event at which a position stands. It may not, if the
+// position dates from before a restore or a loss. last is the run's last message, which often saves a request.
+func (l Log) hasEventAt(ctx context.Context, position Position, last stream.Message) (bool, error) {
+	if position.Seq == 0 {
+		return false, nil
+	}
+	msg := last
+	if position.Seq != last.Seq {
+		var err error
+		msg, err = l.At(ctx, position.Seq)
+		if errors.Is(err, stream.ErrNotFound) {
+			return false, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	e, _ := decode(&msg) // A message that is not an event has no chain.
+	return e.Chain == position.Chain, nil
+}
+
+// hasRun reports whether the log has any message about a run. It looks for both the last and the first,
+// because a server answers "not found" for a damaged message.
+func (l Log) hasRun(ctx context.Context, run Run) (bool, error) {
 	_, err := l.Last(ctx, run.AllFilter())
 	if errors.Is(err, stream.ErrNotFound) {
 		_, err = l.After(ctx, run.AllFilter(), 0)
@@ -91,7 +115,7 @@ func (l Log) knows(ctx context.Context, run Run) (bool, error) {
 
 // DigestAt returns a run's input digest at an earlier position, or "" if the log does not have it.
 func (l Log) DigestAt(ctx context.Context, run Run, position uint64) (digest string, err error) {
-	err = l.eachRecorded(ctx, run, 0, func(e *tasklog.Event) {
+	err = l.eachInChain(ctx, run, 0, func(e *tasklog.Event) {
 		if e.InputPosition == position && e.Type != tasklog.EventFill {
 			digest = e.InputDigest
 		}
@@ -99,7 +123,8 @@ func (l Log) DigestAt(ctx context.Context, run Run, position uint64) (digest str
 	return digest, err
 }
 
-func (l Log) eachRecorded(ctx context.Context, run Run, after uint64, visit func(*tasklog.Event)) error {
+// eachInChain calls visit with each event of a run's chain after a sequence, except those that are unreadable.
+func (l Log) eachInChain(ctx context.Context, run Run, after uint64, visit func(*tasklog.Event)) error {
 	for e, err := range l.Events(ctx, Range{Filter: run.ChainFilter(), After: after}) {
 		if err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -19,48 +18,59 @@ import (
 type Range struct {
 	// Filter is a subject filter. If empty, the whole log is read.
 	Filter string
-	// After and Until bound the sequences. If Until is 0, the range ends where the log does now.
+	// The range starts after the sequence After, and includes the sequence Until. If Until is 0, the
+	// range ends where the log does when reading begins.
 	After, Until uint64
-	// Follow goes on into events that are yet to come, and waits out any outage.
+	// Follow makes the read wait for new events, and retry through any outage. Until is then ignored.
 	Follow bool
 }
 
-// patience is how many failures in a row a read that does not follow rides out.
-const patience = 20
+// maxReadFailures is how many transient failures in a row end a read that does not follow the log.
+const maxReadFailures = 20
 
-// Events yields the events in a range, in order, leaving out none that can be read. An error is the last item.
+// Events yields every readable event in a range, in order. If it yields an error, that is the last item.
 func (l Log) Events(ctx context.Context, r Range) iter.Seq2[*tasklog.Event, error] {
 	return func(yield func(*tasklog.Event, error) bool) {
 		for entry, err := range l.Entries(ctx, r) {
-			if (entry.Event != nil || err != nil) && !yield(entry.Event, err) {
+			if entry.Event == nil && err == nil {
+				continue
+			}
+			if !yield(entry.Event, err) {
 				return
 			}
 		}
 	}
 }
 
-// Entries is like [Log.Events], and yields each message once, also if it completes no event.
+// Entries is like [Log.Events], but yields each message once, even if it completes no event.
 func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		var delay backoff.Delay
-		// After a failure, the parts of an unfinished event are read again.
-		yielded := r.After
-		yieldNew := func(entry Entry) bool {
-			isNew := entry.Seq > yielded
-			yielded = max(yielded, entry.Seq)
-			return !isNew || yield(entry, nil)
+		// After a failure, the parts of an unfinished event are read again, but must not be yielded again.
+		lastYielded := r.After
+		yieldIfNew := func(entry Entry) bool {
+			if entry.Seq <= lastYielded {
+				return true
+			}
+			lastYielded = entry.Seq
+			return yield(entry, nil)
 		}
-		for failures := 1; ; failures++ {
-			from := r.After
-			err := l.read(ctx, &r, yieldNew)
+
+		var delay backoff.Delay
+		failures := 0
+		for {
+			startedAfter := r.After
+			err := l.readRange(ctx, &r, yieldIfNew)
 			if err == nil {
 				return
 			}
-			if r.After > from {
-				failures, delay = 0, backoff.Delay{}
+			failures++
+			if r.After > startedAfter {
+				failures = 0
+				delay.Reset()
 			}
-			hopeless := !r.Follow && (failures >= patience || errors.Is(err, jetstream.ErrStreamNotFound))
-			if ctx.Err() == nil && (hopeless || !stream.IsTransient(err) || l.JS.Conn().IsClosed()) {
+			permanent := !stream.IsTransient(err) || l.JS.Conn().IsClosed()
+			givesUp := !r.Follow && (failures >= maxReadFailures || errors.Is(err, jetstream.ErrStreamNotFound))
+			if ctx.Err() == nil && (permanent || givesUp) {
 				yield(Entry{}, fmt.Errorf("read the log after event %d: %w", r.After, err))
 				return
 			}
@@ -72,16 +82,17 @@ func (l Log) Entries(ctx context.Context, r Range) iter.Seq2[Entry, error] {
 	}
 }
 
-// read yields entries and moves r.After along, until the range ends or the reader breaks.
-func (l Log) read(ctx context.Context, r *Range, yield func(Entry) bool) error {
+// readRange yields entries from one reader, until the range ends, yield returns false or the reader fails.
+// It narrows r as it goes, so that another call resumes after the last complete event.
+func (l Log) readRange(ctx context.Context, r *Range, yield func(Entry) bool) error {
 	if !r.Follow {
-		// The leader says where the end is. A consumer may sit on a replica that is behind.
-		last, err := l.End(ctx, r.Filter)
+		// The leader is asked where the log ends, because a consumer may be on a replica that is behind.
+		end, err := l.End(ctx, r.Filter)
 		if err != nil {
 			return err
 		}
-		if r.Until == 0 || last < r.Until {
-			r.Until = last
+		if r.Until == 0 || end < r.Until {
+			r.Until = end
 		}
 		if r.After >= r.Until {
 			return nil
@@ -95,7 +106,7 @@ func (l Log) read(ctx context.Context, r *Range, yield func(Entry) bool) error {
 	for r.Follow || reader.Reached() < r.Until {
 		entry, err := reader.Next()
 		if errors.Is(err, stream.ErrIdle) {
-			entry, err = l.afterIdle(ctx, reader, r)
+			entry, err = l.nextAfterIdle(ctx, reader, r)
 		}
 		switch {
 		case errors.Is(err, stream.ErrIdle) && r.Follow:
@@ -106,7 +117,8 @@ func (l Log) read(ctx context.Context, r *Range, yield func(Entry) bool) error {
 			return err
 		case !r.Follow && entry.Seq > r.Until:
 			return nil
-		case !entry.Partial:
+		}
+		if !entry.Partial {
 			r.After = entry.Seq
 		}
 		if !yield(entry) {
@@ -116,7 +128,9 @@ func (l Log) read(ctx context.Context, r *Range, yield func(Entry) bool) error {
 	return nil
 }
 
-func (l Log) afterIdle(ctx context.Context, reader *Reader, r *Range) (Entry, error) {
+// nextAfterIdle returns the next entry if the reader was idle because of damage or a slow link, and
+// [stream.ErrIdle] if the range has nothing more to read.
+func (l Log) nextAfterIdle(ctx context.Context, reader *Reader, r *Range) (Entry, error) {
 	if !r.Follow {
 		return reader.NextPastDamage(r.Until)
 	}
@@ -135,107 +149,15 @@ func (l Log) End(ctx context.Context, filter string) (uint64, error) {
 	if !errors.Is(err, stream.ErrNotFound) {
 		return last.Seq, err
 	}
+	// Either no message matches, or the last one is damaged. A search from the start tells which.
 	if filter != All {
 		if _, err := l.After(ctx, filter, 0); errors.Is(err, stream.ErrNotFound) {
 			return 0, nil
 		}
 	}
 	state, err := l.State(ctx)
-	if state.Msgs == 0 {
+	if err != nil || state.Msgs == 0 {
 		return 0, err
 	}
-	return state.LastSeq, err
+	return state.LastSeq, nil
 }
-
-// Entry is a message of the log, with the event that it completes.
-type Entry struct {
-	Seq    uint64
-	Stored time.Time
-	// Run is the run that the message belongs to, if any.
-	Run Run
-	// Event is nil if the message is Partial, or belongs to no run.
-	Event *tasklog.Event
-	// Partial is true for a part that does not complete an event: one before the last, or one whose
-	// fellows are lost. A reader cannot resume from there.
-	Partial bool
-}
-
-// Reader delivers the entries of the log. Unlike [Log.Events], it fails rather than resumes.
-type Reader struct {
-	ctx     context.Context
-	log     Log
-	filter  string
-	entries *stream.Reader[Entry]
-	reached uint64
-}
-
-// Read starts after a sequence, on the subjects that match filter, or on all if it is empty.
-func (l Log) Read(ctx context.Context, filter string, after uint64) (*Reader, error) {
-	r := &Reader{ctx: ctx, log: l, filter: filter, reached: after}
-	return r, r.open(after + 1)
-}
-
-func (r *Reader) open(from uint64) error {
-	var assembler Assembler
-	entries, err := stream.ReadAs(r.ctx, r.log.JS, Stream, r.filter, from, func(msg stream.Message) Entry {
-		e, err := assembler.Add(&msg)
-		entry := Entry{Seq: msg.Seq, Stored: msg.Stored, Event: e, Partial: e == nil && err == nil}
-		if e != nil {
-			entry.Run = Run{e.Session, e.Run}
-		} else if entry.Partial {
-			entry.Run, _ = ParseSubject(msg.Subject)
-		}
-		return entry
-	})
-	if err == nil {
-		r.entries = entries
-	}
-	return err
-}
-
-// Reached returns the sequence of the last entry that was delivered.
-func (r *Reader) Reached() uint64 { return r.reached }
-
-// Next returns the next entry. After any error but [stream.ErrIdle], the reader is of no more use.
-func (r *Reader) Next() (Entry, error) { return r.NextWithin(stream.IdleAfter) }
-
-// NextWithin is Next with another wait.
-func (r *Reader) NextWithin(wait time.Duration) (Entry, error) {
-	return r.note(r.entries.NextWithin(wait))
-}
-
-func (r *Reader) note(entry Entry, err error) (Entry, error) {
-	if err == nil {
-		r.reached = entry.Seq
-	}
-	return entry, err
-}
-
-// NextPastDamage is for when Next has been idle although the log reaches until. A consumer stops for
-// good at a block that its server cannot read, so this finds the next message that can be read, and
-// goes on from there. It returns [stream.ErrIdle] if there is none up to until.
-func (r *Reader) NextPastDamage(until uint64) (Entry, error) {
-	if r.reached >= until {
-		return Entry{}, stream.ErrIdle
-	}
-	if entry, err := r.note(r.entries.NextInTransit()); !errors.Is(err, stream.ErrIdle) {
-		return entry, err
-	}
-	next, err := r.log.NextReadable(r.ctx, cmp.Or(r.filter, All), r.reached, until)
-	if err != nil || next == 0 {
-		return Entry{}, cmp.Or(err, stream.ErrIdle)
-	}
-	stalled := r.entries
-	if err := r.open(next); err != nil {
-		return Entry{}, err
-	}
-	stalled.Close()
-	entry, err := r.Next()
-	if errors.Is(err, stream.ErrIdle) {
-		return Entry{}, fmt.Errorf("%w before message %d", stream.ErrStalled, next)
-	}
-	return entry, err
-}
-
-// Close stops the reader and removes its consumer from the server.
-func (r *Reader) Close() { r.entries.Close() }

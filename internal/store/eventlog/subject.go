@@ -11,48 +11,53 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// The second token of a subject in the log.
+// A subject in the log is tasklog.<kind>.<shard>.<session>.<run>.<task>. In an event of the service, the
+// last token is the event's type. These are the kinds.
 const (
-	appendToken  = "append"  // where recorders publish
-	framesToken  = "frames"  // where the stream stores and republishes that
-	serviceToken = "service" // where the service publishes, and the stream stores it
+	appendToken  = "append"  // Recorders publish under this.
+	framesToken  = "frames"  // The stream stores and republishes recorders' events under this.
+	serviceToken = "service" // The service's events are published and stored under this.
 )
 
 const (
+	// shards is how many values the shard token, a hash of the session, can have.
 	shards = 16
-	// wholeRun stands for the task in an event of the whole run.
-	wholeRun = "_"
+	// emptyToken stands for an empty id, such as the task of an event about the whole run.
+	emptyToken = "_"
 )
 
 // Escape makes an id one token of a subject. Letters, digits, '-' and '_' stay as they are, and any
-// other byte becomes '%' and two hex digits. A lone '_' is escaped, and stands for the empty id.
+// other byte becomes '%' and two hex digits. The empty id becomes "_", so the id "_" is escaped too.
 func Escape(id string) string {
 	switch id {
 	case "":
-		return wholeRun
-	case wholeRun:
+		return emptyToken
+	case emptyToken:
 		return "%5F"
 	}
-	plain := func(c rune) bool {
-		return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-' || c == '_'
-	}
-	if !strings.ContainsFunc(id, func(c rune) bool { return !plain(c) }) {
+	if !strings.ContainsFunc(id, needsEscape) {
 		return id
 	}
 	var token []byte
 	for _, c := range []byte(id) {
-		if plain(rune(c)) {
-			token = append(token, c)
-		} else {
+		if needsEscape(rune(c)) {
 			token = fmt.Appendf(token, "%%%02X", c)
+		} else {
+			token = append(token, c)
 		}
 	}
 	return string(token)
 }
 
+func needsEscape(c rune) bool {
+	isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
+	isDigit := '0' <= c && c <= '9'
+	return !isLetter && !isDigit && c != '-' && c != '_'
+}
+
 // Unescape reverses [Escape].
 func Unescape(token string) (string, error) {
-	if token == wholeRun {
+	if token == emptyToken {
 		return "", nil
 	}
 	return url.PathUnescape(token)
@@ -64,11 +69,11 @@ func shard(session string) string {
 	return strconv.Itoa(int(hash.Sum32() % shards))
 }
 
-func sessionPrefix(token, session string) string {
-	return "tasklog." + token + "." + shard(session) + "." + Escape(session) + "."
+func sessionPrefix(kind, session string) string {
+	return "tasklog." + kind + "." + shard(session) + "." + Escape(session) + "."
 }
 
-// Run names a run.
+// Run identifies a run.
 type Run struct {
 	Session string `json:"session"`
 	ID      string `json:"run"`
@@ -77,8 +82,8 @@ type Run struct {
 // WholeLog stands for the run in the service's events about the log itself.
 var WholeLog = Run{Session: "tasklog", ID: stored.WholeLogRun}
 
-func (r Run) subject(token, last string) string {
-	return sessionPrefix(token, r.Session) + Escape(r.ID) + "." + last
+func (r Run) subject(kind, last string) string {
+	return sessionPrefix(kind, r.Session) + Escape(r.ID) + "." + last
 }
 
 // ChainFilter matches the events in the run's chain.
@@ -95,7 +100,7 @@ func (r Run) ServiceSubject(kind tasklog.EventType) string {
 // SessionFilter matches every event of a session.
 func SessionFilter(session string) string { return sessionPrefix("*", session) + ">" }
 
-// Erasures matches the records of all pruned runs.
+// Erasures matches the erased events of all pruned runs.
 var Erasures = ServiceFilter(tasklog.EventErased)
 
 // ServiceFilter matches the service's events of one type.
@@ -103,7 +108,7 @@ func ServiceFilter(kind tasklog.EventType) string {
 	return "tasklog." + serviceToken + ".*.*.*." + string(kind)
 }
 
-// ErasedFilter matches the records of a session's pruned runs.
+// ErasedFilter matches the erased events of a session's pruned runs.
 func ErasedFilter(session string) string {
 	return sessionPrefix(serviceToken, session) + "*." + string(tasklog.EventErased)
 }
@@ -115,7 +120,7 @@ func TaskSubject(t *tasklog.Task) string {
 
 // publishSubject is where an event is sent to be stored.
 func publishSubject(e *tasklog.Event) string {
-	run := Run{e.Session, e.Run}
+	run := RunOf(e)
 	if e.Type.FromService() {
 		return run.ServiceSubject(e.Type)
 	}
@@ -133,12 +138,13 @@ func ParseSubject(subject string) (Run, tasklog.EventType) {
 	if fromService {
 		e.Type = tasklog.EventType(subject[strings.LastIndexByte(subject, '.')+1:])
 	}
-	return Run{e.Session, e.Run}, e.Type
+	return RunOf(&e), e.Type
 }
 
-// parseSubject fills in the ids of a stored event, and reports whether the service wrote it.
-// An id that is not spelled as Escape spells it is refused, because no filter would find it again.
+// parseSubject sets the session, run and task of e from the subject of a stored message, and reports whether
+// the service wrote the message.
 func parseSubject(subject string, e *tasklog.Event) (fromService bool, err error) {
+	// The tokens go in an array, which saves an allocation for each message.
 	var tokens [6]string
 	count := 0
 	for token := range strings.SplitSeq(subject, ".") {
@@ -147,21 +153,33 @@ func parseSubject(subject string, e *tasklog.Event) (fromService bool, err error
 		}
 		count++
 	}
-	ids := [...]*string{&e.Session, &e.Run, &e.Task}
-	valid := count == len(tokens)
-	for i := 0; valid && i < len(ids); i++ {
-		*ids[i], err = Unescape(tokens[3+i])
-		valid = err == nil && Escape(*ids[i]) == tokens[3+i]
-	}
-	if !valid || e.Session == "" || !isRunID(e.Run) || tokens[2] != shard(e.Session) {
+	kind, shardToken := tokens[1], tokens[2]
+	session, sessionOK := parseID(tokens[3])
+	run, runOK := parseID(tokens[4])
+	task, taskOK := parseID(tokens[5])
+
+	wellFormed := count == len(tokens) && sessionOK && runOK && taskOK
+	namesRun := session != "" && isRunID(run) && shardToken == shard(session)
+	if !wellFormed || !namesRun {
 		return false, fmt.Errorf("%q is not the subject of an event", subject)
 	}
-	if fromService = tokens[1] == serviceToken; fromService {
-		e.Task = ""
+	e.Session = session
+	e.Run = run
+	if kind == serviceToken {
+		return true, nil
 	}
-	return fromService, nil
+	e.Task = task
+	return false, nil
 }
 
+// parseID unescapes a token. It reports false unless the token is spelled exactly as [Escape] spells it,
+// because no filter would find the message again.
+func parseID(token string) (id string, ok bool) {
+	id, err := Unescape(token)
+	return id, err == nil && Escape(id) == token
+}
+
+// isRunID reports whether id is 16 lower-case hex digits.
 func isRunID(id string) bool {
 	return len(id) == 16 && strings.Trim(id, "0123456789abcdef") == ""
 }
