@@ -13,16 +13,17 @@ type ChangesRequest struct {
 	Wait bool `json:"wait,omitzero"`
 }
 
-// ChangePage is a run of changes.
+// ChangePage holds consecutive changes.
 type ChangePage struct {
 	Changes []tasklog.Change `json:"changes"`
-	// Cursor is for the next request. More is true if that would not have to wait.
+	// Cursor is where the next request resumes.
 	Cursor tasklog.Cursor `json:"cursor"`
-	More   bool           `json:"more,omitzero"`
+	// More is true if further changes are ready, so that the next request would not wait.
+	More bool `json:"more,omitzero"`
 }
 
 // EndingsRequest asks for the endings after a position, in order. A key without a task stands for
-// the end of its sequence. The filter's Status is held against the ending, not the task.
+// the end of its sequence. The filter's Status applies to the ending, not to the task.
 type EndingsRequest struct {
 	tasklog.Filter
 	After tasklog.EndingKey `json:"after"`

@@ -2,7 +2,7 @@
 // requests and their replies.
 //
 // Each [Method] is a subject with a request type and a reply type, both JSON. The subjects and the
-// JSON are promised for good, because old recorders and readers must work against a new service:
+// JSON are kept by every later release, because old recorders and readers must work against a new service:
 //
 //   - tasklog.query.* only reads, and is answered by any query service or by the active projector;
 //   - tasklog.recorder.* tells recorders where their runs stand and how much room the log has;

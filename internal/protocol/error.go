@@ -7,7 +7,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// Error is a failure that a service reported, or the lack of one to ask.
+// Error is a failure that a service reported, or a failure to reach any service.
 type Error struct {
 	// Code is the HTTP status that fits.
 	Code    int    `json:"code"`
@@ -24,18 +24,18 @@ func (e *Error) Is(target error) bool {
 
 // Withf returns an error of the same kind as e, with a message of its own.
 func (e *Error) Withf(format string, args ...any) error {
-	return &Error{e.Code, fmt.Sprintf(format, args...)}
+	return &Error{Code: e.Code, Message: fmt.Sprintf(format, args...)}
 }
 
-// The kinds of failure.
+// These are the kinds of failure. Compare with [errors.Is], which ignores the message.
 var (
-	ErrInvalid     = &Error{400, "the request is not valid"}
-	ErrNotFound    = &Error{404, "not found"}
-	ErrAmbiguous   = &Error{409, "more than one matches"}
-	ErrRefused     = &Error{422, "that cannot be done"}
-	ErrFailed      = &Error{500, "the service failed"}
-	ErrUnavailable = &Error{503, "no service answered"}
+	ErrInvalid     = &Error{Code: 400, Message: "the request is not valid"}
+	ErrNotFound    = &Error{Code: 404, Message: "not found"}
+	ErrAmbiguous   = &Error{Code: 409, Message: "more than one matches"}
+	ErrRefused     = &Error{Code: 422, Message: "that cannot be done"}
+	ErrFailed      = &Error{Code: 500, Message: "the service failed"}
+	ErrUnavailable = &Error{Code: 503, Message: "no service answered"}
 )
 
-// IsTransient is [stream.MayPass] for an error that may also have come from a service.
+// IsTransient is like [stream.IsTransient], for an error that may also have come from a service.
 func IsTransient(err error) bool { return errors.Is(err, ErrUnavailable) || stream.IsTransient(err) }

@@ -1,11 +1,9 @@
 package protocol
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,18 +11,17 @@ import (
 
 	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
-	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (
 	// attemptTimeout covers the longest that any handler waits before it answers.
 	attemptTimeout = 12 * time.Second
-	// retryFor is how long Call rides out a restart or a failover.
+	// retryFor is how long [Method.CallRetrying] keeps trying, which covers a restart or a failover.
 	retryFor = 15 * time.Second
 
 	// headerWorking, on a request, asks for an empty message with the same header if the reply
-	// takes longer than workingAfter. A request that has met silence for resendAfter is sent again.
+	// takes longer than workingAfter. If nothing at all arrives within resendAfter, the request is sent again.
 	headerWorking = "Tasklog-Working"
 	workingAfter  = 100 * time.Millisecond
 	resendAfter   = 750 * time.Millisecond
@@ -33,12 +30,15 @@ const (
 // Method is a subject on which requests of one type get replies of another.
 type Method[Request, Reply any] string
 
-// CallRetrying asks until a service answers, so it is for requests that are safe to repeat.
+// CallRetrying is like [Method.CallHedged], but keeps trying for a while after [ErrUnavailable]. The request
+// must be safe to repeat.
 func (m Method[Request, Reply]) CallRetrying(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
 	var delay backoff.Delay
-	for start := time.Now(); ; {
+	began := time.Now()
+	for {
 		reply, err := m.CallHedged(ctx, nc, request)
-		if !errors.Is(err, ErrUnavailable) || time.Since(start) > retryFor || nc.IsClosed() {
+		shouldRetry := errors.Is(err, ErrUnavailable) && time.Since(began) <= retryFor && !nc.IsClosed()
+		if !shouldRetry {
 			return reply, err
 		}
 		if err := delay.Wait(ctx); err != nil {
@@ -47,18 +47,20 @@ func (m Method[Request, Reply]) CallRetrying(ctx context.Context, nc *nats.Conn,
 	}
 }
 
-// CallOnce asks one time. If nobody is listening, the error matches both [ErrUnavailable] and
+// CallOnce sends the request exactly once. If nobody is listening, the error matches both [ErrUnavailable] and
 // [nats.ErrNoResponders].
 func (m Method[Request, Reply]) CallOnce(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
-	return m.ask(ctx, nc, request, nil)
+	return m.call(ctx, nc, request, nil)
 }
 
-// CallHedged is like Once, but gets past a service that is silent, so several may receive the request.
+// CallHedged is like [Method.CallOnce], but sends the request again for as long as no service shows that it is
+// working on it. That gets past a service that is paused or cut off. Several services may handle the request.
 func (m Method[Request, Reply]) CallHedged(ctx context.Context, nc *nats.Conn, request Request) (Reply, error) {
-	return m.ask(ctx, nc, request, time.Tick(resendAfter))
+	return m.call(ctx, nc, request, time.Tick(resendAfter))
 }
 
-func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request Request, resend <-chan time.Time) (Reply, error) {
+// call encodes a request, makes one [exchange], and decodes the reply or the failure. resend may be nil.
+func (m Method[Request, Reply]) call(ctx context.Context, nc *nats.Conn, request Request, resend <-chan time.Time) (Reply, error) {
 	var reply Reply
 	payload, err := codec.Marshal(request)
 	if err != nil {
@@ -79,69 +81,11 @@ func (m Method[Request, Reply]) ask(ctx context.Context, nc *nats.Conn, request 
 		return reply, fmt.Errorf("%w on %s: %w", ErrUnavailable, string(m), stream.Explain(err))
 	case header.Get(micro.ErrorCodeHeader) != "":
 		failure := *ErrFailed
-		_ = codec.Unmarshal(data, &failure) // a body that cannot be read leaves the general error
+		_ = codec.Unmarshal(data, &failure) // If the body cannot be read, the error stays ErrFailed.
 		return reply, &failure
 	}
 	if err := codec.Unmarshal(data, &reply); err != nil {
 		return reply, fmt.Errorf("decode the reply on %s: %w", string(m), err)
 	}
 	return reply, nil
-}
-
-// exchange sends a request, and again on each tick of resend until something is heard. Each copy has
-// an inbox of its own, and only the one that is heard from first counts.
-func exchange(ctx context.Context, nc *nats.Conn, request *nats.Msg, resend <-chan time.Time) (nats.Header, []byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
-	ctx, release := stream.WhileConnected(ctx, nc)
-	defer release()
-
-	inbox := nc.NewInbox()
-	replies := make(chan *nats.Msg)
-	sub, err := nc.Subscribe(inbox+".*", func(msg *nats.Msg) {
-		select {
-		case replies <- msg:
-		case <-ctx.Done():
-		}
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	defer sub.Unsubscribe() //nolint:errcheck // it fails only if the connection is gone
-	if resend != nil {
-		request.Header = nats.Header{headerWorking: {"1"}}
-	}
-	copies := 0
-	send := func() error {
-		copies++
-		request.Reply = inbox + "." + strconv.Itoa(copies)
-		return nc.PublishMsg(request)
-	}
-	var heard string
-	var data []byte
-	err = send()
-	for want := 1; err == nil; {
-		select {
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		case <-resend:
-			err = send()
-		case msg := <-replies:
-			heard, resend = cmp.Or(heard, msg.Subject), nil
-			switch i, n := eventlog.ParsePart(msg.Header); {
-			case msg.Subject != heard, msg.Header.Get(headerWorking) != "":
-			case len(msg.Data) == 0 && msg.Header.Get("Status") == "503":
-				err = nats.ErrNoResponders
-			case i != want:
-				err = fmt.Errorf("got part %d of the reply in place of part %d", i, want)
-			case n == 1:
-				return msg.Header, msg.Data, nil
-			case i == n:
-				return msg.Header, append(data, msg.Data...), nil
-			default:
-				data, want = append(data, msg.Data...), want+1
-			}
-		}
-	}
-	return nil, nil, err
 }

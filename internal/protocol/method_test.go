@@ -24,7 +24,7 @@ func serve(t *testing.T, nc *nats.Conn, handler func(context.Context, int) (stri
 	t.Cleanup(stop)
 }
 
-func TestTryGetsPastASilentService(t *testing.T) {
+func TestCallHedgedGetsPastASilentService(t *testing.T) {
 	t.Parallel()
 	nc := logtest.NewBare(t).JS.Conn()
 	silent, err := nc.QueueSubscribeSync(string(repeat), micro.DefaultQueueGroup)
@@ -35,10 +35,10 @@ func TestTryGetsPastASilentService(t *testing.T) {
 	go func() {
 		if _, err := silent.NextMsgWithContext(t.Context()); err == nil {
 			serve(t, nc, func(_ context.Context, n int) (string, error) { return strings.Repeat("x", n), nil })
-			_ = silent.Unsubscribe() // failing that, it takes more tries
+			_ = silent.Unsubscribe() // If this fails, the call only takes more attempts.
 		}
 	}()
-	const size = 3 << 20 // in parts
+	const size = 3 << 20 // A reply of this size comes in parts.
 	if reply, err := repeat.CallHedged(t.Context(), nc, size); err != nil || len(reply) != size {
 		t.Errorf("got %d bytes and %v", len(reply), err)
 	}
@@ -63,7 +63,7 @@ func TestSlowServiceSaysThatItIsWorking(t *testing.T) {
 	}
 }
 
-func TestOnlyAnErrorThatMayPassIsWorthAnotherTry(t *testing.T) {
+func TestOnlyTransientErrorsBecomeUnavailable(t *testing.T) {
 	t.Parallel()
 	nc := logtest.NewBare(t).JS.Conn()
 	failures := []error{errors.New("no such luck"), fmt.Errorf("ask the server: %w", context.DeadlineExceeded)}

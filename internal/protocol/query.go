@@ -4,7 +4,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// The methods of the query service.
+// These are the methods of the query service.
 const (
 	List    = Method[ListRequest, tasklog.TaskList]("tasklog.query.list")
 	Get     = Method[Ref, tasklog.Task]("tasklog.query.get")
@@ -17,7 +17,7 @@ const (
 	Status  = Method[StatusRequest, tasklog.Health]("tasklog.query.status")
 )
 
-// Limits of one reply.
+// These are the default and the largest number of items in one reply.
 const (
 	DefaultLimit = 50
 	MaxLimit     = 1000
@@ -28,7 +28,7 @@ type Ref struct {
 	ID string `json:"id"`
 }
 
-// The orders of a list.
+// These are the orders in which a list can be sorted.
 const (
 	SortTime   = "time"
 	SortTokens = "tokens"
@@ -39,7 +39,7 @@ type ListRequest struct {
 	tasklog.Filter
 	Sort  string `json:"sort,omitempty"`
 	Limit int    `json:"limit,omitzero"`
-	// Page is the Next of the page before.
+	// Page is the Next field of the previous reply, or empty for the first page.
 	Page string `json:"page,omitempty"`
 }
 
@@ -50,7 +50,7 @@ type RunsRequest struct {
 	Page  string `json:"page,omitempty"`
 }
 
-// CountRequest asks how many tasks some runs spoke of.
+// CountRequest asks how many tasks appear in some runs.
 type CountRequest struct {
 	Runs []string `json:"runs"`
 }

@@ -4,15 +4,15 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// The methods that recorders use. A permission to get one message of a stream is a permission to
-// read them all, so recorders ask a service where their runs stand.
+// These are the methods that recorders use. A NATS permission to get one message of a stream is a permission
+// to read them all, so recorders do not read the log. They ask a service where their runs stand.
 const (
 	Positions = Method[[]eventlog.Run, []eventlog.Position]("tasklog.recorder.positions")
 	Matches   = Method[MatchRequest, bool]("tasklog.recorder.matches")
 	Room      = Method[RoomRequest, RoomReply]("tasklog.recorder.room")
 )
 
-// MatchRequest asks whether a run's input once stood as given.
+// MatchRequest asks whether a run's input had the given digest at the given position.
 type MatchRequest struct {
 	eventlog.Run
 	Input eventlog.Input `json:"input"`
@@ -20,7 +20,7 @@ type MatchRequest struct {
 
 // RoomRequest asks how much may be appended to the log.
 type RoomRequest struct {
-	// Refusal says why, if the asker's last write could not be stored.
+	// Refusal is the server's error, if the caller's last write could not be stored.
 	Refusal string `json:"refusal,omitempty"`
 }
 

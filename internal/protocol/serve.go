@@ -29,7 +29,7 @@ type Endpoint struct {
 
 // Handle returns an endpoint for [Serve]. The handler is called concurrently.
 func (m Method[Request, Reply]) Handle(handler func(context.Context, Request) (Reply, error)) Endpoint {
-	return Endpoint{string(m), func(ctx context.Context, payload []byte) ([]byte, error) {
+	handle := func(ctx context.Context, payload []byte) ([]byte, error) {
 		var request Request
 		if len(payload) > 0 {
 			if err := codec.Unmarshal(payload, &request); err != nil {
@@ -41,24 +41,25 @@ func (m Method[Request, Reply]) Handle(handler func(context.Context, Request) (R
 			return nil, err
 		}
 		return codec.Marshal(reply)
-	}}
+	}
+	return Endpoint{subject: string(m), handle: handle}
 }
 
-// Serve answers on the endpoints as a micro service, until ctx ends or stop is called, which also
-// waits for the handlers. Services with the same endpoints share the requests.
+// Serve answers on the endpoints as a micro service, until ctx ends or stop is called. stop waits for
+// the handlers to return. Services with the same endpoints share the requests.
 func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoint) (stop func(), err error) {
 	service, err := micro.AddService(nc, micro.Config{Name: name, Version: "1.0.0"})
 	if err != nil {
 		return nil, fmt.Errorf("start service %s: %w", name, err)
 	}
 	d := newDispatcher(ctx, nc)
-	stop = d.stopWith(service.Stop)
+	stop = d.stopFunc(service.Stop)
 	for _, endpoint := range endpoints {
 		handler := micro.HandlerFunc(func(request micro.Request) {
 			d.dispatch(endpoint, &nats.Msg{Reply: request.Reply(), Header: nats.Header(request.Headers()), Data: request.Data()})
 		})
-		short := endpoint.subject[strings.LastIndex(endpoint.subject, ".")+1:]
-		if err := service.AddEndpoint(short, handler, micro.WithEndpointSubject(endpoint.subject)); err != nil {
+		lastToken := endpoint.subject[strings.LastIndex(endpoint.subject, ".")+1:]
+		if err := service.AddEndpoint(lastToken, handler, micro.WithEndpointSubject(endpoint.subject)); err != nil {
 			stop()
 			return nil, fmt.Errorf("serve %s: %w", endpoint.subject, err)
 		}
@@ -66,7 +67,8 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 	return stop, nil
 }
 
-// ServeEndpoint is like [Serve] for one endpoint, without micro's discovery and the permissions that it takes.
+// ServeEndpoint is like [Serve] for one endpoint, without micro's discovery and the permissions that
+// it needs. Every listener gets each request.
 func ServeEndpoint(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
 	d := newDispatcher(ctx, nc)
 	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg) })
@@ -74,7 +76,7 @@ func ServeEndpoint(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop 
 		d.cancel()
 		return nil, fmt.Errorf("serve %s: %w", endpoint.subject, err)
 	}
-	return d.stopWith(sub.Unsubscribe), nil
+	return d.stopFunc(sub.Unsubscribe), nil
 }
 
 // dispatcher gives each request a goroutine, because a handler may wait.
@@ -82,7 +84,8 @@ type dispatcher struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	nc     *nats.Conn
-	slots  chan struct{}
+	// slots holds one element for each request in flight.
+	slots chan struct{}
 	// handlers is read-locked by each handler, so that a stop can wait for them all.
 	handlers sync.RWMutex
 }
@@ -92,9 +95,11 @@ func newDispatcher(ctx context.Context, nc *nats.Conn) *dispatcher {
 	return &dispatcher{ctx: ctx, cancel: cancel, nc: nc, slots: make(chan struct{}, maxInFlight)}
 }
 
-func (d *dispatcher) stopWith(unsubscribe func() error) (stop func()) {
+// stopFunc returns a function that unsubscribes, cancels the handlers and waits for them. It also arranges
+// for that function to run when the dispatcher's context ends.
+func (d *dispatcher) stopFunc(unsubscribe func() error) (stop func()) {
 	stop = sync.OnceFunc(func() {
-		_ = unsubscribe() // it fails only if the connection is gone
+		_ = unsubscribe() // It fails only if the connection is closed.
 		d.cancel()
 		d.handlers.Lock()
 		defer d.handlers.Unlock()
@@ -109,6 +114,7 @@ func IsSafeInbox(inbox string) bool {
 	return inbox != "" && !strings.HasPrefix(inbox, "$") && !strings.HasPrefix(inbox, "tasklog.")
 }
 
+// dispatch starts to answer a request, and does not block. It ignores a request with an unsafe reply subject.
 func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
 	inbox := request.Reply
 	if !IsSafeInbox(inbox) {
@@ -117,50 +123,69 @@ func (d *dispatcher) dispatch(endpoint Endpoint, request *nats.Msg) {
 	select {
 	case d.slots <- struct{}{}:
 	default:
-		reply(d.nc, inbox, nil, ErrUnavailable.Withf("the service is at its limit of %d requests at once", maxInFlight))
+		d.sendError(inbox, ErrUnavailable.Withf("the service is at its limit of %d requests at once", maxInFlight))
 		return
 	}
 	go func() {
 		d.handlers.RLock()
 		defer d.handlers.RUnlock()
 		defer func() { <-d.slots }()
-		if request.Header.Get(headerWorking) != "" {
-			defer time.AfterFunc(workingAfter, func() {
-				_ = d.nc.PublishMsg(&nats.Msg{Subject: inbox, Header: nats.Header{headerWorking: {"1"}}}) // failing that, it asks again
-			}).Stop()
-		}
-		var data []byte
-		err := d.ctx.Err()
-		if err == nil {
-			data, err = endpoint.handle(d.ctx, request.Data)
-		}
-		if err != nil && d.ctx.Err() != nil {
-			err = ErrUnavailable.Withf("the service is stopping")
-		}
-		reply(d.nc, inbox, data, err)
+		d.answer(endpoint, request)
 	}()
 }
 
-func reply(nc *nats.Conn, inbox string, data []byte, err error) {
-	header := nats.Header{}
-	if err != nil {
-		failure := Error{ErrFailed.Code, err.Error()}
-		if known, ok := errors.AsType[*Error](err); ok {
-			failure.Code = known.Code
-		} else if stream.IsTransient(err) {
-			failure.Code = ErrUnavailable.Code
-		}
-		data = codec.MustMarshal(failure)
-		header.Set(micro.ErrorCodeHeader, strconv.Itoa(failure.Code))
-		header.Set(micro.ErrorHeader, fmt.Sprintf("%+.200q", failure.Message))
+// answer calls the endpoint's handler, and sends its reply or its error.
+func (d *dispatcher) answer(endpoint Endpoint, request *nats.Msg) {
+	inbox := request.Reply
+	if request.Header.Get(headerWorking) != "" {
+		timer := time.AfterFunc(workingAfter, func() { d.sendWorking(inbox) })
+		defer timer.Stop()
 	}
-	parts := slices.Collect(slices.Chunk(data, stream.MaxData(nc)))
+	var data []byte
+	err := d.ctx.Err()
+	if err == nil {
+		data, err = endpoint.handle(d.ctx, request.Data)
+	}
+	switch {
+	case err == nil:
+		d.send(inbox, nats.Header{}, data)
+	case d.ctx.Err() != nil:
+		d.sendError(inbox, ErrUnavailable.Withf("the service is stopping"))
+	default:
+		d.sendError(inbox, err)
+	}
+}
+
+// sendWorking tells a caller that its request is being worked on. If that fails, the caller sends it again.
+func (d *dispatcher) sendWorking(inbox string) {
+	_ = d.nc.PublishMsg(&nats.Msg{Subject: inbox, Header: nats.Header{headerWorking: {"1"}}})
+}
+
+// sendError sends err as an [Error]. An error of another type becomes [ErrUnavailable] if it is transient,
+// and [ErrFailed] otherwise.
+func (d *dispatcher) sendError(inbox string, err error) {
+	failure := Error{Code: ErrFailed.Code, Message: err.Error()}
+	if known, ok := errors.AsType[*Error](err); ok {
+		failure.Code = known.Code
+	} else if stream.IsTransient(err) {
+		failure.Code = ErrUnavailable.Code
+	}
+	header := nats.Header{}
+	header.Set(micro.ErrorCodeHeader, strconv.Itoa(failure.Code))
+	// The message is quoted and shortened, because a header cannot hold line breaks. The body has all of it.
+	header.Set(micro.ErrorHeader, fmt.Sprintf("%+.200q", failure.Message))
+	d.send(inbox, header, codec.MustMarshal(failure))
+}
+
+// send publishes a reply, in parts if it does not fit in one message.
+func (d *dispatcher) send(inbox string, header nats.Header, data []byte) {
+	parts := slices.Collect(slices.Chunk(data, stream.MaxData(d.nc)))
 	for i, part := range parts {
 		if len(parts) > 1 {
 			header.Set(eventlog.HeaderPart, fmt.Sprintf("%d/%d", i+1, len(parts)))
 		}
-		if nc.PublishMsg(&nats.Msg{Subject: inbox, Header: header, Data: part}) != nil {
-			return // the requester will ask again
+		if err := d.nc.PublishMsg(&nats.Msg{Subject: inbox, Header: header, Data: part}); err != nil {
+			return // The caller times out, and may ask again.
 		}
 	}
 }

@@ -7,13 +7,13 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// Stats gives totals over the tasks that pass a filter. Copies are never counted.
+// Stats gives totals over the tasks that match a filter. Copies are never counted.
 const Stats = Method[StatsRequest, tasklog.Stats]("tasklog.query.stats")
 
 // StatsRequest asks for totals.
 type StatsRequest struct {
 	tasklog.Filter
-	// By is ByKind if it is empty.
+	// By says how tasks are grouped. The default is ByKind.
 	By tasklog.Grouping `json:"by,omitempty"`
 	// LabelKey narrows ByLabel to the values of one key.
 	LabelKey string `json:"label_key,omitempty"`
@@ -23,8 +23,8 @@ type StatsRequest struct {
 	Limit int `json:"limit,omitzero"`
 }
 
-// Offset is how far a zone is ahead of UTC from a time on. A zone lists them from the oldest, which
-// also holds for all earlier times. A name would not do, because Go's local zone has none.
+// Offset says how far a time zone is ahead of UTC from a time on. A zone is sent as a list of offsets, the
+// oldest first, which also applies to all earlier times. A name would not do, because Go's local zone has none.
 type Offset struct {
 	Since   time.Time `json:"since,omitzero"`
 	Seconds int       `json:"seconds"`
@@ -32,11 +32,11 @@ type Offset struct {
 
 // ZoneOf returns the offsets that now's zone has had in the last 20 years.
 func ZoneOf(now time.Time) (zone []Offset) {
-	first := now.AddDate(-20, 0, 0)
-	for at := now; at.After(first); {
+	earliest := now.AddDate(-20, 0, 0)
+	for at := now; at.After(earliest); {
 		_, seconds := at.Zone()
 		since, _ := at.ZoneBounds()
-		zone = append(zone, Offset{since.UTC(), seconds})
+		zone = append(zone, Offset{Since: since.UTC(), Seconds: seconds})
 		at = since.Add(-time.Second)
 	}
 	slices.Reverse(zone)

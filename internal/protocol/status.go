@@ -17,7 +17,8 @@ type StatusRequest struct {
 	Wait bool `json:"wait,omitzero"`
 }
 
-// AwaitViews returns once a projector that has just started has views, whether or not it must build them.
+// AwaitViews waits until there are views to read. It waits for as long as a rebuild is running, and otherwise
+// for as long as a failover may take.
 func AwaitViews(ctx context.Context, nc *nats.Conn) error {
 	delay := backoff.Delay{Max: 20 * time.Millisecond}
 	deadline := time.Now().Add(retryFor)
@@ -31,7 +32,7 @@ func AwaitViews(ctx context.Context, nc *nats.Conn) error {
 		case health.ViewsBytes > 0:
 			return nil
 		case time.Now().After(deadline):
-			return errors.New("see `tasklog status`")
+			return errors.New("no projector is building views; see `tasklog status`")
 		}
 		if err := delay.Wait(ctx); err != nil {
 			return err
