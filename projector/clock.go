@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
@@ -16,84 +17,101 @@ import (
 )
 
 const (
-	// grace is how long a finished task waits for its notification before it counts as settled.
-	grace = 2 * time.Second
-	beat  = 250 * time.Millisecond
+	// settleAfter is how long a finished task waits for its notification before it counts as settled.
+	settleAfter = 2 * time.Second
+	// clockInterval is how often the clock advances its timers, and by how much.
+	clockInterval = 250 * time.Millisecond
 )
 
-// clock is the only place where time affects views, and it does so by logging events.
+// clock runs the timers that views wait for. It is the only way in which time affects views, and it does
+// so by appending events to the log.
 //
-// It measures waits by counting its own beats, never by the time of day. So a machine that slept, a
-// process that was paused and a connection that was down add nothing to a recorder's silence.
+// The clock measures time by counting its own intervals, never by the time of day. So a machine that
+// slept, a process that was paused and a connection that was down add nothing to a recorder's silence.
 type clock struct {
 	*projector
 	store views.Store
-	// wake is signalled when there may be something to wait for again.
+	// wake is signalled when timers have been set, because a clock without any stops advancing.
 	wake chan struct{}
 
-	mu   sync.Mutex
-	runs map[string]map[string]*waiting // by session, then by run
+	mu sync.Mutex
+	// timers is indexed by session, and then by run. A session without timers has no entry.
+	timers map[string]map[string]*runTimers
 }
 
-type waiting struct {
+// runTimers holds the timers of one run.
+type runTimers struct {
 	fold.Pending
+	// silence is the time since the run's last event or heartbeat.
 	silence time.Duration
-	// waited says, by ordinal, how long each unsettled ending has waited.
-	waited map[uint64]time.Duration
+	// unsettledFor holds, by ordinal, how long each unsettled ending has waited.
+	unsettledFor map[uint64]time.Duration
 }
 
-// verdict is an event to log.
-type verdict struct {
+// clockEvent is an event that the clock appends to the log.
+type clockEvent struct {
 	run     eventlog.Run
 	kind    tasklog.EventType
 	ordinal uint64
 }
 
 func newClock(p *projector, store views.Store) *clock {
-	return &clock{projector: p, store: store, wake: make(chan struct{}, 1), runs: map[string]map[string]*waiting{}}
+	return &clock{
+		projector: p,
+		store:     store,
+		wake:      make(chan struct{}, 1),
+		timers:    map[string]map[string]*runTimers{},
+	}
 }
 
-// watch replaces what a session waits on.
-func (c *clock) watch(session string, pending []fold.Pending) {
+// setPending replaces the timers of a session with those that its pending runs need.
+func (c *clock) setPending(session string, pending []fold.Pending) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before := c.runs[session]
-	delete(c.runs, session)
 	if pending == nil {
+		delete(c.timers, session)
 		return
 	}
-	c.runs[session] = map[string]*waiting{}
-	for _, p := range pending {
-		w, old := &waiting{Pending: p, waited: map[uint64]time.Duration{}}, before[p.Run]
-		if old == nil {
-			old = &waiting{}
-		}
-		if old.Ordinal == p.Ordinal {
-			w.silence = old.silence
-		}
-		for _, ordinal := range p.Unsettled {
-			w.waited[ordinal] = old.waited[ordinal]
-		}
-		c.runs[session][p.Run] = w
+	previous := c.timers[session]
+	current := map[string]*runTimers{}
+	for _, run := range pending {
+		current[run.Run] = newRunTimers(run, previous[run.Run])
 	}
+	c.timers[session] = current
 	select {
 	case c.wake <- struct{}{}:
 	default:
 	}
 }
 
-// run keeps time until ctx ends. The folder fails when the connection breaks, which ends ctx, so
-// every silence starts from nothing after an outage.
-func (c *clock) run(ctx context.Context) {
-	sub, err := c.js.Conn().Subscribe(eventlog.Heartbeats, func(msg *nats.Msg) { c.hear(ctx, msg.Subject) })
-	if err != nil {
-		return // the connection is closed
+// newRunTimers returns the timers for a pending run. Those that the run had before keep their time, except
+// that a new event ends its silence. previous may be nil.
+func newRunTimers(pending fold.Pending, previous *runTimers) *runTimers {
+	if previous == nil {
+		previous = &runTimers{}
 	}
-	defer sub.Unsubscribe() //nolint:errcheck // as above
-	for sleep(ctx, beat) == nil {
-		verdicts, idle := c.advance()
-		for _, v := range verdicts {
-			c.judge(ctx, v)
+	timers := &runTimers{Pending: pending, unsettledFor: map[uint64]time.Duration{}}
+	if previous.Ordinal == pending.Ordinal {
+		timers.silence = previous.silence
+	}
+	for _, ordinal := range pending.Unsettled {
+		timers.unsettledFor[ordinal] = previous.unsettledFor[ordinal]
+	}
+	return timers
+}
+
+// run keeps time until ctx ends. When the connection breaks, the fold loop fails and ends ctx, so every
+// timer starts from zero after an outage.
+func (c *clock) run(ctx context.Context) {
+	sub, err := c.js.Conn().Subscribe(eventlog.Heartbeats, func(msg *nats.Msg) { c.handleHeartbeat(ctx, msg.Subject) })
+	if err != nil {
+		return // The connection is closed.
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // It fails only if the connection is closed.
+	for backoff.Sleep(ctx, clockInterval) == nil {
+		events, idle := c.advance()
+		for _, event := range events {
+			c.appendEvent(ctx, event)
 		}
 		if idle {
 			select {
@@ -104,54 +122,77 @@ func (c *clock) run(ctx context.Context) {
 	}
 }
 
-// advance adds a beat to every wait. A wait that is over starts again, so that a verdict which
-// could not be logged is given once more.
-func (c *clock) advance() (verdicts []verdict, idle bool) {
+// advance adds one interval to every timer, and returns the events for those that expire. idle is true if
+// there are no timers. An expired timer starts again, so an event that could not be appended is retried.
+func (c *clock) advance() (events []clockEvent, idle bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for session, runs := range c.runs {
-		for id, w := range runs {
-			run, due := eventlog.Run{Session: session, ID: id}, uint64(0)
-			for ordinal := range w.waited {
-				if w.waited[ordinal] += beat; w.waited[ordinal] > grace {
-					due, w.waited[ordinal] = max(due, ordinal), 0
-				}
+	for session, runs := range c.timers {
+		for id, timers := range runs {
+			run := eventlog.Run{Session: session, ID: id}
+			lastExpired := timers.advanceUnsettled()
+			if lastExpired > 0 {
+				events = append(events, clockEvent{run: run, kind: tasklog.EventTick, ordinal: lastExpired})
 			}
-			if due > 0 {
-				verdicts = append(verdicts, verdict{run, tasklog.EventTick, due})
-			}
-			if w.silence += beat; w.Heartbeat && w.silence > c.LostAfter {
-				verdicts, w.silence = append(verdicts, verdict{run, tasklog.EventRunLost, w.Ordinal}), 0
+			timers.silence += clockInterval
+			isLost := timers.Heartbeat && timers.silence > c.LostAfter
+			if isLost {
+				events = append(events, clockEvent{run: run, kind: tasklog.EventRunLost, ordinal: timers.Ordinal})
+				timers.silence = 0
 			}
 		}
 	}
-	return verdicts, len(c.runs) == 0
+	return events, len(c.timers) == 0
 }
 
-// hear takes a heartbeat. If its run was lost, it is found again.
-func (c *clock) hear(ctx context.Context, subject string) {
+// advanceUnsettled adds one interval to the wait of each unsettled ending. It returns the highest ordinal
+// whose wait has expired, or 0.
+func (t *runTimers) advanceUnsettled() (lastExpired uint64) {
+	for ordinal := range t.unsettledFor {
+		t.unsettledFor[ordinal] += clockInterval
+		if t.unsettledFor[ordinal] > settleAfter {
+			lastExpired = max(lastExpired, ordinal)
+			t.unsettledFor[ordinal] = 0
+		}
+	}
+	return lastExpired
+}
+
+// handleHeartbeat ends the silence of a run. If the run has no timers because it was lost, it appends an
+// event that says the run is found.
+func (c *clock) handleHeartbeat(ctx context.Context, subject string) {
 	run, ok := eventlog.HeartbeatOf(subject)
 	if !ok {
 		return
 	}
 	c.mu.Lock()
-	w := c.runs[run.Session][run.ID]
-	if w != nil {
-		w.silence = 0
+	timers := c.timers[run.Session][run.ID]
+	if timers != nil {
+		timers.silence = 0
 	}
 	c.mu.Unlock()
-	if w != nil {
+	if timers != nil {
+		return
+	}
+
+	// If the view cannot be read, the next heartbeat tries again.
+	value, _, err := c.store.Get(ctx, run.Session, stored.KindRun+"."+run.ID)
+	if err != nil {
 		return
 	}
 	var record stored.Run
-	value, _, err := c.store.Get(ctx, run.Session, stored.KindRun+"."+run.ID)
-	if err == nil && codec.Unmarshal(value, &record) == nil && record.View.Status == tasklog.RunLost {
-		c.judge(ctx, verdict{run, tasklog.EventRunFound, record.View.Events})
+	if err := codec.Unmarshal(value, &record); err != nil {
+		return
+	}
+	if record.View.Status == tasklog.RunLost {
+		c.appendEvent(ctx, clockEvent{run: run, kind: tasklog.EventRunFound, ordinal: record.View.Events})
 	}
 }
 
-func (c *clock) judge(ctx context.Context, v verdict) {
-	if _, err := c.log.AppendServiceEvent(ctx, v.run, v.kind, v.ordinal, []byte("{}")); err != nil && ctx.Err() == nil {
-		c.Logger.Warn("an event of the service was not logged", "cause", err)
+// appendEvent makes one attempt to append an event, and logs a failure.
+func (c *clock) appendEvent(ctx context.Context, event clockEvent) {
+	_, err := c.log.AppendServiceEvent(ctx, event.run, event.kind, event.ordinal, []byte("{}"))
+	if err != nil && ctx.Err() == nil {
+		c.Logger.Warn("projector could not append an event, and will try again", "cause", err)
 	}
 }

@@ -2,8 +2,6 @@ package projector
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"github.com/nats-io/nats.go"
 
@@ -15,87 +13,115 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// commit stores what has changed, with the checkpoint. If that takes several batches, each but the
-// last names the sessions that it leaves unfinished.
-func (f *folder) commit(ctx context.Context) error {
-	if !f.inEpoch {
+// commit stores the changed records together with the checkpoint. Only after that does it publish the
+// changed views and update the clock.
+func (f *foldLoop) commit(ctx context.Context) error {
+	if !f.epochBegun {
 		f.checkpoint.BeginEpoch()
-		f.inEpoch = true
+		f.epochBegun = true
 	}
 	dirty := f.sessions.dirty
-	var batch []*nats.Msg
-	size, limits := 0, stream.LimitsOf(f.log.JS.Conn())
-	put := func(layout views.Layout, id string, record fold.Record, unfinished []*session) error {
-		msgs, growth := f.store.Put(layout, id, record.Key, record.Value)
-		if len(batch) > 0 && (len(batch)+len(msgs) >= limits.Messages || size > 2*limits.Bytes) {
-			f.checkpoint.Unfinished = nil
-			for _, s := range unfinished {
-				f.checkpoint.Unfinished = append(f.checkpoint.Unfinished, s.id)
-			}
-			if err := f.store.Commit(ctx, batch, &f.checkpoint); err != nil {
-				return err
-			}
-			batch, size = nil, 0
-		}
-		batch, size = append(batch, msgs...), size+len(record.Value)
-		f.checkpoint.Messages += uint64(growth)
-		return nil
-	}
+	writer := batchWriter{store: f.store, checkpoint: &f.checkpoint, limits: stream.LimitsOf(f.log.JS.Conn())}
 
-	pending := make([][]fold.Pending, len(dirty))
+	pendingRuns := make([][]fold.Pending, len(dirty))
 	for i, s := range dirty {
-		pending[i] = s.Pending()
-		f.awake.set(s.id, pending[i] != nil)
+		pendingRuns[i] = s.Pending()
+		f.pending.update(s.id, pendingRuns[i])
 	}
-	if record, changed := f.awake.save(); changed {
-		if err := put(f.awake.layout, ownSession, record, dirty); err != nil {
+	if record, changed := f.pending.save(); changed {
+		if err := writer.put(ctx, f.pending.layout, projectorSession, record, dirty); err != nil {
 			return err
 		}
 	}
-	var changed []*tasklog.Task
+
+	var changedTasks []*tasklog.Task
 	for i, s := range dirty {
 		for _, record := range s.save() {
-			if err := put(s.layout, s.id, record, dirty[i:]); err != nil {
+			if err := writer.put(ctx, s.layout, s.id, record, dirty[i:]); err != nil {
 				return err
 			}
-			if record.Task != nil && f.clock != nil {
-				changed = append(changed, record.Task)
+			if record.Task != nil && f.isServing() {
+				changedTasks = append(changedTasks, record.Task)
 			}
 		}
 	}
-	f.checkpoint.Unfinished = nil
-	if err := f.store.Commit(ctx, batch, &f.checkpoint); err != nil {
+	if err := writer.flush(ctx, nil); err != nil {
 		return err
 	}
 
-	for _, task := range changed {
-		publish(f.log.JS.Conn(), task)
-	}
-	if f.clock != nil {
+	if f.isServing() {
+		for _, task := range changedTasks {
+			publishView(f.log.JS.Conn(), task)
+		}
 		for i, s := range dirty {
-			f.clock.watch(s.id, pending[i])
+			f.clock.setPending(s.id, pendingRuns[i])
 		}
 	}
-	f.sessions.saved()
-	f.progress(f.checkpoint.Seq)
+	f.sessions.markCommitted()
+	f.onCommit(f.checkpoint.Seq)
 	return nil
 }
 
-// publish tells plain subscribers of a task's view. It is best effort, as they know.
-func publish(nc *nats.Conn, task *tasklog.Task) {
-	room := stream.MaxData(nc)
+// batchWriter writes the records of one commit in as many atomic batches as they need. The checkpoint of
+// each batch but the last names the sessions that are unfinished, so that a successor can fold them again.
+type batchWriter struct {
+	store      views.Store
+	checkpoint *views.Checkpoint
+	limits     stream.Limits
+
+	// msgs is the batch that has not been written yet, and bytes is the size of its records.
+	msgs  []*nats.Msg
+	bytes int
+}
+
+// put adds a session's record to the batch, after it has written the batch if that is full. unfinished
+// lists the sessions that are not completely stored without this record and those after it.
+func (w *batchWriter) put(ctx context.Context, layout views.Layout, sessionID string, record fold.Record, unfinished []*session) error {
+	msgs, growth := w.store.Put(layout, sessionID, record.Key, record.Value)
+	// The checkpoint takes up one message of the batch too.
+	isFull := len(w.msgs)+len(msgs) >= w.limits.Messages || w.bytes > 2*w.limits.Bytes
+	if isFull && len(w.msgs) > 0 {
+		if err := w.flush(ctx, unfinished); err != nil {
+			return err
+		}
+	}
+	w.msgs = append(w.msgs, msgs...)
+	w.bytes += len(record.Value)
+	w.checkpoint.Messages += uint64(growth)
+	return nil
+}
+
+// flush writes the batch with a checkpoint that names the unfinished sessions.
+func (w *batchWriter) flush(ctx context.Context, unfinished []*session) error {
+	w.checkpoint.Unfinished = nil
+	for _, s := range unfinished {
+		w.checkpoint.Unfinished = append(w.checkpoint.Unfinished, s.id)
+	}
+	if err := w.store.Commit(ctx, w.msgs, w.checkpoint); err != nil {
+		return err
+	}
+	w.msgs = nil
+	w.bytes = 0
+	return nil
+}
+
+// publishView sends a task's view to plain NATS subscribers, to whom delivery is not promised. A view that
+// does not fit in a message first loses its workflow's agents, which modifies task, and then its text.
+func publishView(nc *nats.Conn, task *tasklog.Task) {
+	maxData := stream.MaxData(nc)
 	data := codec.MustMarshal(task)
-	if w := task.Workflow; len(data) > room && w != nil {
-		w.AgentsOmitted, w.Agents = len(w.Agents), nil
+	if len(data) > maxData && task.Workflow != nil {
+		task.Workflow.AgentsOmitted = len(task.Workflow.Agents)
+		task.Workflow.Agents = nil
 		data = codec.MustMarshal(task)
 	}
-	if len(data) > room {
+	if len(data) > maxData {
 		data = codec.MustMarshal(abridged(task))
 	}
 	_ = nc.Publish(eventlog.TaskSubject(task), data)
 }
 
-// abridged returns a view with little but its ids and status, for when its text is too large to send.
+// abridged returns a copy of a view without the fields that can be large.
 func abridged(t *tasklog.Task) *tasklog.Task {
 	short := &tasklog.Task{
 		ID: t.ID, TaskID: t.TaskID, Session: t.Session, Run: t.Run, Source: t.Source, Kind: t.Kind,
@@ -107,55 +133,4 @@ func abridged(t *tasklog.Task) *tasklog.Task {
 		short.Workflow = &tasklog.Workflow{AgentsOmitted: t.Workflow.AgentsOmitted}
 	}
 	return short
-}
-
-// The projector's own record is kept under the one session id that no event can have.
-const ownSession, awakeKey = "", "awake._"
-
-// awake is the set of sessions that wait on the clock. It is stored, so that a projector that takes
-// over finds them without reading every view.
-type awake struct {
-	sessions map[string]struct{}
-	layout   views.Layout
-	changed  bool
-}
-
-func newAwake() awake { return awake{sessions: map[string]struct{}{}, layout: views.Layout{}} }
-
-func (a *awake) load(ctx context.Context, store views.Store) error {
-	values, layout, err := store.Load(ctx, ownSession)
-	if err != nil {
-		return err
-	}
-	a.layout = layout
-	var ids []string
-	if value := values[awakeKey]; value != nil {
-		err = codec.Unmarshal(value, &ids)
-	} else {
-		err = store.CheckAbsent(ctx, ownSession, awakeKey)
-	}
-	for _, id := range ids {
-		a.sessions[id] = struct{}{}
-	}
-	return err
-}
-
-func (a *awake) set(id string, waits bool) {
-	if _, did := a.sessions[id]; did == waits {
-		return
-	}
-	a.changed = true
-	if waits {
-		a.sessions[id] = struct{}{}
-	} else {
-		delete(a.sessions, id)
-	}
-}
-
-func (a *awake) save() (record fold.Record, changed bool) {
-	if !a.changed {
-		return record, false
-	}
-	a.changed = false
-	return fold.Record{Key: awakeKey, Value: codec.MustMarshal(slices.Sorted(maps.Keys(a.sessions)))}, true
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -23,8 +22,8 @@ func finishedShell(session string) string {
 	return agenttest.Frames(session, "started b1\ninventory b1\nnotification b1 status=completed summary="+session+"-summary")
 }
 
-// healed returns the warnings of the log's status once a second generation serves.
-func healed(t *testing.T, log *logtest.Log) (warnings string) {
+// warningsAfterRebuild waits until a second generation serves, and returns the warnings of the log's status.
+func warningsAfterRebuild(t *testing.T, log *logtest.Log) (warnings string) {
 	t.Helper()
 	logtest.Until(t, "the views have been rebuilt", func() bool {
 		health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
@@ -50,10 +49,10 @@ func corrupt(t *testing.T, log *logtest.Log, stream, text string) {
 	if err := os.WriteFile(blocks[0], data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_ = os.Remove(filepath.Join(filepath.Dir(blocks[0]), "index.db")) // only a clean stop leaves one
+	_ = os.Remove(filepath.Join(filepath.Dir(blocks[0]), "index.db")) // Only a clean stop leaves an index.
 }
 
-func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
+func TestTruncatedLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
 	t.Parallel()
 	log := logtest.NewBare(t)
 	stop := log.Project(projector.Config{})
@@ -73,7 +72,7 @@ func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
 	}
 
 	log.Project(projector.Config{})
-	if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") {
+	if warnings := warningsAfterRebuild(t, log); !strings.Contains(warnings, "DAMAGE") {
 		t.Errorf("status says %q", warnings)
 	}
 	for _, task := range log.Tasks() {
@@ -86,13 +85,13 @@ func TestCutLogIsNoticedThoughItsSequencesAreReused(t *testing.T) {
 		t.Errorf("stored %d frames again, want 1", report.Stored)
 	}
 	if job := log.Rebuild(protocol.RebuildRequest{}); !job.Damaged {
-		t.Errorf("a rebuild gave %+v, with no word of the damage", job)
+		t.Errorf("a rebuild gave %+v, which does not report the damage", job)
 	}
 	if result, err := repair.Run(t.Context(), eventlog.Open(log.JS), nil); err != nil || !result.Repaired {
 		t.Fatalf("the repair gave %+v, %v", result, err)
 	}
 	log.Tasks()
-	if warnings := healed(t, log); strings.Contains(warnings, "DAMAGE") {
+	if warnings := warningsAfterRebuild(t, log); strings.Contains(warnings, "DAMAGE") {
 		t.Errorf("status still says %q", warnings)
 	}
 }
@@ -136,7 +135,7 @@ func TestViewsHeal(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			log.Import(agenttest.Frames("three", "init")) // spares the wait for the next inspection
+			log.Import(agenttest.Frames("three", "init")) // A new event saves the wait for the next periodic check.
 			logtest.Until(t, "the views are as they were, and go on", func() bool {
 				health, err := protocol.Status.CallHedged(t.Context(), log.JS.Conn(), protocol.StatusRequest{})
 				// A record that cannot be read is noticed only when it is needed, and the index has these in memory.
@@ -160,7 +159,7 @@ func TestDeletedLogIsNoticed(t *testing.T) {
 	if err := log.JS.DeleteStream(t.Context(), eventlog.Stream); err != nil {
 		t.Fatal(err)
 	}
-	if warnings := healed(t, log); !strings.Contains(warnings, "DAMAGE") || len(log.Tasks()) != 0 {
+	if warnings := warningsAfterRebuild(t, log); !strings.Contains(warnings, "DAMAGE") || len(log.Tasks()) != 0 {
 		t.Errorf("status says %q, and there are %d tasks", warnings, len(log.Tasks()))
 	}
 }

@@ -3,99 +3,108 @@ package projector
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
-	"hash/maphash"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/fold"
-
-	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
-	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// rebuild folds the whole log into a new generation.
-type rebuild struct {
+// rebuilder folds the whole log into a new generation, and deletes old ones. It runs at most one rebuild.
+type rebuilder struct {
 	*active
+	// serving is the generation that readers use. It is zero if there is none yet.
 	serving views.Generation
-	// revision is that of the pointer to the serving generation.
-	revision uint64
-	// pause stops the folding of the serving generation. It is nil if that is not being folded.
-	pause func()
-	// others holds the names of the generations that are left over.
-	others []string
+	// servingRevision is the revision of the pointer to serving. It guards the switch.
+	servingRevision uint64
+	// pauseServing stops the fold loop of the serving generation, and waits for it. It is nil if that
+	// generation is missing, damaged or of another version of the fold.
+	pauseServing func()
+	// leftovers names the generations that have been replaced or abandoned.
+	leftovers []string
 }
 
-// sweep deletes the generations that are left over. A projector that has been deposed without knowing it
-// could take its successor's for one, so it looks at the lease and the pointer once more.
-func (r *rebuild) sweep(ctx context.Context) {
-	if len(r.others) == 0 {
+// servingIsUsable reports whether the serving generation was still being folded when the rebuild began.
+func (r *rebuilder) servingIsUsable() bool { return r.pauseServing != nil }
+
+// deleteLeftoversLater deletes the leftover generations once readers have had time to leave them.
+func (r *rebuilder) deleteLeftoversLater(ctx context.Context) {
+	deleteAt := r.serving.BuiltAt.Add(keepReplacedFor)
+	if err := backoff.Sleep(ctx, time.Until(deleteAt)); err != nil {
+		return
+	}
+	r.deleteLeftovers(ctx)
+}
+
+// deleteLeftovers deletes the leftover generations. A projector that has lost the lease without knowing it
+// could mistake its successor's generation for one, so it first checks the lease and the pointer again.
+func (r *rebuilder) deleteLeftovers(ctx context.Context) {
+	if len(r.leftovers) == 0 {
 		return
 	}
 	holder, _, leaseErr := lease.Get(ctx, r.control)
 	_, revision, pointerErr := views.Serving.Get(ctx, r.control)
-	if leaseErr != nil || pointerErr != nil || holder != r.id || revision != r.revision {
+	stillActive := leaseErr == nil && holder == r.id
+	stillServing := pointerErr == nil && revision == r.servingRevision
+	if !stillActive || !stillServing {
 		return
 	}
-	for _, name := range r.others {
-		if err := views.Open(r.js, name).Delete(ctx); err != nil && ctx.Err() == nil {
+	for _, name := range r.leftovers {
+		err := views.Open(r.js, name).Delete(ctx)
+		if err != nil && ctx.Err() == nil {
 			r.Logger.Warn("old views were not deleted", "cause", err)
 		}
 	}
 }
 
-// unasked runs a rebuild that the projector found it needs. One that was asked for just then is
-// served by it, unless it wanted a comparison.
-func (r *rebuild) unasked(ctx context.Context, reason string) error {
+// runAutomatic runs a rebuild that the projector itself has found necessary. If a request is waiting, this
+// rebuild answers it. A request to verify gets the reason as its one difference.
+func (r *rebuilder) runAutomatic(ctx context.Context, reason string) error {
 	job := &tasklog.RebuildState{ID: rand.Text()}
-	r.change(func() {
+	r.updateState(func() {
 		select {
-		case job = <-r.jobs:
+		case job = <-r.requested:
 		default:
 		}
 		if job.Verify {
-			job.Differences, job.Examples = 1, []string{reason}
+			job.Differences = 1
+			job.Examples = []string{reason}
 		}
-		job.Reason, r.state.Rebuild = reason, job
+		job.Reason = reason
+		r.state.Rebuild = job
 	})
 	return r.run(ctx, job)
 }
 
-func (r *rebuild) run(ctx context.Context, job *tasklog.RebuildState) error {
+// run builds a new generation and switches to it. If job asks to verify, and the serving generation is
+// usable, it compares the two instead and deletes the new one. In any case it marks job as done.
+func (r *rebuilder) run(ctx context.Context, job *tasklog.RebuildState) error {
 	next := r.serving.Next(fold.Version)
 	store := views.Open(r.js, next.Name)
 	r.Logger.Info("rebuild begins", "generation", next.Number, "verify", job.Verify, "reason", job.Reason)
+	if !r.servingIsUsable() {
+		r.deleteLeftovers(ctx) // A rebuild that keeps failing must not pile up streams.
+	}
 
-	compare := job.Verify && r.pause != nil
-	if r.pause == nil {
-		r.sweep(ctx) // an attempt that keeps failing must not pile up streams
-	}
-	err := r.build(ctx, store, job, compare)
-	if err == nil && compare {
-		err = r.compare(ctx, store, job)
-	}
-	if err != nil || compare {
-		// A stream that cannot be deleted now is swept after the next switch.
-		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), pingTimeout)
-		_ = store.Delete(cleanup)
-		cancel()
-		next = r.serving
+	var err error
+	verifyOnly := job.Verify && r.servingIsUsable()
+	if verifyOnly {
+		err = r.buildAndCompare(ctx, store, job)
 	} else {
-		next.BuiltAt = time.Now().UTC()
-		if r.serving.Name != "" {
-			next.Reason = job.Reason
-		}
-		r.change(func() { r.state.Trouble = "" }) // whatever that was, it concerned the old views
-		if _, err = views.Serving.Swap(ctx, r.control, next, r.revision); err == nil {
-			_ = r.js.Conn().Publish(views.Switched, nil) // readers also look for themselves
-		}
+		err = r.buildReplacement(ctx, store, job)
 	}
-	r.change(func() {
-		job.Done, job.Generation = true, next.Number
+
+	generation := r.serving.Number
+	if err != nil || verifyOnly {
+		discardGeneration(ctx, store)
+	} else {
+		generation = next.Number
+		err = r.switchTo(ctx, next, job.Reason)
+	}
+	r.updateState(func() {
+		job.Done = true
+		job.Generation = generation
 		if err != nil {
 			job.Error = err.Error()
 		}
@@ -103,130 +112,100 @@ func (r *rebuild) run(ctx context.Context, job *tasklog.RebuildState) error {
 	return err
 }
 
-// build fills a store up to where the serving generation stands, and pauses that one there.
-func (r *rebuild) build(ctx context.Context, store views.Store, job *tasklog.RebuildState, onlyCompare bool) error {
-	before, err := r.gatherEvidence(ctx)
-	if err != nil {
+// discardGeneration tries to delete a generation, even if ctx has ended. If it fails, the generation is
+// deleted later as a leftover.
+func discardGeneration(ctx context.Context, store views.Store) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_ = store.Delete(ctx)
+}
+
+// switchTo makes next the serving generation, unless another projector has switched first.
+func (r *rebuilder) switchTo(ctx context.Context, next views.Generation, reason string) error {
+	next.BuiltAt = time.Now().UTC()
+	if r.serving.Name != "" {
+		next.Reason = reason
+	}
+	r.setTrouble("") // Any trouble concerned the old views.
+	if _, err := views.Serving.Swap(ctx, r.control, next, r.servingRevision); err != nil {
 		return err
 	}
-	if err := r.makeRoom(ctx, before); err != nil {
-		return err
-	}
-	if err := store.Create(ctx, r.replicas); err != nil {
-		return err
-	}
-	f := newFolder(r.log, store)
-	f.sessions.stored = map[string]bool{} // which saves a request for each session
-	f.progress = func(seq uint64) { r.change(func() { job.Folded = seq }) }
-	catchUp := func() error {
-		end, err := r.end(ctx)
-		if err != nil {
-			return err
-		}
-		r.change(func() { job.Total = end })
-		return f.fold(ctx, end)
-	}
-	if err := catchUp(); err != nil {
-		return err
-	}
-	if r.pause != nil {
-		// The first pass may have been long. A second keeps the pause short.
-		if err := catchUp(); err != nil {
-			return err
-		}
-		r.pause()
-		if err := catchUp(); err != nil {
-			return err
-		}
-	}
-	if onlyCompare {
-		return f.commit(ctx)
-	}
-	if err := r.logDamage(ctx, f, before); err != nil {
-		return err
-	}
-	r.change(func() { job.Damaged = f.checkpoint.Damage != nil })
+	_ = r.js.Conn().Publish(views.Switched, nil) // This is only a hint, because readers also poll the pointer.
 	return nil
 }
 
-// end returns how far to build. While the serving generation is good, that is how far it has come,
-// so that the new one goes on from there and subscribers miss no change.
-func (r *rebuild) end(ctx context.Context) (uint64, error) {
+// buildReplacement builds a generation that is ready to serve.
+func (r *rebuilder) buildReplacement(ctx context.Context, store views.Store, job *tasklog.RebuildState) error {
+	loop, before, err := r.build(ctx, store, job)
+	if err != nil {
+		return err
+	}
+	if err := r.recordLosses(ctx, loop, before); err != nil {
+		return err
+	}
+	r.updateState(func() { job.Damaged = loop.checkpoint.Damage != nil })
+	return nil
+}
+
+// build creates a store and folds the log into it. If the serving generation is usable, build pauses it,
+// and stops where that generation has stopped.
+func (r *rebuilder) build(ctx context.Context, store views.Store, job *tasklog.RebuildState) (*foldLoop, *baseline, error) {
+	before, err := r.readBaseline(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.ensureSpace(ctx, before); err != nil {
+		return nil, nil, err
+	}
+	if err := store.Create(ctx, r.replicas); err != nil {
+		return nil, nil, err
+	}
+	loop := newFoldLoop(r.log, store)
+	loop.sessions.assumeEmptyStore()
+	loop.onCommit = func(seq uint64) {
+		r.updateState(func() { job.Folded = seq })
+	}
+
+	if err := r.catchUp(ctx, loop, job); err != nil {
+		return nil, nil, err
+	}
+	if r.servingIsUsable() {
+		// The first pass may have taken long. A second one keeps the pause short.
+		if err := r.catchUp(ctx, loop, job); err != nil {
+			return nil, nil, err
+		}
+		r.pauseServing()
+		if err := r.catchUp(ctx, loop, job); err != nil {
+			return nil, nil, err
+		}
+	}
+	return loop, before, nil
+}
+
+// catchUp folds the new generation up to the current target.
+func (r *rebuilder) catchUp(ctx context.Context, loop *foldLoop, job *tasklog.RebuildState) error {
+	target, err := r.targetSeq(ctx)
+	if err != nil {
+		return err
+	}
+	r.updateState(func() { job.Total = target })
+	return loop.foldUntil(ctx, target)
+}
+
+// targetSeq returns how far to build. That is the end of the log, unless the serving generation is usable.
+// Then it is that generation's checkpoint, so that the new one publishes every change after it.
+func (r *rebuilder) targetSeq(ctx context.Context) (uint64, error) {
 	end, err := r.log.End(ctx, "")
 	if err != nil {
 		return 0, err
 	}
-	if r.pause != nil {
-		if checkpoint, err := views.Open(r.js, r.serving.Name).Checkpoint(ctx); err == nil && checkpoint.Revision > 0 {
-			return min(checkpoint.Seq, end), nil
-		}
+	if !r.servingIsUsable() {
+		return end, nil
 	}
-	return end, nil
-}
-
-const maxExamples = 10
-
-// compare holds the new generation against the serving one, record by record.
-func (r *rebuild) compare(ctx context.Context, rebuilt views.Store, job *tasklog.RebuildState) error {
-	serving := views.Open(r.js, r.serving.Name)
-	// The pause may have cut a commit short, or one may have landed just after it.
-	f := newFolder(r.log, serving)
-	if err := f.resume(ctx); err != nil && !isDamage(err) {
-		return err
+	checkpoint, err := views.Open(r.js, r.serving.Name).Checkpoint(ctx)
+	hasCheckpoint := err == nil && checkpoint.Revision > 0
+	if !hasCheckpoint {
+		return end, nil
 	}
-	other := newFolder(r.log, rebuilt)
-	if err := other.resume(ctx); err != nil && !errors.Is(err, eventlog.ErrChanged) {
-		return err
-	}
-	if err := other.fold(ctx, f.checkpoint.Seq); err != nil {
-		return err
-	}
-
-	// Each record's hash is added from one side and taken away from the other.
-	sums, seed := map[views.Address]uint64{}, maphash.MakeSeed()
-	for _, store := range []views.Store{serving, rebuilt} {
-		err := eachRecord(ctx, store, func(at views.Address, data []byte) {
-			if sums[at] ^= maphash.Bytes(seed, data); sums[at] == 0 {
-				delete(sums, at)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	var examples []string
-	for at := range maps.Keys(sums) {
-		examples = append(examples, fmt.Sprintf("%s of session %s", at.Key, at.Session))
-	}
-	slices.Sort(examples)
-	examples = slices.Compact(examples)
-	r.change(func() { job.Differences, job.Examples = len(examples), examples[:min(len(examples), maxExamples)] })
-	return nil
-}
-
-// eachRecord visits the messages of a store that nobody is writing.
-func eachRecord(ctx context.Context, store views.Store, visit func(views.Address, []byte)) error {
-	checkpoint, err := store.Checkpoint(ctx)
-	if err != nil || checkpoint.Revision == 0 {
-		return err
-	}
-	reader, err := stream.Read(ctx, store.JS, store.Name, "", 1)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for {
-		msg, err := reader.Next()
-		if errors.Is(err, stream.ErrIdle) {
-			return nil // the rest is damaged, and shows as a difference
-		} else if err != nil {
-			return fmt.Errorf("compare views: %w", err)
-		}
-		if at, ok := store.Address(msg.Subject); ok && len(msg.Data) > 0 && at.Session != ownSession {
-			visit(at, msg.Data)
-		}
-		if msg.Seq >= checkpoint.Revision {
-			return nil
-		}
-	}
+	return min(checkpoint.Seq, end), nil
 }

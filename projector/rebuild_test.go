@@ -15,7 +15,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/control"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
@@ -75,11 +74,12 @@ func TestReadsAndImportsGoOnThroughRebuilds(t *testing.T) {
 	}
 }
 
-// overwrite changes a stored view as a faulty projector would: with a checkpoint that vouches for it.
+// overwrite changes a stored view as a faulty projector would: together with a valid checkpoint.
 func overwrite(t *testing.T, log *logtest.Log, task *tasklog.Task, old, changed string) {
 	t.Helper()
 	generation, _ := servingGeneration(t, log)
-	store, key := views.Open(log.JS, generation.Name), stored.KindTask+"."+task.ID
+	store := views.Open(log.JS, generation.Name)
+	key := stored.KindTask + "." + task.ID
 	values, layout, err := store.Load(t.Context(), task.Session)
 	if err != nil {
 		t.Fatal(err)
@@ -94,7 +94,7 @@ func overwrite(t *testing.T, log *logtest.Log, task *tasklog.Task, old, changed 
 	}
 }
 
-func TestVerifyFindsADifferenceAndRebuildMendsIt(t *testing.T) {
+func TestVerifyFindsADifferenceAndRebuildFixesIt(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
 	log.Import(agenttest.Frames("s", "init\nstarted b1\nstarted b2"))
@@ -154,15 +154,18 @@ func TestAnEventThatChangesMoreThanABatchHolds(t *testing.T) {
 		}
 	}
 
-	// A projector that dies between the batches leaves the session torn, and says so.
+	// A projector that dies between the batches leaves the session half written, and its checkpoint says so.
 	stop()
 	overwrite(t, log, &want[0], `"ended"`, `"running"`)
 	generation, _ := servingGeneration(t, log)
 	store := views.Open(log.JS, generation.Name)
 	checkpoint, err := store.Checkpoint(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
 	checkpoint.Unfinished = []string{"s"}
-	if err != nil || store.Commit(t.Context(), nil, &checkpoint) != nil {
-		t.Fatal("could not tear the session", err)
+	if err := store.Commit(t.Context(), nil, &checkpoint); err != nil {
+		t.Fatal(err)
 	}
 	log.Project(projector.Config{})
 	logtest.Until(t, "the session is whole", func() bool {

@@ -11,64 +11,76 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// The cache keeps the latest sessions whatever their size, and more of them while they are open and small.
+// The cache always keeps the minCachedSessions most recently used sessions, whatever their size. Beyond
+// those it keeps only open sessions, and only within the other two limits.
 const (
 	minCachedSessions = 64
 	maxCachedSessions = 1024
 	maxCachedRecords  = 16_000
 )
 
-// session is a session's state, and how it lies in the store.
+// session is the fold's state of a session, with what is needed to store it.
 type session struct {
 	*fold.Session
 	id     string
 	layout views.Layout
-	dirty  bool
-	// replaced is true if the state was folded afresh, so that stored records may be left over.
-	replaced bool
+	// dirty is true exactly if the session is in its cache's dirty list.
+	dirty bool
+	// refolded is true if the state was folded afresh since it was saved. The store may then hold records
+	// that the state no longer has.
+	refolded bool
 }
 
-// save returns the records to write. One without a value is to be removed.
+// save returns the records to write. A record without a value is to be removed.
 func (s *session) save() []fold.Record {
 	records := s.Save()
-	if !s.replaced {
+	if !s.refolded {
 		return records
 	}
-	s.replaced = false
-	leftOver := maps.Clone(s.layout)
+	s.refolded = false
+	obsolete := maps.Clone(s.layout)
 	for _, record := range records {
-		delete(leftOver, record.Key)
+		delete(obsolete, record.Key)
 	}
-	for _, key := range slices.Sorted(maps.Keys(leftOver)) {
+	for _, key := range slices.Sorted(maps.Keys(obsolete)) {
 		records = append(records, fold.Record{Key: key})
 	}
 	return records
 }
 
-// sessions caches the sessions of one generation.
-type sessions struct {
+// sessionCache holds the recently used sessions of one generation. It evicts only after a commit, so a
+// change is never dropped.
+type sessionCache struct {
 	store views.Store
-	byID  map[string]*list.Element
+	// byID points into recent.
+	byID map[string]*list.Element
 	// recent holds each *session, the most recently used first.
 	recent list.List
-	dirty  []*session
-	// stored is set if the store began empty, and then holds every session that it can have.
-	stored map[string]bool
+	// dirty lists the sessions that have changed since the last commit.
+	dirty []*session
+	// created is nil unless the store began empty. Then it holds every session that the store can have.
+	created map[string]bool
 }
 
-func newSessions(store views.Store) *sessions {
-	return &sessions{store: store, byID: map[string]*list.Element{}}
+func newSessionCache(store views.Store) *sessionCache {
+	return &sessionCache{store: store, byID: map[string]*list.Element{}}
 }
 
-func (c *sessions) load(ctx context.Context, id string) (*session, error) {
+// assumeEmptyStore tells a new cache that its store is empty, which saves a request for each new session.
+func (c *sessionCache) assumeEmptyStore() { c.created = map[string]bool{} }
+
+// load returns a session from the cache or the store. A session that neither has is empty.
+func (c *sessionCache) load(ctx context.Context, id string) (*session, error) {
 	if element := c.byID[id]; element != nil {
 		c.recent.MoveToFront(element)
 		return element.Value.(*session), nil
 	}
-	if c.stored != nil && !c.stored[id] {
-		c.stored[id] = true
+	knownToBeNew := c.created != nil && !c.created[id]
+	if knownToBeNew {
+		c.created[id] = true
 		return c.add(&session{Session: fold.NewSession(id), id: id, layout: views.Layout{}}), nil
 	}
+
 	values, layout, err := c.store.Load(ctx, id)
 	if err != nil {
 		return nil, err
@@ -84,23 +96,27 @@ func (c *sessions) load(ctx context.Context, id string) (*session, error) {
 	return c.add(&session{Session: state, id: id, layout: layout}), nil
 }
 
-func (c *sessions) add(s *session) *session {
+func (c *sessionCache) add(s *session) *session {
 	c.byID[s.id] = c.recent.PushFront(s)
 	return s
 }
 
-// change returns a session that is to be part of the next commit.
-func (c *sessions) change(ctx context.Context, id string) (*session, error) {
+// loadForUpdate is like load, and makes the session part of the next commit.
+func (c *sessionCache) loadForUpdate(ctx context.Context, id string) (*session, error) {
 	s, err := c.load(ctx, id)
-	if err == nil && !s.dirty {
+	if err != nil {
+		return nil, err
+	}
+	if !s.dirty {
 		s.dirty = true
 		c.dirty = append(c.dirty, s)
 	}
-	return s, err
+	return s, nil
 }
 
-// replace puts another state in the place of a session's, whose records need not fit together.
-func (c *sessions) replace(ctx context.Context, id string, state *fold.Session) error {
+// replace gives a session another state, and makes it part of the next commit. It does not decode the
+// session's stored records, so it works even if an interrupted commit has left them inconsistent.
+func (c *sessionCache) replace(ctx context.Context, id string, state *fold.Session) error {
 	if c.byID[id] == nil {
 		layout, err := c.store.Layout(ctx, id)
 		if err != nil {
@@ -108,24 +124,32 @@ func (c *sessions) replace(ctx context.Context, id string, state *fold.Session) 
 		}
 		c.add(&session{id: id, layout: layout})
 	}
-	s, err := c.change(ctx, id)
-	if err == nil {
-		s.Session, s.replaced = state, true
+	s, err := c.loadForUpdate(ctx, id)
+	if err != nil {
+		return err
 	}
-	return err
+	s.Session = state
+	s.refolded = true
+	return nil
 }
 
-// saved notes a commit, and lets go of the sessions that have gone unused the longest.
-func (c *sessions) saved() {
+// markCommitted records that every change has been stored, and evicts the sessions that exceed the limits.
+func (c *sessionCache) markCommitted() {
 	for _, s := range c.dirty {
 		s.dirty = false
 	}
 	c.dirty = nil
-	count, records := 0, 0
+
+	// These count the session at hand and all that were used more recently.
+	var sessions, records int
 	for element := c.recent.Front(); element != nil; {
-		s, next := element.Value.(*session), element.Next()
-		count, records = count+1, records+len(s.layout)
-		if count > maxCachedSessions || count > minCachedSessions && (records > maxCachedRecords || !s.Open()) {
+		next := element.Next()
+		s := element.Value.(*session)
+		sessions++
+		records += len(s.layout)
+		withinLimits := sessions <= maxCachedSessions && records <= maxCachedRecords
+		keep := sessions <= minCachedSessions || (withinLimits && s.Open())
+		if !keep {
 			c.recent.Remove(element)
 			delete(c.byID, s.id)
 		}

@@ -8,11 +8,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-func TestOnlyOpenSessionsOutstayTheLatest(t *testing.T) {
-	cache := newSessions(views.Store{})
-	cache.stored = map[string]bool{}
+func TestCacheKeepsOlderSessionsOnlyIfOpen(t *testing.T) {
+	cache := newSessionCache(views.Store{})
+	cache.assumeEmptyStore()
 	for i := range 3 * minCachedSessions {
-		s, err := cache.change(t.Context(), fmt.Sprint(i))
+		s, err := cache.loadForUpdate(t.Context(), fmt.Sprint(i))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -20,9 +20,9 @@ func TestOnlyOpenSessionsOutstayTheLatest(t *testing.T) {
 		if i > 0 {
 			s.Apply(&tasklog.Event{Type: tasklog.EventRunClosed, Run: "r", Ordinal: 2, Data: []byte("{}")})
 		}
-		cache.saved()
+		cache.markCommitted()
 	}
 	if len(cache.byID) != minCachedSessions+1 || cache.byID["0"] == nil {
-		t.Errorf("%d sessions are cached, and of the open one %v", len(cache.byID), cache.byID["0"])
+		t.Errorf("%d sessions are cached, and the entry of the open one is %v", len(cache.byID), cache.byID["0"])
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-
 	"github.com/tasklog-dev/tasklog/projector"
 )
 
@@ -84,7 +83,8 @@ func TestStandbyOutlastsAServerWithoutJetStream(t *testing.T) {
 	log.Stop()
 	log.Options.JetStream = true
 	log.Start()
-	if log.Import(finishedShell("one")); len(log.Tasks()) != 1 {
+	log.Import(finishedShell("one"))
+	if len(log.Tasks()) != 1 {
 		t.Error("the views did not come back")
 	}
 }

@@ -37,11 +37,11 @@ func TestWhatNATSTearsAtALimitIsCompletedLater(t *testing.T) {
 	for i := range 40 {
 		many.WriteString(agenttest.Frames(fmt.Sprint("s", i), "started b1\nnotification b1 status=completed summary="+strings.Repeat("x", 20_000)))
 	}
-	for name, c := range map[string]struct {
-		input string
-		limit int64
-		tasks int
-		torn  string
+	for name, test := range map[string]struct {
+		input      string
+		limit      int64
+		tasks      int
+		tornStream string
 	}{
 		"a frame in parts": {large, 3_000_000, 1, eventlog.Stream},
 		"a batch of views": {many.String(), 1_300_000, 40, "TASKLOG_VIEWS_"},
@@ -49,21 +49,21 @@ func TestWhatNATSTearsAtALimitIsCompletedLater(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			log := logtest.NewBare(t)
-			setLimit(t, log, c.limit)
+			setLimit(t, log, test.limit)
 			log.Project(projector.Config{})
 			stopImport := log.Go(func(ctx context.Context) error {
-				_, _ = ingest.Import(ctx, log.JS, strings.NewReader(c.input), ingest.Options{}) // it may well be refused
+				_, _ = ingest.Import(ctx, log.JS, strings.NewReader(test.input), ingest.Options{}) // The import may be refused at the limit.
 				return nil
 			})
-			logtest.Until(t, "a batch is torn", func() bool { return endsInTornBatch(t, log, c.torn) })
+			logtest.Until(t, "a batch is torn", func() bool { return endsInTornBatch(t, log, test.tornStream) })
 			stopImport()
 
 			setLimit(t, log, 100_000_000)
 			log.Serve()
-			log.Import(c.input)
+			log.Import(test.input)
 			tasks := log.Tasks()
-			if len(tasks) != c.tasks || slices.ContainsFunc(tasks, func(task tasklog.Task) bool { return task.Status != tasklog.StatusCompleted }) {
-				t.Errorf("there are %d tasks, want %d completed ones", len(tasks), c.tasks)
+			if len(tasks) != test.tasks || slices.ContainsFunc(tasks, func(task tasklog.Task) bool { return task.Status != tasklog.StatusCompleted }) {
+				t.Errorf("there are %d tasks, want %d completed ones", len(tasks), test.tasks)
 			}
 			if audit, err := bundle.VerifyLog(t.Context(), eventlog.Open(log.JS), nil); err != nil || audit.Flaws != nil {
 				t.Errorf("the audit gave %+v, %v", audit, err)

@@ -21,112 +21,127 @@ import (
 // a peer for which it has no substitute. So the stream gets one replica fewer, and then one more again.
 
 // metadataWanted holds the stream's proper number of replicas while it has one fewer, so that the next
-// keeper restores it if this one dies.
+// monitor restores it if this one dies.
 const metadataWanted = "tasklog.replicas"
 
-// stepTimeout bounds each step of a replacement. The next check goes on from wherever it stopped.
+// stepTimeout bounds each step of a replacement. The next check resumes a replacement that timed out.
 const stepTimeout = time.Minute
 
 // Wanted returns how many replicas a stream has, or will have again once a replacement is over.
 func Wanted(config jetstream.StreamConfig) int {
-	wanted, _ := strconv.Atoi(config.Metadata[metadataWanted]) // it is absent nearly always
+	wanted, _ := strconv.Atoi(config.Metadata[metadataWanted]) // The key is absent except during a replacement.
 	return max(wanted, config.Replicas)
 }
 
-func (k *Monitor) replace(ctx context.Context, server string) error {
-	err := k.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) { return k.evict(ctx, info, server) })
+// replace removes a server's copy of the stream, and has the cluster make a new one.
+func (m *Monitor) replace(ctx context.Context, server string) error {
+	err := m.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) { return m.evict(ctx, info, server) })
 	if err != nil {
 		return fmt.Errorf("remove the replica on %s: %w", server, err)
 	}
-	if err := k.regrow(ctx); err != nil {
+	if err := m.restoreReplicas(ctx); err != nil {
 		return err
 	}
-	k.logger.Info("the damaged replica was replaced", "server", server)
+	m.logger.Info("the damaged replica was replaced", "server", server)
 	return nil
 }
 
-// evict takes the next step towards a stream without a copy on a server.
-func (k *Monitor) evict(ctx context.Context, info *jetstream.StreamInfo, server string) (done bool, err error) {
-	up := serversUp(info)
-	others := slices.DeleteFunc(slices.Clone(up), func(name string) bool { return name == server })
-	isPeer := slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == server })
-	shrunk := Wanted(info.Config) > info.Config.Replicas
+// evict takes the next step towards a stream without a copy on a server, and reports whether that has been
+// reached. The stream must have a leader.
+func (m *Monitor) evict(ctx context.Context, info *jetstream.StreamInfo, server string) (done bool, err error) {
+	current := currentServers(info)
+	others := slices.DeleteFunc(slices.Clone(current), func(name string) bool { return name == server })
+	isLeader := current[0] == server
+	isFollower := slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == server })
+	alreadyShrunk := Wanted(info.Config) > info.Config.Replicas
 	switch {
-	case up[0] == server && len(others) > 0:
-		return false, k.stepDown(ctx, others[0])
-	case up[0] != server && !isPeer:
+	case isLeader && len(others) > 0:
+		return false, m.stepDown(ctx, others[0])
+	case !isLeader && !isFollower:
+		// The copy is gone. The eviction is done once the stream has the configured number of followers.
 		return len(info.Cluster.Replicas) == info.Config.Replicas-1, nil
-	case shrunk:
-		return false, k.removePeer(ctx, server)
+	case alreadyShrunk:
+		return false, m.removePeer(ctx, server)
 	case len(others) < info.Config.Replicas-1:
 		return false, errors.New("the other replicas are not all up to date")
 	}
-
-	config := info.Config
-	config.Metadata = map[string]string{metadataWanted: strconv.Itoa(config.Replicas)}
-	maps.Copy(config.Metadata, info.Config.Metadata)
-	config.Replicas--
-	// Left to itself, the server soon drops a follower of its own choice. It takes ours as soon as it has
-	// the update, which is before it answers that.
-	updated := make(chan error, 1)
-	go func() { updated <- k.update(ctx, config) }()
-	for k.removePeer(ctx, server) != nil && len(updated) == 0 {
-		time.Sleep(2 * time.Millisecond)
-	}
-	return false, <-updated
+	return false, m.shrink(ctx, info.Config, server)
 }
 
-// regrow gives the stream its proper number of replicas again, if a replacement has left it with fewer.
-func (k *Monitor) regrow(ctx context.Context) error {
-	return k.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) {
+// shrink gives the stream one replica fewer, and tries to make the copy on server the one that is dropped.
+func (m *Monitor) shrink(ctx context.Context, config jetstream.StreamConfig, server string) error {
+	metadata := map[string]string{metadataWanted: strconv.Itoa(config.Replicas)}
+	maps.Copy(metadata, config.Metadata)
+	config.Metadata = metadata
+	config.Replicas--
+
+	// Soon after the update, NATS drops a follower of its own choice. But it accepts the removal of a peer as
+	// soon as it has the update, which is before it answers. So the removal is retried during the update.
+	updated := make(chan error, 1)
+	go func() { updated <- m.update(ctx, config) }()
+	for {
+		err := m.removePeer(ctx, server)
+		updateAnswered := len(updated) > 0
+		if err == nil || updateAnswered {
+			return <-updated
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// restoreReplicas gives the stream its proper number of replicas again, if a replacement has left it with fewer.
+func (m *Monitor) restoreReplicas(ctx context.Context) error {
+	return m.repeat(ctx, func(info *jetstream.StreamInfo) (done bool, err error) {
 		config := info.Config
 		if config.Metadata[metadataWanted] == "" {
 			return true, nil
 		}
 		config.Replicas = Wanted(config)
 		delete(config.Metadata, metadataWanted)
-		return false, k.update(ctx, config)
+		return false, m.update(ctx, config)
 	})
 }
 
-// repeat calls step with the stream's state, as its leader has it, until step is done.
-func (k *Monitor) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (done bool, err error)) error {
+// repeat calls step with the stream's state, as its leader has it, until step is done. It retries after any
+// error, for up to [stepTimeout].
+func (m *Monitor) repeat(ctx context.Context, step func(*jetstream.StreamInfo) (done bool, err error)) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var delay backoff.Delay
 	for {
-		info, err := k.handle.Info(ctx)
+		info, err := m.handle.Info(ctx)
 		done := false
-		if err == nil && serversUp(info) != nil {
+		if err == nil && currentServers(info) != nil {
 			done, err = step(info)
 		}
 		if done {
 			return nil
 		}
-		if timeout := delay.Wait(ctx); timeout != nil {
-			return errors.Join(timeout, err)
+		if waitErr := delay.Wait(ctx); waitErr != nil {
+			return errors.Join(waitErr, err)
 		}
 	}
 }
 
-func (k *Monitor) update(ctx context.Context, config jetstream.StreamConfig) error {
+func (m *Monitor) update(ctx context.Context, config jetstream.StreamConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, stream.IdleAfter)
 	defer cancel()
-	_, err := k.handle.JS.UpdateStream(ctx, config)
+	_, err := m.handle.JS.UpdateStream(ctx, config)
 	return err
 }
 
-func (k *Monitor) stepDown(ctx context.Context, successor string) error {
-	return k.request(ctx, "STREAM.LEADER.STEPDOWN", codec.MustMarshal(map[string]map[string]string{"placement": {"preferred": successor}}))
+// stepDown asks the stream's leader to hand over to successor.
+func (m *Monitor) stepDown(ctx context.Context, successor string) error {
+	return m.request(ctx, "STREAM.LEADER.STEPDOWN", codec.MustMarshal(map[string]map[string]string{"placement": {"preferred": successor}}))
 }
 
-func (k *Monitor) removePeer(ctx context.Context, server string) error {
-	return k.request(ctx, "STREAM.PEER.REMOVE", codec.MustMarshal(map[string]string{"peer": server}))
+func (m *Monitor) removePeer(ctx context.Context, server string) error {
+	return m.request(ctx, "STREAM.PEER.REMOVE", codec.MustMarshal(map[string]string{"peer": server}))
 }
 
 // request calls a method of JetStream's API that the client library lacks.
-func (k *Monitor) request(ctx context.Context, method string, body []byte) error {
-	js := k.handle.JS
+func (m *Monitor) request(ctx context.Context, method string, body []byte) error {
+	js := m.handle.JS
 	prefix := jetstream.DefaultAPIPrefix
 	if options := js.Options(); options.Domain != "" {
 		prefix = "$JS." + options.Domain + ".API."
@@ -135,15 +150,18 @@ func (k *Monitor) request(ctx context.Context, method string, body []byte) error
 	}
 	ctx, cancel := context.WithTimeout(ctx, stream.IdleAfter)
 	defer cancel()
-	msg, err := js.Conn().RequestWithContext(ctx, prefix+method+"."+k.handle.Name, body)
+	msg, err := js.Conn().RequestWithContext(ctx, prefix+method+"."+m.handle.Name, body)
 	if err != nil {
 		return err
 	}
 	var reply struct {
 		Error *jetstream.APIError `json:"error"`
 	}
-	if err := codec.Unmarshal(msg.Data, &reply); err != nil || reply.Error == nil {
+	if err := codec.Unmarshal(msg.Data, &reply); err != nil {
 		return err
 	}
-	return reply.Error
+	if reply.Error != nil {
+		return reply.Error
+	}
+	return nil
 }

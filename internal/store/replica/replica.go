@@ -2,7 +2,7 @@
 // the stream again.
 //
 // NATS does neither. Such a copy counts as current, and if its server comes to lead, reads miss the messages
-// and followers that catch up from it drop theirs. So a [Keeper] reads every copy from time to time. It
+// and followers that catch up from it drop theirs. So a [Monitor] reads every copy from time to time. It
 // replaces one only if that lacks messages which most copies have, so a copy that is merely behind, or that
 // is the last to hold something, is never the one to go.
 package replica
@@ -18,19 +18,24 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (
-	// lookEvery is how often a keeper looks for a new leader, or a server that is back.
-	lookEvery = 2 * time.Second
-	// Otherwise it waits restFactor times as long as its last check took, within bounds.
-	restFactor       = 200
-	minRest, maxRest = 30 * time.Second, 24 * time.Hour
+	// pollEvery is how often a monitor looks for a new leader, or for a server that has restarted.
+	pollEvery = 2 * time.Second
+
+	// If nothing changes, the interval between checks is intervalFactor times as long as the last check
+	// took, within these bounds.
+	intervalFactor = 200
+	minInterval    = 30 * time.Second
+	maxInterval    = 24 * time.Hour
 )
 
-// Monitor looks after the copies of one stream. Only one may run on a stream at a time.
+// Monitor checks the copies of one stream, and replaces a damaged one.
+// Only one may run on a stream at a time.
 // It is safe for concurrent use.
 type Monitor struct {
 	handle *stream.Handle
@@ -40,73 +45,81 @@ type Monitor struct {
 	findings atomic.Uint64
 }
 
-// NewKeeper returns a keeper. It makes no request.
-func NewKeeper(js jetstream.JetStream, name string, logger *slog.Logger) *Monitor {
+// NewMonitor returns a monitor for the stream with a name. It makes no request.
+func NewMonitor(js jetstream.JetStream, name string, logger *slog.Logger) *Monitor {
 	return &Monitor{handle: &stream.Handle{JS: js, Name: name}, logger: logger.With("stream", name)}
 }
 
 // Findings counts the times that a damaged copy was found. What was read between two different counts
 // may have come from such a copy.
-func (k *Monitor) Findings() uint64 { return k.findings.Load() }
+func (m *Monitor) Findings() uint64 { return m.findings.Load() }
 
-// Run checks the copies until ctx ends: at once, whenever the leader has changed or a server has
-// restarted, and now and then.
-func (k *Monitor) Run(ctx context.Context) {
+// Run checks the copies until ctx ends. It checks at once, whenever the leader has changed or a server has
+// restarted, and otherwise at long intervals.
+func (m *Monitor) Run(ctx context.Context) {
 	// watches holds, by server, a context that ends when the server stops.
 	watches := map[string]context.Context{}
-	var leader string
-	var due time.Time
-	for tick := time.Tick(lookEvery); ctx.Err() == nil; {
+	var checkedLeader string
+	var nextCheck time.Time
+	poll := time.Tick(pollEvery)
+	for ctx.Err() == nil {
 		var servers []string
-		if info, err := k.handle.Info(ctx); err == nil {
-			servers = serversInTouch(info)
+		if info, err := m.handle.Info(ctx); err == nil {
+			servers = reachableServers(info)
 		}
 		for _, server := range servers {
-			if watch := watches[server]; watch == nil || watch.Err() != nil {
-				watches[server], _ = stream.WatchServer(ctx, k.handle.JS, k.handle.Name, server) // the next look tries again
-				due = time.Time{}
+			watch := watches[server]
+			isNewOrRestarted := watch == nil || watch.Err() != nil
+			if isNewOrRestarted {
+				// If this fails, the entry is nil, and the next poll tries again.
+				watches[server], _ = stream.WatchServer(ctx, m.handle.JS, m.handle.Name, server)
+				nextCheck = time.Time{}
 			}
 		}
-		if servers != nil && (servers[0] != leader || time.Now().After(due)) {
-			leader = servers[0]
-			due = k.checkAndSchedule(ctx, len(servers))
+		if servers != nil {
+			leader := servers[0]
+			if leader != checkedLeader || time.Now().After(nextCheck) {
+				checkedLeader = leader
+				nextCheck = m.checkAndSchedule(ctx, len(servers))
+			}
 		}
 		select {
 		case <-ctx.Done():
-		case <-tick:
+		case <-poll:
 		}
 	}
 }
 
-// checkAndSchedule checks the copies, of which a number should be there, and returns when to do so next.
-func (k *Monitor) checkAndSchedule(ctx context.Context, copies int) time.Time {
+// checkAndSchedule checks the copies, and returns when to check them next. That is soon if it could compare
+// fewer than are reachable, as when one is still catching up.
+func (m *Monitor) checkAndSchedule(ctx context.Context, reachable int) time.Time {
 	began := time.Now()
-	compared, err := k.check(ctx)
+	compared, err := m.check(ctx)
 	if err != nil && ctx.Err() == nil {
-		k.logger.Warn("the replicas were not checked", "cause", err)
+		m.logger.Warn("the replicas were not checked", "cause", err)
 	}
 	took := time.Since(began)
-	if compared < copies { // one was missed, perhaps because it was catching up
-		return time.Now().Add(min(took, minRest))
+	if compared < reachable {
+		return time.Now().Add(min(took, minInterval))
 	}
-	return time.Now().Add(min(max(restFactor*took, minRest), maxRest))
+	return time.Now().Add(min(max(intervalFactor*took, minInterval), maxInterval))
 }
 
-// serversUp returns the leader, and then the followers that are up to date. It is nil without a leader.
-func serversUp(info *jetstream.StreamInfo) []string { return serversWhere(info, stream.IsCurrent) }
+// currentServers returns the leader, and then the followers that are up to date. It is nil without a leader.
+func currentServers(info *jetstream.StreamInfo) []string { return serversWhere(info, stream.IsCurrent) }
 
-// serversInTouch is like serversUp, but takes in the followers that are behind.
-func serversInTouch(info *jetstream.StreamInfo) []string {
+// reachableServers is like currentServers, but includes the followers that are behind.
+func reachableServers(info *jetstream.StreamInfo) []string {
 	return serversWhere(info, stream.IsReachable)
 }
 
-func serversWhere(info *jetstream.StreamInfo, holds func(*jetstream.PeerInfo) bool) []string {
+func serversWhere(info *jetstream.StreamInfo, include func(*jetstream.PeerInfo) bool) []string {
 	if info.Cluster == nil || info.Cluster.Leader == "" {
 		return nil
 	}
 	var followers []string
 	for _, peer := range info.Cluster.Replicas {
-		if holds(peer) {
+		if include(peer) {
 			followers = append(followers, peer.Name)
 		}
 	}
@@ -114,97 +127,116 @@ func serversWhere(info *jetstream.StreamInfo, holds func(*jetstream.PeerInfo) bo
 	return append([]string{info.Cluster.Leader}, followers...)
 }
 
-// Check compares the copies that are up, takes the lead from a damaged one, and replaces that if all are up.
+// Check compares the copies that are up to date. It replaces a damaged one if there are at least three and all
+// are up to date. Failing that, it moves the leadership away from a damaged one.
 // It also finishes a replacement that was interrupted.
-func (k *Monitor) Check(ctx context.Context) error {
-	_, err := k.check(ctx)
+func (m *Monitor) Check(ctx context.Context) error {
+	_, err := m.check(ctx)
 	return err
 }
 
-// check returns how many copies it has compared.
-func (k *Monitor) check(ctx context.Context) (compared int, err error) {
-	k.checking.Lock()
-	defer k.checking.Unlock()
-	info, err := k.handle.Info(ctx)
-	// While the stream is being written, a healthy follower is often a message behind for a moment.
-	for tries := 0; err == nil && tries < 10 && len(serversUp(info)) < len(serversInTouch(info)); tries++ {
-		time.Sleep(50 * time.Millisecond)
-		info, err = k.handle.Info(ctx)
-	}
+// check does the work of [Monitor.Check]. It returns how many copies it has compared, or 0 if they need
+// to be compared again.
+func (m *Monitor) check(ctx context.Context) (compared int, err error) {
+	m.checking.Lock()
+	defer m.checking.Unlock()
+	info, err := m.awaitFollowers(ctx)
 	if err != nil {
 		return 0, err
 	}
-	servers := serversUp(info)
+	servers := currentServers(info)
 	if servers == nil {
 		return 0, stream.ErrNoLeader
 	}
-	found, err := k.findDamaged(ctx, servers, info.State.LastSeq)
+	found, err := m.findDamaged(ctx, servers, info.State.LastSeq)
 	if err != nil {
 		return 0, err
 	}
 	if found.server != "" {
-		k.findings.Add(1)
-		k.logger.Error("a replica has lost messages that the others have", "server", found.server, "messages", found.lacks.Count())
+		m.findings.Add(1)
+		m.logger.Error("a replica has lost messages that the others have", "server", found.server, "messages", found.missing.Count())
+		canReplace := len(servers) == info.Config.Replicas && len(servers) >= 3
+		if canReplace {
+			return 0, m.replace(ctx, found.server)
+		}
+		if leader := servers[0]; found.server == leader {
+			return 0, m.stepDown(ctx, servers[1])
+		}
 	}
-	switch allUp := len(servers) == info.Config.Replicas; {
-	case found.server != "" && allUp && len(servers) >= 3:
-		return 0, k.replace(ctx, found.server) // the new copy has yet to be read
-	case found.server == servers[0]:
-		return 0, k.stepDown(ctx, servers[1])
-	}
-	return len(servers), k.regrow(ctx)
+	return len(servers), m.restoreReplicas(ctx)
 }
 
-// damage is a copy that lacks messages.
+// awaitFollowers returns the stream's information once every reachable follower is up to date, or after
+// half a second. While the stream is being written, a healthy follower is often a message behind for a moment.
+func (m *Monitor) awaitFollowers(ctx context.Context) (*jetstream.StreamInfo, error) {
+	const maxRetries, retryAfter = 10, 50 * time.Millisecond
+	for retries := 0; ; retries++ {
+		info, err := m.handle.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		allCurrent := len(currentServers(info)) == len(reachableServers(info))
+		if allCurrent || retries == maxRetries {
+			return info, nil
+		}
+		time.Sleep(retryAfter)
+	}
+}
+
+// damage describes a copy that lacks messages. It is zero if there is no such copy.
 type damage struct {
-	server string
-	lacks  stored.Spans
+	server  string
+	missing stored.Spans
 }
 
-// findDamaged compares twice, because a message may be purged or overwritten between the reading of one
-// copy and the next. Only one that the same copy lacks both times, while the others have it, is lost.
-func (k *Monitor) findDamaged(ctx context.Context, servers []string, until uint64) (damage, error) {
+// findDamaged returns the first copy that has lost messages up to the sequence until.
+//
+// It compares the copies twice, because a message may be purged or overwritten between the reading of one copy
+// and the next. A message is lost only if the same copy lacks it both times, while the others have it.
+func (m *Monitor) findDamaged(ctx context.Context, servers []string, until uint64) (damage, error) {
 	if len(servers) < 2 {
 		return damage{}, nil
 	}
-	first, err := k.compare(ctx, servers, until)
+	first, err := m.compare(ctx, servers, until)
 	if err != nil || len(first) == 0 {
 		return damage{}, err
 	}
-	select {
-	case <-ctx.Done():
-		return damage{}, context.Cause(ctx)
-	case <-time.After(time.Second): // for a follower to apply what its leader has
+	// The pause lets a follower apply what its leader has.
+	if err := backoff.Sleep(ctx, time.Second); err != nil {
+		return damage{}, err
 	}
-	second, err := k.compare(ctx, servers, until)
+	second, err := m.compare(ctx, servers, until)
+	if err != nil {
+		return damage{}, err
+	}
 	for _, server := range servers {
-		if lacks := first[server].Intersect(second[server]); lacks != nil {
-			return damage{server, lacks}, err
+		if missing := first[server].Intersect(second[server]); missing != nil {
+			return damage{server: server, missing: missing}, nil
 		}
 	}
-	return damage{}, err
+	return damage{}, nil
 }
 
 // compare returns, by server, the sequences that its copy lacks and all others have.
-func (k *Monitor) compare(ctx context.Context, servers []string, until uint64) (map[string]stored.Spans, error) {
+func (m *Monitor) compare(ctx context.Context, servers []string, until uint64) (map[string]stored.Spans, error) {
 	held := make([]stored.Spans, len(servers))
 	for i, server := range servers {
-		err := stream.Scan(ctx, k.handle.JS, k.handle.Name, server, until, func(seq uint64) { held[i] = held[i].With(seq, seq) })
+		err := stream.Scan(ctx, m.handle.JS, m.handle.Name, server, until, func(seq uint64) { held[i] = held[i].With(seq, seq) })
 		if err != nil {
 			return nil, fmt.Errorf("read the copy on %s: %w", server, err)
 		}
 	}
-	lacking := map[string]stored.Spans{}
+	missingOn := map[string]stored.Spans{}
 	for i, server := range servers {
-		lacks := stored.Spans{{From: 1, To: until}}.Without(held[i])
+		missing := stored.Spans{{From: 1, To: until}}.Without(held[i])
 		for j := range servers {
 			if j != i {
-				lacks = lacks.Intersect(held[j])
+				missing = missing.Intersect(held[j])
 			}
 		}
-		if lacks != nil {
-			lacking[server] = lacks
+		if missing != nil {
+			missingOn[server] = missing
 		}
 	}
-	return lacking, nil
+	return missingOn, nil
 }

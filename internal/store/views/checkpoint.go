@@ -14,35 +14,38 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// Checkpoint says how much of the log a generation holds. It ends every batch, so it is always the
-// last message of the stream.
+// Checkpoint says how much of the log a generation holds. It ends every batch, so it is the last
+// message of the stream unless a batch was torn.
 type Checkpoint struct {
 	// Seq and Stored identify the last message of the log that was folded.
 	Seq    uint64    `json:"seq"`
 	Stored time.Time `json:"stored,omitzero"`
-	// Read is the last sequence that was looked at, if that is later: a part of a torn event, or a
-	// message that cannot be read.
+	// Read is the last sequence that was read without completing an event: a part of an event, or a
+	// sequence that gave no message. It matters only while it is later than Seq.
 	Read uint64 `json:"read,omitzero"`
 	// Unfinished lists the sessions whose records did not fit in the batch, and follow in the next.
 	// A projector that finds any folds them again from the log.
 	Unfinished []string `json:"unfinished,omitempty"`
-	// Messages counts the stream's other messages, to tell if any go missing.
+	// Messages counts the stream's messages apart from the checkpoint, so that a lost one is noticed.
 	Messages uint64 `json:"messages"`
-	// Skipped counts the sequences of the log that gave no message when they were read, and Accounted
-	// those that erasures and repairs account for. Lost counts the others, as of the generation's build.
-	Skipped   uint64 `json:"skipped,omitzero"`
+	// Skipped counts the sequences of the log that gave no message when they were read.
+	Skipped uint64 `json:"skipped,omitzero"`
+	// Accounted counts the empty sequences that erasures and repairs account for.
 	Accounted uint64 `json:"erased,omitzero"`
-	Lost      uint64 `json:"lost,omitzero"`
-	// Damage is set from a damaged event of the whole log until a repaired one.
+	// Lost counts the empty sequences that nothing accounted for when the generation was built.
+	// A repair resets it.
+	Lost uint64 `json:"lost,omitzero"`
+	// Damage is set by a damaged event about the whole log, and cleared by a repaired event.
 	Damage *Damage `json:"damage,omitempty"`
+	// Epochs lists the latest epochs, the oldest first. The checkpoint belongs to the last.
 	Epochs []Epoch `json:"epochs,omitempty"`
 	Totals Totals  `json:"totals"`
 
-	// Revision is the checkpoint's own sequence in the store.
+	// Revision is the checkpoint's own sequence in the store, or 0 before the first commit.
 	Revision uint64 `json:"-"`
 }
 
-// Reached returns how far the log has been read.
+// Reached returns the last sequence of the log that has been read.
 func (c *Checkpoint) Reached() uint64 { return max(c.Seq, c.Read) }
 
 // Damage is damage to the log that nobody has repaired.
@@ -53,8 +56,9 @@ type Damage struct {
 
 // Totals counts what a generation has folded.
 type Totals struct {
-	// Service counts the service's events, Foreign the messages that belong to no run.
+	// Service counts the service's events.
 	Service uint64 `json:"service,omitzero"`
+	// Foreign counts the messages that belong to no run.
 	Foreign uint64 `json:"foreign,omitzero"`
 }
 
@@ -63,7 +67,7 @@ func (s Store) IsCheckpoint(msg *stream.Message) bool { return msg.Subject == s.
 
 func (s Store) checkpointSubject() string { return s.prefix + "checkpoint" }
 
-// ParseCheckpoint decodes a message for which IsCheckpoint holds.
+// ParseCheckpoint decodes a message for which [Store.IsCheckpoint] is true.
 func ParseCheckpoint(msg *stream.Message) (Checkpoint, error) {
 	checkpoint := Checkpoint{Revision: msg.Seq}
 	if err := codec.Unmarshal(msg.Data, &checkpoint); err != nil {
@@ -77,50 +81,27 @@ func (s Store) Checkpoint(ctx context.Context) (Checkpoint, error) {
 	msg, err := s.Last(ctx, s.checkpointSubject())
 	if errors.Is(err, stream.ErrNotFound) {
 		return Checkpoint{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return Checkpoint{}, err
 	}
 	return ParseCheckpoint(&msg)
 }
 
-// Commit stores msgs and the checkpoint together, and updates its revision. It fails with
-// [stream.ErrConflict] if anything has been written since that revision, which alone is what keeps
-// a stale projector from doing harm.
+// Commit stores msgs and checkpoint in one atomic batch, and updates checkpoint.Revision. It fails with
+// [stream.ErrConflict] if anything has been written since that revision. This guard alone is what keeps a
+// stale projector from doing harm.
 func (s Store) Commit(ctx context.Context, msgs []*nats.Msg, checkpoint *Checkpoint) error {
 	msgs = append(msgs, &nats.Msg{Subject: s.checkpointSubject(), Data: codec.MustMarshal(checkpoint)})
-	if msgs[0].Header == nil {
-		msgs[0].Header = nats.Header{}
+	first := msgs[0]
+	if first.Header == nil {
+		first.Header = nats.Header{}
 	}
-	msgs[0].Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(checkpoint.Revision, 10))
+	first.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(checkpoint.Revision, 10))
 	revision, err := stream.Commit(ctx, s.JS, msgs)
 	if err != nil {
 		return fmt.Errorf("commit views up to event %d: %w", checkpoint.Seq, err)
 	}
 	checkpoint.Revision = revision
 	return nil
-}
-
-// Inspect returns ErrDamaged if the stream is not as the checkpoint says, and [stream.ErrConflict]
-// if another projector has moved it on.
-func (s Store) Inspect(ctx context.Context, checkpoint Checkpoint) error {
-	info, err := s.Info(ctx)
-	if err != nil {
-		return err
-	}
-	want := checkpoint.Messages + min(checkpoint.Revision, 1)
-	if info.State.LastSeq == checkpoint.Revision && info.State.Msgs == want {
-		return nil
-	}
-	if info.Cluster != nil && info.Cluster.Name != "" && info.Cluster.Leader == "" {
-		return fmt.Errorf("%s: %w", s.Name, stream.ErrNoLeader)
-	}
-	now, err := s.Checkpoint(ctx)
-	if err != nil {
-		return err
-	}
-	if now.Revision > checkpoint.Revision {
-		return stream.ErrConflict
-	}
-	return fmt.Errorf("%w: their stream holds %d messages up to %d, and should hold %d up to %d",
-		ErrDamaged, info.State.Msgs, info.State.LastSeq, want, checkpoint.Revision)
 }

@@ -6,21 +6,22 @@ import (
 	"strings"
 )
 
-// After a restore or a lost tail, NATS gives a stream's revisions to other records. So each projector
-// that takes up a generation begins an epoch with a random name, and a reader remembers the epoch with
-// its revision. A history that was abandoned has an epoch, or a stretch of one, that the stream lacks.
-
 // maxEpochs is how many epochs a checkpoint remembers. A reader that is further behind starts afresh.
 const maxEpochs = 32
 
-// Epoch is the commits that one projector made in a row.
+// Epoch is a series of commits that one projector made without interruption.
+//
+// After a restore or a lost tail, NATS gives a stream's revisions to other records, so a revision alone does
+// not identify a checkpoint. Each projector that takes over a generation therefore begins an epoch with a
+// random name, and a reader remembers the epoch together with its revision. If the reader's history has been
+// abandoned, the stream either lacks that epoch or shows that it ended before that revision.
 type Epoch struct {
 	Name string `json:"n"`
-	// After is the revision of the checkpoint from which it went on.
+	// After is the revision of the last checkpoint before the epoch.
 	After uint64 `json:"a"`
 }
 
-// Mark names a checkpoint in the history of a generation.
+// Mark identifies a checkpoint in the history of a generation.
 type Mark struct {
 	Epoch    string
 	Revision uint64
@@ -28,8 +29,9 @@ type Mark struct {
 
 // BeginEpoch makes the next commit the first of an epoch.
 func (c *Checkpoint) BeginEpoch() {
-	kept := c.Epochs[max(len(c.Epochs)+1-maxEpochs, 0):]
-	c.Epochs = append(slices.Clone(kept), Epoch{Name: strings.ToLower(rand.Text()[:6]), After: c.Revision})
+	dropped := max(len(c.Epochs)+1-maxEpochs, 0)
+	epoch := Epoch{Name: strings.ToLower(rand.Text()[:6]), After: c.Revision}
+	c.Epochs = append(slices.Clone(c.Epochs[dropped:]), epoch) // Copies of the checkpoint share the old array.
 }
 
 // Mark returns the checkpoint's own mark.
@@ -43,15 +45,17 @@ func (c *Checkpoint) Mark() Mark {
 
 // Follows reports whether the checkpoint is the marked one, or one of its successors.
 func (c *Checkpoint) Follows(mark Mark) bool {
-	if mark.Epoch == "" { // the reader has seen no checkpoint, or the projector is of the first release
+	if mark.Epoch == "" {
+		// The reader has seen no checkpoint, or only those of the first release, which have no epochs.
 		return mark.Revision <= c.Revision
 	}
 	i := slices.IndexFunc(c.Epochs, func(e Epoch) bool { return e.Name == mark.Epoch })
-	switch {
-	case i < 0:
+	if i < 0 {
 		return false
-	case i == len(c.Epochs)-1:
-		return mark.Revision <= c.Revision
 	}
-	return mark.Revision <= c.Epochs[i+1].After
+	epochEnd := c.Revision
+	if i+1 < len(c.Epochs) {
+		epochEnd = c.Epochs[i+1].After
+	}
+	return mark.Revision <= epochEnd
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,175 +15,194 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
-// A record is stored on <prefix><session>.<key>, where a key is two tokens. What does not fit goes
-// on further pages, <prefix><session>.<key>.<n>, which come before it in the same batch.
-// An empty message stands for a record or a page that is gone.
+// A record is stored in one or more pages, of one message each. The first page is its head, on the subject
+// <prefix><session>.<key>, where a key is two tokens. Any extra pages are on <prefix><session>.<key>.<n>,
+// and come before the head in the same batch. An empty message stands for a page that has been removed.
 
-// headerCheck holds the number of further pages and a checksum of the whole value.
-const headerCheck = "Tasklog-Check"
+const (
+	// headerCheck is on a head. It holds the number of extra pages, and a checksum of the whole value.
+	headerCheck = "Tasklog-Check"
+	// headerNew marks a message on a subject that had none, so that the messages of a torn batch can be counted.
+	headerNew = "Tasklog-New"
+)
 
-// headerNew marks a message on a subject that had none, so that a torn batch can be counted.
-const headerNew = "Tasklog-New"
+// ErrSuperseded means that a record was overwritten while its pages were being read.
+var ErrSuperseded = errors.New("the record has been overwritten")
 
-// ErrDamaged means that the views are not as the projector left them.
-var ErrDamaged = errors.New("the views are damaged")
-
-// Address says where in a generation a message belongs.
+// Address identifies one page of a record within a generation.
 type Address struct {
 	Session string
 	Key     string
-	// Page is 0 for the message that heads a record.
+	// Page is 0 for the record's head.
 	Page int
 }
 
-func (s Store) subject(a Address) string {
-	subject := s.prefix + eventlog.Escape(a.Session) + "." + a.Key
-	if a.Page > 0 {
-		subject += "." + strconv.Itoa(a.Page)
+func (s Store) subject(address Address) string {
+	subject := s.prefix + eventlog.Escape(address.Session) + "." + address.Key
+	if address.Page > 0 {
+		subject += "." + strconv.Itoa(address.Page)
 	}
 	return subject
 }
 
-// Address parses a subject of the store. It reports false for one that is not a record's.
+// Address parses a subject of the store. It reports false if the subject is not that of a record's page.
 func (s Store) Address(subject string) (Address, bool) {
+	const headTokens, pageTokens = 3, 4
 	tokens := strings.Split(strings.TrimPrefix(subject, s.prefix), ".")
-	if len(tokens) != 3 && len(tokens) != 4 {
+	if len(tokens) != headTokens && len(tokens) != pageTokens {
 		return Address{}, false
 	}
 	session, err := eventlog.Unescape(tokens[0])
-	a := Address{Session: session, Key: tokens[1] + "." + tokens[2]}
-	if len(tokens) == 4 && err == nil {
-		a.Page, err = strconv.Atoi(tokens[3])
+	address := Address{Session: session, Key: tokens[1] + "." + tokens[2]}
+	if err == nil && len(tokens) == pageTokens {
+		address.Page, err = strconv.Atoi(tokens[3])
 	}
-	return a, err == nil
+	return address, err == nil
 }
 
-func check(pages int, value []byte) string {
-	return fmt.Sprintf("%d %08x", pages, crc32.ChecksumIEEE(value))
+// formatCheck returns the [headerCheck] of a value.
+func formatCheck(extraPages int, value []byte) string {
+	return fmt.Sprintf("%d %08x", extraPages, crc32.ChecksumIEEE(value))
 }
 
-// Layout is how many messages each record of one session takes up in the stream, by key.
+// Layout holds, by key, how many messages each record of one session takes up in the stream. A count never
+// falls, because a page that is removed stays as an empty message.
 type Layout map[string]int
 
-// Put returns the messages that set a record, or remove it if value is nil.
-// It updates layout, and returns by how many messages the stream grows.
+// Put returns the messages that set a record, or that remove it if value is empty. It makes no request.
+// It updates layout, and returns by how many messages the stream grows once they are committed.
 func (s Store) Put(layout Layout, session, key string, value []byte) (msgs []*nats.Msg, growth int) {
-	room := stream.MaxData(s.JS.Conn())
-	page := func(i int) []byte { return value[min(i*room, len(value)):min((i+1)*room, len(value))] }
-	used := max((len(value)+room-1)/room, 1)
-	count := max(used, layout[key])
-	for i := 1; i < count; i++ {
-		msgs = append(msgs, &nats.Msg{Subject: s.subject(Address{session, key, i}), Data: page(i), Header: nats.Header{}})
-		if i >= layout[key] {
-			msgs[i-1].Header.Set(headerNew, "1")
+	pageSize := stream.MaxData(s.JS.Conn())
+	usedPages := max((len(value)+pageSize-1)/pageSize, 1)
+	storedPages := layout[key]
+	// Pages that the record no longer uses are overwritten with empty ones.
+	pages := max(usedPages, storedPages)
+
+	pageMessage := func(page int) *nats.Msg {
+		start := min(page*pageSize, len(value))
+		end := min(start+pageSize, len(value))
+		subject := s.subject(Address{Session: session, Key: key, Page: page})
+		msg := &nats.Msg{Subject: subject, Data: value[start:end], Header: nats.Header{}}
+		if page >= storedPages {
+			msg.Header.Set(headerNew, "1")
 		}
+		return msg
 	}
-	head := &nats.Msg{Subject: s.subject(Address{session, key, 0}), Data: page(0), Header: nats.Header{}}
-	head.Header.Set(headerCheck, check(used-1, value))
-	if layout[key] == 0 {
-		head.Header.Set(headerNew, "1")
+	for page := 1; page < pages; page++ {
+		msgs = append(msgs, pageMessage(page))
 	}
-	growth, layout[key] = count-layout[key], count
-	return append(msgs, head), growth
+	head := pageMessage(0)
+	head.Header.Set(headerCheck, formatCheck(usedPages-1, value))
+	layout[key] = pages
+	return append(msgs, head), pages - storedPages
 }
 
-// join returns the value that a message heads, given a way to get its further pages.
-func join(head *stream.Message, page func(int) ([]byte, error)) ([]byte, error) {
-	want := head.Header.Get(headerCheck)
-	count, _, _ := strings.Cut(want, " ")
-	pages, _ := strconv.Atoi(count) // the check below catches a bad count
+// joinPages returns a record's value, given its head and a function that gets an extra page.
+func joinPages(head *stream.Message, getPage func(page int) ([]byte, error)) ([]byte, error) {
+	check := head.Header.Get(headerCheck)
+	count, _, _ := strings.Cut(check, " ")
+	extraPages, _ := strconv.Atoi(count) // A count that is not a number fails the comparison below.
 	value := head.Data
-	for i := 1; i <= min(pages, stream.MaxBatch); i++ {
-		data, err := page(i)
+	for page := 1; page <= min(extraPages, stream.MaxBatch); page++ {
+		data, err := getPage(page)
 		if err != nil {
 			return nil, err
 		}
-		value = append(value[:len(value):len(value)], data...)
+		value = append(slices.Clip(value), data...) // The head's array must not be written to.
 	}
-	if check(pages, value) != want {
+	if formatCheck(extraPages, value) != check {
 		return nil, fmt.Errorf("%w: %s fails its checksum", ErrDamaged, head.Subject)
 	}
 	return value, nil
 }
 
-// ErrSuperseded means that a record was overwritten while its pages were being read.
-var ErrSuperseded = errors.New("the record has been overwritten")
-
-// Value returns the value that a message heads. It is empty for a record that is gone.
+// Value returns the value of the record with a head, which is empty if the record has been removed. It gets
+// any extra pages from the stream, and fails with [ErrSuperseded] if they are newer than head.
 func (s Store) Value(ctx context.Context, head *stream.Message) ([]byte, error) {
-	return join(head, func(i int) ([]byte, error) {
-		msg, err := s.Last(ctx, head.Subject+"."+strconv.Itoa(i))
-		if errors.Is(err, stream.ErrNotFound) {
-			return nil, fmt.Errorf("%w: %s lacks page %d", ErrDamaged, head.Subject, i)
-		} else if err == nil && msg.Seq > head.Seq {
+	return joinPages(head, func(page int) ([]byte, error) {
+		msg, err := s.Last(ctx, head.Subject+"."+strconv.Itoa(page))
+		switch {
+		case errors.Is(err, stream.ErrNotFound):
+			return nil, fmt.Errorf("%w: %s lacks page %d", ErrDamaged, head.Subject, page)
+		case err != nil:
+			return nil, err
+		case msg.Seq > head.Seq:
 			return nil, ErrSuperseded
 		}
-		return msg.Data, err
+		return msg.Data, nil
 	})
 }
 
-// Get returns a record's latest value, which is empty if there is none, and its revision.
+// Get returns a record's latest value, which is empty if there is none, and its revision. If the record is
+// overwritten meanwhile, Get reads it again.
 func (s Store) Get(ctx context.Context, session, key string) (value []byte, revision uint64, err error) {
 	for {
-		head, err := s.Last(ctx, s.subject(Address{session, key, 0}))
+		head, err := s.Last(ctx, s.subject(Address{Session: session, Key: key}))
 		if errors.Is(err, stream.ErrNotFound) {
 			return nil, 0, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, 0, err
 		}
-		if value, err := s.Value(ctx, &head); !errors.Is(err, ErrSuperseded) {
+		value, err := s.Value(ctx, &head)
+		if !errors.Is(err, ErrSuperseded) {
 			return value, head.Seq, err
 		}
 	}
 }
 
-// Layout returns how a session's records lie in the stream, whether or not they fit together.
+// Layout returns the layout of a session's records. Unlike [Store.Load], it works if they fail their checksums.
 func (s Store) Layout(ctx context.Context, session string) (Layout, error) {
-	_, layout, err := s.messages(ctx, session)
+	_, layout, err := s.readPages(ctx, session)
 	return layout, err
 }
 
-func (s Store) messages(ctx context.Context, session string) (map[Address]*stream.Message, Layout, error) {
+// readPages gets every page of a session's records, one request at a time.
+func (s Store) readPages(ctx context.Context, session string) (map[Address]*stream.Message, Layout, error) {
 	filter := s.prefix + eventlog.Escape(session) + ".>"
-	messages, layout := map[Address]*stream.Message{}, Layout{}
-	for seq := uint64(0); ; {
-		msg, err := s.After(ctx, filter, seq)
+	pages := map[Address]*stream.Message{}
+	layout := Layout{}
+	var reached uint64
+	for {
+		msg, err := s.After(ctx, filter, reached)
 		if errors.Is(err, stream.ErrNotFound) {
-			return messages, layout, nil
-		} else if err != nil {
+			return pages, layout, nil
+		}
+		if err != nil {
 			return nil, nil, err
 		}
-		if a, ok := s.Address(msg.Subject); ok {
-			messages[a] = &msg
-			layout[a.Key] = max(layout[a.Key], a.Page+1)
+		if address, ok := s.Address(msg.Subject); ok {
+			pages[address] = &msg
+			layout[address.Key] = max(layout[address.Key], address.Page+1)
 		}
-		seq = msg.Seq
+		reached = msg.Seq
 	}
 }
 
-// Load returns the values of a session's records by key, and their layout. Only the one who writes
-// the store can rely on them to fit together.
+// Load returns the values of a session's records by key, and their layout. It does not read a snapshot, so
+// only the store's writer can rely on the records to be consistent.
 func (s Store) Load(ctx context.Context, session string) (map[string][]byte, Layout, error) {
-	messages, layout, err := s.messages(ctx, session)
+	pages, layout, err := s.readPages(ctx, session)
 	if err != nil {
 		return nil, nil, err
 	}
 	values := map[string][]byte{}
-	for a, head := range messages {
-		if a.Page > 0 {
+	for address, head := range pages {
+		if address.Page > 0 {
 			continue
 		}
-		value, err := join(head, func(i int) ([]byte, error) {
-			if page := messages[Address{session, a.Key, i}]; page != nil {
-				return page.Data, nil
+		value, err := joinPages(head, func(page int) ([]byte, error) {
+			msg := pages[Address{Session: session, Key: address.Key, Page: page}]
+			if msg == nil {
+				return nil, nil // The checksum shows that the page is missing.
 			}
-			return nil, nil
+			return msg.Data, nil
 		})
 		if err != nil {
 			return nil, nil, err
 		}
 		if len(value) > 0 {
-			values[a.Key] = value
+			values[address.Key] = value
 		}
 	}
 	return values, layout, nil
