@@ -1,4 +1,4 @@
-# Three NATS nodes and two tasklog services. docs/operations.md shows how to make the .env file that
+# Three NATS nodes and two tasklog services. docs/guides/team-server.md shows how to make the .env file that
 # holds the five secrets.
 name: tasklog
 

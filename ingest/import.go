@@ -106,7 +106,7 @@ func listInputs(config ImportConfig) ([]*decode.File, error) {
 
 // importPipe records an input that may be an agent that is running, and so must not be held up.
 func (r *Recorder) importPipe(ctx context.Context, reader inputReader, config ImportConfig) (*decode.File, error) {
-	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{Patient: true}, nil)
+	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{WaitForRoom: true}, nil)
 	pipe := &decode.Pipe{Reader: config.Stdin}
 	reader.sink = sink
 	reader.options.Live = pipe.Live

@@ -136,7 +136,7 @@ func (r *Recorder) newSink(ctx context.Context, config spool.SinkConfig, connect
 		}
 		return js, err
 	}
-	config.Meanwhile = func(ctx context.Context) {
+	config.AfterConnect = func(ctx context.Context) {
 		if _, err := r.Drain(ctx); err != nil && ctx.Err() == nil {
 			r.notifyf("%v", err)
 		}

@@ -83,7 +83,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 
 // isFatal reports whether err means that this projector can never work with the server.
 func (p *projector) isFatal(err error) bool {
-	unfitFromStart := errors.Is(err, stream.ErrUnfit) && !p.streamsReady
+	unfitFromStart := errors.Is(err, stream.ErrUnsupportedServer) && !p.streamsReady
 	return unfitFromStart || errors.Is(err, eventlog.ErrNewerFormat)
 }
 

@@ -226,7 +226,7 @@ func (a *app) noteWiped(report *pruneReport) {
 // erase prunes runs and, with --wipe, then wipes the daemon's files. It returns a report even with an error.
 func (a *app) erase(ctx context.Context, runs []tasklog.Run, options pruneOptions) (*pruneReport, error) {
 	if a.conn.Private() {
-		a.conn.Home.UseReserve() // a prune has to write before it frees anything
+		a.conn.Home.ReleaseReserveIfFull() // a prune has to write before it frees anything
 	}
 	if !options.wipe {
 		return a.eraseFromLog(ctx, runs)

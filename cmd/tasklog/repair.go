@@ -75,8 +75,8 @@ func (a *app) repair(ctx context.Context) (*repairReport, error) {
 		return nil, err
 	}
 	if a.conn.Private() {
-		a.conn.Home.UseReserve()
-		if err := a.conn.Home.Check(ctx, a.conn.JS.Conn()); err != nil {
+		a.conn.Home.ReleaseReserveIfFull()
+		if err := a.conn.Home.RepairStore(ctx, a.conn.JS.Conn()); err != nil {
 			return nil, err
 		}
 	}

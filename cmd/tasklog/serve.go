@@ -145,7 +145,7 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 	options.localStore = &api.LocalStore{
 		Dir:        string(a.conn.Home),
 		Snapshot:   a.conn.Home.Path(daemon.SnapshotFile),
-		Space:      func() (free, reserved uint64) { return d.Free(), d.Reserved() },
+		Space:      func() (free, reserved uint64) { return d.FreeBytes(), d.ReserveShortfall() },
 		WriteError: d.WriteError,
 		AroundLoad: serviceHeadroom.applyAfter,
 	}

@@ -71,7 +71,7 @@ func Start(ctx context.Context, home Home, logger *slog.Logger, forget func(...t
 	}()
 	_ = os.Remove(home.Path(endpointFile)) // The file exists only after a crash.
 
-	home.UseReserve()
+	home.ReleaseReserveIfFull()
 	if err := d.lockStore(ctx); err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@
 // files by which commands find it.
 //
 // A command uses [Home]: [Home.Ensure] finds or starts the daemon, [Home.Stop] stops it, and
-// [Home.Check] and [Home.Wipe] ask it for work on the files of its store. The daemon's own process
+// [Home.RepairStore] and [Home.Wipe] ask it for work on the files of its store. The daemon's own process
 // calls [Start], [Daemon.Announce] and at last [Daemon.Close]. It runs the projector and the query
 // service itself, over [Daemon.Conn].
 //

@@ -67,7 +67,7 @@ func (d *Daemon) maintain(ctx context.Context) error {
 
 // worthRestarting reports whether a restart has a chance of making the server take writes again.
 func (d *Daemon) worthRestarting(lastRestart time.Time) bool {
-	return d.Free() >= minFreeToRestart && time.Since(lastRestart) > minRestartInterval
+	return d.FreeBytes() >= minFreeToRestart && time.Since(lastRestart) > minRestartInterval
 }
 
 // wakeMaintenance makes the maintenance loop start a round soon. It never blocks.

@@ -114,8 +114,8 @@ func (h Home) failure(r request) error {
 	return errors.New(cmp.Or(string(cause), "see "+h.Path(logFile)))
 }
 
-// Check has the daemon read every file of its store, and repair those that are damaged.
-func (h Home) Check(ctx context.Context, nc *nats.Conn) error {
+// RepairStore has the daemon read every file of its store, and repair those that are damaged.
+func (h Home) RepairStore(ctx context.Context, nc *nats.Conn) error {
 	return h.submit(ctx, nc, checkRequest, func() error { return nil })
 }
 

@@ -23,8 +23,8 @@ func (h Home) reserveSize() uint64 {
 	return uint64(info.Size())
 }
 
-// UseReserve deletes the reserve if the disk is nearly full. The daemon makes it again once there is room.
-func (h Home) UseReserve() {
+// ReleaseReserveIfFull deletes the reserve if the disk is nearly full. The daemon makes it again once there is room.
+func (h Home) ReleaseReserveIfFull() {
 	if storedir.FreeBytes(string(h)) < 2*h.reserveSize() {
 		_ = os.Remove(h.Path(reserveFile)) // If this fails, the write that needed the room reports an error.
 	}
@@ -38,19 +38,19 @@ func (d *Daemon) wantedReserve() uint64 {
 	return min(max(eighth, minReserve), maxReserve)
 }
 
-// Free returns the bytes that are left on the disk of the home.
-func (d *Daemon) Free() uint64 { return storedir.FreeBytes(string(d.home)) }
+// FreeBytes returns the bytes that are left on the disk of the home.
+func (d *Daemon) FreeBytes() uint64 { return storedir.FreeBytes(string(d.home)) }
 
-// Reserved returns how many bytes the reserve lacks of its full size. Recorders must leave that much free.
-func (d *Daemon) Reserved() uint64 {
+// ReserveShortfall returns how many bytes the reserve lacks of its full size. Recorders must leave that much free.
+func (d *Daemon) ReserveShortfall() uint64 {
 	wanted := d.wantedReserve()
 	return wanted - min(wanted, d.home.reserveSize())
 }
 
 // refillReserve fills the reserve up, unless that would take room that a prune may be using.
 func (d *Daemon) refillReserve() {
-	lacking := d.Reserved()
-	if lacking == 0 || d.Free() < 4*lacking {
+	lacking := d.ReserveShortfall()
+	if lacking == 0 || d.FreeBytes() < 4*lacking {
 		return
 	}
 	// Whatever fails here is tried again in the next round of maintenance.

@@ -101,7 +101,7 @@ func (a *Appender) buildBatch(ctx context.Context, steps []Step, inFlight *batch
 
 	if len(next.msgs) > limits.Messages {
 		return nil, fmt.Errorf("%w: one frame needs a batch of %d messages, and its `limits.batch.max_msgs` is %d",
-			stream.ErrUnfit, len(next.msgs), limits.Messages)
+			stream.ErrUnsupportedServer, len(next.msgs), limits.Messages)
 	}
 	if err := a.quota.spend(next.storedSize()); err != nil {
 		return nil, err

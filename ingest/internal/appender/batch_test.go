@@ -23,11 +23,11 @@ func TestWhetherAStepFitsABatch(t *testing.T) {
 		room   int
 		want   bool
 	}{
-		{"at every limit", stream.Limits{Messages: messages, Bytes: bytes, Room: partSize}, room, true},
-		{"one message too many", stream.Limits{Messages: messages - 1, Bytes: bytes, Room: partSize}, room, false},
-		{"one byte too many", stream.Limits{Messages: messages, Bytes: bytes - 1, Room: partSize}, room, false},
-		{"one byte beyond the quota", stream.Limits{Messages: messages, Bytes: bytes, Room: partSize}, room - 1, false},
-		{"too many parts", stream.Limits{Messages: messages, Bytes: bytes, Room: 600}, room, false},
+		{"at every limit", stream.Limits{Messages: messages, Bytes: bytes, MaxData: partSize}, room, true},
+		{"one message too many", stream.Limits{Messages: messages - 1, Bytes: bytes, MaxData: partSize}, room, false},
+		{"one byte too many", stream.Limits{Messages: messages, Bytes: bytes - 1, MaxData: partSize}, room, false},
+		{"one byte beyond the quota", stream.Limits{Messages: messages, Bytes: bytes, MaxData: partSize}, room - 1, false},
+		{"too many parts", stream.Limits{Messages: messages, Bytes: bytes, MaxData: 600}, room, false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := newBatch(c.limits, c.room, nil)

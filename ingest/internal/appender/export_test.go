@@ -12,7 +12,7 @@ import (
 // BatchOf returns the messages of one batch of all the steps, given where their runs stand, and what would
 // become of the first step's recording.
 func BatchOf(steps []Step, positions map[eventlog.Run]*eventlog.Position) ([]*nats.Msg, Result) {
-	b := newBatch(stream.Limits{Messages: math.MaxInt, Bytes: math.MaxInt, Room: math.MaxInt / 2}, math.MaxInt, nil)
+	b := newBatch(stream.Limits{Messages: math.MaxInt, Bytes: math.MaxInt, MaxData: math.MaxInt / 2}, math.MaxInt, nil)
 	for i := range steps {
 		b.add(&steps[i], positions[steps[i].Recording.Run])
 	}

@@ -23,7 +23,7 @@ func TestRetryTimeout(t *testing.T) {
 		{protocol.ErrUnavailable, usual},
 		{stream.ErrNoRoom, time.Second},
 		{stream.ErrConflict, appender.DefaultTimeout},
-		{stream.ErrUnfit, 0},
+		{stream.ErrUnsupportedServer, 0},
 		{errors.New("something unknown"), 0},
 	} {
 		if got := appender.RetryTimeout(fmt.Errorf("append: %w", c.err), usual); got != c.want {

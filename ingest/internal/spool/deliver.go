@@ -34,7 +34,7 @@ func (s *Sink) deliverLoop(ctx context.Context, connected chan<- jetstream.JetSt
 		return
 	}
 	connected <- js
-	s.startMeanwhile(ctx)
+	s.startAfterConnect(ctx)
 
 	log := appender.New(js)
 	for ctx.Err() == nil {
@@ -53,14 +53,14 @@ func (s *Sink) deliverLoop(ctx context.Context, connected chan<- jetstream.JetSt
 	}
 }
 
-// startMeanwhile runs [SinkConfig.Meanwhile] in the background, if it is set.
-func (s *Sink) startMeanwhile(ctx context.Context) {
-	if s.config.Meanwhile == nil {
+// startAfterConnect runs [SinkConfig.AfterConnect] in the background, if it is set.
+func (s *Sink) startAfterConnect(ctx context.Context) {
+	if s.config.AfterConnect == nil {
 		return
 	}
 	s.setMeanwhileRunning(true)
 	go func() {
-		s.config.Meanwhile(ctx)
+		s.config.AfterConnect(ctx)
 		s.setMeanwhileRunning(false)
 		notify(s.delivered) // Close may be waiting.
 	}()

@@ -31,14 +31,14 @@ var errSlowLog = errors.New("the log is slow to answer")
 type SinkConfig struct {
 	// Connect is called in the background until it succeeds.
 	Connect func(context.Context) (jetstream.JetStream, error)
-	// Meanwhile, if not nil, is started in the background once Connect has succeeded. Close waits for it
+	// AfterConnect, if not nil, is started in the background once Connect has succeeded. Close waits for it
 	// as it does for the steps.
-	Meanwhile func(context.Context)
+	AfterConnect func(context.Context)
 	// Spools says where steps wait. If its Path is empty, they wait in memory.
 	Spools Dir
-	// Patient makes Put wait for room instead of dropping steps, for as long as the log keeps taking some.
+	// WaitForRoom makes Put wait for room instead of dropping steps, for as long as the log keeps taking some.
 	// It also extends the timeout of Close whenever the log does.
-	Patient bool
+	WaitForRoom bool
 	// Warn, if not nil, is called when frames begin to wait, when they stop, and when any are dropped.
 	// It is called with the sink's mutex held, so it must not use the sink.
 	Warn func(message string)
@@ -56,7 +56,7 @@ type Sink struct {
 	stop context.CancelFunc
 	// queued wakes deliverLoop when a step is put.
 	queued chan struct{}
-	// delivered wakes one waiter in Put or Close when steps have been delivered, or Meanwhile has returned.
+	// delivered wakes one waiter in Put or Close when steps have been delivered, or AfterConnect has returned.
 	delivered chan struct{}
 
 	// mu guards the fields below it.
@@ -99,7 +99,7 @@ func NewSink(ctx context.Context, config SinkConfig) *Sink {
 }
 
 // Put queues a step, or drops it if there is no room. It never fails, and it waits for the log only if the
-// sink is [SinkConfig.Patient]. A step that is put after Close is ignored.
+// sink is [SinkConfig.WaitForRoom]. A step that is put after Close is ignored.
 func (s *Sink) Put(step appender.Step) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -152,7 +152,7 @@ func (s *Sink) Flush(timeout time.Duration) error {
 }
 
 // Close waits up to timeout for the log to take the remaining steps, and stops the sink. If the sink is
-// [SinkConfig.Patient], the timeout starts again whenever the log takes some.
+// [SinkConfig.WaitForRoom], the timeout starts again whenever the log takes some.
 //
 // Close returns [ErrSpooled] if steps stay in the spool for the next process, and [ErrUndelivered] if they
 // could not be written to one. Steps that were dropped earlier are reported by [Sink.Lost] instead.
@@ -185,7 +185,7 @@ func (s *Sink) Lost() bool {
 
 // shouldWaitForRoom reports whether Put should let the log catch up first. The caller must hold s.mu.
 func (s *Sink) shouldWaitForRoom() bool {
-	mayWait := s.config.Patient && !s.closed
+	mayWait := s.config.WaitForRoom && !s.closed
 	return mayWait && s.queue.isFillingUp() && !s.isStalled()
 }
 
@@ -195,12 +195,12 @@ func (s *Sink) isStalled() bool { return time.Since(s.lastProgress) >= lateAfter
 // delayCause returns the reason why steps are waiting. The caller must hold s.mu.
 func (s *Sink) delayCause() error { return cmp.Or(s.lastErr, errSlowLog) }
 
-// waitUntilIdle waits for the queue to empty and for Meanwhile to return, within the timeout of
+// waitUntilIdle waits for the queue to empty and for AfterConnect to return, within the timeout of
 // [Sink.Close]. The caller must hold s.mu, which is released during the wait.
 func (s *Sink) waitUntilIdle(timeout time.Duration) {
 	start := time.Now()
 	for !s.queue.isEmpty() || s.meanwhileRunning {
-		if s.config.Patient && s.lastProgress.After(start) {
+		if s.config.WaitForRoom && s.lastProgress.After(start) {
 			start = s.lastProgress
 		}
 		remaining := timeout - time.Since(start)

@@ -158,7 +158,7 @@ func hasValidEnvelope(event *tasklog.Event) bool {
 // isHeaderWord reports whether a word can be stored in a message's header, where spaces separate words.
 func isHeaderWord(word string) bool {
 	notPrintable := func(r rune) bool { return r <= ' ' || r > '~' }
-	return len(word) <= stored.MaxID && word != eventlog.NoWord && !strings.ContainsFunc(word, notPrintable)
+	return len(word) <= stored.MaxID && word != eventlog.EmptyField && !strings.ContainsFunc(word, notPrintable)
 }
 
 // isAgentID reports whether an agent's id for a session or a task can be stored.

@@ -4,7 +4,7 @@
 //	go run ./internal/dev/bench [flags] [NAME...]
 //
 // docs/performance.md describes each benchmark. Most baselines are "bare": the same work on a NATS server
-// with the daemon's settings and no tasklog. A "mark" is the figure that a result should reach.
+// with the daemon's settings and no tasklog. A "target" is the figure that a result should reach.
 //
 // Generated inputs are the same in every run. Everything stays on loopback and in one folder.
 package main
@@ -69,7 +69,7 @@ func main() {
 		b.binary = filepath.Join(b.dir, "tasklog")
 		output(exec.Command("go", "build", "-o", b.binary, "github.com/tasklog-dev/tasklog/cmd/tasklog"))
 	}
-	row{ours: "tasklog", baseline: "baseline", ratio: "ratio", mark: "mark", met: true}.print()
+	row{ours: "tasklog", baseline: "baseline", ratio: "ratio", target: "target", met: true}.print()
 	for _, benchmark := range benchmarks {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), benchmark.name) {
 			benchmark.run(&b)

@@ -26,17 +26,17 @@ func (s samples) median() time.Duration { return s.quantile(0.5) }
 // row is one line of the table of results.
 type row struct {
 	what, ours, baseline, ratio string
-	// mark is the figure that the result should reach, or "" if it has none. met says whether it did.
-	mark string
-	met  bool
+	// target is the figure that the result should reach, or "" if it has none. met says whether it did.
+	target string
+	met    bool
 }
 
 func (r row) print() {
-	mark := r.mark
-	if mark != "" && !r.met {
-		mark += "  MISSED"
+	target := r.target
+	if target != "" && !r.met {
+		target += "  MISSED"
 	}
-	fmt.Printf("%-44s %12s %12s %7s  %s\n", r.what, r.ours, r.baseline, r.ratio, mark)
+	fmt.Printf("%-44s %12s %12s %7s  %s\n", r.what, r.ours, r.baseline, r.ratio, target)
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
@@ -53,7 +53,7 @@ func reportTime(what string, ours, baseline samples, maxRatio float64) {
 	ratio := ours.median().Seconds() / baseline.median().Seconds()
 	r := row{what: what, ours: formatDuration(ours.median()), baseline: formatDuration(baseline.median()), ratio: formatRatio(ratio)}
 	if maxRatio != noMark {
-		r.mark = "at most " + formatRatio(maxRatio)
+		r.target = "at most " + formatRatio(maxRatio)
 		r.met = ratio <= maxRatio
 	}
 	r.print()
@@ -65,7 +65,7 @@ func reportRate(what string, count int, ours, baseline samples, minRatio float64
 	ratio := baseline.median().Seconds() / ours.median().Seconds()
 	row{
 		what: what, ours: rate(ours), baseline: rate(baseline), ratio: formatRatio(ratio),
-		mark: "at least " + formatRatio(minRatio), met: ratio >= minRatio,
+		target: "at least " + formatRatio(minRatio), met: ratio >= minRatio,
 	}.print()
 }
 
@@ -73,7 +73,7 @@ func reportRate(what string, count int, ours, baseline samples, minRatio float64
 func reportValue(what string, value, limit float64, unit string) {
 	r := row{what: what, ours: fmt.Sprintf("%.1f %s", value, unit)}
 	if limit != noMark {
-		r.mark = fmt.Sprintf("under %g %s", limit, unit)
+		r.target = fmt.Sprintf("under %g %s", limit, unit)
 		r.met = value < limit
 	}
 	r.print()

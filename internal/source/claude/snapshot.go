@@ -11,7 +11,7 @@ import (
 
 // Snapshots is the dialect for the facts in a session's folder that change in place: each subagent's
 // latest tool call, and each workflow's final file. It has no selector, because no input has these frames.
-// The follower makes them with [TranscriptSelector.Progress] and [FinalFile].
+// The follower makes them with [TranscriptSelector.LastCallSnapshot] and [FinalFileSnapshot].
 var Snapshots = &source.Dialect{
 	Name:        "claude-snapshots",
 	Source:      tasklog.SourceClaudeCode,
@@ -22,9 +22,9 @@ var Snapshots = &source.Dialect{
 	Read:        readSnapshot,
 }
 
-// Progress returns the snapshot of the subagent whose transcript the selector reads: its latest tool
+// LastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
 // call, without the input. The Task is empty if there has been no call, or the transcript is a session's.
-func (s *TranscriptSelector) Progress() source.Kept {
+func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
 		s.LastCall = cutLastCall(row, s.CallCount).JSON()
 	}
@@ -42,9 +42,9 @@ func cutLastCall(row wire.Object, callCount int) wire.Object {
 	return cut.With("usage", usage.JSON()).With("calls", strconv.Itoa(callCount))
 }
 
-// FinalFile returns the snapshot of the file that a workflow leaves at its end, without its script,
+// FinalFileSnapshot returns the snapshot of the file that a workflow leaves at its end, without its script,
 // logs and result.
-func FinalFile(file wire.Object) source.Kept {
+func FinalFileSnapshot(file wire.Object) source.Kept {
 	cut := file.Pick("runId", "taskId", "timestamp", "status", "error", "workflowName",
 		"startTime", "durationMs", "totalTokens", "totalToolCalls", "workflowProgress")
 	return source.Kept{Task: file.Text("taskId"), Cut: cut}

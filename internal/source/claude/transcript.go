@@ -26,7 +26,7 @@ func noFrameID(wire.Object) string { return "" }
 
 // TranscriptSelector keeps the rows that are about tasks. A transcript without any has no run.
 //
-// Its JSON form is stored. Whenever [TranscriptSelector.Resting] is true, that form is all that a new
+// Its JSON form is stored. Whenever [TranscriptSelector.CanCheckpoint] is true, that form is all that a new
 // selector needs to go on from the same place.
 type TranscriptSelector struct {
 	// Session, if the caller sets it, is used instead of the session id on the rows.
@@ -34,9 +34,9 @@ type TranscriptSelector struct {
 	// InWorkflow is set by the caller for the transcript of a workflow's agent, which is not a task.
 	InWorkflow bool `json:"in_workflow,omitzero"`
 
-	// Homes maps each task to its session. A task stays in the session that its output file is named for,
+	// SessionByTask maps each task to its session. A task stays in the session that its output file is named for,
 	// whatever /clear and forks do to the id on the rows.
-	Homes map[string]string `json:"homes,omitempty"`
+	SessionByTask map[string]string `json:"homes,omitempty"`
 	// LatestSession is the session of the latest selection. It is empty until a row has been kept.
 	LatestSession string `json:"latest,omitempty"`
 	// Workflows maps Claude Code's id for each run of a workflow to the latest task that ran it.
@@ -64,8 +64,8 @@ type TranscriptSelector struct {
 	undecided []toolResult
 }
 
-// Resting reports whether a later row can need none of the state that the JSON form leaves out.
-func (s *TranscriptSelector) Resting() bool { return s.openCalls == 0 && len(s.undecided) == 0 }
+// CanCheckpoint reports whether a later row can need none of the state that the JSON form leaves out.
+func (s *TranscriptSelector) CanCheckpoint() bool { return s.openCalls == 0 && len(s.undecided) == 0 }
 
 // Skim implements [source.Selector].
 func (s *TranscriptSelector) Skim(line []byte) bool {
@@ -135,7 +135,7 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 		return source.Selection{}
 	}
 	lastTask := keep[len(keep)-1].Task
-	s.LatestSession = cmp.Or(s.Homes[lastTask], s.LatestSession, s.sessionOf(row))
+	s.LatestSession = cmp.Or(s.SessionByTask[lastTask], s.LatestSession, s.sessionOf(row))
 	return source.Selection{
 		Session: s.LatestSession,
 		Origin:  row.Text("uuid") + row.Text("timestamp") + " " + row.Text("sessionId"),
@@ -204,8 +204,8 @@ func (s *TranscriptSelector) sessionOf(row wire.Object) string {
 // assignSession decides which session a task belongs to, unless that is known. It goes by the path of one
 // of the task's files, which may be empty, and otherwise by the row.
 func (s *TranscriptSelector) assignSession(task string, row wire.Object, path string) {
-	if s.Homes[task] == "" {
-		s.Homes = withEntry(s.Homes, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
+	if s.SessionByTask[task] == "" {
+		s.SessionByTask = withEntry(s.SessionByTask, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
 	}
 }
 

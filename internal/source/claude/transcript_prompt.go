@@ -61,7 +61,7 @@ func isFromUser(row wire.Object, text string) bool {
 // keepResume keeps a row as the start of a subagent's next life.
 func (s *TranscriptSelector) keepResume(row wire.Object, agent string) source.Kept {
 	s.Idle = false
-	s.Homes = withEntry(s.Homes, agent, cmp.Or(s.LatestSession, s.sessionOf(row)))
+	s.SessionByTask = withEntry(s.SessionByTask, agent, cmp.Or(s.LatestSession, s.sessionOf(row)))
 	return source.Kept{Task: agent, Cut: s.cutRow(row).With("origin", row.Object("origin").JSON())}
 }
 

@@ -124,7 +124,7 @@ func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 // isCopyInFork reports whether a receipt is a forked session's copy of the launch of a task, when the
 // fork has already guessed at that task's end. The path is that of one of the task's files.
 func (s *TranscriptSelector) isCopyInFork(receipt toolResult, task, path string) bool {
-	if s.Homes[task] == "" || receipt.fields.Has("resumedAgentId") {
+	if s.SessionByTask[task] == "" || receipt.fields.Has("resumedAgentId") {
 		return false
 	}
 	launchedIn := sessionInPath(path)

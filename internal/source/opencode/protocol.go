@@ -105,13 +105,13 @@ type Head struct {
 	// Wanted is false if the selector has no use for the frame. It is also false for a frame in the form
 	// of a synthesized one, which only the follower itself may add.
 	Wanted bool
-	// Needs is a session that the selector must know for the frame to go to the right run, or "".
-	Needs string
-	At    time.Time
-	// Counted and Seq are set for the events that the server stores. It numbers those for each session:
-	// Counted is the session and Seq the number. A jump in Seq shows that the stream has lost events.
-	Counted string
-	Seq     int64
+	// RequiredSession is a session that the selector must know for the frame to go to the right run, or "".
+	RequiredSession string
+	At              time.Time
+	// SeqSession and Seq are set for the events that the server stores. It numbers those for each session:
+	// SeqSession is the session and Seq the number. A jump in Seq shows that the stream has lost events.
+	SeqSession string
+	Seq        int64
 }
 
 // Head reads the head of a frame, which need not be valid JSON. It is safe for concurrent use.
@@ -119,13 +119,13 @@ func (p *Protocol) Head(line []byte) Head {
 	frame := unwrap(wire.Split(line))
 	e := p.parse(frame)
 	isOwnFrame := e.kind == taskChecked || e.synthesized
-	head := Head{Wanted: e.kind != irrelevant && !isOwnFrame, Needs: e.session, At: e.at}
+	head := Head{Wanted: e.kind != irrelevant && !isOwnFrame, RequiredSession: e.session, At: e.at}
 	if e.kind == sessionCreated {
-		head.Needs = e.parent
+		head.RequiredSession = e.parent
 	}
 	durable := frame.Object("durable")
 	if seq := durable.Count("seq"); seq != nil {
-		head.Counted = durable.Text("aggregateID")
+		head.SeqSession = durable.Text("aggregateID")
 		head.Seq = *seq
 		head.At = frame.Time("created")
 	}

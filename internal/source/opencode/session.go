@@ -55,16 +55,16 @@ func (s *Selector) findOrAddSession(id string) *session {
 	return ses
 }
 
-// Closed informs the selector that a root session's run was closed, so that its next frame opens another.
-func (s *Selector) Closed(root string) {
+// MarkRunClosed informs the selector that a root session's run was closed, so that its next frame opens another.
+func (s *Selector) MarkRunClosed(root string) {
 	ses := s.findOrAddSession(root)
 	ses.hasRun = false
 	ses.model = "" // The next run has to store the model again.
 }
 
-// Session returns the root session whose run holds a session's tasks, and the folder that the session
+// RootOf returns the root session whose run holds a session's tasks, and the folder that the session
 // works in. It reports false if the stream has not shown where the session belongs.
-func (s *Selector) Session(id string) (root, folder string, known bool) {
+func (s *Selector) RootOf(id string) (root, folder string, known bool) {
 	ses := s.findOrAddSession(id)
 	return ses.root, ses.folder, ses.header != "" || !ses.isRoot()
 }

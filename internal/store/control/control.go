@@ -110,7 +110,7 @@ func (s Store) recreate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if replica.Wanted(info.Config) > 1 {
+	if replica.WantedReplicas(info.Config) > 1 {
 		return fmt.Errorf("%w: the leader's copy of %s is damaged, and is about to be replaced", stream.ErrConflict, Stream)
 	}
 	values, err := s.readableValues(ctx, info.State.LastSeq)

@@ -51,8 +51,8 @@ const (
 	flagRedacted = "redacted"
 )
 
-// NoWord stands in a header for a field that is empty, so no field can have that value.
-const NoWord = "-"
+// EmptyField stands in a header for a field that is empty, so no field can have that value.
+const EmptyField = "-"
 
 // timeLayout is RFC 3339 to the millisecond.
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
@@ -78,14 +78,14 @@ func formatWords(e *tasklog.Event) [wordCount]string {
 	}
 	return [...]string{
 		wordFormat:   Format,
-		wordID:       cmp.Or(e.ID, NoWord),
+		wordID:       cmp.Or(e.ID, EmptyField),
 		wordOrdinal:  strconv.FormatUint(e.Ordinal, 10),
 		wordTime:     e.Time.UTC().Format(timeLayout),
-		wordDialect:  cmp.Or(e.Dialect, NoWord),
-		wordFlags:    cmp.Or(strings.Join(flags, ","), NoWord),
+		wordDialect:  cmp.Or(e.Dialect, EmptyField),
+		wordFlags:    cmp.Or(strings.Join(flags, ","), EmptyField),
 		wordPosition: strconv.FormatUint(e.InputPosition, 10),
-		wordDigest:   cmp.Or(e.InputDigest, NoWord),
-		wordChain:    cmp.Or(e.Chain, NoWord),
+		wordDigest:   cmp.Or(e.InputDigest, EmptyField),
+		wordChain:    cmp.Or(e.Chain, EmptyField),
 	}
 }
 
@@ -156,7 +156,7 @@ func parseWords(header string, e *tasklog.Event) bool {
 		switch words[i] {
 		case "":
 			return false
-		case NoWord:
+		case EmptyField:
 			words[i] = ""
 		}
 	}

@@ -74,7 +74,7 @@ func (l Log) Ensure(ctx context.Context, replicas int) (int, error) {
 			return 0, fmt.Errorf("turn off the compression of stream %s: %w", Stream, err)
 		}
 	}
-	return replica.Wanted(config), nil
+	return replica.WantedReplicas(config), nil
 }
 
 // AppendServiceEvent appends an event of the service about a run, and returns its sequence. ordinal is how

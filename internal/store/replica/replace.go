@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,8 +26,8 @@ const metadataWanted = "tasklog.replicas"
 // stepTimeout bounds each step of a replacement. The next check resumes a replacement that timed out.
 const stepTimeout = time.Minute
 
-// Wanted returns how many replicas a stream has, or will have again once a replacement is over.
-func Wanted(config jetstream.StreamConfig) int {
+// WantedReplicas returns how many replicas a stream has, or will have again once a replacement is over.
+func WantedReplicas(config jetstream.StreamConfig) int {
 	wanted, _ := strconv.Atoi(config.Metadata[metadataWanted]) // The key is absent except during a replacement.
 	return max(wanted, config.Replicas)
 }
@@ -53,7 +52,7 @@ func (m *Monitor) evict(ctx context.Context, info *jetstream.StreamInfo, server 
 	others := slices.DeleteFunc(slices.Clone(current), func(name string) bool { return name == server })
 	isLeader := current[0] == server
 	isFollower := slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == server })
-	alreadyShrunk := Wanted(info.Config) > info.Config.Replicas
+	alreadyShrunk := WantedReplicas(info.Config) > info.Config.Replicas
 	switch {
 	case isLeader && len(others) > 0:
 		return false, m.stepDown(ctx, others[0])
@@ -96,7 +95,7 @@ func (m *Monitor) restoreReplicas(ctx context.Context) error {
 		if config.Metadata[metadataWanted] == "" {
 			return true, nil
 		}
-		config.Replicas = Wanted(config)
+		config.Replicas = WantedReplicas(config)
 		delete(config.Metadata, metadataWanted)
 		return false, m.update(ctx, config)
 	})
@@ -142,15 +141,9 @@ func (m *Monitor) removePeer(ctx context.Context, server string) error {
 // request calls a method of JetStream's API that the client library lacks.
 func (m *Monitor) request(ctx context.Context, method string, body []byte) error {
 	js := m.handle.JS
-	prefix := jetstream.DefaultAPIPrefix
-	if options := js.Options(); options.Domain != "" {
-		prefix = "$JS." + options.Domain + ".API."
-	} else if options.APIPrefix != "" {
-		prefix = strings.TrimSuffix(options.APIPrefix, ".") + "."
-	}
 	ctx, cancel := context.WithTimeout(ctx, stream.IdleAfter)
 	defer cancel()
-	msg, err := js.Conn().RequestWithContext(ctx, prefix+method+"."+m.handle.Name, body)
+	msg, err := js.Conn().RequestWithContext(ctx, stream.APISubject(js, method+"."+m.handle.Name), body)
 	if err != nil {
 		return err
 	}

@@ -20,8 +20,8 @@ var (
 	ErrConflict = errors.New("another writer came first")
 	// ErrNoRoom means that the disk is full, or that a storage limit has been reached.
 	ErrNoRoom = errors.New("the log has no room")
-	// ErrUnfit means that the server lacks something that tasklog needs, so retrying is no use.
-	ErrUnfit = errors.New("the NATS server cannot hold a tasklog")
+	// ErrUnsupportedServer means that the server lacks something that tasklog needs, so retrying is no use.
+	ErrUnsupportedServer = errors.New("the NATS server cannot hold a tasklog")
 
 	// errDisconnected is the cause with which [WhileConnected] ends a context.
 	errDisconnected = errors.New("lost the connection to NATS")
@@ -68,7 +68,7 @@ func trailingNumber(err error) uint64 {
 }
 
 // Explain rewords an error of the server or of the client library so that it names its cause, and matches
-// [ErrConflict], [ErrNoRoom] or [ErrUnfit] where one applies. It returns other errors, and nil, unchanged.
+// [ErrConflict], [ErrNoRoom] or [ErrUnsupportedServer] where one applies. It returns other errors, and nil, unchanged.
 func Explain(err error) error {
 	switch {
 	case errors.Is(err, nats.ErrReconnectBufExceeded):
@@ -87,9 +87,9 @@ func Explain(err error) error {
 		return fmt.Errorf("the server gave up a batch, as it does at a storage limit or on a full disk: %w", err)
 	case hasCode(err, codeMaxBytesRequired):
 		return fmt.Errorf("%w: its account has `max_bytes_required`, and tasklog's streams have no limit of size; "+
-			"turn that off, and limit the account with `max_file`: %w", ErrUnfit, err)
+			"turn that off, and limit the account with `max_file`: %w", ErrUnsupportedServer, err)
 	case hasCode(err, codeTooManyStreams):
-		return fmt.Errorf("%w: its account is at `max_streams`, and tasklog needs four: %w", ErrUnfit, err)
+		return fmt.Errorf("%w: its account is at `max_streams`, and tasklog needs four: %w", ErrUnsupportedServer, err)
 	}
 	return err
 }
@@ -112,7 +112,7 @@ var transientErrors = []error{
 // IsTransient reports whether the same request may succeed later without anyone changing a setting.
 // Any other error should be returned to the user, and not retried.
 func IsTransient(err error) bool {
-	if errors.Is(err, ErrUnfit) {
+	if errors.Is(err, ErrUnsupportedServer) {
 		return false
 	}
 	if slices.ContainsFunc(transientErrors, func(target error) bool { return errors.Is(err, target) }) {

@@ -37,9 +37,9 @@ func TestErrorsAreExplainedAndClassified(t *testing.T) {
 		{name: "abandoned batch", err: refusal(400, codeBatchIncomplete, ""), says: "gave up a batch", transient: true, storeFailure: true},
 		{name: "batch too large", err: refusal(400, codeBatchTooLarge, ""), transient: true},
 		{name: "too many batches", err: refusal(400, codeTooManyBatches, ""), transient: true},
-		{name: "size required", err: refusal(400, codeMaxBytesRequired, ""), kind: ErrUnfit, says: "max_bytes_required"},
-		{name: "too many streams", err: refusal(400, codeTooManyStreams, ""), kind: ErrUnfit, says: "max_streams"},
-		{name: "unfit outranks a transient cause", err: errors.Join(ErrUnfit, nats.ErrNoResponders), kind: ErrUnfit},
+		{name: "size required", err: refusal(400, codeMaxBytesRequired, ""), kind: ErrUnsupportedServer, says: "max_bytes_required"},
+		{name: "too many streams", err: refusal(400, codeTooManyStreams, ""), kind: ErrUnsupportedServer, says: "max_streams"},
+		{name: "unfit outranks a transient cause", err: errors.Join(ErrUnsupportedServer, nats.ErrNoResponders), kind: ErrUnsupportedServer},
 		{name: "bad request", err: jetstream.ErrBadRequest},
 		{name: "missing stream", err: jetstream.ErrStreamNotFound, transient: true},
 		{name: "full reconnect buffer", err: nats.ErrReconnectBufExceeded, says: "lost the connection", transient: true},
@@ -50,7 +50,7 @@ func TestErrorsAreExplainedAndClassified(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			err := Explain(test.err)
-			for _, kind := range []error{ErrConflict, ErrNoRoom, ErrUnfit} {
+			for _, kind := range []error{ErrConflict, ErrNoRoom, ErrUnsupportedServer} {
 				if got, want := errors.Is(err, kind), errors.Is(test.kind, kind); got != want {
 					t.Errorf("errors.Is(%q, %q) = %v, want %v", err, kind, got, want)
 				}

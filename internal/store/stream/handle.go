@@ -114,7 +114,7 @@ func Ensure(ctx context.Context, js jetstream.JetStream, config jetstream.Stream
 		stream, err = js.CreateStream(ctx, config)
 	}
 	if hasCode(err, codeReplicasAlone) {
-		err = fmt.Errorf("%w: %d replicas need a cluster, and it stands alone", ErrUnfit, config.Replicas)
+		err = fmt.Errorf("%w: %d replicas need a cluster, and it stands alone", ErrUnsupportedServer, config.Replicas)
 	}
 	if err != nil {
 		return config, fmt.Errorf("set up stream %s: %w", config.Name, Explain(err))

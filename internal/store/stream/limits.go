@@ -52,27 +52,27 @@ type Limits struct {
 	Messages int
 	// Bytes is the size at which to split a batch, if it can be split.
 	Bytes int
-	// Room is the most bytes of data in one message. See [MaxData].
-	Room int
+	// MaxData is the most bytes of data in one message. See [MaxData].
+	MaxData int
 }
 
 // LimitsOf returns the current limits of a connection.
 func LimitsOf(nc *nats.Conn) Limits {
 	maxData := MaxData(nc)
 	if IsPrivate(nc) {
-		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, Room: maxData}
+		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, MaxData: maxData}
 	}
 	learned := capacityOf(nc)
 	learned.mu.Lock()
 	defer learned.mu.Unlock()
-	return Limits{Messages: learned.batchMessages, Bytes: learned.batchBytes, Room: maxData}
+	return Limits{Messages: learned.batchMessages, Bytes: learned.batchBytes, MaxData: maxData}
 }
 
 // PartSize returns the size of the parts in which to send a payload of so many bytes. On a slow link the
 // parts are smaller than a message could be, as long as they take no more than half of a batch's messages.
 func (l Limits) PartSize(payload int) int {
 	smallest := 2*payload/l.Messages + 1
-	return min(l.Room, max(l.Bytes, smallest))
+	return min(l.MaxData, max(l.Bytes, smallest))
 }
 
 // capacity is what has been learned about one connection's server and link.

@@ -38,10 +38,10 @@ func TestPartSize(t *testing.T) {
 		limits        Limits
 		payload, want int
 	}{
-		{"a fast link fills each message", Limits{Messages: 1000, Bytes: 4 * mib, Room: mib}, 8 * mib, mib},
-		{"a slow link takes small parts", Limits{Messages: 1000, Bytes: 32 * kib, Room: mib}, mib, 32 * kib},
-		{"parts take at most half a batch", Limits{Messages: 16, Bytes: 32 * kib, Room: mib}, mib, 128*kib + 1},
-		{"no part exceeds a message", Limits{Messages: 2, Bytes: 32 * kib, Room: mib}, 8 * mib, mib},
+		{"a fast link fills each message", Limits{Messages: 1000, Bytes: 4 * mib, MaxData: mib}, 8 * mib, mib},
+		{"a slow link takes small parts", Limits{Messages: 1000, Bytes: 32 * kib, MaxData: mib}, mib, 32 * kib},
+		{"parts take at most half a batch", Limits{Messages: 16, Bytes: 32 * kib, MaxData: mib}, mib, 128*kib + 1},
+		{"no part exceeds a message", Limits{Messages: 2, Bytes: 32 * kib, MaxData: mib}, 8 * mib, mib},
 	}
 	for _, test := range tests {
 		if got := test.limits.PartSize(test.payload); got != test.want {

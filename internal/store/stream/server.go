@@ -14,11 +14,11 @@ import (
 // minMajor and minMinor are the oldest server version that has atomic batches.
 const minMajor, minMinor = 2, 12
 
-// CheckConn returns [ErrUnfit] if the connection's server is too old. It makes no request.
+// CheckConn returns [ErrUnsupportedServer] if the connection's server is too old. It makes no request.
 func CheckConn(nc *nats.Conn) error {
 	version := nc.ConnectedServerVersion()
 	if isTooOld(version) {
-		return fmt.Errorf("%w: it is version %s, and atomic batches need %d.%d or later", ErrUnfit, version, minMajor, minMinor)
+		return fmt.Errorf("%w: it is version %s, and atomic batches need %d.%d or later", ErrUnsupportedServer, version, minMajor, minMinor)
 	}
 	return nil
 }
@@ -36,7 +36,7 @@ func isTooOld(version string) bool {
 	return minor < minMinor
 }
 
-// CheckServer returns [ErrUnfit] if the server is too old, or does not give this account JetStream.
+// CheckServer returns [ErrUnsupportedServer] if the server is too old, or does not give this account JetStream.
 func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 	if err := CheckConn(js.Conn()); err != nil {
 		return err
@@ -49,9 +49,9 @@ func CheckServer(ctx context.Context, js jetstream.JetStream) error {
 		return Explain(err)
 	}
 	if domain := js.Options().Domain; domain != "" {
-		return fmt.Errorf("%w: no JetStream answers in domain %q: %w", ErrUnfit, domain, err)
+		return fmt.Errorf("%w: no JetStream answers in domain %q: %w", ErrUnsupportedServer, domain, err)
 	}
-	return fmt.Errorf("%w: JetStream is not enabled on it, or not for this account: %w", ErrUnfit, err)
+	return fmt.Errorf("%w: JetStream is not enabled on it, or not for this account: %w", ErrUnsupportedServer, err)
 }
 
 // ServerLimit returns how many bytes a standalone server can store, less what streams have reserved, or 0

@@ -132,11 +132,11 @@ func TestLimitsOf(t *testing.T) {
 		change func(*server.Options)
 		want   stream.Limits
 	}{
-		{"small payloads", func(o *server.Options) { o.MaxPayload = 64 * kib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, Room: 60 * kib}},
-		{"large payloads", func(o *server.Options) { o.MaxPayload = 8 * mib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, Room: mib - 4*kib}},
+		{"small payloads", func(o *server.Options) { o.MaxPayload = 64 * kib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, MaxData: 60 * kib}},
+		{"large payloads", func(o *server.Options) { o.MaxPayload = 8 * mib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, MaxData: mib - 4*kib}},
 		{
 			"private daemon", func(o *server.Options) { o.ServerName = stream.PrivateServer },
-			stream.Limits{Messages: stream.PrivateMaxBatch, Bytes: stream.BatchBytes, Room: mib - 4*kib},
+			stream.Limits{Messages: stream.PrivateMaxBatch, Bytes: stream.BatchBytes, MaxData: mib - 4*kib},
 		},
 	}
 	for _, test := range tests {

@@ -133,7 +133,7 @@ func (c *Conn) openJetStream(ctx context.Context, nc *nats.Conn) (err error) {
 func (c *Conn) probeJetStream(ctx context.Context) error {
 	ctx, stop := c.UntilDenied(ctx)
 	defer stop()
-	if err := stream.CheckServer(ctx, c.JS); errors.Is(err, stream.ErrUnfit) {
+	if err := stream.CheckServer(ctx, c.JS); errors.Is(err, stream.ErrUnsupportedServer) {
 		return err
 	}
 	return nil

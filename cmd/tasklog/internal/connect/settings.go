@@ -22,7 +22,7 @@ const maxSpoolLimit = 1 << 50
 // defaultPorts gives the port for each URL scheme that NATS supports.
 var defaultPorts = map[string]string{"nats": "4222", "tls": "4222", "ws": "80", "wss": "443"}
 
-// Settings says where the log is. docs/commands.md and docs/operations.md list the environment variables.
+// Settings says where the log is. docs/commands.md and docs/server.md list the environment variables.
 type Settings struct {
 	// Home is the absolute path of the folder for spools, output files and the daemon's store.
 	// It can be empty only if the log is external.

@@ -124,7 +124,7 @@ func (s *Session) readRows(file sessionFile, from bookmark) error {
 		open.noteLaunches(t.transcript)
 	}
 	if file.role == subagentTranscript {
-		open.snapshots.update(t.transcript.Progress())
+		open.snapshots.update(t.transcript.LastCallSnapshot())
 	}
 	return err
 }
@@ -221,7 +221,7 @@ func newOpenSession(sink appender.Sink, options decode.Options, sessionID string
 
 // noteLaunches takes the tasks and workflows that a transcript has launched. A task keeps its first session.
 func (o *openSession) noteLaunches(transcript *claude.TranscriptSelector) {
-	for task, session := range transcript.Homes {
+	for task, session := range transcript.SessionByTask {
 		if o.sessionOfTask[task] == "" {
 			o.sessionOfTask[task] = session
 		}

@@ -74,7 +74,7 @@ func (r *snapshotRecorder) readFinalFile(file sessionFile) error {
 	}
 	r.finalFiles[file.name] = file.version()
 	if object, err := wire.Parse(data); err == nil {
-		r.update(claude.FinalFile(object))
+		r.update(claude.FinalFileSnapshot(object))
 	}
 	return nil
 }

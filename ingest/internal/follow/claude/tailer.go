@@ -135,7 +135,7 @@ func (t *tailer) decodeRows(text io.Reader) error {
 // advanceBookmark moves the bookmark to the current offset. It does nothing while a transcript's selector
 // holds rows back, because those are not part of the selector's JSON form.
 func (t *tailer) advanceBookmark() {
-	holdsRows := t.transcript != nil && !t.transcript.Resting()
+	holdsRows := t.transcript != nil && !t.transcript.CanCheckpoint()
 	if holdsRows || t.offset == t.bookmark.Offset {
 		return
 	}

@@ -58,7 +58,7 @@ func (f *follower) catchUpSession(ctx context.Context, root string, since time.T
 
 // fillSequenceGap checks the number of an event. If earlier numbers were skipped, it logs the gap and catches up.
 func (f *follower) fillSequenceGap(ctx context.Context, head opencode.Head) error {
-	root, _, _ := f.lookUpSession(head.Counted)
+	root, _, _ := f.lookUpSession(head.SeqSession)
 	skipped, since := f.runs.advanceSequence(root, head)
 	if skipped == 0 {
 		return nil

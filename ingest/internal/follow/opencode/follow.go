@@ -255,10 +255,10 @@ func (f *follower) handleStreamError(err error) error {
 
 // handleLine records one line of the stream, after catching up on whatever should have come before it.
 func (f *follower) handleLine(ctx context.Context, head opencode.Head, piece frames.Piece) error {
-	_, _, known := f.lookUpSession(head.Needs)
-	needsUnknownSession := head.Wanted && head.Needs != "" && !known
+	_, _, known := f.lookUpSession(head.RequiredSession)
+	needsUnknownSession := head.Wanted && head.RequiredSession != "" && !known
 	if needsUnknownSession {
-		root, err := f.recordAncestry(ctx, head.Needs)
+		root, err := f.recordAncestry(ctx, head.RequiredSession)
 		if err != nil {
 			// The line cannot be assigned to a run, so it is dropped, and a later catch-up makes up for it.
 			f.markMissed(f.lastEventAt)
@@ -266,13 +266,13 @@ func (f *follower) handleLine(ctx context.Context, head opencode.Head, piece fra
 			return nil
 		}
 		// If the unknown session is a subagent's, the stream did not show its launch.
-		if root != head.Needs {
+		if root != head.RequiredSession {
 			if err := f.catchUpSession(ctx, root, f.lastEventAt); err != nil {
 				return err
 			}
 		}
 	}
-	if head.Counted != "" {
+	if head.SeqSession != "" {
 		if err := f.fillSequenceGap(ctx, head); err != nil {
 			return err
 		}
@@ -354,12 +354,12 @@ func (f *follower) openTasks() []opencode.Task {
 func (f *follower) lookUpSession(id string) (root, folder string, known bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.selector.Session(id)
+	return f.selector.RootOf(id)
 }
 
 func (f *follower) closeRun(root string) error {
 	f.mu.Lock()
-	f.selector.Closed(root)
+	f.selector.MarkRunClosed(root)
 	f.mu.Unlock()
 	return f.decoder.CloseRun(root)
 }

@@ -97,8 +97,8 @@ func (t *runTracker) advanceSequence(root string, head opencode.Head) (skipped u
 	if run == nil {
 		return 0, time.Time{}
 	}
-	previous, hasPrevious := run.lastNumbered[head.Counted]
-	run.lastNumbered[head.Counted] = head
+	previous, hasPrevious := run.lastNumbered[head.SeqSession]
+	run.lastNumbered[head.SeqSession] = head
 	if !hasPrevious || head.Seq <= previous.Seq {
 		return 0, time.Time{}
 	}

@@ -136,7 +136,7 @@ func readConnection(ctx context.Context, addr address, connectTimeout time.Durat
 		case head.Wanted:
 			piece.Text = bytes.Clone(piece.Text) // The reader reuses its buffer.
 			send(streamUpdate{head: head, piece: piece})
-		case head.Counted != "":
+		case head.SeqSession != "":
 			send(streamUpdate{head: head}) // Only its number matters, for detecting gaps.
 		}
 	}
