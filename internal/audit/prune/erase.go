@@ -75,7 +75,10 @@ func inspectAll(ctx context.Context, log eventlog.Log, targets []*target) error 
 // recordAndPurge logs the pending records of inspected targets, waits for the views to pass them, and purges
 // the messages that they count. With mayPurgeFirst, it reverses that order if the store is full.
 func recordAndPurge(ctx context.Context, log eventlog.Log, targets []*target, mayPurgeFirst bool) error {
-	err := logRecords(ctx, log, targets)
+	err := interruptRecorders(ctx, log, targets)
+	if err == nil {
+		err = logRecords(ctx, log, targets)
+	}
 	if mayPurgeFirst && errors.Is(err, stream.ErrNoRoom) {
 		return purgeThenRecord(ctx, log, targets)
 	}
@@ -90,6 +93,21 @@ func recordAndPurge(ctx context.Context, log eventlog.Log, targets []*target, ma
 		return err
 	}
 	return purge(ctx, log, targets...)
+}
+
+// interruptRecorders closes each run that is still being recorded although it has a record.
+//
+// A recorder learns of a record only when its guard fails, and that guard sees only the run's chain. A purge
+// makes it fail, unless the recorder has appended again by then, as a busy one always has. The close has no
+// guard itself, so it cannot lose that race. It makes the pending record conflict, and the next pass counts it.
+func interruptRecorders(ctx context.Context, log eventlog.Log, targets []*target) error {
+	var closes []*nats.Msg
+	for _, target := range targets {
+		if target.stillRecorded {
+			closes = append(closes, target.closingMessages(log)...)
+		}
+	}
+	return log.AppendAll(ctx, closes)
 }
 
 // purgeThenRecord makes room for the records by purging their runs first. Nothing can be appended to those

@@ -3,8 +3,10 @@ package prune
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -181,4 +183,44 @@ func TestRacingPrunesCountEachMessageOnce(t *testing.T) {
 	}
 	f.must(group.Wait())
 	f.expectSound(1)
+}
+
+// The recorder's guard sees only the run's chain, so the record alone does not stop it.
+func TestABusyRecorderCannotKeepAPruneFromEnding(t *testing.T) {
+	f := newFixture(t)
+	agent := agenttest.Agent{Session: "s"}
+	output, input := io.Pipe()
+	var recording errgroup.Group
+	recording.Go(func() error {
+		_, err := ingest.Record(t.Context(), f.Connect(), output, ingest.Options{})
+		return err
+	})
+	_, err := io.WriteString(input, agent.Frames("started b1 is_backgrounded=true"))
+	f.must(err)
+	logtest.Until(t, "the task is recorded", func() bool { return len(f.Tasks()) == 1 })
+	run, err := f.Client.Run(t.Context(), f.Tasks()[0].Run)
+	f.must(err)
+
+	targets := []*target{{Run: eventlog.Run{Session: "s", ID: run.ID}, chosenOrdinal: run.Events}}
+	f.must(targets[0].inspect(t.Context(), f.log))
+	f.must(logRecords(t.Context(), f.log, targets))
+	recording.Go(func() error {
+		for {
+			if _, err := io.WriteString(input, agent.Frames("progress b1")); err != nil {
+				return nil // The test has closed the pipe.
+			}
+			time.Sleep(100 * time.Microsecond) // the agent's pace
+		}
+	})
+	logtest.Until(t, "a frame follows the record", func() bool {
+		last, err := f.log.Last(t.Context(), targets[0].ChainFilter())
+		return err == nil && last.Seq > targets[0].recordSeq
+	})
+
+	if result := f.prune(); result.Finished != 1 {
+		t.Errorf("got %+v", result)
+	}
+	f.must(input.Close())
+	f.must(recording.Wait())
+	f.expectSound(0)
 }

@@ -43,6 +43,8 @@ type target struct {
 	filters []string
 	// pending is the record to log before the next purge. It is nil if an earlier record covers that purge.
 	pending *stored.Erased
+	// stillRecorded is true if a recorder has added to the run's chain since its record, and may go on.
+	stillRecorded bool
 }
 
 // done reports whether the last inspection left nothing to do for the run.
@@ -53,6 +55,7 @@ func (t *target) done() bool { return t.changed || len(t.filters) == 0 }
 func (t *target) inspect(ctx context.Context, log eventlog.Log) error {
 	t.filters = nil
 	t.pending = nil
+	t.stillRecorded = false
 	latest, err := log.Last(ctx, t.AllFilter())
 	if errors.Is(err, stream.ErrNotFound) {
 		return nil
@@ -105,7 +108,28 @@ func (t *target) planAfterRecord(ctx context.Context, log eventlog.Log, messages
 		return err
 	}
 	t.setPending(stored.Erased{Messages: messages, Events: logged.Events, Chain: logged.Chain})
-	return nil
+	t.stillRecorded, err = t.chainIsOpen(ctx, log)
+	return err
+}
+
+// chainIsOpen reports whether the log holds events of the run's chain, and the last of them is not a close.
+func (t *target) chainIsOpen(ctx context.Context, log eventlog.Log) (bool, error) {
+	last, err := log.Last(ctx, t.ChainFilter())
+	if errors.Is(err, stream.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	event, _ := new(eventlog.Assembler).Add(&last) // A part, or a message that is no event, is no close.
+	return event == nil || event.Type != tasklog.EventRunClosed, nil
+}
+
+// closingMessages returns the messages of a close that follows the event at which the run was erased.
+func (t *target) closingMessages(log eventlog.Log) []*nats.Msg {
+	event := eventlog.NewEvent(t.Run, tasklog.EventRunClosed, codec.MustMarshal(stored.Closed{}))
+	eventlog.Link(&eventlog.Position{Ordinal: t.pending.Events, Chain: t.pending.Chain}, &event, eventlog.Input{})
+	return eventlog.Encode(&event, stream.MaxData(log.JS.Conn()))
 }
 
 // hasCountedMessages reports whether the log still holds a message of the run up to purgeThrough.

@@ -95,7 +95,7 @@ func (l Log) ServiceMessages(run Run, kind tasklog.EventType, ordinal uint64, da
 	return Encode(&e, stream.MaxData(l.JS.Conn()))
 }
 
-// AppendAll stores messages of the service in order, in as many batches as that takes.
+// AppendAll stores messages in order and without guards, in as many batches as that takes.
 func (l Log) AppendAll(ctx context.Context, msgs []*nats.Msg) error {
 	for len(msgs) > 0 {
 		count := min(len(msgs), stream.LimitsOf(l.JS.Conn()).Messages)
