@@ -13,12 +13,12 @@ type Filter struct {
 	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
 	IDs []string `json:"ids,omitempty"`
 	// Session and Run are ids, or prefixes of ids. An exact session id wins over prefix matches.
-	// Run selects every task that the run spoke of.
+	// Run selects every task that the run mentioned.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`
 	// Parent is the [Task.TaskID] of the launching task.
 	Parent string `json:"parent,omitempty"`
-	// Labels must all be on one run that spoke of the task.
+	// Labels must all be on one run that mentioned the task.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Since and Until bound when the task started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`

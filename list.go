@@ -28,7 +28,7 @@ type RunList struct {
 	Behind uint64 `json:"behind,omitzero"`
 }
 
-// TaskCounts is how many tasks some runs spoke of.
+// TaskCounts is how many tasks some runs mentioned.
 type TaskCounts struct {
 	// Tasks counts by status the tasks that a list shows by default, and Hidden the others.
 	Tasks  map[Status]int `json:"tasks"`

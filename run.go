@@ -28,7 +28,7 @@ type Run struct {
 	StartedAt  time.Time `json:"started_at,omitzero"`
 	EndedAt    time.Time `json:"ended_at,omitzero"`
 
-	// Tasks counts the tasks that the run spoke of, hidden ones too.
+	// Tasks counts the tasks that the run mentioned, hidden ones too.
 	Tasks map[Status]int `json:"tasks,omitempty"`
 	// Events counts what the recorder stored.
 	Events uint64 `json:"events"`

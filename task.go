@@ -12,7 +12,7 @@ type Task struct {
 	// Aliases are the agent's other names for the task: job ids, tickets, labels.
 	Aliases []string `json:"aliases,omitempty"`
 	Session string   `json:"session"`
-	// Run is the latest run that spoke of the task.
+	// Run is the latest run that mentioned the task.
 	Run    string `json:"run"`
 	Source Source `json:"source"`
 	// SameAs is the ID of the original, if this is its copy under another session id.

@@ -128,7 +128,9 @@ func TestPagesNeitherShiftNorRepeat(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if paged, options.Page = append(paged, page.Tasks...), page.Next; page.Next == "" {
+			paged = append(paged, page.Tasks...)
+			options.Page = page.Next
+			if page.Next == "" {
 				break
 			}
 			log.Import(agenttest.Frames(page.Next, "progress a-new usage.total_tokens=99 is_backgrounded=true"))
@@ -284,7 +286,8 @@ func TestStatusWithoutAServiceSaysSo(t *testing.T) {
 	}
 	log.Serve()
 	log.Tasks()
-	if health, err = log.Client.Status(t.Context()); err != nil || health.Unserved || health.Runs != 1 {
+	health, err = log.Client.Status(t.Context())
+	if err != nil || health.Unserved || health.Runs != 1 {
 		t.Errorf("with a service, got %+v, %v", health, err)
 	}
 }

@@ -31,7 +31,7 @@ type HistoryOptions struct {
 	OmitViews bool
 }
 
-// History yields the events that spoke of a task or changed it, such as the inventory that dropped
+// History yields the events that mentioned a task or changed it, such as the inventory that dropped
 // it, each with the view as it stood. The task is named as for [Client.Get]. It folds the task's
 // session from the log, so it costs in proportion to that session. An error is the last item.
 func (c *Client) History(ctx context.Context, name string, options HistoryOptions) iter.Seq2[Step, error] {

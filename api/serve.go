@@ -12,7 +12,7 @@ import (
 
 // ServeConfig is the settings of [Serve]. The zero ServeConfig is ready to use.
 type ServeConfig struct {
-	// Logger is told of errors that are retried.
+	// Logger receives the errors that are retried.
 	Logger *slog.Logger
 	// Local is for a program that also embeds the NATS server. It may be nil.
 	Local *LocalStore

@@ -37,7 +37,7 @@ func (c *Client) Stats(ctx context.Context, filter tasklog.Filter, options Stats
 // runsPerCount keeps a request for counts within a server's payload limit.
 const runsPerCount = 20_000
 
-// Count counts the tasks that the runs with these whole ids spoke of, such as those of an import.
+// Count counts the tasks that the runs with these whole ids mentioned, such as those of an import.
 // The views need longer than other reads wait after a large one, so it waits for as long as they gain on the log.
 func (c *Client) Count(ctx context.Context, runs ...string) (*tasklog.TaskCounts, error) {
 	total := &tasklog.TaskCounts{Tasks: map[tasklog.Status]int{}}

@@ -46,9 +46,11 @@ func (m *mirror) read(t *testing.T, client *api.Client, most int) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		switch m.cursor = change.Cursor; change.Type {
+		m.cursor = change.Cursor
+		switch change.Type {
 		case tasklog.ChangeReset:
-			m.tasks, m.resets = map[string]tasklog.Task{}, m.resets+1
+			m.tasks = map[string]tasklog.Task{}
+			m.resets++
 		case tasklog.ChangeRemoved:
 			delete(m.tasks, change.ID)
 		case tasklog.ChangeTask:
@@ -59,7 +61,8 @@ func (m *mirror) read(t *testing.T, client *api.Client, most int) {
 		case tasklog.ChangeSynced:
 			return
 		}
-		if most--; most == 0 {
+		most--
+		if most == 0 {
 			return
 		}
 	}
@@ -132,7 +135,8 @@ func TestAWatchFromAListsCursorHasOnlyWhatCameAfter(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got = append(got, string(change.Type)); change.Task != nil {
+		got = append(got, string(change.Type))
+		if change.Task != nil {
 			got = append(got, change.Task.TaskID)
 		}
 		// One watch goes on through a restart of the server, and says so when the views are rebuilt.
@@ -200,7 +204,8 @@ func TestWaitEndsIfItsTaskIsPrunedBeforeTheSnapshot(t *testing.T) {
 				if request.Wait {
 					return page, errWaitedOn
 				}
-				page.Cursor, page.Changes = "c", []tasklog.Change{{Type: tasklog.ChangeReset}}
+				page.Cursor = "c"
+				page.Changes = []tasklog.Change{{Type: tasklog.ChangeReset}}
 				return page, nil
 			}))
 		if err != nil {
@@ -245,7 +250,8 @@ func TestManyWatchersKeepUpBesideOneThatNeverReads(t *testing.T) {
 				if tokens := change.Task.Usage.Tokens; step > 0 && (tokens == nil || *tokens != step) {
 					t.Errorf("at step %d a watcher got %+v", step, change.Task.Usage)
 				}
-				if reached[step].Done(); step == steps {
+				reached[step].Done()
+				if step == steps {
 					return
 				}
 				step++

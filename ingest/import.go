@@ -36,7 +36,7 @@ type ImportConfig struct {
 	// Stdin, if not nil, is read first. It may be an agent that is running, so it is spooled like one. When the
 	// context ends, it is read for one more second and its runs are closed.
 	Stdin io.Reader
-	// Progress, if not nil, is told how many bytes of the files have been read. It is called from any goroutine.
+	// Progress, if not nil, is called, from any goroutine, with the number of bytes of the files that have been read.
 	Progress func(done, total int64)
 }
 

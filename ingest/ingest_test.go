@@ -49,7 +49,8 @@ func events(t *testing.T, log *logtest.Log) (all []tasklog.Event) {
 		if before := last[e.Run]; e.Ordinal != before.Ordinal+1 || e.Chain != eventlog.Chain(before.Chain, &e) {
 			t.Fatalf("event %d does not follow event %d of its run", e.Seq, before.Seq)
 		}
-		all, last[e.Run] = append(all, e), e
+		all = append(all, e)
+		last[e.Run] = e
 	}
 	return all
 }
@@ -124,8 +125,8 @@ func TestARewrittenInputIsReported(t *testing.T) {
 	}
 }
 
-// A batch is sealed before the one in flight is stored, so it must know what became of that one.
-func TestAnInputIsJudgedAcrossBatches(t *testing.T) {
+// A batch is built before the one in flight is stored, so it must know what became of that one.
+func TestAnInputIsComparedWithTheLogAcrossBatches(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
 	const some, many = stream.MaxBatch / 2, 3 * stream.MaxBatch

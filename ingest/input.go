@@ -27,7 +27,7 @@ type inputReader struct {
 
 // read records all of one input, and returns what it held.
 func (r inputReader) read(input io.Reader) (decode.Tally, error) {
-	text := bufio.NewReaderSize(frames.Decode(input), 64)
+	text := bufio.NewReaderSize(frames.AsUTF8(input), 64)
 	switch {
 	case startsWith(text, spool.Magic):
 		replayed, err := spool.Replay(text, r.sink)

@@ -151,8 +151,9 @@ func runInBackground(ctx context.Context, functions ...func(context.Context)) (s
 	}
 }
 
-// serveGeneration folds the serving generation until that fails or a rebuild has run. No fold state
-// outlives the call, so the next call starts from what is stored.
+// serveGeneration folds the serving generation until that fails or a rebuild has run. It runs a rebuild
+// on request, and unasked if the views are missing, damaged or of another version of the fold. No fold
+// state outlives the call, so the next call starts from what is stored.
 func (a *active) serveGeneration(ctx context.Context) error {
 	generation, revision, err := views.Serving.Get(ctx, a.control)
 	if err != nil {
@@ -181,7 +182,7 @@ func (a *active) serveGeneration(ctx context.Context) error {
 
 	select {
 	case job := <-a.requested:
-		r.pauseServing = stopServing
+		r.pauseServing = stopServing // Only in this case do the old views go on serving during the rebuild.
 		return r.run(ctx, job)
 	case failure := <-failed:
 		if !needsRebuild(failure) {

@@ -58,7 +58,8 @@ type sessionCache struct {
 	recent list.List
 	// dirty lists the sessions that have changed since the last commit.
 	dirty []*session
-	// created is nil unless the store began empty. Then it holds every session that the store can have.
+	// created is nil unless the store began empty. Then it holds every session that the store can have,
+	// so that no other needs to be looked up.
 	created map[string]bool
 }
 

@@ -197,7 +197,7 @@ func readHTTPToken() (string, error) {
 			return "", fmt.Errorf("read TASKLOG_TOKEN_FILE: %w", err)
 		}
 		// An editor may have saved the file with a byte order mark. A read from memory does not fail.
-		text, _ := io.ReadAll(frames.Decode(bytes.NewReader(data)))
+		text, _ := io.ReadAll(frames.AsUTF8(bytes.NewReader(data)))
 		token = string(text)
 	}
 	token = strings.TrimSpace(token)

@@ -123,8 +123,9 @@ func (l *foldedLife) isRepeatedStart(inRun *taskInRun, start *source.Update) boo
 }
 
 // callFits reports whether a start that names a call, or none, could be the start of a life.
-// A life that resumed without a call of its own also fits a start that names the call of a life that
-// this run started earlier, or that names none and is not the run's first.
+// The calls must be equal, unless the life resumed without a call of its own. Then two more starts fit:
+//   - one that repeats the call of a life that this run started earlier;
+//   - one that names no call, if this run has started the task before.
 func (t *foldedTask) callFits(inRun *taskInRun, life *foldedLife, call string) bool {
 	if life.Call == call {
 		return true

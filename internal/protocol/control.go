@@ -19,7 +19,7 @@ const (
 )
 
 // Control goes to the service, which logs a stop request and passes it on to the task's owner.
-// The reply is the task's view from before the action.
+// The reply is the task's view from before the action. The subject is released, and so keeps its name.
 const Control = Method[ControlRequest, tasklog.Task]("tasklog.admin.steer")
 
 // ControlRequest asks for an action on a task. Its ID is resolved like that of a [Ref].

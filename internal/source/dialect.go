@@ -19,7 +19,8 @@ type Dialect struct {
 	Sparse bool
 	// NewSelector returns a selector for one input.
 	NewSelector func() Selector
-	// FrameID returns the id that the agent gave a frame, if any. A session folds each id once.
+	// FrameID returns the id that the agent gave a frame, or "" if it has none. A session folds each id once.
+	// The function is required, even for a format without ids.
 	FrameID func(frame wire.Object) string
 	// Read translates a stored frame into facts. The task is the [Kept.Task] that the selector gave it.
 	Read func(memo Memo, task string, frame wire.Object) Facts

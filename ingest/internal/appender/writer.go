@@ -56,7 +56,7 @@ func (w stepWriter) contradictsLog() bool {
 	if conflicts(w.step.Input, w.position.Input) {
 		return true
 	}
-	continuesFill := w.state.filling && len(w.position.Fill.Places) > 0
+	continuesFill := w.state.filling && len(w.position.Fill.Positions) > 0
 	return continuesFill && conflicts(w.step.Input, w.position.Fill.Input)
 }
 
@@ -107,7 +107,7 @@ func (w stepWriter) addFills() {
 	w.state.filling = true
 
 	unfinished := w.position.Fill
-	isDamaged := unfinished.Frames > 0 && !unfinished.Places.Has(unfinished.Input.Position)
+	isDamaged := unfinished.Frames > 0 && !unfinished.Positions.Has(unfinished.Input.Position)
 	if isDamaged {
 		// The log has lost events at that fill's last position, so the fill cannot be continued.
 		w.addFilled(stored.FillRejected)
@@ -125,7 +125,7 @@ func (w stepWriter) framesAlreadyFilled() int {
 	switch {
 	case w.step.Input == fill.Input:
 		return min(fill.Frames, len(w.step.Events))
-	case at < fill.Input.Position && fill.Places.Has(at):
+	case at < fill.Input.Position && fill.Positions.Has(at):
 		return len(w.step.Events)
 	default:
 		return 0

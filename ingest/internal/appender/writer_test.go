@@ -83,7 +83,7 @@ func TestWhatStepsAddToARun(t *testing.T) {
 	type result = appender.Result
 	for _, c := range []struct {
 		name string
-		// logged is the script of an earlier recording. The log lacks the last torn of its events.
+		// logged is the script of an earlier recording. torn is how many of its final events the log lacks.
 		logged string
 		torn   int
 		// offered is the script of the recording under test, which has the labels.

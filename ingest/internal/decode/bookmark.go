@@ -33,7 +33,7 @@ func (d *Decoder) Resume(bookmarks []Bookmark) {
 		}
 		d.runs[bookmark.Session] = run
 		d.current = run
-		d.addToTally(run)
+		d.listRunOnce(run)
 	}
 }
 

@@ -60,7 +60,7 @@ func NewDecoder(sink appender.Sink, options Options) *Decoder {
 	return d
 }
 
-// All decodes the whole of an input that has been through [frames.Decode]. It then calls closed, and passes
+// All decodes the whole of an input that has been through [frames.AsUTF8]. It then calls closed, and passes
 // the result to [Decoder.End]. It does so even if reading fails, because no more of the input will come.
 func All(sink appender.Sink, text io.Reader, options Options, closed func() *stored.Closed) (Tally, error) {
 	d := NewDecoder(sink, options)
@@ -89,7 +89,7 @@ func (d *Decoder) setDialect(dialect *source.Dialect) {
 	}
 }
 
-// ReadAll decodes text that has been through [frames.Decode], up to its end.
+// ReadAll decodes text that has been through [frames.AsUTF8], up to its end.
 // It may be called again with more of the same input, starting on a new line.
 func (d *Decoder) ReadAll(text io.Reader) error {
 	reader := frames.NewReader(text)
@@ -149,8 +149,8 @@ func (d *Decoder) openRun(session, origin string) *runState {
 	return run
 }
 
-// addToTally lists a run in the tally, unless it is there already.
-func (d *Decoder) addToTally(run *runState) {
+// listRunOnce lists a run in the tally, unless it is there already.
+func (d *Decoder) listRunOnce(run *runState) {
 	if !run.inTally {
 		run.inTally = true
 		d.Tally.Recordings = append(d.Tally.Recordings, run.Recording)

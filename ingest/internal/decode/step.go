@@ -116,7 +116,7 @@ func (d *Decoder) emit(step appender.Step) error {
 	d.pendingRefusals = nil
 
 	for _, step := range steps {
-		d.addToTally(d.runs[step.Recording.Session])
+		d.listRunOnce(d.runs[step.Recording.Session])
 		if err := d.sink.Put(step); err != nil {
 			return err
 		}

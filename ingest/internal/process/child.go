@@ -22,7 +22,7 @@ type Child struct {
 	// exited is closed once cmd.ProcessState is set.
 	exited chan struct{}
 
-	// Output buffers circulate: copyOutput sends them on filled, and Read returns them on free.
+	// Output buffers circulate: copyOutput sends them to the channel filled, and Read returns them to free.
 	// Each channel has room for every buffer, so a send never blocks.
 	filled, free chan []byte
 	// current is the chunk that Read is working through, and unread is what is left of it.

@@ -56,7 +56,7 @@ func foldFile(t *testing.T, path string, r *Redactor) (tasks []tasklog.Task, red
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := decode.All(f, frames.Decode(bytes.NewReader(text)), options, decode.CloseUnless(false)); err != nil {
+	if _, err := decode.All(f, frames.AsUTF8(bytes.NewReader(text)), options, decode.CloseUnless(false)); err != nil {
 		t.Fatal(err)
 	}
 	for _, session := range f.sessions {

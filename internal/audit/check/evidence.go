@@ -70,8 +70,8 @@ func (e *Evidence) shares() []fold.TaskShare {
 	return shares
 }
 
-// sharesByRun returns the shares of each run, in the order of runs. The files of a session describe one
-// process between them, so each partial run gets a share in every life that any of them mentions.
+// sharesByRun returns the shares of each run, in the order of runs. The files of a session together
+// describe one process, so each partial run gets a share in every life that any of them mentions.
 func sharesByRun(runs []*Evidence) [][]fold.TaskShare {
 	shares := make([][]fold.TaskShare, len(runs))
 	partialByTask := map[string][]*fold.TaskShare{}

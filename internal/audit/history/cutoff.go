@@ -21,7 +21,7 @@ type runCutoff struct {
 
 	// observed counts the events of the first pass.
 	observed uint64
-	// confirmed counts the leading events that are known to have happened by the time.
+	// confirmed counts the leading events that are known to have happened by the cutoff's time.
 	confirmed uint64
 	// awaitingTime is true if an event after the confirmed ones changed a status and has no time.
 	awaitingTime bool
@@ -84,7 +84,7 @@ func (c *runCutoff) observe(step Step, changes []Change) {
 	}
 }
 
-// admit takes the run's next event in the second pass, and reports whether it had happened by the time.
+// admit takes the run's next event in the second pass, and reports whether it had happened by the cutoff's time.
 // It must be called once for each event, in order. The events of the service, and those of a run without
 // a clock, go by when they were stored.
 func (c *runCutoff) admit(event *tasklog.Event) bool {

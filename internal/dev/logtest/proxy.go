@@ -140,7 +140,8 @@ var triedPorts sync.Map
 func UnusedPort() int {
 	for {
 		port := 12000 + rand.IntN(20000)
-		if _, tried := triedPorts.LoadOrStore(port, true); tried {
+		_, tried := triedPorts.LoadOrStore(port, true)
+		if tried {
 			continue
 		}
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))

@@ -2,7 +2,7 @@
 // among other text, indented over several lines, or in an array. It holds at most one frame in memory,
 // however long the input or its lines are.
 //
-// A caller wraps its input in [Decode], and has a [Reader] cut that into pieces. In each piece, [Find]
+// A caller wraps its input in [AsUTF8], and has a [Reader] cut that into pieces. In each piece, [Find]
 // locates the next object and [Take] checks and extracts it. Text that is not a frame never hides the
 // frames on later lines.
 package frames

@@ -17,7 +17,7 @@ import (
 
 // scan returns the frames in an input, and the names of the errors in their places.
 func scan(t testing.TB, input io.Reader) (found []string) {
-	reader := frames.NewReader(frames.Decode(input))
+	reader := frames.NewReader(frames.AsUTF8(input))
 	for {
 		piece, err := reader.Next()
 		if errors.Is(err, io.EOF) {

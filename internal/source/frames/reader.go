@@ -26,8 +26,8 @@ const (
 	maxLookahead = chunkSize / 4
 )
 
-// Decode returns r as UTF-8 without a byte order mark. It converts UTF-16 that starts with such a mark.
-func Decode(r io.Reader) io.Reader {
+// AsUTF8 returns r as UTF-8 without a byte order mark. It converts UTF-16 that starts with such a mark.
+func AsUTF8(r io.Reader) io.Reader {
 	return transform.NewReader(bufio.NewReaderSize(r, chunkSize), unicode.BOMOverride(transform.Nop))
 }
 
@@ -62,7 +62,7 @@ type Reader struct {
 	scratch []byte
 }
 
-// NewReader returns a reader of text that has been through [Decode].
+// NewReader returns a reader of text that has been through [AsUTF8].
 func NewReader(text io.Reader) *Reader {
 	return &Reader{source: text, buffer: make([]byte, 0, chunkSize), line: 1}
 }
@@ -244,17 +244,15 @@ func (r *Reader) nextObject() Piece {
 		if !ok {
 			break
 		}
-		significant := true
-		if nest.inString {
-			if isLineBreak(char) {
+		if nest.inString && isLineBreak(char) {
+			break
+		}
+		significant := nest.inString || !isSpace(char)
+		if significant && !nest.inString {
+			if !canFollow(previous, char) {
 				break
 			}
-		} else if isSpace(char) {
-			significant = false
-		} else if canFollow(previous, char) {
 			previous = char
-		} else {
-			break
 		}
 
 		r.consume(char)

@@ -25,8 +25,8 @@ func (s *Selector) handleNoticeQueued(ses *session, e *event, frame wire.Object)
 
 	t := s.taskOfNotice(e)
 	if t == nil || t.notified {
-		// The stream missed this life's launch. There is only the id of the subagent or the job to go by,
-		// which the fold may know from another recording.
+		// A life gets one notice, so this one belongs to a life whose launch the stream missed. There is only
+		// the id of the subagent or the job to go by, which the fold may know from another recording.
 		t = &task{Task: Task{ID: cmp.Or(e.child, e.job), Root: ses.root, Tool: e.tool}}
 	}
 	t.notified = true

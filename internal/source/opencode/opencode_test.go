@@ -199,7 +199,8 @@ func TestHintsForOtherOutputs(t *testing.T) {
 		`data: {"payload":{"id":"evt_1","type":"server.connected","properties":{}}}`: "it replays nothing",
 	} {
 		var err error
-		for _, err = range ingest.Decode(strings.NewReader(input), ingest.Options{}) {
+		for _, itemErr := range ingest.Decode(strings.NewReader(input), ingest.Options{}) {
+			err = itemErr
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", input, err)

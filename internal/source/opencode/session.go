@@ -69,8 +69,9 @@ func (s *Selector) RootOf(id string) (root, folder string, known bool) {
 	return ses.root, ses.folder, ses.header != "" || !ses.isRoot()
 }
 
-// handleSessionCreated opens the run of a new root session. A synthesized frame opens none, because it
-// may be about an old session that has no tasks.
+// handleSessionCreated links a child session to its root, or opens the run of a new root session by keeping
+// the frame. A synthesized frame opens none, because it may be about an old session that has no tasks.
+// In every case it saves the header with which a later run of the session begins.
 func (s *Selector) handleSessionCreated(ses *session, e *event, frame wire.Object) {
 	if e.parent != "" {
 		ses.root = s.findOrAddSession(e.parent).root

@@ -5,13 +5,13 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
-// Input is a place in a recorder's input: a count of task-bearing frames, and their digest.
+// Input is a position in a recorder's input: a count of task-bearing frames, and their digest.
 type Input struct {
 	Position uint64 `json:"position,omitzero"`
 	Digest   string `json:"digest,omitempty"`
 }
 
-// InputOf returns the place in its input that an event carries.
+// InputOf returns the position in its input that an event carries.
 func InputOf(e *tasklog.Event) Input { return Input{Position: e.InputPosition, Digest: e.InputDigest} }
 
 // Position says how much of a run's input the log holds. It has all that a recorder needs to resume, and
@@ -22,17 +22,17 @@ type Position struct {
 	// Ordinal and Chain are those of the run's latest event.
 	Ordinal uint64 `json:"ordinal,omitzero"`
 	Chain   string `json:"chain,omitempty"`
-	// Input is the furthest place in the input that the run has reached.
+	// Input is the furthest position in the input that the run has reached.
 	Input Input `json:"input,omitzero"`
-	// Frames counts the frames that the log has for that place. It is 0 once another kind of event has
-	// followed them. One place can have several frames, and a torn batch can leave only the first few.
+	// Frames counts the frames that the log has for that position. It is 0 once another kind of event has
+	// followed them. One position can have several frames, and a torn batch can leave only the first few.
 	Frames int `json:"frames,omitzero"`
 	// Closed is true if the run has been closed, and nothing but a fill has followed.
 	Closed bool `json:"closed,omitzero"`
 	// Erased is true if the run was pruned, and must not be recorded again.
 	Erased bool `json:"erased,omitzero"`
 
-	// Missing holds the places up to Input whose frames the log lacks, or may have only in part.
+	// Missing holds the positions up to Input whose frames the log lacks, or may have only in part.
 	Missing Spans `json:"missing,omitempty"`
 	// Fill describes the fill events that no filled event has confirmed or rejected yet.
 	Fill Fill `json:"fill,omitzero"`
@@ -40,15 +40,15 @@ type Position struct {
 
 // Fill is an unfinished attempt to supply missing frames.
 type Fill struct {
-	// Places holds the places that are known to have all of their fill events.
-	Places Spans `json:"places,omitempty"`
-	// Input is the place of the latest fill event, and Frames counts the fill events for that place.
+	// Positions holds the positions in the input that are known to have all of their fill events.
+	Positions Spans `json:"positions,omitempty"`
+	// Input is that of the latest fill event, and Frames counts the fill events at its position.
 	Input  Input `json:"input,omitzero"`
 	Frames int   `json:"frames,omitzero"`
 }
 
-// OccupiesPosition reports whether an event stands for a frame at its place in the input. Any other event,
-// such as a gap or a close, carries the place that it comes after.
+// OccupiesPosition reports whether an event stands for a frame at its position in the input. Any other event,
+// such as a gap or a close, carries the position that it comes after.
 func OccupiesPosition(e *tasklog.Event) bool {
 	return e.Type == tasklog.EventFrame || e.Type == tasklog.EventRefused
 }
@@ -64,7 +64,7 @@ func (p *Position) Advance(e *tasklog.Event) {
 	p.Ordinal = e.Ordinal
 	p.Chain = e.Chain
 
-	// The places on both sides of a loss count as incomplete, because the lost events may have held more
+	// The positions on both sides of a loss count as incomplete, because the lost events may have held more
 	// frames for either.
 	if afterLoss {
 		p.markLatestIncomplete()
@@ -72,18 +72,18 @@ func (p *Position) Advance(e *tasklog.Event) {
 	if e.Type == tasklog.EventFill {
 		startsPlace := p.Fill.add(InputOf(e))
 		if startsPlace && !afterLoss {
-			p.Fill.Places = p.Fill.Places.With(e.InputPosition, e.InputPosition)
+			p.Fill.Positions = p.Fill.Positions.With(e.InputPosition, e.InputPosition)
 		}
 		return
 	}
 
-	// missing is the places that the event has passed over. It is usually empty.
+	// missing is the positions that the event has passed over. It is usually empty.
 	missing := Span{From: p.Input.Position + 1, To: e.InputPosition}
 	switch {
 	case OccupiesPosition(e) && afterLoss:
-		missing.From = max(min(missing.From, e.InputPosition), 1) // It includes the event's own place.
+		missing.From = max(min(missing.From, e.InputPosition), 1) // It includes the event's own position.
 	case OccupiesPosition(e) && e.InputPosition > 0:
-		missing.To-- // The event supplies its own place.
+		missing.To-- // The event supplies its own position.
 	}
 	if missing.From <= missing.To {
 		p.Missing = p.Missing.With(missing.From, missing.To)
@@ -105,24 +105,24 @@ func (p *Position) Advance(e *tasklog.Event) {
 	}
 }
 
-// markLatestIncomplete records that the latest place of the run, and that of its fill, may lack frames.
+// markLatestIncomplete records that the latest position of the run, and that of its fill, may lack frames.
 func (p *Position) markLatestIncomplete() {
 	filling := p.Fill.Input.Position
-	p.Fill.Places = p.Fill.Places.Without(Spans{{From: filling, To: filling}})
+	p.Fill.Positions = p.Fill.Positions.Without(Spans{{From: filling, To: filling}})
 	latest := p.Input.Position
 	if latest > 0 && p.Frames > 0 {
 		p.Missing = p.Missing.With(latest, latest)
 	}
 }
 
-// add counts a fill event, and reports whether it is the first for its place.
+// add counts a fill event, and reports whether it is the first for its position.
 func (f *Fill) add(input Input) (startsPlace bool) {
 	if input == f.Input {
 		f.Frames++
 		return false
 	}
 	if input.Position <= f.Input.Position {
-		f.Places = nil // An attempt only moves forward, so another has begun.
+		f.Positions = nil // An attempt only moves forward, so another has begun.
 	}
 	f.Input = input
 	f.Frames = 1
@@ -133,7 +133,7 @@ func (f *Fill) add(input Input) (startsPlace bool) {
 func (p *Position) finishFill(e *tasklog.Event) {
 	switch FillOutcomeOf(e) {
 	case FillConfirmed:
-		p.Missing = p.Missing.Without(p.Fill.Places)
+		p.Missing = p.Missing.Without(p.Fill.Positions)
 	case FillSuperseded:
 		p.Missing = nil
 	}

@@ -87,7 +87,7 @@ func awaitRoute(ctx context.Context, js jetstream.JetStream, info *jetstream.Con
 	defer replies.Unsubscribe() //nolint:errcheck // it fails only on a closed connection
 
 	subject := APISubject(js, "CONSUMER.MSG.NEXT."+info.Stream+"."+info.Name)
-	var delay backoff.Delay
+	delay := backoff.Delay{Max: probeWait / 10}
 	for {
 		if err := nc.PublishRequest(subject, replies.Subject, []byte("{")); err != nil {
 			return err

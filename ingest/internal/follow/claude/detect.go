@@ -133,7 +133,7 @@ func detectDialect(path string) *source.Dialect {
 	if dialect := dialectOfLine(firstLine); dialect != nil {
 		return dialect
 	}
-	reader := frames.NewReader(frames.Decode(file))
+	reader := frames.NewReader(frames.AsUTF8(file))
 	for range maxDetectLines {
 		piece, err := reader.Next()
 		if err != nil {

@@ -103,7 +103,7 @@ func (t *tailer) read(listed sessionFile, until readEnd) error {
 	// Converting the encoding costs a copy, and changes nothing in a file that has no byte order mark.
 	mayHaveByteOrderMark := t.offset == 0 && string(readRange(file, 0, 1)) != "{"
 	if mayHaveByteOrderMark {
-		text = frames.Decode(text)
+		text = frames.AsUTF8(text)
 	}
 	if err := t.decodeRows(text); err != nil {
 		return err
