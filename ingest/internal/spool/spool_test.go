@@ -61,6 +61,7 @@ func TestAWholeSpoolIsNeverBroken(t *testing.T) {
 		"as written":           text,
 		"with CRLF and blanks": strings.ReplaceAll(text, "\n", "\r\n\r\n"),
 		"of the first release": readFile(t, "testdata/format-1.spool"),
+		"with checksums":       readFile(t, "testdata/format-1-checksums.spool"),
 	} {
 		got, summary, err := replayed(text)
 		if err != nil || summary.Broken > 0 || summary.Notes != nil || len(got) < 5 || !reflect.DeepEqual(got, want) {
