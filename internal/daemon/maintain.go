@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 )
 
 const (
@@ -83,10 +85,8 @@ func (d *Daemon) scanForDamage(ctx context.Context) <-chan string {
 	found := make(chan string, 1)
 	go func() {
 		for wait := firstScanDelay; ; wait = scanInterval {
-			select {
-			case <-ctx.Done():
+			if err := backoff.Sleep(ctx, wait); err != nil {
 				return
-			case <-time.After(wait):
 			}
 			// The error is ignored, because a store that cannot be listed also fails elsewhere.
 			if path, _ := d.home.store().FindDamage(ctx); path != "" {

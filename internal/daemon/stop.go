@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 )
 
 const (
@@ -38,10 +40,8 @@ func (h Home) Stop(ctx context.Context) (pid int, err error) {
 				requested = endpoint.requestStop(ctx) == nil
 			}
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			return pid, fmt.Errorf("the daemon (pid %d) did not stop: %w", pid, context.Cause(ctx))
+		if err := backoff.Sleep(ctx, pollInterval); err != nil {
+			return pid, fmt.Errorf("the daemon (pid %d) did not stop: %w", pid, err)
 		}
 	}
 }

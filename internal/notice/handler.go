@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
 
@@ -52,10 +53,8 @@ func (h Handler) Handle(ctx context.Context, n *Notice) error {
 			return fmt.Errorf("the command failed for task %s (%w); its notice is kept for the next call", n.TaskID, err)
 		}
 		h.Warn("the command failed for task %s (%v); trying again in %s", n.TaskID, err, pause)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := backoff.Sleep(ctx, pause); err != nil {
+			return err
 		}
 		pause = min(2*pause, maxPause)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stream"
 )
 
 const (
@@ -48,7 +49,7 @@ func (s *service) whyUnwritable(log *jetstream.StreamInfo, room protocol.RoomRep
 	if room.Bytes == 0 {
 		return room.Limit
 	}
-	if isClustered(log) && log.Cluster.Leader == "" {
+	if stream.CheckLeader(log) != nil {
 		return "stream " + eventlog.Stream + " has no leader until most of its servers are back"
 	}
 	return s.refusals.currentReason(log.State.LastSeq, room.Bytes)

@@ -128,13 +128,9 @@ func addLogHealth(health *tasklog.Health, log *jetstream.StreamInfo, checkpoint 
 	health.Replicas = log.Config.Replicas
 	health.Lag = subtractOrZero(health.LastSeq, checkpoint.Reached())
 	warnOfUnsafeConfig(health, &log.Config)
-	if isClustered(log) {
+	if stream.IsClustered(log.Cluster) {
 		warnOfWeakReplicas(health, log)
 	}
-}
-
-func isClustered(info *jetstream.StreamInfo) bool {
-	return info.Cluster != nil && info.Cluster.Name != ""
 }
 
 // warnOfUnsafeConfig warns of each setting with which the log's stream could lose acknowledged events.

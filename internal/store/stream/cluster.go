@@ -16,13 +16,13 @@ var (
 	errNotPlaced = fmt.Errorf("no consumer was placed on that server: %w", ErrStalled)
 )
 
-// isClustered reports whether a stream or a consumer lives in a cluster. A standalone server may send
+// IsClustered reports whether a stream or a consumer lives in a cluster. A standalone server may send
 // cluster information too, but without a name.
-func isClustered(cluster *jetstream.ClusterInfo) bool { return cluster != nil && cluster.Name != "" }
+func IsClustered(cluster *jetstream.ClusterInfo) bool { return cluster != nil && cluster.Name != "" }
 
 // CheckLeader returns [ErrNoLeader] if info describes a stream in a cluster that has no leader.
 func CheckLeader(info *jetstream.StreamInfo) error {
-	if isClustered(info.Cluster) && info.Cluster.Leader == "" {
+	if IsClustered(info.Cluster) && info.Cluster.Leader == "" {
 		return fmt.Errorf("%s: %w", info.Config.Name, ErrNoLeader)
 	}
 	return nil

@@ -51,7 +51,7 @@ func createConsumerOn(ctx context.Context, js jetstream.JetStream, stream string
 			return nil, false, err
 		}
 		cluster := consumer.CachedInfo().Cluster
-		if !isClustered(cluster) || accept(cluster.Leader) {
+		if !IsClustered(cluster) || accept(cluster.Leader) {
 			return consumer, true, nil
 		}
 	}
@@ -74,7 +74,7 @@ func createConsumer(ctx context.Context, js jetstream.JetStream, stream string, 
 // server. That server then drops the first pull, and the client library waits for two heartbeats before it notices.
 // So this sends malformed pulls, which take no message, until the consumer refuses one.
 func awaitRoute(ctx context.Context, js jetstream.JetStream, info *jetstream.ConsumerInfo) error {
-	if !isClustered(info.Cluster) {
+	if !IsClustered(info.Cluster) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, IdleAfter)

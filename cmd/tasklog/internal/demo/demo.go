@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 )
 
 // Workflow is the agent's id of the large workflow, on which the demo opens the page.
@@ -65,10 +66,8 @@ func (p *player) awaitFrame() ([]byte, error) {
 		return nil, io.EOF
 	}
 	due := p.recording.times[p.next].Add(p.recording.offset)
-	select {
-	case <-p.ctx.Done():
+	if err := backoff.Sleep(p.ctx, time.Until(due)); err != nil {
 		return nil, io.EOF
-	case <-time.After(time.Until(due)):
 	}
 	frame := p.recording.frames[p.next]
 	p.next++
