@@ -11,6 +11,11 @@ type Run struct {
 	Source     Source    `json:"source,omitempty"`
 	Status     RunStatus `json:"status"`
 
+	// Supersedes lists the runs in which an earlier release recorded the same input, and kept less of it.
+	// SupersededBy is set on those.
+	Supersedes   []string `json:"supersedes,omitempty"`
+	SupersededBy string   `json:"superseded_by,omitempty"`
+
 	Labels map[string]string `json:"labels,omitempty"`
 	// Input names the file or server that was read, or the program that was run.
 	Input        string `json:"input,omitempty"`
@@ -34,6 +39,9 @@ type Run struct {
 	Events uint64 `json:"events"`
 	// Unreadable counts frames that were broken in the input or that the fold could not read.
 	Unreadable int `json:"unreadable,omitzero"`
+	// NotUnderstood counts frames that are about tasks, but that this release could read only in part or not
+	// at all. They are stored, so a later release may understand them. Until then, tasks may be missing or wrong.
+	NotUnderstood int `json:"not_understood,omitzero"`
 	// Refused counts frames that were past a limit of size or nesting.
 	Refused int `json:"refused,omitzero"`
 	// Gaps counts the places where frames are known to be missing.

@@ -13,7 +13,7 @@ import (
 
 // Version rises whenever the same events would give other views or records.
 // Views that another version made are rebuilt.
-const Version = 2
+const Version = 3
 
 // Session is the folded state of one session. It is not safe for concurrent use.
 type Session struct {
@@ -183,6 +183,9 @@ func (s *Session) applyFrame(event currentEvent) {
 	if facts.Unreadable {
 		run.view.Unreadable++
 		return
+	}
+	if facts.NotUnderstood {
+		run.view.NotUnderstood++
 	}
 	event.at = run.dateEvent(event.Event, facts.At)
 	run.mergeFacts(dialect.Source, &facts)

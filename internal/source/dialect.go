@@ -10,6 +10,8 @@ type Dialect struct {
 	// Name is stored with every frame, so it never changes.
 	Name   string
 	Source tasklog.Source
+	// Revision counts the releases that changed what the selector keeps. See [Selector].
+	Revision int
 	// Recognize reports whether a frame shows that its input is in this dialect.
 	Recognize func(frame wire.Object) bool
 	// Hint may explain why a frame that no dialect recognized is of no use, and what to record

@@ -11,6 +11,9 @@ import (
 type Facts struct {
 	// Unreadable marks a frame that should name a task or an inventory and does not.
 	Unreadable bool
+	// NotUnderstood marks a frame that was kept for its structure, and of which some or all means nothing to
+	// this release. The other facts take effect all the same.
+	NotUnderstood bool
 	// At is the frame's own time.
 	At time.Time
 	// SessionID is the id on the frame, which need not be the run's first.
