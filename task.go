@@ -85,7 +85,7 @@ func (t *Task) Elapsed(now time.Time) (time.Duration, bool) {
 	switch {
 	case !t.StartedAt.IsZero() && !end.IsZero():
 		return max(end.Sub(t.StartedAt), 0), true
-	case t.Usage.DurationMS != nil:
+	case t.Usage.DurationMS != nil && t.Life <= 1: // The agent counts from the start of the first life.
 		return time.Duration(*t.Usage.DurationMS) * time.Millisecond, true
 	case !t.StartedAt.IsZero() && t.LastEventAt.After(t.StartedAt):
 		return t.LastEventAt.Sub(t.StartedAt), true

@@ -147,6 +147,7 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 
 	importer := appender.NewImporter(ctx, js)
 	reader.sink = importer
+	reader.options.ReadAhead = true
 	readErr := reader.readFiles(files, progress)
 	storeErr := importer.Close()
 	if err := cmp.Or(storeErr, readErr); err != nil {

@@ -44,6 +44,8 @@ type runTimers struct {
 	fold.Pending
 	// silence is the time since the run's last event or heartbeat.
 	silence time.Duration
+	// heardAt is the time of the run's last heartbeat, or zero. It is only reported, and decides nothing.
+	heardAt time.Time
 	// unsettledFor holds, by ordinal, how long each unsettled ending has waited.
 	unsettledFor map[uint64]time.Duration
 }
@@ -53,6 +55,8 @@ type clockEvent struct {
 	run     eventlog.Run
 	kind    tasklog.EventType
 	ordinal uint64
+	// lost is the data of a run_lost event. It is zero for the other kinds, whose data is empty.
+	lost stored.Lost
 }
 
 func newClock(p *projector, store views.Store) *clock {
@@ -90,7 +94,7 @@ func newRunTimers(pending fold.Pending, previous *runTimers) *runTimers {
 	if previous == nil {
 		previous = &runTimers{}
 	}
-	timers := &runTimers{Pending: pending, unsettledFor: map[uint64]time.Duration{}}
+	timers := &runTimers{Pending: pending, heardAt: previous.heardAt, unsettledFor: map[uint64]time.Duration{}}
 	if previous.Ordinal == pending.Ordinal {
 		timers.silence = previous.silence
 	}
@@ -137,7 +141,8 @@ func (c *clock) advance() (events []clockEvent, idle bool) {
 			timers.silence += clockInterval
 			isLost := timers.Heartbeat && timers.silence > c.LostAfter
 			if isLost {
-				events = append(events, clockEvent{run: run, kind: tasklog.EventRunLost, ordinal: timers.Ordinal})
+				lost := stored.Lost{HeardAt: timers.heardAt}
+				events = append(events, clockEvent{run: run, kind: tasklog.EventRunLost, ordinal: timers.Ordinal, lost: lost})
 				timers.silence = 0
 			}
 		}
@@ -169,6 +174,7 @@ func (c *clock) handleHeartbeat(ctx context.Context, subject string) {
 	timers := c.timers[run.Session][run.ID]
 	if timers != nil {
 		timers.silence = 0
+		timers.heardAt = time.Now().UTC()
 	}
 	c.mu.Unlock()
 	if timers != nil {
@@ -191,7 +197,7 @@ func (c *clock) handleHeartbeat(ctx context.Context, subject string) {
 
 // appendEvent makes one attempt to append an event, and logs a failure.
 func (c *clock) appendEvent(ctx context.Context, event clockEvent) {
-	_, err := c.log.AppendServiceEvent(ctx, event.run, event.kind, event.ordinal, []byte("{}"))
+	_, err := c.log.AppendServiceEvent(ctx, event.run, event.kind, event.ordinal, codec.MustMarshal(event.lost))
 	if err != nil && ctx.Err() == nil {
 		c.Logger.Warn("projector could not append an event, and will try again", "cause", err)
 	}

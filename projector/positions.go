@@ -28,25 +28,41 @@ func servePositions(ctx context.Context, log eventlog.Log) (stop func(), err err
 
 // handlePositions returns the position of each run. That of [eventlog.WholeLog] has only a chain, which
 // changes whenever damage is found or repaired.
-func (s positionService) handlePositions(ctx context.Context, runs []eventlog.Run) ([]eventlog.Position, error) {
-	if len(runs) > stream.MaxBatch {
-		return nil, protocol.ErrInvalid.Withf("ask for at most %d runs at once", stream.MaxBatch)
+func (s positionService) handlePositions(ctx context.Context, requests []protocol.PositionRequest) ([]protocol.PositionReply, error) {
+	formerIDs := 0
+	for _, request := range requests {
+		formerIDs += len(request.Formerly)
 	}
-	positions := make([]eventlog.Position, len(runs))
+	if len(requests) > stream.MaxBatch || formerIDs > protocol.MaxFormerIDs {
+		return nil, protocol.ErrInvalid.Withf("ask for at most %d runs and %d former ids at once", stream.MaxBatch, protocol.MaxFormerIDs)
+	}
+	replies := make([]protocol.PositionReply, len(requests))
 	hint := views.PositionHint(ctx, s.log.JS)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxParallelLookups)
-	for i, run := range runs {
+	for i, request := range requests {
 		group.Go(func() (err error) {
-			if run == eventlog.WholeLog {
-				positions[i].Chain, err = s.log.LastDamage(ctx)
+			if request.Run == eventlog.WholeLog {
+				replies[i].Chain, err = s.log.LastDamage(ctx)
 			} else {
-				positions[i], err = s.position(ctx, run, hint)
+				replies[i], err = s.reply(ctx, request, hint)
 			}
 			return err
 		})
 	}
-	return positions, group.Wait()
+	return replies, group.Wait()
+}
+
+// reply returns where a run stands and, if it is new, what the log has of its former runs.
+func (s positionService) reply(ctx context.Context, request protocol.PositionRequest, hint eventlog.PositionHint) (protocol.PositionReply, error) {
+	position, err := s.position(ctx, request.Run, hint)
+	reply := protocol.PositionReply{Position: position}
+	isNew := position.Ordinal == 0 && !position.Erased
+	if err != nil || !isNew || len(request.Formerly) == 0 {
+		return reply, err
+	}
+	reply.Supersedes, reply.Erased, err = s.log.FindRuns(ctx, request.Session, request.Formerly)
+	return reply, err
 }
 
 // position returns where a run stands. hint may be nil.

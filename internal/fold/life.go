@@ -39,6 +39,10 @@ type foldedLife struct {
 	// NotifiedIn lists the runs that have recorded the life's notification. Only updates that are matched
 	// by time add to it.
 	NotifiedIn []string `json:"notified_in,omitempty"`
+	// Repeats holds the later notifications that said the same as the life's own, oldest first.
+	Repeats []endEvent `json:"repeats,omitempty"`
+	// HasLastError is true while Error is a [source.Update.LastError].
+	HasLastError bool `json:"last_error,omitzero"`
 	// Announced is the status in the life's latest [tasklog.Ending], or empty if it has had none.
 	Announced tasklog.Status `json:"announced,omitempty"`
 }
@@ -191,6 +195,10 @@ func (l *foldedLife) replaceOutcome(update *source.Update, cause tasklog.EndCaus
 // fillInOutcome takes the details of an end that the life does not have yet.
 func (l *foldedLife) fillInOutcome(update *source.Update, kind tasklog.Kind) {
 	l.Summary = cmp.Or(l.Summary, update.Summary)
+	if l.HasLastError && update.Error != "" {
+		l.HasLastError = false
+		l.Error = ""
+	}
 	l.Error = cmp.Or(l.Error, update.Error)
 	// Agents and workflows have no exit code, though their summaries may quote one.
 	if kind != tasklog.KindAgent && kind != tasklog.KindWorkflow {
@@ -227,6 +235,15 @@ func (l *foldedLife) mergeLiveDetails(update *source.Update) {
 	}
 	l.NativeStatus = cmp.Or(update.NativeStatus, l.NativeStatus)
 	l.Error = cmp.Or(update.Error, l.Error)
+}
+
+// mergeAccount takes what the task itself said of its result, apart from the ending (rule 12).
+func (l *foldedLife) mergeAccount(update *source.Update) {
+	l.Summary = cmp.Or(update.Report, l.Summary)
+	if update.LastError != nil && (l.Error == "" || l.HasLastError) {
+		l.Error = *update.LastError
+		l.HasLastError = l.Error != ""
+	}
 }
 
 // mergeUsage takes an update's figures. They replace the life's own, unless those are final or the

@@ -17,7 +17,7 @@ import (
 // update's run has come that far.
 func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
 	life := s.matchLife(event, task, inRun, update)
-	liveAgain := update.Signal == source.SetStatus && life == task.latestLife() && life.endedByAgent()
+	liveAgain := update.Signal == source.SetStatus && life == task.latestLife() && life.endedByAgent() && !inRun.isInside(life)
 	if life == nil || liveAgain {
 		life = s.addLife(event, task, inRun, update)
 	}
@@ -32,6 +32,7 @@ func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskIn
 	}
 	if update.ByTime && isReportedNotification(update) {
 		life.NotifiedIn = appendUnique(life.NotifiedIn, inRun.Run)
+		inRun.Notification = notificationDigest(update)
 	}
 
 	// A run only moves forward through a task's lives, with one exception. Until it has recorded a start,
@@ -44,6 +45,12 @@ func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskIn
 		inRun.Ended = false
 	}
 	return life
+}
+
+// isInside reports whether the run has recorded the start of a life, and not yet its end. If the life has
+// ended all the same, the run is a second recording that is catching up.
+func (r *taskInRun) isInside(life *foldedLife) bool {
+	return r.Life == life.Serial && r.sawStartOf(life) && !r.Ended
 }
 
 // matchLife returns the life that an update is about, or nil if the caller has to add one.

@@ -56,6 +56,15 @@ func (s *Session) matchByTime(event currentEvent, task *foldedTask, inRun *taskI
 	if !isSecondNotification || !isSubagent {
 		return life
 	}
+	isCopyOfOldRow := !event.at.IsZero() && !event.at.After(life.EndedAt)
+	if isCopyOfOldRow {
+		return life
+	}
+	namesNewCall := update.Call != "" && !slices.Contains(task.view.ToolUseIDs, update.Call)
+	if inRun.Notification == notificationDigest(update) && !namesNewCall {
+		life.addRepeat(s.endEventOf(event))
+		return life
+	}
 
 	// The subagent has resumed since this run recorded its end, so the notification is about its next life.
 	// The start of that life is only in the subagent's own file, which may not have been folded yet.
@@ -71,11 +80,14 @@ func (s *Session) matchByTime(event currentEvent, task *foldedTask, inRun *taskI
 	return next
 }
 
-// lifeAtTime returns the last life that is known to have started by a time. It goes no further back
-// than the life that the run is at.
+// lifeAtTime returns the last life that is known to have started by a time. It goes back from the life
+// that the run is at only if that life is known to have started later.
 func (t *foldedTask) lifeAtTime(inRun *taskInRun, at time.Time) *foldedLife {
 	lives := t.state.Lives
 	life := cmp.Or(t.lifeBySerial(inRun.Life), lives[0])
+	for life != lives[0] && !at.IsZero() && at.Before(life.StartedAt) {
+		life = t.lifeBefore(life)
+	}
 	for _, later := range lives[slices.Index(lives, life)+1:] {
 		if !later.StartedAt.IsZero() && !later.StartedAt.After(at) {
 			life = later

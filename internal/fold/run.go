@@ -124,6 +124,9 @@ func (s *Session) applyOpened(run *foldedRun, opened stored.Opened) {
 	view.Labels = mergeMaps(view.Labels, opened.Labels)
 	run.state.Heartbeat = opened.Heartbeat
 	run.state.CanStop = opened.CanStop
+	if len(opened.Supersedes) > 0 {
+		s.supersede(run, opened.Supersedes)
+	}
 	s.touchLiveTasks(run)
 }
 
@@ -142,8 +145,15 @@ func (s *Session) applyDamaged(event currentEvent, damaged stored.Damaged) {
 
 	lostLastEvents := damaged.Events > view.Events
 	if run.isOpen() && lostLastEvents {
-		s.endRun(event, tasklog.RunLost, tasklog.EndRunLost)
+		s.loseRun(event, time.Time{})
 	}
+}
+
+// loseRun marks a run as lost. It ends at its last sign of life, which is its latest frame or the heartbeat
+// at heardAt, and not when the loss was noticed.
+func (s *Session) loseRun(event currentEvent, heardAt time.Time) {
+	event.at = latest(event.run.state.Clock, heardAt)
+	s.endRun(event, tasklog.RunLost, tasklog.EndRunLost)
 }
 
 func (s *Session) applyClosed(event currentEvent, closed stored.Closed) {
@@ -159,6 +169,7 @@ func (s *Session) applyClosed(event currentEvent, closed stored.Closed) {
 	run.view.Unreadable += broken - run.state.BrokenLines
 	run.state.BrokenLines = broken
 
+	s.closeSuperseded(event)
 	s.endRun(event, tasklog.RunClosed, tasklog.EndRunClosed)
 }
 

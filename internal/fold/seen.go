@@ -25,10 +25,10 @@ type seenFrames struct {
 	unsavedPages [][]byte
 }
 
-// add puts a frame's id in the set, and reports whether it is new.
-func (f *seenFrames) add(dialect, id string) bool {
+// add puts a frame's id in the set, and reports whether it is new within a scope.
+func (f *seenFrames) add(scope, id string) bool {
 	hash := fnv.New64a()
-	hash.Write([]byte(dialect + " " + id))
+	hash.Write([]byte(scope + " " + id))
 	sum := hash.Sum64()
 	if _, seen := f.hashes[sum]; seen {
 		return false

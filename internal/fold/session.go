@@ -135,7 +135,7 @@ func (s *Session) applyServiceEvent(event currentEvent) {
 	case tasklog.EventRunLost:
 		silentSince := event.Ordinal >= run.view.Events
 		if run.isOpen() && silentSince {
-			s.endRun(event, tasklog.RunLost, tasklog.EndRunLost)
+			s.loseRun(event, decodeData[stored.Lost](event).HeardAt)
 		}
 	case tasklog.EventRunFound:
 		if run.view.Status == tasklog.RunLost {
@@ -172,7 +172,7 @@ func (s *Session) applyFrame(event currentEvent) {
 		return
 	}
 	if id := dialect.FrameID(frame); id != "" {
-		isNew := s.seen.add(dialect.Name, id)
+		isNew := s.seen.add(run.frameScope(dialect.Name), id)
 		if !isNew {
 			// The run overlaps another recording, so it is past the start of its process.
 			run.state.PastStartup = true
@@ -184,6 +184,7 @@ func (s *Session) applyFrame(event currentEvent) {
 		run.view.Unreadable++
 		return
 	}
+	dropImpossibleTimes(&facts, event.Time)
 	if facts.NotUnderstood {
 		run.view.NotUnderstood++
 	}

@@ -54,6 +54,8 @@ type taskInRun struct {
 	Listed bool `json:"listed,omitzero"`
 	// BeganWithGuess is true if the run's first mention of the task was a guess at how it had ended.
 	BeganWithGuess bool `json:"guessed,omitzero"`
+	// Notification is the digest of the run's latest notification that was matched by time, or 0.
+	Notification uint32 `json:"notification,omitzero"`
 }
 
 func (r *taskInRun) sawStartOf(life *foldedLife) bool { return slices.Contains(r.Starts, life.Serial) }
@@ -71,6 +73,16 @@ func (t *foldedTask) inRun(runID string) *taskInRun {
 // isAtLatestLife reports whether a run is at the task's latest life. The run must have mentioned the task.
 func (t *foldedTask) isAtLatestLife(run *foldedRun) bool {
 	return t.inRun(run.view.ID).Life == t.latestLife().Serial
+}
+
+// lifeBefore returns the life that precedes one of the task's lives, or nil.
+func (t *foldedTask) lifeBefore(life *foldedLife) *foldedLife {
+	for i := len(t.state.Lives) - 1; i > 0; i-- {
+		if t.state.Lives[i] == life {
+			return t.state.Lives[i-1]
+		}
+	}
+	return nil
 }
 
 func (t *foldedTask) latestLife() *foldedLife { return t.state.Lives[len(t.state.Lives)-1] }

@@ -34,6 +34,7 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	task.mergeDescription(event, update)
 	switch update.Signal {
 	case source.Start, source.Progress:
+		task.mergeCopyLikelihood(update)
 		task.meta.OnlyEndSeen = false
 		if describesPresent && (life.endedWithRun() || life.Vanished) {
 			life.revive()
@@ -48,14 +49,65 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 		if isDefinite && inRun.Life == life.Serial {
 			inRun.Ended = true
 		}
+	case source.Retract:
+		task.retract(inRun, life, update)
+		return
 	}
-	life.mergeStart(update, event.at)
+	task.mergeStart(event, life, update)
 	life.mergeLiveDetails(update)
+	life.mergeAccount(update)
 	life.mergeUsage(update, isLate)
 	run.includeTime(life.StartedAt)
 	if describesPresent {
 		task.mergeProgress(update)
 	}
+}
+
+// mergeCopyLikelihood keeps the lowest likelihood that any start of the task is a copy (rule 13).
+func (t *foldedTask) mergeCopyLikelihood(update *source.Update) {
+	switch {
+	case update.Signal != source.Start:
+	case t.meta.OnlyEndSeen:
+		t.meta.CopyLikelihood = int(update.Copy)
+	default:
+		t.meta.CopyLikelihood = min(t.meta.CopyLikelihood, int(update.Copy))
+	}
+}
+
+// mergeStart takes what an update says about the start of one of the task's lives.
+func (t *foldedTask) mergeStart(event currentEvent, life *foldedLife, update *source.Update) {
+	previous := t.lifeBefore(life)
+	if previous == nil {
+		life.mergeStart(update, event.at)
+		return
+	}
+	// An inventory gives the task's first start for every life.
+	if update.Signal == source.Progress {
+		update.StartedAt = time.Time{}
+	}
+	at := event.at
+	if at.IsZero() && life.StartedAt.IsZero() && update.Signal == source.Start {
+		at = t.wokenAt(event.run, previous)
+	}
+	life.mergeStart(update, at)
+	if update.Signal == source.Start {
+		life.claimRepeat(previous)
+	}
+}
+
+// wokenAt returns when the last of the task's children ended, if that was after the end of a life. That is
+// what wakes a subagent which nobody has called. It returns zero if there is no such time.
+func (t *foldedTask) wokenAt(run *foldedRun, previous *foldedLife) time.Time {
+	var at time.Time
+	for _, other := range run.tasks {
+		if other.view.Parent == t.view.TaskID && other.inRun(run.view.ID).Ended {
+			at = latest(at, other.currentLife(other.inRun(run.view.ID)).EndedAt)
+		}
+	}
+	if previous.EndedAt.IsZero() || !at.After(previous.EndedAt) {
+		return time.Time{}
+	}
+	return at
 }
 
 // isGuess reports whether an update of the run, with this condition, is only the agent's guess at how a

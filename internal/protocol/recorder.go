@@ -7,10 +7,27 @@ import (
 // These are the methods that recorders use. A NATS permission to get one message of a stream is a permission
 // to read them all, so recorders do not read the log. They ask a service where their runs stand.
 const (
-	Positions = Method[[]eventlog.Run, []eventlog.Position]("tasklog.recorder.positions")
+	Positions = Method[[]PositionRequest, []PositionReply]("tasklog.recorder.positions")
 	Matches   = Method[MatchRequest, bool]("tasklog.recorder.matches")
 	Room      = Method[RoomRequest, RoomReply]("tasklog.recorder.room")
 )
+
+// MaxFormerIDs is the most ids in the Formerly lists of one request for positions.
+const MaxFormerIDs = 10_000
+
+// PositionRequest asks where a run stands.
+type PositionRequest struct {
+	eventlog.Run
+	// Formerly lists the ids that the run may have, if an earlier release recorded its input.
+	Formerly []string `json:"formerly,omitempty"`
+}
+
+// PositionReply says where a run stands. A new run counts as erased if one of its former runs is.
+type PositionReply struct {
+	eventlog.Position
+	// Supersedes lists the former runs that the log has. It is set only for a new run.
+	Supersedes []string `json:"supersedes,omitempty"`
+}
 
 // MatchRequest asks whether a run's input had the given digest at the given position.
 type MatchRequest struct {

@@ -12,6 +12,9 @@ type Dialect struct {
 	Source tasklog.Source
 	// Revision counts the releases that changed what the selector keeps. See [Selector].
 	Revision int
+	// OriginMayMove is true if a run is opened by the first frame that is kept, so that an earlier
+	// revision may have opened it at a later frame.
+	OriginMayMove bool
 	// Recognize reports whether a frame shows that its input is in this dialect.
 	Recognize func(frame wire.Object) bool
 	// Hint may explain why a frame that no dialect recognized is of no use, and what to record
@@ -35,8 +38,12 @@ type Memo map[string]string
 // Selector picks from one input the frames to store.
 //
 // The frames for which Select keeps something are the task-bearing ones, and a run's input digest
-// covers exactly those. So which frames they are is part of the stored format: a later release may
-// cut them differently or store other buffered frames with them, but may not add or remove any.
+// covers exactly those. So a release that adds or removes any must raise [Dialect.Revision], which is
+// part of a run's id. An input that is read again then gets a new run, which supersedes the old one. The old
+// run is found by its session and origin, so a revision must keep those.
+//
+// Keep frames by their structure, and leave their wording to [Dialect.Read]. What is stored and not
+// understood can be understood later by a rebuild; what is not stored needs the input again.
 type Selector interface {
 	// Skim reports whether a line could be task-bearing. It sees every line, unchecked and with
 	// its original spacing, so it must be quick. It may buffer a bounded number of lines, and must

@@ -63,6 +63,20 @@ const (
 	End
 	// Notify is an End after which nothing more is expected, so it settles the life.
 	Notify
+	// Retract repeats the run's latest Notify, which has turned out not to be the agent's, and undoes it.
+	Retract
+)
+
+// Copy says how likely a start is to be a copy that a fork made of another session's.
+type Copy int
+
+// The likelihoods, in rising order.
+const (
+	CopyNever Copy = iota
+	// CopyPossible marks a start in which nothing shows which session made it.
+	CopyPossible
+	// CopyLikely marks a start that names another session than the one it is in.
+	CopyLikely
 )
 
 // Guess says when an ending is only the agent's guess at how a task of an earlier process ended.
@@ -93,10 +107,13 @@ type Update struct {
 	Life, Call string
 	// ByTime marks an update from one of several files that together record a session, and that
 	// may be read in any order. Its life is found by its call and its time, not by its order in
-	// the run. A subagent's second Notify in one run then shows that it resumed in between.
+	// the run. A subagent's second Notify in one run then shows that it resumed in between, unless it
+	// only repeats the first.
 	ByTime bool
 	// IfKnown makes the fold ignore the update rather than create the task.
 	IfKnown bool
+	// Copy matters only with Start.
+	Copy Copy
 
 	// These fields describe the task as a whole. Most are those of [tasklog.Task].
 
@@ -134,6 +151,11 @@ type Update struct {
 	Error        string
 	ExitCode     *int
 	Guess        Guess
+	// Report is a result that was delivered apart from the ending. It takes the place of any Summary.
+	Report string
+	// LastError is the error with which the task's own record ends, or "" if the record has gone on since.
+	// It is the life's error unless the ending gives one. Any signal may have it, and Report too.
+	LastError *string
 	// Tentative marks a reported ending that a later one replaces.
 	Tentative bool
 	// Vanished marks an ending that nobody reported: the task was found to be gone.

@@ -147,32 +147,38 @@ func (a *Appender) loadPositions(ctx context.Context, steps []Step) ([]Step, err
 	if a.positions == nil {
 		a.positions = map[eventlog.Run]*eventlog.Position{}
 	}
-	var unknown []eventlog.Run
+	var unknown []*Recording
+	var requests []protocol.PositionRequest
+	formerIDs := 0
 	for i := range steps {
-		run := steps[i].Recording.Run
-		if a.positions[run] != nil {
+		recording := steps[i].Recording
+		if a.positions[recording.Run] != nil {
 			continue
 		}
-		if len(unknown) == maxLookups {
+		formerIDs += len(recording.Formerly)
+		isFull := len(unknown) == maxLookups || (len(unknown) > 0 && formerIDs > protocol.MaxFormerIDs)
+		if isFull {
 			steps = steps[:i]
 			break
 		}
-		unknown = append(unknown, run)
-		a.positions[run] = &eventlog.Position{} // This placeholder keeps the run from being listed twice.
+		unknown = append(unknown, recording)
+		requests = append(requests, protocol.PositionRequest{Run: recording.Run, Formerly: recording.Formerly})
+		a.positions[recording.Run] = &eventlog.Position{} // This placeholder keeps the run from being listed twice.
 	}
 	if len(unknown) == 0 {
 		return steps, nil
 	}
 
-	found, err := protocol.Positions.CallHedged(ctx, a.js.Conn(), unknown)
+	found, err := protocol.Positions.CallHedged(ctx, a.js.Conn(), requests)
 	if err == nil && len(found) != len(unknown) {
 		err = fmt.Errorf("got %d positions for %d runs", len(found), len(unknown))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ask where the log stands: %w", err)
 	}
-	for i, run := range unknown {
-		a.positions[run] = &found[i]
+	for i, recording := range unknown {
+		a.positions[recording.Run] = &found[i].Position
+		recording.supersedes = found[i].Supersedes
 	}
 	return steps, nil
 }

@@ -17,6 +17,9 @@
 //     They take effect once a filled event confirms that their input is the run's.
 //   - A step whose digest contradicts the log fails its recording with [ErrRewritten].
 //
+// A new run names the runs in which an earlier release recorded the same input, if the log has any. If one of
+// those was pruned, the recording fails with [ErrErased].
+//
 // # Parts
 //
 // A [Recording] ties the steps of one input to their run, and receives the [Result]. A [Quota] stops a

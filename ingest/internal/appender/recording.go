@@ -23,6 +23,9 @@ type Recording struct {
 	eventlog.Run
 	// Opening is the event that opens the run, if the log does not have the run yet.
 	Opening tasklog.Event `json:"opening"`
+	// Formerly lists the ids that the run may have, if an earlier release recorded the same input. The
+	// run supersedes those that the log has, and counts as pruned if one of them is.
+	Formerly []string `json:"formerly,omitempty"`
 	// Heartbeat is true if Opening promises heartbeats.
 	Heartbeat bool `json:"heartbeat,omitzero"`
 	// RepeatOpening is true if Opening has labels or promises heartbeats, which matters even for a run that
@@ -35,6 +38,8 @@ type Recording struct {
 	// baseline is what the log held of the run before the recording's first step, or nil until then. Frames
 	// are counted against it, so that those of a commit whose reply was lost still count as stored.
 	baseline *eventlog.Position
+	// supersedes lists those of Formerly that the log had when it was last asked.
+	supersedes []string
 	// openingLogged and filling are described at [recordingState].
 	openingLogged, filling bool
 }
@@ -57,6 +62,18 @@ func NewRecording(run eventlog.Run, opened stored.Opened, live bool) *Recording 
 		Heartbeat:     opened.Heartbeat,
 		RepeatOpening: opened.Heartbeat || len(opened.Labels) > 0,
 	}
+}
+
+// firstOpening returns the event that opens a run which the log does not have yet.
+func (r *Recording) firstOpening() tasklog.Event {
+	opening := r.Opening
+	if len(r.supersedes) > 0 {
+		var opened stored.Opened
+		_ = codec.Unmarshal(opening.Data, &opened) // NewRecording encoded it.
+		opened.Supersedes = r.supersedes
+		opening.Data = codec.MustMarshal(opened)
+	}
+	return opening
 }
 
 // recordingState is the part of a recording that changes as its steps are stored. A batch works on a

@@ -204,7 +204,7 @@ func (w stepWriter) addOpeningIfNeeded() {
 	isDue := !w.state.openingLogged || w.position.Closed
 	switch {
 	case w.position.Ordinal == 0:
-		w.addEvent(recording.Opening, w.position.Input)
+		w.addEvent(recording.firstOpening(), w.position.Input)
 	case mayRepeat && isDue:
 		// This is a new event, because the log may have Opening itself, and an event's id must be unique.
 		opening := eventlog.NewEvent(recording.Run, tasklog.EventRunOpened, recording.Opening.Data)

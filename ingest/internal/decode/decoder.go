@@ -16,7 +16,7 @@ import (
 // Decoder turns one input into steps. It is not safe for concurrent use.
 type Decoder struct {
 	options Options
-	sink    appender.Sink
+	sink    *lookahead
 	// selector is nil until the dialect is known. From then on, options.Dialect is set too.
 	selector source.Selector
 
@@ -53,7 +53,7 @@ type runState struct {
 
 // NewDecoder returns a decoder that gives its steps to sink.
 func NewDecoder(sink appender.Sink, options Options) *Decoder {
-	d := &Decoder{options: options, sink: sink, runs: map[string]*runState{}}
+	d := &Decoder{options: options, sink: &lookahead{next: sink, enabled: options.ReadAhead}, runs: map[string]*runState{}}
 	if options.Dialect != nil {
 		d.setDialect(options.Dialect)
 	}
@@ -143,8 +143,9 @@ func (d *Decoder) discardUnconfirmed() {
 // openRun starts a run of a session. The origin names the run, as described at [source.Selection.Origin].
 func (d *Decoder) openRun(session, origin string) *runState {
 	dialect := d.options.Dialect
-	id := eventlog.Run{Session: session, ID: stored.RunID(dialect.Name, session, origin)}
+	id := eventlog.Run{Session: session, ID: stored.RevisedRunID(dialect.Name, dialect.Revision, session, origin)}
 	run := &runState{Recording: d.options.newRecording(id, dialect.Source, d.isLive())}
+	run.Formerly = formerIDs(dialect, session, origin)
 	d.runs[session] = run
 	return run
 }

@@ -19,6 +19,9 @@ type Options struct {
 	Selector source.Selector
 	// Live reports whether frames are arriving as the agent emits them. If it is nil, they are not.
 	Live func() bool
+	// ReadAhead is true if steps may be held back until [Decoder.Flush] or [Decoder.End]. That finds the
+	// input's run of an earlier release even if it began at a later frame.
+	ReadAhead bool
 	// Redact returns a compact frame as it may be stored, and whether that differs from the original.
 	// If it is nil, frames are stored as they are. It is also applied to Opened, except for the parent
 	// and the labels. The caller must redact the labels.

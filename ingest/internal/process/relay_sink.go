@@ -44,6 +44,7 @@ func withoutCanStop(original *appender.Recording) (*appender.Recording, error) {
 	}
 	opened.CanStop = false
 	replacement := appender.NewRecording(original.Run, opened, true)
+	replacement.Formerly = original.Formerly
 	replacement.Opening.Time = original.Opening.Time
 	replacement.Opening.Redacted = original.Opening.Redacted
 	return replacement, nil

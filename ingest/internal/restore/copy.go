@@ -59,7 +59,7 @@ func (im *importer) compareWithLog(ctx context.Context, writer *batchWriter) err
 		}
 		for i, head := range heads {
 			run := im.runs[head.Run]
-			position := positions[i]
+			position := positions[i].Position
 			run.setPosition(position, head)
 			if position.Ordinal > 0 && position.Ordinal < head.Events {
 				anyShorterInLog = true
@@ -85,10 +85,10 @@ func (im *importer) compareWithLog(ctx context.Context, writer *batchWriter) err
 }
 
 // fetchPositions asks the projector for the position of each head's run.
-func (im *importer) fetchPositions(ctx context.Context, heads []bundle.Head) ([]eventlog.Position, error) {
-	runs := make([]eventlog.Run, len(heads))
+func (im *importer) fetchPositions(ctx context.Context, heads []bundle.Head) ([]protocol.PositionReply, error) {
+	runs := make([]protocol.PositionRequest, len(heads))
 	for i := range heads {
-		runs[i] = heads[i].Run
+		runs[i].Run = heads[i].Run
 	}
 	positions, err := protocol.Positions.CallOnce(ctx, im.log.JS.Conn(), runs)
 	if err != nil || len(positions) != len(runs) {

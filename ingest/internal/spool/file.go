@@ -80,7 +80,7 @@ func (f *spoolFile) encode(step appender.Step) ([]byte, error) {
 	recording := step.Recording
 	if f.recordings[recording.ID] != recording {
 		// Only the stored fields are copied, because the appender may be changing the others.
-		declared := &appender.Recording{Run: recording.Run, Opening: recording.Opening, Heartbeat: recording.Heartbeat}
+		declared := &appender.Recording{Run: recording.Run, Opening: recording.Opening, Formerly: recording.Formerly, Heartbeat: recording.Heartbeat}
 		data = appendLine(data, codec.MustMarshal(spoolLine{Recording: declared}))
 	}
 	object, err := codec.Marshal(spoolLine{Run: recording.ID, Step: &step})

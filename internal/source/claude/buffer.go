@@ -40,10 +40,11 @@ func (b *callBuffer) add(line []byte) []byte {
 	return line
 }
 
-// find returns the frame that made a call, cut down to that call, or nil if it is not in the buffer.
-func (b *callBuffer) find(callID string) wire.Object {
+// find returns the frame that made a call, cut down to that call, and the call's whole input. Both are nil if
+// the call is not in the buffer.
+func (b *callBuffer) find(callID string) (call, input wire.Object) {
 	if callID == "" {
-		return nil
+		return nil, nil
 	}
 	quoted := []byte(wire.Quote(callID))
 	for _, line := range slices.Backward(b.lines) {
@@ -53,17 +54,17 @@ func (b *callBuffer) find(callID string) wire.Object {
 		frame, _ := wire.Parse(line) // A broken line gives an empty frame, which has no blocks.
 		for block := range frame.Object("message").Objects("content") {
 			if block.Text("type") == "tool_use" && block.Text("id") == callID {
-				return cutCall(frame, block)
+				return cutCall(frame, block), block.Object("input")
 			}
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // cutCall returns an assistant frame with one of its blocks, and without the prompt in that block.
 // It leaves out the frame's uuid, because one frame can launch several tasks and each copy must be folded.
 func cutCall(frame, block wire.Object) wire.Object {
-	input := block.Object("input").Pick("command", "description", "subagent_type", "model", "run_in_background", "timeout")
+	input := block.Object("input").Pick("command", "description", "name", "subagent_type", "model", "run_in_background", "timeout")
 	call := block.Pick("type", "id", "name").With("input", input.JSON())
 	message := wire.Object{}.With("content", wire.Array(call))
 	return frame.Pick("type", "session_id", "sessionId", "timestamp", "agent_id", "agentId").With("message", message.JSON())

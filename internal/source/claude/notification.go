@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,7 @@ type notification string
 var (
 	notificationSeparator = lazyRegexp(notificationEnd + `\s*` + notificationStart)
 	taskIDPattern         = lazyRegexp(`<task-id>([^<\s]+)</task-id>`)
+	monitorEndPattern     = lazyRegexp(`^\[Monitor (?:expired|timed out|stopped)\b`)
 	// stoppedSummaryPattern captures the description in the summary of a stopped task.
 	stoppedSummaryPattern = lazyRegexp(`^(?:Task|Agent|Background command|Monitor event:) "(.*)"(?: was stopped(?:$| by )|$)`)
 	xmlUnescaper          = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
@@ -51,20 +53,42 @@ func (n notification) summary() string {
 	return xmlUnescaper.Replace(wire.Element(beforeResult, "summary"))
 }
 
-// status returns the agent's word for the outcome, or "" if the task goes on.
+// status returns the agent's word for the outcome, or "" if it gives none.
 func (n notification) status() string {
 	status := wire.Element(n.header(), "status")
-	// A Monitor that reaches its deadline gets no status. Only its last event says so.
-	if status == "" && strings.HasPrefix(wire.Element(string(n), "event"), "[Monitor expired after ") {
+	// A Monitor that Claude Code ends gets no status. Only its last event says so.
+	if status == "" && monitorEndPattern().MatchString(wire.Element(string(n), "event")) {
 		return "killed"
 	}
 	return status
 }
 
+// tasks returns the ids that the notification names. Only a guess has more than one.
+func (n notification) tasks() []string {
+	var ids []string
+	for _, match := range taskIDPattern().FindAllStringSubmatch(n.header(), -1) {
+		ids = append(ids, match[1])
+	}
+	return ids
+}
+
+func (n notification) isGuess() bool {
+	return slices.ContainsFunc(n.tasks(), isMarker) || isGuessSummary(n.status(), n.summary())
+}
+
+func (n notification) hasEvent() bool { return strings.Contains(string(n), "<event>") }
+
+// isMonitorOutput reports whether the notification only passes on what a Monitor printed. Claude Code's own
+// remarks on a Monitor are in brackets.
+func (n notification) isMonitorOutput() bool {
+	return n.hasEvent() && n.status() == "" && !strings.HasPrefix(wire.Element(string(n), "event"), "[Monitor ")
+}
+
 // withStatus returns the notification with a status element, if it has none. The outcome then does not
 // depend on text that redaction may remove.
-func (n notification) withStatus(status string) notification {
-	if strings.Contains(n.header(), "<status>") {
+func (n notification) withStatus() notification {
+	status := n.status()
+	if status == "" || strings.Contains(n.header(), "<status>") {
 		return n
 	}
 	return notification(strings.Replace(string(n), "<summary>", "<status>"+status+"</status>\n<summary>", 1))
@@ -109,14 +133,14 @@ func (n notification) read(task string) source.Update {
 		ExitCode:     exitCodeInSummary(summary),
 	}
 	setType(&update, typeOfID(task))
-	if isGuessSummary(summary) {
+	if n.isGuess() {
 		update.Guess = source.GuessAlways
 	}
 	if update.Status == tasklog.StatusFailed && update.Kind != tasklog.KindShell {
 		_, update.Error, _ = strings.Cut(summary, `" failed: `)
 	}
 	if update.Kind == tasklog.KindAgent {
-		report := xmlUnescaper.Replace(wire.Element(string(n), "result"))
+		report := unlessHandedBack(xmlUnescaper.Replace(wire.Element(string(n), "result")))
 		update.Summary = cmp.Or(update.Error, report, summary)
 	}
 	if update.Status == tasklog.StatusStopped {

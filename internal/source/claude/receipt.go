@@ -1,22 +1,19 @@
 package claude
 
 import (
-	"bytes"
 	"cmp"
+	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// mayBeReceipt reports whether a line has a member whose name ends like "taskId" or "agentId", as every
-// receipt does.
-func mayBeReceipt(line []byte) bool {
-	if !bytes.Contains(line, []byte(`Id"`)) {
-		return false
-	}
-	return wire.Contains(line, "ask", `Id"`) || wire.Contains(line, "gent", `Id"`)
-}
+// The statuses in the results of a skill that runs as a subagent, and of the launch of a teammate.
+const (
+	forkedStatus   = "forked"
+	teammateStatus = "teammate_spawned"
+)
 
 // launchedTask returns the task that a tool's result says is now in the background, or "" if the result
 // is not a receipt.
@@ -25,6 +22,10 @@ func launchedTask(result wire.Object) string {
 	switch {
 	case status == "async_launched" || status == "remote_launched":
 		return cmp.Or(result.Text("agentId"), result.Text("taskId"))
+	case status == forkedStatus && result.True("background"):
+		return result.Text("agentId")
+	case status == teammateStatus:
+		return cmp.Or(result.Text("agentId"), result.Text("agent_id"), result.Text("teammate_id"))
 	case result.Has("timeoutMs"):
 		// This is a Monitor. A taskId alone is not enough, because the tools of the to-do list return one too.
 		return result.Text("taskId")
@@ -54,7 +55,34 @@ func withOutputFile(frame, result wire.Object, task string) wire.Object {
 func cutReceipt(result wire.Object) wire.Object {
 	return result.Pick("status", "backgroundTaskId", "backgroundedByUser", "timedOutAfterMs", "agentId", "resumedAgentId",
 		"taskId", "taskType", "timeoutMs", "description", "summary", "resolvedModel", "outputFile", "workflowName",
-		"runId", "sessionUrl", "moved")
+		"runId", "sessionUrl", "moved", "background", "agent_id", "agent_type", "teammate_id", "name")
+}
+
+// withSkillTitle returns a skill's result with the title that Claude Code gives its subagent, as in "/lint src".
+func withSkillTitle(result, input wire.Object) wire.Object {
+	arguments, _, _ := strings.Cut(input.Text("args"), "\n")
+	title := "/" + cmp.Or(result.Text("commandName"), input.Text("skill")) + " " + arguments
+	return result.With("description", wire.Quote(strings.TrimSpace(title)))
+}
+
+// describeSubagent adds a subagent's type and the name that it was given. Either may be empty.
+func describeSubagent(update *source.Update, subagentType, name string) {
+	if subagentType != "" {
+		update.Details = map[string]string{"subagent_type": subagentType}
+	}
+	if name != "" {
+		update.Aliases = append(update.Aliases, name)
+	}
+}
+
+// describeCall adds what a task's launching call, as cutCall left it, says about the task.
+func describeCall(update *source.Update, call wire.Object) {
+	block := firstBlock(call, "tool_use")
+	input := block.Object("input")
+	update.Command = input.Text("command")
+	if tool := block.Text("name"); tool == "Agent" || tool == "Task" {
+		describeSubagent(update, input.Text("subagent_type"), input.Text("name"))
+	}
 }
 
 // cutResultMessage returns, as JSON text, the message of a frame that holds a tool's result. All that is
@@ -76,7 +104,8 @@ func readReceipt(task string, frame, result wire.Object) source.Update {
 		Model:      result.Text("resolvedModel"),
 		OutputFile: result.Text("outputFile"),
 	}
-	setType(&update, typeOfReceipt(result))
+	setType(&update, typeOfReceipt(task, result))
+	describeSubagent(&update, cmp.Or(result.Text("agentType"), result.Text("agent_type")), result.Text("name"))
 	if update.Kind == tasklog.KindWorkflow {
 		update.Tree = &source.Tree{Name: result.Text("workflowName")}
 		if runID := result.Text("runId"); runID != "" {
@@ -87,11 +116,15 @@ func readReceipt(task string, frame, result wire.Object) source.Update {
 }
 
 // typeOfReceipt returns the type of a receipt's task, which most receipts show only by their members.
-func typeOfReceipt(result wire.Object) string {
+func typeOfReceipt(task string, result wire.Object) string {
 	stated := result.Text("taskType")
 	switch {
-	case result.Has("backgroundTaskId") || result.Has("timeoutMs"):
+	case result.Has("backgroundTaskId"):
 		return "local_bash"
+	case result.Has("timeoutMs"): // A Monitor may watch a command, a socket or an MCP server.
+		return cmp.Or(stated, typeOfID(task))
+	case result.Text("status") == teammateStatus:
+		return teammateType
 	case result.Has("agentId") || result.Has("resumedAgentId"):
 		return "local_agent"
 	case stated == "" && result.Has("runId"):

@@ -23,14 +23,29 @@ var Snapshots = &source.Dialect{
 }
 
 // LastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
-// call, without the input. The Task is empty if there has been no call, or the transcript is a session's.
+// call, without the input, and its latest API error. The Task is empty if there has been neither, or the transcript is a session's.
 func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
 		s.LastCall = cutLastCall(row, s.CallCount).JSON()
 	}
 	s.unparsedCall = nil
 	cut := wire.Split([]byte(s.LastCall))
+	if s.LastError != "" {
+		cut = cut.With("agentId", wire.Quote(s.Agent)).With("last_error", s.LastError)
+	}
 	return source.Kept{Task: cut.Text("agentId"), Cut: cut}
+}
+
+// trackAPIError notes whether a subagent's latest row of the type "assistant" stands for an API error.
+func (s *TranscriptSelector) trackAPIError(line []byte) {
+	followsError := wire.Peek([]byte(s.LastError), "error") != ""
+	if !followsError && !containsAny(line, `ApiErrorMessage"`) {
+		return
+	}
+	row, _ := wire.Parse(line) // A broken line gives an empty row, which is no error.
+	if failure := apiErrorOf(row); failure != "" || followsError {
+		s.LastError = row.Pick("timestamp").With("error", wire.Quote(failure)).JSON()
+	}
 }
 
 // cutLastCall makes a snapshot from the row of a subagent's latest call and the number of its calls.
@@ -58,7 +73,14 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 	} else {
 		readLastCall(&update, frame)
 	}
-	return source.Facts{At: frame.Time("timestamp"), Updates: []source.Update{update}}
+	at := frame.Time("timestamp")
+	if lastError := frame.Object("last_error"); lastError != nil {
+		update.LastError = new(lastError.Text("error"))
+		if errorAt := lastError.Time("timestamp"); errorAt.After(at) {
+			at = errorAt
+		}
+	}
+	return source.Facts{At: at, Updates: []source.Update{update}}
 }
 
 func readLastCall(update *source.Update, frame wire.Object) {

@@ -15,6 +15,8 @@ var kindByType = map[string]tasklog.Kind{
 	"local_bash":     tasklog.KindShell,
 	"local_agent":    tasklog.KindAgent,
 	"remote_agent":   tasklog.KindAgent,
+	teammateType:     tasklog.KindAgent,
+	"monitor_mcp":    tasklog.KindTool,
 	"local_workflow": tasklog.KindWorkflow,
 	"mcp_task":       tasklog.KindTool,
 }
@@ -73,11 +75,23 @@ func finishedStatus(word string) tasklog.Status {
 	return tasklog.StatusEnded
 }
 
+var (
+	// guessPattern matches the wordings of a guess, for one task or for several, once their titles are removed.
+	guessPattern  = lazyRegexp(`^(?:\d+ background|Background|No completion record) [^\n]*previous (?:session|Claude Code process)`)
+	quotedPattern = lazyRegexp(`(?s)".*"`)
+)
+
 // isGuessSummary reports whether a summary is one that a resumed agent made up for a task of an earlier
-// process.
-func isGuessSummary(summary string) bool {
-	return strings.HasPrefix(summary, "Background ") && strings.HasSuffix(summary, orphanPhrase)
+// process. It never guesses that a task has succeeded, so a subagent's own report cannot pass for one.
+func isGuessSummary(word, summary string) bool {
+	if word == "completed" || !strings.Contains(summary, "previous ") {
+		return false
+	}
+	return guessPattern().MatchString(quotedPattern().ReplaceAllString(summary, ""))
 }
+
+// isMarker reports whether an id in a guess is Claude Code's own bookkeeping, and no task.
+func isMarker(id string) bool { return strings.HasPrefix(id, "__orphan_summary") }
 
 // exitPhrase matches only after the last quote, so that a task's own description cannot supply it.
 var exitPhrase = regexp.MustCompile(`(?:completed|failed) (?:with exit code|\(exit(?: code)?) (-?\d{1,9})[^"]*$`)

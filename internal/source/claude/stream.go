@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -14,6 +15,7 @@ import (
 var Stream = &source.Dialect{
 	Name:        "claude-stream",
 	Source:      tasklog.SourceClaudeCode,
+	Revision:    1,
 	Recognize:   recognizeStream,
 	Hint:        streamHint,
 	NewSelector: func() source.Selector { return &streamSelector{firstSessionID: map[string]string{}} },
@@ -105,7 +107,8 @@ type streamSelector struct {
 
 // Skim implements [source.Selector].
 func (s *streamSelector) Skim(line []byte) bool {
-	switch wire.Peek(line, "type") {
+	kind := wire.Peek(line, "type")
+	switch kind {
 	case "system", "result", "conversation_reset":
 		return true
 	case "command_lifecycle": // It is never stored, but as a process's first frame it opens the run.
@@ -113,7 +116,11 @@ func (s *streamSelector) Skim(line []byte) bool {
 	case "assistant":
 		s.calls.add(line)
 	case "user":
-		if mayBeReceipt(line) && wire.Contains(line, `"tool`, `_use_result"`) {
+		if mayBeAboutTask(line) {
+			return true
+		}
+	default:
+		if !slices.Contains(framesWithoutNews, kind) && mayNameTask(line, 0) {
 			return true
 		}
 	}
@@ -122,6 +129,15 @@ func (s *streamSelector) Skim(line []byte) bool {
 	}
 	// A task frame may have been written onto the end of a line that was cut short.
 	return wire.Contains(line, "task", `_id"`)
+}
+
+// mayBeAboutTask reports whether keepUserFrame could keep a line. A subagent's frames name that subagent.
+func mayBeAboutTask(line []byte) bool {
+	if containsAny(line, `handback"`) {
+		return true
+	}
+	start := bytes.Index(line, []byte(`_use_result"`)) // "tool_use_result"
+	return start >= 0 && mayNameTask(line[start:], 0)
 }
 
 // Select implements [source.Selector].
@@ -167,9 +183,27 @@ func (s *streamSelector) keep(frame wire.Object) []source.Kept {
 	case "conversation_reset":
 		return []source.Kept{{Cut: cutStreamFrame(frame, "trigger")}}
 	case "user":
-		return keepStreamReceipt(frame)
+		return s.keepUserFrame(frame)
 	}
-	return nil
+	return keepUnknownFrame(frame)
+}
+
+// framesWithoutNews are the types and subtypes of the frames that name a task or an agent only as the one that
+// they belong to.
+var framesWithoutNews = []string{
+	"assistant", "stream_event", "tool_progress", "tool_use_summary", "control_request", "control_response",
+	"status", "api_retry", "permission_denied", "compact_boundary", "thinking_tokens", "hook_started", "hook_progress", "hook_response",
+}
+
+// keepUnknownFrame keeps the outline of a frame of an unknown kind, if it names a task or is named like a task frame.
+func keepUnknownFrame(frame wire.Object) []source.Kept {
+	kind := cmp.Or(frame.Text("subtype"), frame.Text("type"))
+	task := namedTask(frame)
+	isAboutTask := task != "" || strings.HasPrefix(kind, "task_") || strings.HasPrefix(kind, "background_task")
+	if !isAboutTask || slices.Contains(framesWithoutNews, kind) {
+		return nil
+	}
+	return []source.Kept{{Task: task, Cut: markUnknown(outline(frame))}}
 }
 
 // keepTaskFrame keeps a task frame whole. Before a start it also keeps the launching call, which has the
@@ -188,25 +222,39 @@ func (s *streamSelector) keepTaskFrame(frame wire.Object) []source.Kept {
 		return []source.Kept{whole}
 	}
 	s.recentStarts = appendRecent(s.recentStarts, start)
-	call := s.calls.find(callID)
+	call, _ := s.calls.find(callID)
 	if call == nil {
 		return []source.Kept{whole}
 	}
 	return []source.Kept{{Task: task, Cut: call}, whole}
 }
 
-// keepStreamReceipt keeps a frame of the type "user" if it is a receipt.
-func keepStreamReceipt(frame wire.Object) []source.Kept {
+// keepUserFrame keeps a frame of the type "user" if it is a receipt or a hand-back. Any other result that names
+// a task is no news, because the stream has task frames, unless the task has had none.
+func (s *streamSelector) keepUserFrame(frame wire.Object) []source.Kept {
+	if task, report := handedBack(frame.Object("origin"), plainText(frame.Object("message"), "content")); task != "" {
+		return []source.Kept{{Task: task, Cut: cutStreamFrame(frame).With("report", wire.Quote(report))}}
+	}
 	result := frame.Object("tool_use_result")
-	task := launchedTask(result)
-	if task == "" {
+	cut := cutStreamFrame(frame).With("message", cutResultMessage(frame))
+	// A teammate's task frames have another id than its receipt.
+	if task := launchedTask(result); task != "" && result.Text("status") != teammateStatus {
+		result = withOutputFile(frame, result, task)
+		return []source.Kept{{Task: task, Cut: cut.With("tool_use_result", cutReceipt(result).JSON())}}
+	}
+	if namedTask(result) == "" || result.Has("task_type") || statusByWord[result.Text("status")].Finished() {
 		return nil
 	}
-	result = withOutputFile(frame, result, task)
-	cut := cutStreamFrame(frame).
-		With("message", cutResultMessage(frame)).
-		With("tool_use_result", cutReceipt(result).JSON())
-	return []source.Kept{{Task: task, Cut: cut}}
+	callID := firstBlock(frame, "tool_result").Text("tool_use_id")
+	call, _ := s.calls.find(callID)
+	task := unknownResultTask(firstBlock(call, "tool_use").Text("name"), result)
+	hasStarted := slices.ContainsFunc(s.recentStarts, func(start string) bool {
+		return strings.HasPrefix(start, task+" ") || strings.HasSuffix(start, " "+callID)
+	})
+	if task == "" || hasStarted {
+		return nil
+	}
+	return []source.Kept{{Task: task, Cut: markUnknown(cut.With("tool_use_result", outline(result).JSON()))}}
 }
 
 // cutStreamFrame returns a frame with only the named members and those that identify and date it.

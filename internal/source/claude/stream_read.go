@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
@@ -19,6 +20,10 @@ func readStream(memo source.Memo, task string, frame wire.Object) source.Facts {
 		At:        cmp.Or(frame.Time("written_at"), frame.Time("timestamp")),
 		SessionID: frame.Text("session_id"),
 	}
+	if frame.True(unknownMember) {
+		facts.NotUnderstood = true
+		return facts
+	}
 	switch frame.Text("type") {
 	case "system":
 		readSystemFrame(&facts, memo, frame)
@@ -30,13 +35,15 @@ func readStream(memo source.Memo, task string, frame wire.Object) source.Facts {
 	case "assistant": // The frame is a launching call.
 		memo[memoCalledAt] = frame.Text("timestamp")
 		facts.At = time.Time{} // The frame was buffered, so its time does not show how far the run has come.
-		facts.Updates = []source.Update{{
-			Task:    task,
-			Command: firstBlock(frame, "tool_use").Object("input").Text("command"),
-			Parent:  frame.Text("agent_id"),
-		}}
+		update := source.Update{Task: task, Parent: frame.Text("agent_id")}
+		describeCall(&update, frame)
+		facts.Updates = []source.Update{update}
 	case "user":
-		facts.Updates = []source.Update{readReceipt(task, frame, frame.Object("tool_use_result"))}
+		if frame.Has("report") {
+			facts.Updates = []source.Update{readHandBack(task, frame)}
+		} else {
+			facts.Updates = []source.Update{readReceipt(task, frame, frame.Object("tool_use_result"))}
+		}
 	}
 	return facts
 }
@@ -62,6 +69,7 @@ func readSystemFrame(facts *source.Facts, memo source.Memo, frame wire.Object) {
 	case taskUpdated:
 		readPatch(&update, frame.Object("patch"))
 		facts.At = cmp.Or(facts.At, update.EndedAt)
+		facts.NotUnderstood = update.NativeStatus != "" && update.Status == ""
 	case taskNotification:
 		readNotificationFrame(&update, frame)
 	default:
@@ -96,6 +104,7 @@ func readInventory(facts *source.Facts, frame wire.Object) {
 		}
 		update.Signal = source.Progress
 		update.Background = true
+		update.Ambient = new(entry.True("ambient")) // An entry is whole, so a flag that it lacks is off.
 		update.Title = entry.Text("description")
 		update.StartedAt = entry.Time("start_time")
 		facts.Updates = append(facts.Updates, update)
@@ -115,6 +124,7 @@ func readTaskFields(frame wire.Object) source.Update {
 		Ambient:    frame.Bool("ambient"),
 	}
 	setType(&update, frame.Text("task_type"))
+	describeSubagent(&update, frame.Text("subagent_type"), "")
 	return update
 }
 
@@ -136,6 +146,11 @@ func readProgress(update *source.Update, frame wire.Object) time.Time {
 	update.LastTool = frame.Text("last_tool_name")
 	tree, latest := readTree(frame, "workflow_progress")
 	update.Tree = tree
+	// A subagent's summary is a line on what it is doing. A workflow's is only its title.
+	isWorkflow := tree != nil || strings.HasPrefix(update.Task, "w")
+	if !isWorkflow {
+		update.Activity = cmp.Or(frame.Text("summary"), update.Activity)
+	}
 	return latest
 }
 
@@ -163,13 +178,13 @@ func readNotificationFrame(update *source.Update, frame wire.Object) {
 	update.Status = finishedStatus(update.NativeStatus)
 	// Without a status the life is over all the same, but no outcome has been reported.
 	update.Tentative = update.NativeStatus == ""
-	update.Summary = frame.Text("summary")
+	update.Summary = unlessHandedBack(frame.Text("summary"))
 	update.OutputFile = frame.Text("output_file")
 	update.Usage = readUsage(frame)
 	update.Usage.DurationMS = cmp.Or(update.Usage.DurationMS, frame.Count("duration_ms"))
 	update.ExitCode = exitCodeInSummary(update.Summary)
 	switch {
-	case isGuessSummary(update.Summary):
+	case isGuessSummary(update.NativeStatus, update.Summary):
 		update.Guess = source.GuessAlways
 	case frame.Text("reason") != "":
 		update.Guess = source.GuessIfUnmentioned

@@ -3,6 +3,8 @@ package claude
 import (
 	"bytes"
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -11,14 +13,19 @@ import (
 
 // Transcript is the file in which Claude Code keeps the conversation of a session or of a subagent.
 var Transcript = &source.Dialect{
-	Name:        "claude-transcript",
-	Source:      tasklog.SourceClaudeCode,
-	Sparse:      true,
-	Recognize:   func(row wire.Object) bool { return row.Text("sessionId") != "" && row.Text("type") != "" },
-	NewSelector: func() source.Selector { return &TranscriptSelector{} },
-	FrameID:     noFrameID,
-	Read:        readTranscript,
+	Name:          "claude-transcript",
+	Source:        tasklog.SourceClaudeCode,
+	Revision:      DiskRevision,
+	OriginMayMove: true,
+	Sparse:        true,
+	Recognize:     func(row wire.Object) bool { return row.Text("sessionId") != "" && row.Text("type") != "" },
+	NewSelector:   func() source.Selector { return &TranscriptSelector{} },
+	FrameID:       noFrameID,
+	Read:          readTranscript,
 }
+
+// DiskRevision is the revision of [Transcript]. A follower reads every session again when it changes.
+const DiskRevision = 1
 
 // noFrameID is the FrameID function of the dialects on disk. They cannot use the ids of rows, because a
 // row can be stored as several frames, and some rows have no id.
@@ -31,6 +38,10 @@ func noFrameID(wire.Object) string { return "" }
 type TranscriptSelector struct {
 	// Session, if the caller sets it, is used instead of the session id on the rows.
 	Session string `json:"session,omitempty"`
+	// Agent is set by the caller to the subagent whose transcript this is.
+	Agent string `json:"agent,omitempty"`
+	// SubagentOfCall, if the caller sets it, returns the subagent that a tool call launched, or "".
+	SubagentOfCall func(call string) string `json:"-"`
 	// InWorkflow is set by the caller for the transcript of a workflow's agent, which is not a task.
 	InWorkflow bool `json:"in_workflow,omitzero"`
 
@@ -41,9 +52,21 @@ type TranscriptSelector struct {
 	LatestSession string `json:"latest,omitempty"`
 	// Workflows maps Claude Code's id for each run of a workflow to the latest task that ran it.
 	Workflows map[string]string `json:"workflows,omitempty"`
-	// Notified holds the hashes of the latest notifications, because each is written several times. It also
-	// holds the guessHash of each task whose end was guessed.
-	Notified []uint64 `json:"notified,omitempty"`
+	// Described maps each session to the description of the run that was last stored in it.
+	Described map[string]string `json:"described,omitempty"`
+	// Cleared is true if the transcript was begun by /clear.
+	Cleared bool `json:"cleared,omitzero"`
+	// Seen holds the hashes of the latest notifications and kept rows, because each may be written several
+	// times. It also holds the endedHash of each task that has had a notification.
+	Seen []uint64 `json:"seen,omitempty"`
+	// Undelivered holds the hashes of the notifications that were kept when they were queued, and whose
+	// author is not known yet.
+	Undelivered []uint64 `json:"undelivered,omitempty"`
+	// GuessedAt maps each task whose end was guessed to the time of the latest guess.
+	GuessedAt map[string]time.Time `json:"guessed,omitempty"`
+	// Teammates maps each name and title of a teammate to its task. IsTeammate is true in a teammate's transcript.
+	Teammates  map[string]string `json:"teammates,omitempty"`
+	IsTeammate bool              `json:"is_teammate,omitzero"`
 	// OwnedShells lists the shells that are killed, with no notification, when this subagent returns.
 	OwnedShells []string    `json:"bound,omitempty"`
 	Lich        lichWorkers `json:"lich,omitzero"`
@@ -52,13 +75,15 @@ type TranscriptSelector struct {
 	Idle bool `json:"idle,omitzero"`
 	// CallCount counts the model's messages that called a tool.
 	CallCount int `json:"calls,omitzero"`
-	// LastCall is the JSON text of the snapshot that Progress made last.
+	// LastCall is the JSON text of the part of the snapshot that describes the latest call.
 	LastCall string `json:"last_call,omitempty"`
+	// LastError is that of the part that describes the latest API error, or the message that followed it.
+	LastError string `json:"last_error,omitempty"`
 
 	calls callBuffer
 	// openCalls counts the calls whose results have not come yet.
 	openCalls int
-	// unparsedCall is the line of the latest call, until Progress has made LastCall from it.
+	// unparsedCall is the line of the latest call, until LastCallSnapshot has made LastCall from it.
 	unparsedCall []byte
 	// undecided holds the receipts that may be lich's or Claude Code's own. A later row shows which.
 	undecided []toolResult
@@ -72,8 +97,8 @@ func (s *TranscriptSelector) Skim(line []byte) bool {
 	switch wire.Peek(line, "type") {
 	case "assistant":
 		s.trackModelMessage(line)
-		mayEndShells := s.Idle && len(s.OwnedShells) > 0
-		return mayEndShells || len(s.undecided) > 0
+		mayEndTasks := s.Idle && (len(s.OwnedShells) > 0 || s.IsTeammate)
+		return mayEndTasks || len(s.undecided) > 0
 	case "user":
 		isToolResult := containsAny(line, `_use_id"`) // "tool_use_id"
 		if isToolResult {
@@ -81,21 +106,32 @@ func (s *TranscriptSelector) Skim(line []byte) bool {
 			return s.resultMayBeAboutTask(line)
 		}
 		// Once there are tasks, every prompt matters, because it may begin a turn.
-		return s.LatestSession != "" || containsAny(line, "-notification")
+		return s.LatestSession != "" || containsAny(line, "-notification", "-message", "/clear") || s.mayNameOtherTask(line)
 	case "queue-operation", "attachment":
-		if containsAny(line, "-notification", "[lich]") {
+		if containsAny(line, "-notification", "-message", "[lich]") || s.mayNameOtherTask(line) {
 			return true
 		}
 		return len(s.undecided) > 0 && containsAny(line, "lich session")
 	default:
-		return false
+		return containsAny(line, forkedSkillTag) || s.mayNameOtherTask(line)
 	}
+}
+
+// mayNameOtherTask is mayNameTask for a row, which names the subagent whose transcript it is in.
+func (s *TranscriptSelector) mayNameOtherTask(line []byte) bool {
+	if s.Agent != "" {
+		return mayNameTask(line, 1)
+	}
+	return mayNameTask(line, 0)
 }
 
 // trackModelMessage counts and buffers the tool call in a row of the type "assistant", if it has one.
 func (s *TranscriptSelector) trackModelMessage(line []byte) {
 	callsTool := containsAny(line, `_use"`) && containsAny(line, `"input"`) // "tool_use"
 	s.Idle = !callsTool
+	if s.Agent != "" {
+		s.trackAPIError(line)
+	}
 	if !callsTool {
 		endsTurn := containsAny(line, `_turn"`) // "end_turn"
 		if endsTurn {
@@ -114,7 +150,7 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 
 // resultMayBeAboutTask reports whether keepToolResult could keep something of a row with a tool's result.
 func (s *TranscriptSelector) resultMayBeAboutTask(line []byte) bool {
-	if len(s.Lich.OpenWaits) > 0 || containsAny(line, "kground") { // "background"
+	if len(s.Lich.OpenWaits) > 0 || containsAny(line, "kground", `_error":true`, `_error": true`) { // "background"
 		return true
 	}
 	start := bytes.Index(line, []byte(`UseResult"`)) // "toolUseResult"
@@ -124,23 +160,47 @@ func (s *TranscriptSelector) resultMayBeAboutTask(line []byte) bool {
 		return containsAny(line, "Id: ", "Monitor started", `k_id\"`, `AgentId\"`)
 	}
 	result := line[start:]
-	// Besides receipts, there are results with a "task_id", and the answers and errors of lich.
-	return mayBeReceipt(result) || containsAny(result, `k_id"`, "lich ", "never reached")
+	// The answers and errors of lich name no task.
+	return mayNameTask(result, 0) || containsAny(result, "lich ", "never reached")
 }
 
 // Select implements [source.Selector].
 func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
-	keep := s.keep(row)
+	// Compaction may write the rows that it preserves a second time.
+	id := row.Text("uuid")
+	if id != "" && slices.Contains(s.Seen, hashStrings("row", id, row.Text("timestamp"))) {
+		return source.Selection{}
+	}
+	at := row.Time("timestamp")
+	keep := slices.DeleteFunc(s.keep(row), func(kept source.Kept) bool { return s.predatesGuess(kept.Task, at) })
 	if len(keep) == 0 {
 		return source.Selection{}
 	}
+	if id != "" {
+		s.Seen = appendRecent(s.Seen, hashStrings("row", id, row.Text("timestamp")))
+	}
 	lastTask := keep[len(keep)-1].Task
 	s.LatestSession = cmp.Or(s.SessionByTask[lastTask], s.LatestSession, s.sessionOf(row))
+	keep[0].Cut = s.describeRun(keep[0].Cut, row)
 	return source.Selection{
 		Session: s.LatestSession,
 		Origin:  row.Text("uuid") + row.Text("timestamp") + " " + row.Text("sessionId"),
 		Keep:    keep,
 	}
+}
+
+// describeRun adds to a cut frame what its row says of the run, unless the latest session has that already.
+func (s *TranscriptSelector) describeRun(cut, row wire.Object) wire.Object {
+	description := row.Pick("cwd", "version", "gitBranch")
+	text := description.JSON()
+	if len(description) == 0 || s.Described[s.LatestSession] == text {
+		return cut
+	}
+	s.Described = withEntry(s.Described, s.LatestSession, text)
+	for _, member := range description {
+		cut = cut.With(member.Name, member.JSON)
+	}
+	return cut
 }
 
 // keep returns the frames to store on account of a row.
@@ -149,48 +209,44 @@ func (s *TranscriptSelector) keep(row wire.Object) []source.Kept {
 	case "assistant":
 		return s.keepModelMessage(row)
 	case "queue-operation":
-		if row.Text("operation") == "enqueue" {
-			keep, _ := s.keepText(row, row.Text("content"))
-			return keep
+		if row.Text("operation") != "enqueue" {
+			return nil
 		}
+		keep, _ := s.keepDelivery(row, nil, row.Text("content"))
+		return keep
 	case "attachment":
-		attachment := row.Object("attachment")
-		switch attachment.Text("type") {
-		case "queued_command":
-			keep, _ := s.keepText(row, plainText(attachment, "prompt"))
-			return keep
-		case "hook_additional_context":
-			return s.keepHookContext(attachment)
-		}
+		return s.keepAttachment(row)
 	case "user":
 		if block := firstBlock(row, "tool_result"); block != nil {
 			return s.keepToolResult(row, block)
 		}
 		return s.keepPrompt(row)
+	default:
+		return s.keepOtherRow(row)
 	}
-	return nil
 }
 
 // keepModelMessage handles a row of the type "assistant". If lich had taken a call over, it would have
 // said so before the model went on, so all undecided receipts are Claude Code's own. If the row ends the
-// subagent's turn, it is also kept as the end of each shell that the subagent owns.
+// subagent's turn, it is also kept as the end of each shell that the subagent owns, and of a teammate's work.
 func (s *TranscriptSelector) keepModelMessage(row wire.Object) []source.Kept {
 	keep := s.keepUndecided(func(toolResult) bool { return true })
-	if row.Object("message").Text("stop_reason") == "end_turn" {
+	endsTurn := row.Object("message").Text("stop_reason") == "end_turn"
+	if endsTurn {
 		for _, shell := range s.OwnedShells {
 			keep = append(keep, source.Kept{Task: shell, Cut: s.cutRow(row)})
 		}
 		s.OwnedShells = nil
+	}
+	if s.IsTeammate && (endsTurn || row.Has("apiErrorStatus")) {
+		keep = append(keep, s.keepTeammateTurnEnd(row))
 	}
 	return keep
 }
 
 // cutRow returns a row without its content. The caller adds what the fold needs of that.
 func (s *TranscriptSelector) cutRow(row wire.Object) wire.Object {
-	names := []string{"type", "operation", "uuid", "sessionId", "timestamp"}
-	if s.LatestSession == "" { // Only the first selection has to describe the run.
-		names = append(names, "cwd", "version")
-	}
+	names := []string{"type", "operation", "uuid", "sessionId", "session_id", "timestamp"}
 	if !s.InWorkflow { // The agentId becomes a task's parent, and a workflow's agent cannot be one.
 		names = append(names, "agentId")
 	}
@@ -207,6 +263,15 @@ func (s *TranscriptSelector) assignSession(task string, row wire.Object, path st
 	if s.SessionByTask[task] == "" {
 		s.SessionByTask = withEntry(s.SessionByTask, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
 	}
+}
+
+// assignLaunchSession is assignSession for a kind of launch whose row may lack a path. The row's session_id then
+// names the same session that a path would.
+func (s *TranscriptSelector) assignLaunchSession(task string, row wire.Object, path string) {
+	if owner := row.Text("session_id"); owner != "" && path == "" && s.SessionByTask[task] == "" {
+		s.SessionByTask = withEntry(s.SessionByTask, task, owner)
+	}
+	s.assignSession(task, row, path)
 }
 
 var sessionFolderPattern = lazyRegexp(`[/\\]([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})[/\\](?:tasks|subagents)[/\\]`)

@@ -20,17 +20,27 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 		AgentVersion: row.Text("version"),
 	}
 	switch {
+	case row.Has(unknownMember):
+		facts.NotUnderstood = true
+	case row.Has("toolError"):
+		facts.Updates = readFailedCall(task, row)
 	case task == "":
 		facts.Turn = source.UserTurnBegan
+	case row.Has("teammate"):
+		readTeammateMessage(&facts, task, row.Object("teammate"))
+	case row.Has("attachment"):
+		readTaskStatus(&facts, task, row.Object("attachment"))
+	case row.Has("report"):
+		facts.Updates = []source.Update{readHandBack(task, row)}
 	case row.Has("lich"):
 		facts.Updates = lich.Read(task, row.Object("lich"))
 	case row.Has("content"):
-		facts.Updates = []source.Update{notification(row.Text("content")).read(task)}
+		readNotificationRow(&facts, task, row)
 	case row.Has("toolUseResult"):
 		facts.Updates = readToolResult(task, row, row.Object("toolUseResult"))
 	case row.Text("type") == "assistant": // The subagent that owns this shell has returned.
 		facts.Updates = []source.Update{{Task: task, Signal: source.End, Status: tasklog.StatusEnded, Vanished: true}}
-	case row.Has("origin"): // A notification has made this subagent resume.
+	case row.Has("origin"): // A notification or a message has made this subagent resume.
 		resume := source.Update{Task: task, Signal: source.Start, Background: true}
 		setType(&resume, "local_agent")
 		facts.Updates = []source.Update{resume}
@@ -49,12 +59,52 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 	return facts
 }
 
+// readNotificationRow adds to facts what a row's notification says about one of its tasks.
+func readNotificationRow(facts *source.Facts, task string, row wire.Object) {
+	if isMarker(task) { // The first release stored these.
+		return
+	}
+	n := notification(row.Text("content"))
+	update := n.read(task)
+	status := statusByWord[update.NativeStatus]
+	facts.NotUnderstood = status == ""
+	saysItGoesOn := update.NativeStatus == "" || (status != "" && !status.Finished())
+	if saysItGoesOn {
+		return
+	}
+	if row.True("guess") {
+		update.Guess = source.GuessAlways
+	}
+	if row.True("pasted") {
+		update.Signal = source.Retract
+		facts.NotUnderstood = false
+	}
+	facts.Updates = []source.Update{update}
+}
+
+// copyLikelihood judges whether the row of a start is a fork's copy. A copy has the fork's sessionId, but its
+// paths and its session_id, if it has any, still name the original.
+func copyLikelihood(row wire.Object, outputFile string) source.Copy {
+	switch cmp.Or(sessionInPath(outputFile), row.Text("session_id")) {
+	case "":
+		return source.CopyPossible
+	case row.Text("sessionId"):
+		return source.CopyNever
+	default:
+		return source.CopyLikely
+	}
+}
+
 // describeStart adds to a start what the launching call says, if that was stored in the row.
 func describeStart(start *source.Update, row wire.Object, rowTime time.Time) {
 	call := row.Object("call")
 	input := firstBlock(call, "tool_use").Object("input")
 	start.StartedAt = cmp.Or(call.Time("timestamp"), rowTime)
-	start.Command = input.Text("command")
+	start.Copy = copyLikelihood(row, start.OutputFile)
+	describeCall(start, call)
+	if start.NativeType == "" && start.Command != "" {
+		setType(start, "local_bash")
+	}
 	start.Title = cmp.Or(start.Title, input.Text("description"), start.Command)
 	// The subagent whose transcript has the row is the parent, unless it only resumed the task.
 	if !row.Object("toolUseResult").Has("resumedAgentId") {
@@ -74,26 +124,6 @@ func readToolResult(task string, row, fields wire.Object) []source.Update {
 	default:
 		return []source.Update{readStopOrOutput(task, fields)}
 	}
-}
-
-// readSubagentAnswer returns both the start and the end of a subagent that ran in the foreground.
-func readSubagentAnswer(task string, row, fields wire.Object) []source.Update {
-	start := readReceipt(task, row, fields)
-	start.Signal = source.Start
-	start.Background = false
-	end := source.Update{
-		Task:         task,
-		Signal:       source.Notify,
-		Status:       tasklog.StatusCompleted,
-		NativeStatus: "completed",
-		Summary:      fields.Text("content"),
-		Usage: tasklog.Usage{
-			Tokens:     fields.Count("totalTokens"),
-			ToolUses:   fields.Count("totalToolUseCount"),
-			DurationMS: fields.Count("totalDurationMs"),
-		},
-	}
-	return []source.Update{start, end}
 }
 
 // readStopOrOutput returns the end of a task that TaskStop stopped, or that TaskOutput found finished.

@@ -18,10 +18,10 @@ type toolResult struct {
 	// text is the result as the model was given it, and fields is its structured form, if it has one.
 	text   string
 	fields wire.Object
-	// call is the cut row that made the call, and tool the name in it. Both are empty if the call was not
-	// in the buffer.
-	call wire.Object
-	tool string
+	// call is the cut row that made the call, and tool and input are the name and the whole input in it.
+	// All are empty if the call was not in the buffer.
+	call, input wire.Object
+	tool        string
 }
 
 // mayBeFrom reports whether the result is that of one of the tools, or its call is unknown.
@@ -40,7 +40,8 @@ func (r toolResult) mayBeLichReceipt() bool {
 
 // isSubagentAnswer reports whether the result is that of a subagent that ran in the foreground.
 func (r toolResult) isSubagentAnswer() bool {
-	return r.fields.Text("status") == "completed" && r.fields.Has("agentId") && r.mayBeFromSubagent()
+	status := r.fields.Text("status")
+	return r.fields.Has("agentId") && (status == forkedStatus || (status == "completed" && r.mayBeFromSubagent()))
 }
 
 // isStop reports whether the result says that a task was stopped.
@@ -71,11 +72,14 @@ func (s *TranscriptSelector) keepToolResult(row, block wire.Object) []source.Kep
 		}
 	}
 
-	result.call = s.calls.find(result.callID)
+	result.call, result.input = s.calls.find(result.callID)
 	result.tool = firstBlock(result.call, "tool_use").Text("name")
 	if isError {
 		if message, isLich := lich.ParseCallError(result.text); isLich && result.mayBeFromSubagent() {
 			return s.keepLichLaunch(result, message)
+		}
+		if result.call != nil && result.mayBeFromSubagent() {
+			return s.keepFailedCall(result)
 		}
 		return nil
 	}
@@ -95,8 +99,18 @@ func (s *TranscriptSelector) keepToolResult(row, block wire.Object) []source.Kep
 	case result.isOutputOfFinishedTask():
 		task := result.fields.Object("task").Pick("task_id", "task_type", "status", "exitCode")
 		return s.keepResultRow(row, task.Text("task_id"), wire.Object{}.With("task", task.JSON()))
+	case unknownResultTask(result.tool, result.fields) != "":
+		return s.keepUnknownResult(result)
 	}
 	return nil
+}
+
+// keepUnknownResult keeps the outline of a result that names a task.
+func (s *TranscriptSelector) keepUnknownResult(result toolResult) []source.Kept {
+	cut := s.cutRow(result.row).
+		With("message", cutResultMessage(result.row)).
+		With("toolUseResult", outline(result.fields).JSON())
+	return withCall([]source.Kept{{Task: namedTask(result.fields), Cut: markUnknown(cut)}}, result.call)
 }
 
 // keepReceipt keeps the launch of a background task.
@@ -110,26 +124,21 @@ func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 
 	fields := withOutputFile(receipt.row, receipt.fields, task)
 	path := cmp.Or(fields.Text("outputFile"), fields.Text("transcriptDir"))
-	if s.isCopyInFork(receipt, task, path) {
-		return nil
+	switch fields.Text("status") {
+	case forkedStatus:
+		fields = withSkillTitle(fields, receipt.input)
+		s.assignLaunchSession(task, receipt.row, path)
+	case teammateStatus:
+		s.addTeammate(task, receipt)
+		s.assignLaunchSession(task, receipt.row, path)
+	default:
+		s.assignSession(task, receipt.row, path)
 	}
-	s.assignSession(task, receipt.row, path)
 	if runID := fields.Text("runId"); runID != "" {
 		s.Workflows = withEntry(s.Workflows, runID, task)
 	}
 	keep := s.keepResultRow(receipt.row, task, cutReceipt(fields))
 	return withCall(keep, receipt.call)
-}
-
-// isCopyInFork reports whether a receipt is a forked session's copy of the launch of a task, when the
-// fork has already guessed at that task's end. The path is that of one of the task's files.
-func (s *TranscriptSelector) isCopyInFork(receipt toolResult, task, path string) bool {
-	if s.SessionByTask[task] == "" || receipt.fields.Has("resumedAgentId") {
-		return false
-	}
-	launchedIn := sessionInPath(path)
-	isFromOtherSession := launchedIn != "" && launchedIn != s.sessionOf(receipt.row)
-	return isFromOtherSession && slices.Contains(s.Notified, guessHash(task))
 }
 
 // keepUndecided keeps those undecided receipts that have turned out to be Claude Code's own.
@@ -155,8 +164,13 @@ func (s *TranscriptSelector) keepSubagentAnswer(answer toolResult) []source.Kept
 		message.Checkout = fields.Text("worktreePath")
 		return s.keepLichLaunch(answer, message)
 	}
+	if fields.Text("status") == forkedStatus {
+		report = fields.Text("result")
+		fields = withSkillTitle(fields, answer.input)
+		s.assignLaunchSession(fields.Text("agentId"), answer.row, "")
+	}
 	cut := fields.
-		Pick("status", "agentId", "resolvedModel", "totalTokens", "totalToolUseCount", "totalDurationMs").
+		Pick("status", "success", "description", "agentId", "agentType", "resolvedModel", "totalTokens", "totalToolUseCount", "totalDurationMs").
 		With("content", wire.Quote(report))
 	keep := s.keepResultRow(answer.row, fields.Text("agentId"), cut)
 	return withCall(keep, answer.call)
@@ -172,11 +186,17 @@ func subagentReport(fields wire.Object) string {
 	return ""
 }
 
-// keepStop keeps the result of a tool that stopped a task, which may be a worker of lich.
+// keepStop keeps the result of a tool that stopped a task, which may be a worker of lich or a teammate.
 func (s *TranscriptSelector) keepStop(stop toolResult) []source.Kept {
 	id := stop.fields.Text("task_id")
 	if s.Lich.TaskByAlias[id] != "" {
 		return s.keepLichMessages(stop.row, []lich.Message{{Kind: lich.KindReported, Status: "stopped", Name: id}})
+	}
+	if stop.fields.Text("task_type") == teammateType {
+		id = s.stoppedTeammate(stop)
+	}
+	if id == "" {
+		return s.keepUnknownResult(stop)
 	}
 	return s.keepResultRow(stop.row, id, stop.fields.Pick("task_id", "task_type"))
 }

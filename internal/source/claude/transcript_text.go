@@ -47,10 +47,16 @@ var textResults = []textResult{
 		fixed:    `{"status":"completed"}`,
 	},
 	{
+		tools:    []string{"Agent", "Task"},
+		pattern:  lazyRegexp(`^Spawned successfully\..*\nagent_id: (\S+)\nname: (\S+)`),
+		captured: []string{"agentId", "name"},
+		fixed:    `{"status":"teammate_spawned"}`,
+	},
+	{
 		tools:    []string{"Monitor"},
 		pattern:  lazyRegexp(`^Monitor started \(task (\w+)`),
 		captured: []string{"taskId"},
-		fixed:    `{"status":"async_launched","taskType":"local_bash"}`,
+		fixed:    `{"timeoutMs":0}`,
 	},
 	{
 		tools:    []string{"Workflow"},

@@ -66,16 +66,19 @@ func Peek(line []byte, path string) string { return gjson.GetBytes(line, path).S
 
 // Contains reports whether a line holds head followed by tail. It looks for the tail, which is several
 // times quicker if that starts with a byte that is rare in text, such as '_' or a capital.
-func Contains(line []byte, head, tail string) bool {
-	from := 0
+func Contains(line []byte, head, tail string) bool { return Count(line, head, tail) > 0 }
+
+// Count returns how often a line holds head followed by tail.
+func Count(line []byte, head, tail string) int {
+	count, from := 0, 0
 	for {
 		offset := bytes.Index(line[from:], []byte(tail))
 		if offset < 0 {
-			return false
+			return count
 		}
 		tailStart := from + offset
 		if bytes.HasSuffix(line[:tailStart], []byte(head)) {
-			return true
+			count++
 		}
 		from = tailStart + 1
 	}
@@ -151,17 +154,24 @@ func (o Object) True(name string) bool { return o.Raw(name) == "true" }
 // maxYear is the last year that Time accepts. Times not much later would not fit in nanoseconds since 1970.
 const maxYear = 2200
 
-// Time returns, in UTC, a member that is an RFC 3339 string or milliseconds since 1970.
-// It returns the zero time for anything else, and for a time that is out of range.
+// ImpossibleTime stands for a time that is out of range. The fold leaves it out and counts it, like any
+// other time that cannot be right.
+var ImpossibleTime = time.UnixMilli(1).UTC()
+
+// Time returns, in UTC, a member that is an RFC 3339 string or milliseconds since 1970. It returns the zero
+// time for 0 and for anything else, and [ImpossibleTime] for a time that is out of range.
 func (o Object) Time(name string) time.Time {
 	var at time.Time
-	if millis := o.Int(name); millis != nil {
-		at = time.UnixMilli(*millis)
-	} else if stamp := o.Text(name); stamp != "" {
-		at, _ = time.Parse(time.RFC3339Nano, stamp) // A bad stamp gives the zero time.
+	if value := gjson.Parse(o.Raw(name)); value.Type != gjson.Number {
+		at, _ = time.Parse(time.RFC3339Nano, value.Str) // A bad stamp gives the zero time.
+	} else if value.Num != 0 {
+		at = time.UnixMilli(int64(min(max(value.Num, 0), maxExactInt)))
+	}
+	if at.IsZero() {
+		return time.Time{}
 	}
 	if at.UnixMilli() <= 0 || at.Year() > maxYear {
-		return time.Time{}
+		return ImpossibleTime
 	}
 	return at.UTC()
 }
@@ -209,10 +219,14 @@ func (o Object) Pick(names ...string) Object {
 	return slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return !slices.Contains(names, m.Name) })
 }
 
+// Without returns a copy of o without the members of a name.
+func (o Object) Without(name string) Object {
+	return slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return m.Name == name })
+}
+
 // With returns a copy of o whose last member has this name and JSON text, in place of any of that name.
 func (o Object) With(name, json string) Object {
-	rest := slices.DeleteFunc(slices.Clone(o), func(m Member) bool { return m.Name == name })
-	return append(rest, Member{Name: name, JSON: json})
+	return append(o.Without(name), Member{Name: name, JSON: json})
 }
 
 // JSON returns the object as JSON text.

@@ -44,12 +44,9 @@ func (l Log) Position(ctx context.Context, run Run, hint PositionHint) (Position
 	if err != nil || !exists {
 		return Position{}, err
 	}
-	_, err = l.Last(ctx, run.ServiceSubject(tasklog.EventErased))
-	if err == nil {
-		return Position{Erased: true}, nil
-	}
-	if !errors.Is(err, stream.ErrNotFound) {
-		return Position{}, err
+	erased, err := l.has(ctx, run.ServiceSubject(tasklog.EventErased))
+	if err != nil || erased {
+		return Position{Erased: erased}, err
 	}
 
 	var position Position
@@ -77,6 +74,41 @@ func (l Log) Position(ctx context.Context, run Run, hint PositionHint) (Position
 	}
 	position.Seq = max(position.Seq, last.Seq)
 	return position, err
+}
+
+// FindRuns returns those of a session's run ids that the log has, and whether any of those was pruned.
+func (l Log) FindRuns(ctx context.Context, session string, ids []string) (found []string, anyErased bool, err error) {
+	// Most sessions are new, and one look then answers for all the ids.
+	hasSession, err := l.has(ctx, SessionFilter(session))
+	if err != nil || !hasSession {
+		return nil, false, err
+	}
+	for _, id := range ids {
+		run := Run{Session: session, ID: id}
+		exists, err := l.has(ctx, run.AllFilter())
+		if err != nil {
+			return nil, false, err
+		}
+		if !exists {
+			continue
+		}
+		erased, err := l.has(ctx, run.ServiceSubject(tasklog.EventErased))
+		if err != nil {
+			return nil, false, err
+		}
+		found = append(found, id)
+		anyErased = anyErased || erased
+	}
+	return found, anyErased, nil
+}
+
+// has reports whether the log has a readable last message for a filter.
+func (l Log) has(ctx context.Context, filter string) (bool, error) {
+	_, err := l.Last(ctx, filter)
+	if errors.Is(err, stream.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // hasEventAt reports whether the log still has the event at which a position stands. It may not, if the

@@ -3,6 +3,8 @@ package stored
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 )
@@ -27,6 +29,8 @@ type Opened struct {
 	CanStop bool `json:"can_stop,omitzero"`
 	// Parent is the task that this whole run works for.
 	Parent string `json:"parent,omitempty"`
+	// Supersedes lists the session's runs in which earlier revisions of the dialect recorded the same input.
+	Supersedes []string `json:"supersedes,omitempty"`
 }
 
 // Closed is the data of a run_closed event.
@@ -46,6 +50,13 @@ type Refused struct {
 type Gap struct {
 	// Frames counts the task-bearing frames that are missing.
 	Frames uint64 `json:"frames"`
+}
+
+// Lost is the data of a run_lost event. The first release left it empty.
+type Lost struct {
+	// HeardAt is the time of the recorder's last heartbeat. It is zero if the projector that wrote the
+	// event never got one.
+	HeardAt time.Time `json:"heard_at,omitzero"`
 }
 
 // StopRequested is the data of a stop_requested event.
@@ -93,6 +104,14 @@ func TaskID(session, task string) string { return hashID("task", session, task) 
 
 // RunID returns the id of the run that starts at origin: a frame's id, or the path of a side file.
 func RunID(dialect, session, origin string) string { return hashID("run", dialect, session, origin) }
+
+// RevisedRunID is [RunID] for any revision of a dialect. The first revision is 0.
+func RevisedRunID(dialect string, revision int, session, origin string) string {
+	if revision == 0 {
+		return RunID(dialect, session, origin)
+	}
+	return hashID("run", dialect, session, origin, strconv.Itoa(revision))
+}
 
 // hashID returns 16 hex digits of the SHA-256 of parts, each followed by a zero byte.
 func hashID(parts ...string) string {

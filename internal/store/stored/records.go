@@ -37,8 +37,11 @@ type TaskMeta struct {
 	// task may have matched before.
 	PastStatuses StatusSet `json:"held"`
 	// OnlyEndSeen is true if the log has reported nothing of the task but an ending.
-	OnlyEndSeen bool             `json:"hearsay,omitzero"`
-	Endings     []tasklog.Ending `json:"endings,omitempty"`
+	OnlyEndSeen bool `json:"hearsay,omitzero"`
+	// CopyLikelihood is 0 if the task was started in this session. It is 1 if its start may be a fork's copy
+	// of another session's, and 2 if that is likely.
+	CopyLikelihood int              `json:"copy,omitzero"`
+	Endings        []tasklog.Ending `json:"endings,omitempty"`
 }
 
 // StatusSet is the set of statuses that a task has had, and whether it was ever listed by default.

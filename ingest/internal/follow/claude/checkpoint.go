@@ -13,6 +13,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
@@ -29,6 +30,8 @@ const (
 // checkpoint records how much of the sessions on disk one log is known to have.
 type checkpoint struct {
 	Format int `json:"format"`
+	// Revision is that of the selectors which read the sessions.
+	Revision int `json:"revision,omitzero"`
 	// RecentRuns are the runs that were recorded last, oldest first. A log that lacks any part of one has been
 	// wiped, replaced or restored, which makes the whole checkpoint invalid.
 	RecentRuns []decode.Bookmark `json:"witnesses,omitempty"`
@@ -66,7 +69,19 @@ func loadCheckpoint(folder, logName string) *checkpoint {
 		c.reset()
 	}
 	c.Format = checkpointFormat
+	if c.Revision != claude.DiskRevision {
+		c.forgetProgress()
+	}
 	return c
+}
+
+// forgetProgress makes every session be read again from its start, so that the log gains what the selectors
+// of another release left out. The open runs stay, because they still have to be closed.
+func (c *checkpoint) forgetProgress() {
+	for path, session := range c.Sessions {
+		c.Sessions[path] = sessionCheckpoint{OpenRuns: session.OpenRuns}
+	}
+	c.Revision = claude.DiskRevision
 }
 
 // readFile fills the checkpoint from its file, and reports whether the result can be trusted.
@@ -86,7 +101,13 @@ func (c *checkpoint) readFile() bool {
 
 // reset discards everything that is known of sessions and runs.
 func (c *checkpoint) reset() {
-	*c = checkpoint{Format: checkpointFormat, Damage: c.Damage, Sessions: map[string]sessionCheckpoint{}, path: c.path}
+	*c = checkpoint{
+		Format:   checkpointFormat,
+		Revision: claude.DiskRevision,
+		Damage:   c.Damage,
+		Sessions: map[string]sessionCheckpoint{},
+		path:     c.path,
+	}
 }
 
 // save replaces the file atomically if the checkpoint has changed. After a failure, it does not try again
@@ -107,9 +128,9 @@ func (c *checkpoint) save() error {
 // verify reports whether the log still has what the checkpoint says. It also updates the damage marker,
 // so the caller must reset a checkpoint that is not valid.
 func (c *checkpoint) verify(ctx context.Context, nc *nats.Conn) (valid bool, err error) {
-	runs := []eventlog.Run{eventlog.WholeLog}
+	runs := []protocol.PositionRequest{{Run: eventlog.WholeLog}}
 	for _, recent := range c.RecentRuns {
-		runs = append(runs, recent.Run)
+		runs = append(runs, protocol.PositionRequest{Run: recent.Run})
 	}
 	positions, err := protocol.Positions.CallRetrying(ctx, nc, runs)
 	if err != nil {
@@ -127,7 +148,7 @@ func (c *checkpoint) verify(ctx context.Context, nc *nats.Conn) (valid bool, err
 }
 
 // logHasReached reports whether a run's position in the log is at or past a bookmark. A pruned run counts too.
-func logHasReached(mark decode.Bookmark, position eventlog.Position) bool {
+func logHasReached(mark decode.Bookmark, position protocol.PositionReply) bool {
 	if position.Erased {
 		return true
 	}

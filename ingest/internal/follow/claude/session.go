@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/fnv"
@@ -113,7 +114,8 @@ func (s *Session) readRows(file sessionFile, from bookmark) error {
 	if s.alive {
 		end = lastCompleteRow
 	}
-	err := t.read(file, end)
+	readErr := t.read(file, end)
+	err := cmp.Or(t.decoder.Flush(), readErr)
 	if err != nil {
 		delete(open.tailers, file.name)
 	}
@@ -141,9 +143,14 @@ func (s *Session) configureSelector(t *tailer, file sessionFile) {
 			t.journal.Session = s.open.sessionOfTask[t.journal.Task]
 			t.journal.Phases = s.declaredPhases(run)
 		}
+		return
 	case file.role == subagentTranscript && atStart:
 		t.transcript.Session = s.open.sessionOfTask[subagentOf(file)]
 	}
+	if file.role != mainTranscript {
+		t.transcript.Agent = subagentOf(file)
+	}
+	t.transcript.SubagentOfCall = func(call string) string { return s.open.launches.subagentOf(sessionFolder(s.path), call) }
 }
 
 // workflowRunOf returns the id of the workflow run that wrote a journal.
@@ -198,6 +205,7 @@ type openSession struct {
 	// tailers is keyed by sessionFile.name.
 	tailers   map[string]*tailer
 	snapshots *snapshotRecorder
+	launches  launches
 	// sessionOfTask maps a task's id to the session id under which the task is recorded, and taskOfWorkflow maps
 	// a workflow run's id to its latest task. Both are gathered from all the transcripts.
 	sessionOfTask, taskOfWorkflow map[string]string
@@ -214,6 +222,7 @@ func newOpenSession(sink appender.Sink, options decode.Options, sessionID string
 		taskOfWorkflow: map[string]string{},
 		runs:           openRuns,
 	}
+	o.options.ReadAhead = true
 	o.options.Live = func() bool { return o.caughtUp }
 	o.snapshots = newSnapshotRecorder(sink, o.options, sessionID)
 	return o

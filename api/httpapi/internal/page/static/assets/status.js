@@ -24,7 +24,9 @@ export function elapsed(task, now) {
   const [start, end] = [Date.parse(task.started_at), task.finished ? Date.parse(task.ended_at) : now];
   if (start && end) return Math.max(end - start, 0);
   const lastSign = Date.parse(task.last_event_at) - start;
-  return task.usage?.duration_ms ?? (lastSign > 0 ? lastSign : null);
+  // The agent counts from the start of the first life.
+  const reported = task.life > 1 ? null : task.usage?.duration_ms;
+  return reported ?? (lastSign > 0 ? lastSign : null);
 }
 
 export const clock = (task, now) => duration(elapsed(task, now), !task.finished);
