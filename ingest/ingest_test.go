@@ -252,11 +252,10 @@ func TestInputWithoutFramesSaysWhatItHeld(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
 	for input, want := range map[string]string{
-		"":                            "the input is empty",
-		"Done. All tests pass.\n":     `1 text line (the first starts "Done. All tests pass.")`,
-		`{"level":"info"}`:            `1 JSON object (the first has the keys "level")`,
-		"{\x00\"\x00a\x00\"\x00":      "UTF-16 without a byte order mark",
-		recording(t, "one-shot-json"): "`claude --output-format json` prints",
+		"":                        "the input is empty",
+		"Done. All tests pass.\n": `1 text line (the first starts "Done. All tests pass.")`,
+		`{"level":"info"}`:        `1 JSON object (the first has the keys "level")`,
+		"{\x00\"\x00a\x00\"\x00":  "UTF-16 without a byte order mark",
 		`{"type":"result","session_id":"s","uuid":"u"}`: "`claude --output-format json` prints",
 	} {
 		_, err := ingest.Import(t.Context(), log.JS, strings.NewReader(input), ingest.Options{})

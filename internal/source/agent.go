@@ -11,8 +11,10 @@ type Agent struct {
 	Source tasklog.Source
 	// Dialects are the formats in which the agent reports on its tasks.
 	Dialects []*Dialect
-	// HowToEmit is a sentence for a user whose input had no frames of any agent.
+	// HowToEmit is a sentence for a user whose input was plain text, with no frames of any agent.
 	HowToEmit string
+	// TextHint is [Dialect.Hint] for a line that does not start with a JSON object. It must be quick.
+	TextHint func(line []byte) string
 	// FrameName returns the agent's word for the kind of a frame, if that is not the frame's type.
 	FrameName func(frame wire.Object) string
 	// OutputFile returns the base names that a task's output file may have. The log can hold any path, so

@@ -63,10 +63,9 @@ type Selection struct {
 	Origin string
 	// Keep lists the frames to store: any that were buffered, then the frame itself.
 	Keep []Kept
-	// Unconfirmed is set for as long as the input may be another format, which looks like this dialect
-	// but never has tasks. It is the explanation for the user. It matters only if the input is one JSON
-	// array and every selection has it.
-	Unconfirmed string
+	// ArrayCaveat warns that tasks may be missing if the input is a JSON array. The user sees it if the
+	// input's last selection has it, and is for an element of an array.
+	ArrayCaveat string
 }
 
 // Kept is a frame to store.

@@ -26,9 +26,6 @@ type Decoder struct {
 	// session of a refused frame is often unknown.
 	current *runState
 
-	// unconfirmed holds the steps of an input that may turn out to have no tasks, as described at
-	// [source.Selection.Unconfirmed]. The next step that is emitted releases them, and End discards them.
-	unconfirmed []appender.Step
 	// pendingRefusals holds the reasons for refusals that have no event yet. They wait here for as
 	// long as there is no current run.
 	pendingRefusals []error
@@ -110,7 +107,7 @@ func (d *Decoder) ReadAll(text io.Reader) error {
 // End gives the sink the last step of each of the input's runs. Unless closed is nil, that step closes the
 // run. The input's count of broken lines goes into the close of its last run only, so that it is counted once.
 func (d *Decoder) End(closed *stored.Closed) error {
-	d.discardUnconfirmed()
+	d.Tally.noteCaveat()
 	for i, recording := range d.Tally.Recordings {
 		run := d.runs[recording.Session]
 		step := appender.Step{Recording: recording, Input: run.input, Last: true, Snapshot: d.takesSnapshots}
@@ -126,18 +123,6 @@ func (d *Decoder) End(closed *stored.Closed) error {
 		}
 	}
 	return nil
-}
-
-// discardUnconfirmed drops the steps that nothing has confirmed, and counts their frames as skipped.
-func (d *Decoder) discardUnconfirmed() {
-	for _, step := range d.unconfirmed {
-		if step.Events != nil {
-			d.Tally.OtherFrames++
-			// This frame may have come before the one whose keys the tally gives as those of the first.
-			d.Tally.firstKeys = nil
-		}
-	}
-	d.unconfirmed = nil
 }
 
 // openRun starts a run of a session. The origin names the run, as described at [source.Selection.Origin].

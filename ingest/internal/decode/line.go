@@ -33,6 +33,10 @@ const (
 // Add decodes the next piece of the input. It fails only if the sink does.
 func (d *Decoder) Add(piece frames.Piece) error {
 	text := frames.Find(piece.Text)
+	startsWithText := len(text) < len(piece.Text)
+	if startsWithText && d.selector == nil && d.Tally.advice == "" {
+		d.Tally.advice = registry.TextHint(piece.Text)
+	}
 	if text == nil {
 		d.Tally.addText(piece)
 		return nil
@@ -142,6 +146,10 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	}
 	if !belongsToRun {
 		return nil
+	}
+	d.Tally.caveat = ""
+	if piece.InArray {
+		d.Tally.caveat = selection.ArrayCaveat
 	}
 	return d.addSelection(piece, frame, selection)
 }

@@ -135,13 +135,14 @@ func TestWhichLinesBecomeSteps(t *testing.T) {
 			counts: counts{Refused: 1},
 		},
 		{
-			name:  "an array is stored once it shows a task",
+			name:  "an array is stored like lines",
 			lines: []string{"[" + initFrame + "," + b1 + "]"},
 			steps: []string{"s@1 frame", "s@2 frame:b1"},
 		},
 		{
-			name:  "an array without a task is not stored",
+			name:  "an array without a task is a run",
 			lines: []string{"[" + initFrame + "]"},
+			steps: []string{"s@1 frame"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -202,6 +203,21 @@ func TestNotes(t *testing.T) {
 	}
 }
 
+func TestOnlyAnArrayWithoutTaskFramesGetsACaveat(t *testing.T) {
+	for input, want := range map[string]bool{
+		"[" + initFrame + "]":                                              true,
+		"[\n" + initFrame + ",\n" + chatFrame + "\n]":                      true,
+		"[" + initFrame + "," + started("s", "b1") + "," + initFrame + "]": false,
+		initFrame: false,
+	} {
+		_, tally := decodeAll(t, input)
+		got := len(tally.Notes) == 1 && strings.HasPrefix(tally.Notes[0], "this array has no task frames")
+		if got != want {
+			t.Errorf("%s gives the notes %q", input, tally.Notes)
+		}
+	}
+}
+
 func TestNoFramesSaysWhatTheInputHeld(t *testing.T) {
 	const wrongFormat = "this is what `claude --output-format json` prints"
 	for _, c := range []struct{ input, want string }{
@@ -211,7 +227,6 @@ func TestNoFramesSaysWhatTheInputHeld(t *testing.T) {
 		{`{"a":1,"b":2}` + "\nhello", `saw 1 JSON object (the first has the keys "a", "b") and 1 text line`},
 		{`{"type":"system",`, "saw 1 unusable frame (line 1 is not valid JSON"},
 		{`{"type":"result","session_id":"s"}`, wrongFormat},
-		{"[" + initFrame + "]", "saw 1 JSON object; " + wrongFormat},
 	} {
 		steps, tally := decodeAll(t, c.input)
 		err := tally.NoFrames()

@@ -18,9 +18,6 @@ import (
 // This file makes steps of the frames that were selected or refused, and gives them to the sink.
 
 const (
-	// maxUnconfirmed bounds the steps that wait for proof that their input holds tasks.
-	// When one more comes, they are stored without that proof.
-	maxUnconfirmed = 10_000
 	// digestSize is the bytes in an input digest. It is a shortened hash, because it need only tell
 	// inputs apart. Audits rely on the run's chain instead, whose hashes are whole.
 	digestSize = 16
@@ -51,15 +48,7 @@ func (d *Decoder) addSelection(piece frames.Piece, frame []byte, selection sourc
 	if !opensRun && len(selection.Keep) == 0 {
 		return nil
 	}
-	step := d.frameStep(frame, selection.Keep)
-
-	needsConfirmation := piece.InArray && selection.Unconfirmed != ""
-	if needsConfirmation && len(d.unconfirmed) < maxUnconfirmed {
-		d.unconfirmed = append(d.unconfirmed, step)
-		d.Tally.advice = selection.Unconfirmed
-		return nil
-	}
-	return d.emit(step)
+	return d.emit(d.frameStep(frame, selection.Keep))
 }
 
 func hasLongTaskID(keep []source.Kept) bool {
@@ -107,13 +96,12 @@ func (d *Decoder) refusalStep(reason error) appender.Step {
 	}
 }
 
-// emit gives the sink any unconfirmed steps, then step, and then a step for each pending refusal.
+// emit gives the sink step, and then a step for each pending refusal.
 func (d *Decoder) emit(step appender.Step) error {
-	steps := append(d.unconfirmed, step)
+	steps := []appender.Step{step}
 	for _, reason := range d.pendingRefusals {
 		steps = append(steps, d.refusalStep(reason))
 	}
-	d.unconfirmed = nil
 	d.pendingRefusals = nil
 
 	for _, step := range steps {

@@ -45,6 +45,8 @@ type Tally struct {
 	sparse bool
 	// notedSecondDialect is true once Notes reports a frame in a second dialect.
 	notedSecondDialect bool
+	// caveat becomes a note if the input ends here. See [source.Selection.ArrayCaveat].
+	caveat string
 
 	// The remaining fields serve only to explain an input without frames.
 
@@ -53,7 +55,7 @@ type Tally struct {
 	// firstText is the start of the first text line, and sawNUL is true if it has a NUL byte.
 	firstText string
 	sawNUL    bool
-	// firstKeys holds the first few keys of the first skipped frame, quoted. It is nil if they are unknown.
+	// firstKeys holds the first few keys of the first skipped frame, quoted.
 	firstKeys []string
 }
 
@@ -90,6 +92,13 @@ func (t *Tally) addBroken(piece frames.Piece, text []byte) {
 func (t *Tally) addRefused(line int, reason error) {
 	t.Refused++
 	t.addNote("line %d was refused: %v", line, reason)
+}
+
+// noteCaveat adds the caveat that holds at the end of the input, if there is one.
+func (t *Tally) noteCaveat() {
+	if t.caveat != "" {
+		t.Notes = append(t.Notes, t.caveat)
+	}
 }
 
 // addNote adds a note, unless there are maxNotes already.

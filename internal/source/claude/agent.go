@@ -11,6 +11,7 @@ var Agent = &source.Agent{
 	Source:    tasklog.SourceClaudeCode,
 	Dialects:  []*source.Dialect{Stream, Transcript, Journal, Snapshots},
 	HowToEmit: "Claude Code emits frames with `-p --output-format stream-json --verbose`",
+	TextHint:  textHint,
 	FrameName: frameName,
 	// A subagent's output file is a link to its transcript.
 	OutputFile: func(task string) (name, target string) { return task + ".output", "agent-" + task + ".jsonl" },

@@ -32,9 +32,6 @@ const (
 	taskNotification = "task_notification"
 )
 
-const wrongFormatHint = "this is what `claude --output-format json` prints, and it has no task frames; " +
-	"run claude with `--output-format stream-json --verbose`"
-
 // unknownSession is the session of the frames that come before any with a session id.
 const unknownSession = "unknown"
 
@@ -70,13 +67,6 @@ func isStreamFrame(line []byte) bool {
 	}
 	frame, err := wire.Parse(line)
 	return err == nil && recognizeStream(frame)
-}
-
-func streamHint(frame wire.Object) string {
-	if frame.Text("type") == "result" && frame.Has("session_id") {
-		return wrongFormatHint
-	}
-	return ""
 }
 
 // finalAnswer returns the text with which a line ends a turn, or "".
@@ -151,7 +141,7 @@ func (s *streamSelector) Select(frame wire.Object) source.Selection {
 		s.clearedSession = selection.Session
 	}
 	if !s.sawTaskFrame {
-		selection.Unconfirmed = wrongFormatHint
+		selection.ArrayCaveat = arrayCaveat
 	}
 	return selection
 }

@@ -75,6 +75,19 @@ func Recognize(frame wire.Object) (*source.Dialect, string) {
 	return nil, hint
 }
 
+// TextHint returns the first hint that an agent has for a line that is not JSON, or "".
+func TextHint(line []byte) string {
+	for _, agent := range agents {
+		if agent.TextHint == nil {
+			continue
+		}
+		if hint := agent.TextHint(line); hint != "" {
+			return hint
+		}
+	}
+	return ""
+}
+
 // Control returns how to send requests to the agent that a command line starts, or nil if it takes none.
 func Control(argv []string) *source.Control {
 	for _, agent := range agents {
