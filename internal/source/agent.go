@@ -26,26 +26,29 @@ type Agent struct {
 	Control   *Control
 }
 
-// Redaction lists the parts of an agent's frames that redaction must preserve, because the fold reads
-// them, and the parts that are content. The lists of all agents apply to every frame.
+// Redaction lists the parts of an agent's frames that redaction must preserve, and those that are not content.
+// It applies to the frames of the agent's own dialects, and to no others.
 // Phrases and Wording are regular expressions without capturing groups.
 type Redaction struct {
-	// IDs names the members that hold ids, besides those whose names end in "id". They are never changed.
+	// IDs names the members that hold ids, besides those whose names end in "id". No secret is sought in them.
 	IDs []string
 	// Words names the members that hold a time or a word by which the fold decides. Only secrets of
 	// well-known shapes are taken out of them.
 	Words []string
-	// Content names the members that hold a prompt or a result, which `--omit-content` leaves out with all
-	// that is inside them.
-	Content []string
-	// NotContent names the exceptions to Content. Each is a name, or "outer.name" for a member of an
-	// object called outer.
-	NotContent []string
+
+	// Kept names all that `--omit-content` keeps of a stored frame, ids and words included, in the notation of
+	// [wire.ParseFields]. A name holds only at its own place: "status patch(error)" keeps the text of the frame's
+	// status and of the error in its patch. The elements of an array count as the array does.
+	//
+	// Any other string is left out, and any other object or array is emptied. Numbers and booleans need no name
+	// of their own, so "usage()" keeps the figures in that object.
+	Kept string
+	// Worded names, in the same way, the members of which `--omit-content` keeps only Wording and Phrases.
+	Worded string
 
 	// Phrases match the text that the fold reads. Redaction never removes it.
 	Phrases []string
-	// Wording matches the agent's own words around a prompt or a result, which `--omit-content` keeps too.
-	// Where both match, Wording wins over Phrases.
+	// Wording matches the agent's own words around a prompt or a result. Where both match, it wins over Phrases.
 	Wording []string
 }
 

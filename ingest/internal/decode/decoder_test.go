@@ -62,7 +62,7 @@ func TestWhatAnEventHolds(t *testing.T) {
 func TestRedactionChangesEventsButNotDigests(t *testing.T) {
 	lines := []string{withMember(started("s", "b1"), "description", `"hunter2"`), started("s", "b2")}
 	plain, _ := read(t, decode.Options{}, lines...)
-	redacted, _ := read(t, decode.Options{Redact: func(frame []byte) ([]byte, bool) {
+	redacted, _ := read(t, decode.Options{Redact: func(_ *source.Dialect, frame []byte) ([]byte, bool) {
 		out := bytes.ReplaceAll(frame, []byte("hunter2"), []byte("gone"))
 		return out, !bytes.Equal(out, frame)
 	}}, lines...)

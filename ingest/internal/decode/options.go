@@ -22,10 +22,10 @@ type Options struct {
 	// ReadAhead is true if steps may be held back until [Decoder.Flush] or [Decoder.End]. That finds the
 	// input's run of an earlier release even if it began at a later frame.
 	ReadAhead bool
-	// Redact returns a compact frame as it may be stored, and whether that differs from the original.
-	// If it is nil, frames are stored as they are. It is also applied to Opened, except for the parent
-	// and the labels. The caller must redact the labels.
-	Redact func(frame []byte) (_ []byte, changed bool)
+	// Redact returns a compact frame of a dialect as it may be stored, and whether that differs from the original.
+	// If it is nil, frames are stored as they are. It is also applied, with a nil dialect, to Opened, except for
+	// the parent and the labels. The caller must redact the labels.
+	Redact func(dialect *source.Dialect, frame []byte) (_ []byte, changed bool)
 }
 
 // newRecording returns the recording of a run that opens now.
@@ -46,7 +46,7 @@ func (o Options) redactedOpening() (_ stored.Opened, changed bool) {
 	redactable := o.Opened
 	redactable.Labels = nil
 	redactable.Parent = ""
-	data, changed := o.Redact(codec.MustMarshal(redactable))
+	data, changed := o.Redact(nil, codec.MustMarshal(redactable))
 
 	opened := stored.Opened{Labels: o.Opened.Labels, Parent: o.Opened.Parent}
 	_ = codec.Unmarshal(data, &opened) // This cannot fail, because redaction keeps the shape of the JSON.

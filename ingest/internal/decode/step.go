@@ -139,7 +139,7 @@ func (d *Decoder) frameEvent(kept source.Kept, whole []byte) tasklog.Event {
 	event.Dialect = d.options.Dialect.Name
 	event.Cut = kept.Cut != nil
 	if d.options.Redact != nil {
-		event.Data, event.Redacted = d.options.Redact(data)
+		event.Data, event.Redacted = d.options.Redact(d.options.Dialect, data)
 	}
 	return event
 }

@@ -129,7 +129,7 @@ func expectNoContent(t *testing.T, path string, task, whole tasklog.Task) {
 		}
 	}
 	for _, text := range texts {
-		content := preservedWording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")
+		content := policyBySource[task.Source].wording().ReplaceAllString(strings.ReplaceAll(text, Omitted, ""), "")
 		if text != task.Title && strings.TrimSpace(content) != "" {
 			t.Errorf("%s: task %s still says %q", path, task.TaskID, text)
 		}

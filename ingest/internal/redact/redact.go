@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
@@ -25,7 +26,7 @@ type Config struct {
 	Environ []string
 	// Patterns are regular expressions whose matches are taken out. If one has groups, only those are.
 	Patterns []string
-	// OmitContent leaves out prompts and results.
+	// OmitContent leaves out prompts, results, and any other text that a frame's agent has not named.
 	OmitContent bool
 }
 
@@ -63,19 +64,32 @@ func New(config Config) (*Redactor, error) {
 	return r, nil
 }
 
-// Frame returns a frame as it may be stored, and whether that differs from the original, which is not
-// modified. The frame must be compact JSON without needless escapes, because keywords are looked for in its
-// bytes as they are.
-func (r *Redactor) Frame(frame []byte) (_ []byte, changed bool) {
-	mustVisitStrings := r.alwaysTried != nil || r.config.OmitContent
-	if !mustVisitStrings && r.prefilter.rulesFor(frame) == nil {
+// Frame returns a frame of a dialect as it may be stored, and whether that differs from the original, which is
+// not modified. The frame must be compact JSON without needless escapes, because keywords are looked for in its
+// bytes as they are. If the dialect is nil, the frame is a run's opening, which has no content.
+func (r *Redactor) Frame(dialect *source.Dialect, frame []byte) (_ []byte, changed bool) {
+	if dialect == nil {
+		return r.redactSecrets(recorderPolicy, frame)
+	}
+	p := policyBySource[dialect.Source]
+	omitted := false
+	if r.config.OmitContent {
+		frame, omitted = p.omitContent(frame)
+	}
+	frame, redacted := r.redactSecrets(p, frame)
+	return frame, omitted || redacted
+}
+
+// redactSecrets returns a frame without what the rules find, and whether they found anything.
+func (r *Redactor) redactSecrets(p *policy, frame []byte) (_ []byte, changed bool) {
+	if r.alwaysTried == nil && r.prefilter.rulesFor(frame) == nil {
 		return frame, false
 	}
 
 	var out []byte
 	copied := 0 // The frame before this offset has been written to out.
 	for str := range stringsOf(frame) {
-		text, changed := r.redactString(frame[str.from:str.to], str)
+		text, changed := r.redactString(p, frame[str.from:str.to], str)
 		if !changed {
 			continue
 		}
@@ -91,19 +105,18 @@ func (r *Redactor) Frame(frame []byte) (_ []byte, changed bool) {
 
 // redactString takes one string of a frame, with its quotes. If that must change, it returns the new text,
 // without quotes or escapes.
-func (r *Redactor) redactString(quoted []byte, str jsonString) (text string, changed bool) {
-	if !str.isName && isIDMember(str.member) {
+func (r *Redactor) redactString(p *policy, quoted []byte, str jsonString) (text string, changed bool) {
+	if !str.isName && p.isIDMember(str.member) {
 		return "", false
 	}
 	// The names of members and the words that the fold reads belong to the wire format, and are not free text.
-	isFreeText := !str.isName && !isWordMember(str.member)
+	isFreeText := !str.isName && !p.isWordMember(str.member)
 	rules := r.rulesToTry(quoted)
 	if !isFreeText {
 		rules = slices.DeleteFunc(rules, func(i int) bool { return !r.rules[i].findsTokens })
 	}
-	mustOmit := isFreeText && str.inContent && r.config.OmitContent
 	isWhollySecret := isFreeText && !r.config.KeepSecrets && isSecretMember(str.member)
-	if len(rules) == 0 && !mustOmit && !isWhollySecret {
+	if len(rules) == 0 && !isWhollySecret {
 		return "", false
 	}
 
@@ -112,11 +125,7 @@ func (r *Redactor) redactString(quoted []byte, str jsonString) (text string, cha
 	if isWhollySecret && original != "" {
 		return Redacted, original != Redacted
 	}
-	text = original
-	if mustOmit {
-		text = omitContent(text)
-	}
-	text = r.applyRules(rules, text)
+	text = r.applyRules(p, rules, original)
 	return text, text != original
 }
 
@@ -126,7 +135,7 @@ func (r *Redactor) Labels(labels map[string]string) map[string]string {
 	if labels == nil {
 		return nil
 	}
-	redactText := func(text string) string { return r.applyRules(r.rulesToTry([]byte(text)), text) }
+	redactText := func(text string) string { return r.applyRules(recorderPolicy, r.rulesToTry([]byte(text)), text) }
 	redacted := make(map[string]string, len(labels))
 	for key, value := range labels {
 		if !r.config.KeepSecrets && isSecretMember([]byte(key)) {
@@ -142,8 +151,8 @@ func (r *Redactor) rulesToTry(text []byte) []int {
 	return append(r.prefilter.rulesFor(text), r.alwaysTried...)
 }
 
-// applyRules replaces what the given rules find in text, except for the preserved phrases.
-func (r *Redactor) applyRules(rules []int, text string) string {
+// applyRules replaces what the given rules find in text, except for the policy's phrases.
+func (r *Redactor) applyRules(p *policy, rules []int, text string) string {
 	var secrets []span
 	for _, i := range rules {
 		secrets = append(secrets, r.rules[i].find(text)...)
@@ -151,7 +160,7 @@ func (r *Redactor) applyRules(rules []int, text string) string {
 	if secrets == nil {
 		return text
 	}
-	return replaceSpans(text, secrets, findSpans(preservedPhrases(), text), Redacted)
+	return replaceSpans(text, secrets, findSpans(p.phrases(), text), Redacted)
 }
 
 // jsonEscaped returns text as it is spelled inside a JSON string.

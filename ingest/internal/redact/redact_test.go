@@ -8,12 +8,15 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // filler is the body of the made-up secrets. They are put together at run time, so that scanners do not take
 // this file for a leak.
 const filler = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+
+var claudeStream = registry.Dialect("claude-stream")
 
 func newRedactor(t testing.TB, config Config) *Redactor {
 	t.Helper()
@@ -28,7 +31,7 @@ func newRedactor(t testing.TB, config Config) *Redactor {
 func redactValue(t *testing.T, r *Redactor, member, text string) string {
 	t.Helper()
 	frame := []byte(wire.Object{}.With(member, wire.Quote(text)).JSON())
-	out, changed := r.Frame(frame)
+	out, changed := r.Frame(claudeStream, frame)
 	if !json.Valid(out) || changed == bytes.Equal(out, frame) {
 		t.Fatalf("%s became %s, changed %v", frame, out, changed)
 	}
@@ -91,7 +94,7 @@ func TestMembers(t *testing.T) {
 	token := "ghp_" + filler
 	frame := `{"task_id":"b12","uuids":["1"],"status":"failed","n":12,"a":[{"clientSecret":"x"},"7"],"` + token + `":{"v2":"ok"},"key_id":"9"}`
 	want := `{"task_id":"b12","uuids":["1"],"status":"failed","n":12,"a":[{"clientSecret":"@"},"@"],"@":{"v2":"ok"},"key_id":"@"}`
-	if got, _ := r.Frame([]byte(frame)); string(got) != strings.ReplaceAll(want, "@", Redacted) {
+	if got, _ := r.Frame(claudeStream, []byte(frame)); string(got) != strings.ReplaceAll(want, "@", Redacted) {
 		t.Errorf("got %s", got)
 	}
 	labels := newRedactor(t, Config{}).Labels(map[string]string{"id": token, "api_key": "x", "pr": "12"})
@@ -135,9 +138,12 @@ func FuzzFrame(f *testing.F) {
 			frame = []byte("{}")
 		}
 		for _, r := range []*Redactor{plain, omitting} {
-			out, changed := r.Frame(frame)
-			if _, err := wire.Parse(out); err != nil || changed == bytes.Equal(out, frame) || skeleton(out) != skeleton(frame) {
+			out, changed := r.Frame(claudeStream, frame)
+			if _, err := wire.Parse(out); err != nil || changed == bytes.Equal(out, frame) {
 				t.Fatalf("%s became %s", frame, out)
+			}
+			if r == plain && skeleton(out) != skeleton(frame) {
+				t.Fatalf("%s changed its shape to %s", frame, out)
 			}
 			if got := redactValue(t, r, "summary", beside+" "+token+" "+value+beside); strings.Contains(got, token) || strings.Contains(got, value) {
 				t.Fatalf("a secret is left in %q", got)
@@ -172,7 +178,7 @@ func BenchmarkCleanFrames(b *testing.B) {
 	b.SetBytes(int64(len(bytes.Join(lines, nil))))
 	for b.Loop() {
 		for _, line := range lines {
-			r.Frame(line)
+			r.Frame(claudeStream, line)
 		}
 	}
 }

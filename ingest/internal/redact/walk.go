@@ -11,8 +11,6 @@ type jsonString struct {
 	// member is the name of the member that the string belongs to: as its name, as its value, or as an
 	// element of an array that is its value.
 	member []byte
-	// inContent is true if that member is a prompt or a result, or is part of one.
-	inContent bool
 }
 
 // stringsOf yields each string in a frame, which must be compact JSON. It scans the bytes instead of
@@ -46,7 +44,6 @@ func stringsOf(frame []byte) iter.Seq[jsonString] {
 				current.isName = end < len(frame) && frame[end] == ':'
 				if current.isName {
 					current.member = frame[opening+1 : closing]
-					current.inContent = isContentMember(current.member, parents[len(parents)-1])
 				}
 				if !yield(current) {
 					return

@@ -15,6 +15,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -115,7 +116,7 @@ func wouldRedact(options decode.Options, event *tasklog.Event) bool {
 	if options.Redact == nil || event.Type != tasklog.EventFrame || event.Redacted {
 		return false
 	}
-	_, changed := options.Redact(event.Data)
+	_, changed := options.Redact(registry.Dialect(event.Dialect), event.Data)
 	return changed
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -37,10 +38,10 @@ func newJournal(sink appender.Sink, taskID string, options decode.Options) *jour
 	options.Opened.CanStop = true
 	// Texts are truncated only after redaction, which would not recognize a secret that had been cut in two.
 	redact := options.Redact
-	options.Redact = func(frame []byte) ([]byte, bool) {
+	options.Redact = func(dialect *source.Dialect, frame []byte) ([]byte, bool) {
 		redacted := false
 		if redact != nil {
-			frame, redacted = redact(frame)
+			frame, redacted = redact(dialect, frame)
 		}
 		return truncateTexts(frame), redacted
 	}

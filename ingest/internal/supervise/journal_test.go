@@ -12,6 +12,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -43,7 +44,7 @@ func dataOf[T any](t *testing.T, event tasklog.Event) (data T) {
 
 func TestJournalCutsTextsAfterRedaction(t *testing.T) {
 	const secret, mask = "a-whole-secret", "***"
-	options := decode.Options{Redact: func(frame []byte) ([]byte, bool) {
+	options := decode.Options{Redact: func(_ *source.Dialect, frame []byte) ([]byte, bool) {
 		return bytes.ReplaceAll(frame, []byte(secret), []byte(mask)), bytes.Contains(frame, []byte(secret))
 	}}
 	text := func(size int) string { return strings.Repeat("x", size) }

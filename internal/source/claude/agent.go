@@ -3,6 +3,7 @@ package claude
 import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/lich"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
@@ -36,21 +37,39 @@ const (
 	summaryStart = `(?:^|<summary>)`
 )
 
+// These lists name what `--omit-content` keeps, as [source.Redaction] describes.
+const (
+	keptInAll = `type uuid timestamp cwd status description error origin(kind producer) message(` + keptInMessage + `) `
+
+	keptInStream = `subtype session_id agent_id written_at model claude_code_version user_message_uuids trigger
+		reason output_file last_tool_name workflow_name report_message_uuids usage() failure(message details)
+		` + keptInTask + ` tasks(` + keptInTask + `) patch(status description error end_time)
+		workflow_progress(` + keptInTreeEntry + `) workflow_agent_tool_calls()
+		tool_use_result(` + keptInResult + `) `
+
+	keptInTranscript = `operation sessionId agentId version call(timestamp message(` + keptInMessage + `))
+		toolUseResult(` + keptInResult + `) lich(` + lich.KeptFields + `) `
+
+	// keptInSideFiles is for a workflow's journal, and for snapshots.
+	keptInSideFiles = `label phase phases name runId taskId workflowName startTime workflowProgress(` + keptInTreeEntry + `) `
+
+	keptInTask    = `task_id run_id tool_use_id parent_task_id task_type subagent_type description start_time`
+	keptInMessage = `content(type id name tool_use_id input(command description subagent_type model))`
+	// In the receipt of a workflow's launch, the summary is the title.
+	keptInResult = `status backgroundTaskId agentId resumedAgentId taskId taskType task_id task_type runId workflowName
+		description summary resolvedModel outputFile sessionUrl task(task_id task_type status)`
+	keptInTreeEntry = `type title label phaseTitle agentId model state endedWithRun lastToolName error lastAttemptReason
+		queuedAt startedAt lastProgressAt`
+)
+
 var redaction = source.Redaction{
 	IDs: []string{"task"},
 	Words: []string{
 		"type", "subtype", "task_type", "taskType", "kind", "status", "state", "name", "reason", "operation",
 		"endedWithRun", "timestamp", "written_at",
 	},
-	Content: []string{
-		"prompt", "promptPreview", "script", "args", "result", "resultPreview", "lastToolSummary", "content", "text", "request", "summary",
-	},
-	NotContent: []string{
-		// In the receipt of a workflow's launch, the summary is the title.
-		"toolUseResult.summary", "tool_use_result.summary",
-		// A tool's input is inside a message's content, and has the task's command and title.
-		"input",
-	},
+	Kept:   keptInAll + keptInStream + keptInTranscript + keptInSideFiles,
+	Worded: "summary content",
 	Phrases: []string{
 		summaryStart + `Background `,
 		// The tags of a notification, with the ids, statuses and figures in them.

@@ -20,8 +20,8 @@ var Agent = &source.Agent{
 	Source:   tasklog.SourceExec,
 	Dialects: []*source.Dialect{Dialect},
 	Redaction: source.Redaction{
-		Words:   []string{"type", "stopped_by", "signal", "timestamp"},
-		Content: []string{"result", "output"},
+		Words: []string{"type", "stopped_by", "signal", "timestamp"},
+		Kept:  "type session_id task_id timestamp title command output_file timeout signal stopped_by output_loss",
 	},
 }
 

@@ -16,46 +16,22 @@ const (
 	maxTextSize = 16 << 10
 )
 
-// fieldSet names the members of an object to keep. Each maps to the members to keep inside it, or to nil
-// if it is kept whole.
-type fieldSet map[string]fieldSet
-
-// lazyFieldSet parses a list of names on first use. A name may be followed by the list for its own
-// members, in brackets: "id data(name input(command))".
-func lazyFieldSet(list string) func() fieldSet {
-	return sync.OnceValue(func() fieldSet { return parseFieldSet(list) })
+// lazyFields parses a list of names on first use.
+func lazyFields(list string) func() wire.Fields {
+	return sync.OnceValue(func() wire.Fields { return wire.ParseFields(list) })
 }
 
-func parseFieldSet(list string) fieldSet {
-	spaced := strings.NewReplacer("(", " ( ", ")", " ) ").Replace(list)
-	stack := []fieldSet{{}}
-	var lastName string
-	for token := range strings.FieldsSeq(spaced) {
-		top := stack[len(stack)-1]
-		switch token {
-		case "(":
-			top[lastName] = fieldSet{}
-			stack = append(stack, top[lastName])
-		case ")":
-			stack = stack[:len(stack)-1]
-		default:
-			top[token] = nil
-			lastName = token
-		}
-	}
-	return stack[0]
-}
-
-// pick returns an object with only the members in the set, and with long texts clipped.
-func (f fieldSet) pick(object wire.Object) wire.Object {
+// pick returns an object with only the named members, and with long texts clipped. A member inside which
+// nothing is named is kept whole.
+func pick(object wire.Object, fields wire.Fields) wire.Object {
 	kept := wire.Object{}
 	for _, member := range object {
-		inner, wanted := f[member.Name]
+		inner, wanted := fields[member.Name]
 		switch {
 		case !wanted:
 			continue
 		case inner != nil && strings.HasPrefix(member.JSON, "{"):
-			member.JSON = inner.pick(object.Object(member.Name)).JSON()
+			member.JSON = pick(object.Object(member.Name), inner).JSON()
 		case inner != nil && strings.HasPrefix(member.JSON, "["):
 			continue // An array in place of the expected object could hold anything.
 		case len(member.JSON) > maxTextSize:
@@ -67,7 +43,7 @@ func (f fieldSet) pick(object wire.Object) wire.Object {
 }
 
 // promptFields is all that is stored of a prompt, in either protocol.
-var promptFields = lazyFieldSet(`id created type durable data(sessionID item(type)) properties(sessionID time part(type))`)
+var promptFields = lazyFields(`id created type durable data(sessionID item(type)) properties(sessionID time part(type))`)
 
 // cut returns what may be stored of the frame that an event was parsed from.
 func (p *Protocol) cut(e *event, frame wire.Object) wire.Object {
@@ -75,11 +51,11 @@ func (p *Protocol) cut(e *event, frame wire.Object) wire.Object {
 	case taskChecked:
 		return frame.Pick("id", "created", "type", "data")
 	case noticeQueued:
-		return withNoticeText(p.storedFields().pick(frame), frame, p.noticeTextPath)
+		return withNoticeText(pick(frame, p.storedFields()), frame, p.noticeTextPath)
 	case prompted:
-		return promptFields().pick(frame)
+		return pick(frame, promptFields())
 	default:
-		return p.storedFields().pick(frame)
+		return pick(frame, p.storedFields())
 	}
 }
 

@@ -20,7 +20,7 @@ type Protocol struct {
 	// parseBody fills in an event from a frame of one of those types. It may correct the event's kind.
 	parseBody func(e *event, frame wire.Object)
 	// storedFields lists the fields that may be stored.
-	storedFields func() fieldSet
+	storedFields func() wire.Fields
 	// noticeTextPath leads to the text of a notice, which is stored besides those fields.
 	noticeTextPath []string
 }

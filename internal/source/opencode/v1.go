@@ -29,7 +29,7 @@ var V1 = &Protocol{
 		"permission.replied":   permissionAnswered,
 	},
 	parseBody: parseV1,
-	storedFields: lazyFieldSet(`id created type found properties(
+	storedFields: lazyFields(`id created type found properties(
 		sessionID time
 		info(id parentID version directory role modelID providerID tokens cost time(created))
 		status(type) error(name) id permission tool requestID reply

@@ -31,7 +31,7 @@ var V2 = &Protocol{
 		"session.inbox.delivered":       noticeDelivered,
 	},
 	parseBody: parseV2,
-	storedFields: lazyFieldSet(`id created type found durable data(
+	storedFields: lazyFields(`id created type found durable data(
 		sessionID parentID version location(directory) model(id providerID) tokens cost reason
 		assistantMessageID id name input(command description agent background timeout yield_after sessionID)
 		metadata(status shellID sessionID jobID exit timeout signal) error(type message)

@@ -65,6 +65,21 @@ func TestRedactionPatternsCompileWithoutCapturingGroups(t *testing.T) {
 	}
 }
 
+func TestNoMemberIsBothKeptAndWorded(t *testing.T) {
+	var check func(path string, kept, worded wire.Fields)
+	check = func(path string, kept, worded wire.Fields) {
+		for name, inner := range worded {
+			if inner == nil && kept.Has(name) && kept[name] == nil {
+				t.Errorf("%s.%s is kept whole, so its wording does not matter", path, name)
+			}
+			check(path+"."+name, kept[name], inner)
+		}
+	}
+	for _, agent := range registry.Agents() {
+		check(string(agent.Source), wire.ParseFields(agent.Redaction.Kept), wire.ParseFields(agent.Redaction.Worded))
+	}
+}
+
 // The index's snapshot refers to sources by their indexes, and the log to dialects by their names.
 func TestStoredNamesAndOrderStay(t *testing.T) {
 	released := []tasklog.Source{"claude-code", "opencode", "lich", "exec"}
