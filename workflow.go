@@ -7,8 +7,35 @@ type Workflow struct {
 	Name   string  `json:"name,omitempty"`
 	Phases []Phase `json:"phases,omitempty"`
 	Agents []Agent `json:"agents,omitempty"`
-	// AgentsOmitted counts the agents that were left out to keep a message small.
-	AgentsOmitted int `json:"agents_omitted,omitzero"`
+	// AgentsOmitted counts the agents that were left out to keep a message small, and FailedAgentsOmitted
+	// those of them that failed.
+	AgentsOmitted       int `json:"agents_omitted,omitzero"`
+	FailedAgentsOmitted int `json:"failed_agents_omitted,omitzero"`
+}
+
+// FailedAgents counts the agents that failed, omitted ones too. A workflow can complete in spite of them.
+// It returns 0 for a nil workflow.
+func (w *Workflow) FailedAgents() int {
+	if w == nil {
+		return 0
+	}
+	failed := w.FailedAgentsOmitted
+	for i := range w.Agents {
+		if w.Agents[i].State == AgentFailed {
+			failed++
+		}
+	}
+	return failed
+}
+
+// OmitAgents replaces the agents with their counts. It does nothing to a nil workflow.
+func (w *Workflow) OmitAgents() {
+	if w == nil {
+		return
+	}
+	w.FailedAgentsOmitted = w.FailedAgents()
+	w.AgentsOmitted += len(w.Agents)
+	w.Agents = nil
 }
 
 // Phase is a named group of a workflow's agents.

@@ -111,8 +111,7 @@ func publishView(nc *nats.Conn, task *tasklog.Task) {
 	maxData := stream.MaxData(nc)
 	data := codec.MustMarshal(task)
 	if len(data) > maxData && task.Workflow != nil {
-		task.Workflow.AgentsOmitted = len(task.Workflow.Agents)
-		task.Workflow.Agents = nil
+		task.Workflow.OmitAgents()
 		data = codec.MustMarshal(task)
 	}
 	if len(data) > maxData {
@@ -130,7 +129,7 @@ func abridged(t *tasklog.Task) *tasklog.Task {
 		Usage: t.Usage, ExitCode: t.ExitCode, Life: t.Life, Abridged: true,
 	}
 	if t.Workflow != nil {
-		short.Workflow = &tasklog.Workflow{AgentsOmitted: t.Workflow.AgentsOmitted}
+		short.Workflow = &tasklog.Workflow{AgentsOmitted: t.Workflow.AgentsOmitted, FailedAgentsOmitted: t.Workflow.FailedAgentsOmitted}
 	}
 	return short
 }

@@ -17,7 +17,7 @@ type tasksInput struct {
 	Current     bool   `query:"current" doc:"Keep live tasks, and up to 20 a session that finished since the user's last turn began."`
 	SilentSince string `query:"silent_since" doc:"Keep running agents and workflows that have sent nothing since a time, or a duration ago."`
 	Sort        string `query:"sort" enum:"time,tokens" default:"time" doc:"The greatest comes first."`
-	OmitAgents  bool   `query:"omit_agents" doc:"Leave out workflows' agents, and count them in agents_omitted."`
+	OmitAgents  bool   `query:"omit_agents" doc:"Leave out workflows' agents, and count them in agents_omitted and failed_agents_omitted."`
 	params.Paging
 }
 
@@ -57,19 +57,11 @@ func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, 
 		return nil, err
 	}
 	if in.OmitAgents {
-		omitAgents(list.Tasks)
-	}
-	return list, nil
-}
-
-// omitAgents replaces the agents of each workflow with their number.
-func omitAgents(tasks []tasklog.Task) {
-	for i := range tasks {
-		if workflow := tasks[i].Workflow; workflow != nil {
-			workflow.AgentsOmitted += len(workflow.Agents)
-			workflow.Agents = nil
+		for i := range list.Tasks {
+			list.Tasks[i].Workflow.OmitAgents()
 		}
 	}
+	return list, nil
 }
 
 func (s *server) getTask(ctx context.Context, in *params.PathID) (tasklog.Task, error) {

@@ -53,7 +53,7 @@ func (t liveTable) apply(change tasklog.Change) {
 	case tasklog.ChangeRemoved:
 		delete(t, change.ID)
 	case tasklog.ChangeTask:
-		change.Task.Workflow = nil // a workflow can be large, and the table does not show it
+		change.Task.Workflow.OmitAgents() // there can be thousands, and the table only counts them
 		t[change.ID] = *change.Task
 		t.trim()
 	}

@@ -17,6 +17,9 @@ const (
 	maxError        = 200
 	maxSummary      = 400
 	maxSummaryLines = 5
+	maxFailedAgents = 3
+	maxAgentLabel   = 40
+	maxAgentError   = 100
 )
 
 // Notice is the view of a task as one of its lives ended.
@@ -34,6 +37,8 @@ type Details struct {
 	ID string `json:"id"`
 	// Corrects is the status that an earlier notice gave for this life.
 	Corrects tasklog.Status `json:"corrects,omitempty"`
+	// FailedAgents counts the agents of a workflow that failed, which they may have done although it completed.
+	FailedAgents int `json:"failed_agents,omitzero"`
 	// Text describes the ending in a few lines, for a model to read.
 	Text string `json:"text"`
 }
@@ -45,6 +50,7 @@ func newNotice(ending *tasklog.TaskEnding) *Notice {
 	}
 	n.Notice.ID = fmt.Sprintf("%s-%d-%d", n.ID, ending.Life, ending.Seq)
 	n.Notice.Corrects = ending.Corrects
+	n.Notice.FailedAgents = n.Workflow.FailedAgents()
 	n.Notice.Text = n.formatText()
 	return n
 }
@@ -69,21 +75,23 @@ func viewAt(ending *tasklog.TaskEnding) tasklog.Task {
 	return view
 }
 
-// formatText returns a headline, the error, part of the summary, and a command that shows more. Whatever the
-// task wrote on lines of its own is quoted, so that it cannot be mistaken for another notice.
+// formatText returns a headline, the error, the first failed agents, part of the summary, and a command that
+// shows more. Whatever the task wrote on lines of its own is quoted, so that it cannot be mistaken for
+// another notice.
 func (n *Notice) formatText() string {
 	name := textfmt.Names([]tasklog.Task{n.Task})[0]
 	lines := []string{n.headline(name)}
 	if n.Error != "" {
 		lines = append(lines, "> "+textfmt.Head(textfmt.Clean(n.Error), maxError))
 	}
+	lines = append(lines, n.failedAgentLines()...)
 	excerpt := n.summaryExcerpt()
 	for line := range strings.Lines(excerpt) {
 		lines = append(lines, "> "+textfmt.Clean(line))
 	}
 
 	hasShellOutput := n.Kind == tasklog.KindShell && n.OutputFile != ""
-	isTruncated := strings.HasSuffix(excerpt, "…")
+	isTruncated := strings.HasSuffix(excerpt, "…") || n.Notice.FailedAgents > maxFailedAgents
 	switch {
 	case hasShellOutput && !n.summaryIsAnswer():
 		lines = append(lines, "Output: tasklog logs "+name)
@@ -91,6 +99,26 @@ func (n *Notice) formatText() string {
 		lines = append(lines, "The rest: tasklog show "+name)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// failedAgentLines returns a quoted line for each of the first few agents of a workflow that failed.
+func (n *Notice) failedAgentLines() []string {
+	if n.Workflow == nil {
+		return nil
+	}
+	var lines []string
+	for _, agent := range n.Workflow.Agents {
+		if agent.State != tasklog.AgentFailed || len(lines) == maxFailedAgents {
+			continue
+		}
+		label := cmp.Or(textfmt.Clean(agent.Label), fmt.Sprintf("#%d", agent.Index))
+		line := "> Agent " + textfmt.Head(label, maxAgentLabel) + " failed"
+		if agent.Error != "" {
+			line += ": " + textfmt.Head(textfmt.Clean(agent.Error), maxAgentError)
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 // summaryIsAnswer reports whether `tasklog exec` ran an agent, so that the summary is the agent's final answer
@@ -127,6 +155,9 @@ func (n *Notice) headline(name string) string {
 		line += strings.TrimPrefix(textfmt.Outcome(n.Status, n.EndCause), string(n.Status))
 	} else if elapsed, known := n.Elapsed(n.EndedAt); known {
 		line += " after " + textfmt.Duration(elapsed)
+	}
+	if failed := textfmt.FailedAgents(&n.Task); failed != "" {
+		line += ", and " + failed
 	}
 	if title := cmp.Or(n.Title, n.Command); title != "" {
 		line += ": " + textfmt.Head(textfmt.Clean(title), maxTitle)

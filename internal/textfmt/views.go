@@ -1,6 +1,7 @@
 package textfmt
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"unicode"
@@ -76,4 +77,33 @@ func Flaws(run *tasklog.Run) string {
 	add(run.Refused, "refused frame")
 	add(run.Unreadable, "unreadable frame")
 	return strings.Join(flaws, ", ")
+}
+
+// NotUnderstoodAdvice says what frames that are not understood mean, and what to do about them.
+const NotUnderstoodAdvice = "Where frames are not understood, tasks may be missing or wrong. The frames are stored: " +
+	"upgrade tasklog to have them read again, or report the agent's version if this is the latest release."
+
+// NotUnderstood counts the frames of a run that are not understood, as in "2 frames of claude-code 2.1.358".
+// It returns "" if there are none.
+func NotUnderstood(run *tasklog.Run) string {
+	if run.NotUnderstood == 0 {
+		return ""
+	}
+	return Count(run.NotUnderstood, "frame") + " of " + Agent(run.Source, run.AgentVersion)
+}
+
+// Agent names a version of an agent, as in "claude-code 2.1.358". It is safe to show.
+func Agent(source tasklog.Source, version string) string {
+	const maxVersion = 40
+	return Clean(string(source)) + " " + cmp.Or(Head(Clean(version), maxVersion), "(version unknown)")
+}
+
+// FailedAgents counts the failed agents of a finished workflow, as in "2 agents failed". It returns "" if there
+// are none, and while the workflow is live, since it may yet retry them.
+func FailedAgents(task *tasklog.Task) string {
+	failed := task.Workflow.FailedAgents()
+	if failed == 0 || !task.Finished {
+		return ""
+	}
+	return Count(failed, "agent") + " failed"
 }

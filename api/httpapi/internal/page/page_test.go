@@ -56,6 +56,11 @@ func liveList(p *pageTest) {
 	p.emit("notification b1 status=failed summary=broken")
 	p.waitForText("a.row", "job b1brokenshellFailed")
 	p.waitForText(".home .badge", "^1$")
+
+	p.emit("agent w1 index=1 state=error \n notification w1 status=completed")
+	p.waitForText("a.row", "^job w11 agent failed.*Completed")
+	p.do(chromedp.Reload()) // a list leaves out the agents that a change has
+	p.waitForText("a.row", "^job w11 agent failed.*Completed")
 }
 
 func filtersAndPages(p *pageTest) {

@@ -50,8 +50,10 @@ func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
 		elapsedMillis = new(elapsed.Milliseconds())
 	}
 	var workflow string
+	var failedAgents *int
 	if task.Workflow != nil {
 		workflow = task.Workflow.Name
+		failedAgents = new(task.Workflow.FailedAgents())
 	}
 	return []csvCell{
 		textCell("id", task.ID),
@@ -78,6 +80,7 @@ func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
 		textCell("command", task.Command),
 		textCell("summary", task.Summary),
 		textCell("error", task.Error),
+		numberCell("failed_agents", failedAgents),
 	}
 }
 
@@ -104,7 +107,8 @@ func runCells(run *tasklog.Run) []csvCell {
 		textCell("agent_version", run.AgentVersion),
 		textCell("model", run.Model),
 	}
-	return append(cells, statusCells(run.Tasks)...)
+	cells = append(cells, statusCells(run.Tasks)...)
+	return append(cells, numberCell("not_understood", &run.NotUnderstood), textCell("superseded_by", run.SupersededBy))
 }
 
 func groupCells(by tasklog.Grouping, group *tasklog.StatsGroup) []csvCell {

@@ -37,14 +37,24 @@ func (p *Printer) Tasks(tasks []tasklog.Task) {
 	p.Table(columns, rows)
 }
 
-// statusWithCause returns a task's status, and the cause of its end if that was inferred.
+// statusWithCause returns a task's status, and the cause of its end if that was inferred. For a workflow
+// it also says how many agents failed.
 func (p *Printer) statusWithCause(task *tasklog.Task) string {
 	status := styledState(p, task.Status)
 	endInferred := task.Finished && task.EndCause != tasklog.EndReported
 	if endInferred {
 		status += " " + p.Styled(Faint, "("+string(task.EndCause)+")")
 	}
-	return status
+	return status + p.failedAgents(task)
+}
+
+// failedAgents returns what follows the status of a workflow in which agents failed, or "".
+func (p *Printer) failedAgents(task *tasklog.Task) string {
+	failed := textfmt.FailedAgents(task)
+	if failed == "" {
+		return ""
+	}
+	return ", " + p.paint(Red, failed)
 }
 
 // titleWithActivity returns a task's title, and what it is doing if it is live.
@@ -95,6 +105,7 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 		{Title: "STARTED"},
 		{Title: "TASKS"},
 		{Title: "FLAWS"},
+		{Title: "NOT UNDERSTOOD"},
 		{Title: "INPUT"},
 	}
 	rows := make([][]string, len(runs))
@@ -109,6 +120,7 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 			p.Styled(Faint, p.shortTime(cmp.Or(run.StartedAt, run.RecordedAt))),
 			textfmt.ByStatus(run.Tasks),
 			p.Styled(Red, textfmt.Flaws(run)),
+			p.Styled(Yellow, textfmt.NotUnderstood(run)),
 			textfmt.Clean(run.Input + " " + textfmt.Labels(run.Labels)),
 		}
 	}
@@ -119,7 +131,7 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 func (p *Printer) Outcomes(tasks []tasklog.Task) {
 	for i, name := range textfmt.Names(tasks) {
 		task := &tasks[i]
-		outcome := p.Styled(stateStyle(task.Status), textfmt.Outcome(task.Status, task.EndCause))
+		outcome := p.Styled(stateStyle(task.Status), textfmt.Outcome(task.Status, task.EndCause)) + p.failedAgents(task)
 		p.line(strings.Join([]string{name, outcome, cleanTitle(task)}, gutter))
 		p.Fields(Field{Value: task.Summary}, Field{Value: task.Error, Style: Red})
 	}

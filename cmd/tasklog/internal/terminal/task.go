@@ -18,6 +18,7 @@ func (p *Printer) Task(task *tasklog.Task, detail Detail) {
 		Field{Name: "Copy of", Value: task.SameAs},
 		Field{Name: "Type", Value: describeType(task)},
 		Field{Name: "Status", Value: describeStatus(task), Style: stateStyle(task.Status)},
+		Field{Name: "Agents", Value: textfmt.FailedAgents(task), Style: Red},
 		Field{Name: "Exit code", Value: formatExitCode(task.ExitCode)},
 		activityField(task),
 		Field{Name: "Command", Value: task.Command},

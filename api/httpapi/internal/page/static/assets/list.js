@@ -5,7 +5,7 @@ import { filters, forAPI, isNarrowed } from "./filters.js";
 import { capital, count, number, shortID, shortNumber, timestamp, when } from "./format.js";
 import { icon } from "./icons.js";
 import { filter, listLink, taskLink, toList, toOnly } from "./place.js";
-import { causes, clock, partState, sign, stateOf, stateWord, titleOf } from "./status.js";
+import { causes, clock, failedAgents, partState, sign, stateOf, stateWord, titleOf } from "./status.js";
 import { runTimeline } from "./timeline.js";
 import { readRun, readTasks } from "./views.js";
 
@@ -39,12 +39,14 @@ function table(tasks, groupBy, now) {
 function row(task, now) {
   const state = stateOf(task);
   const note = task.finished ? (state === "finishing" ? "" : task.error || task.summary) : task.activity || task.command;
+  const failed = failedAgents(task);
   const hiddenAs = task.same_as ? "copy" : task.ambient ? "ambient" : !task.background && "foreground";
   return h("a.row", { key: task.id, href: taskLink(task.id), "data-task": task.id },
     sign(state),
     h("span.what",
       h("bdi.title", { title: titleOf(task) }, titleOf(task)),
       hiddenAs && h("span.tag", hiddenAs),
+      failed > 0 && h("span.state.failed-agents", { "data-state": "failed" }, `${count(failed, "agent")} failed`),
       task.workflow?.phases && h("span.pips", { "aria-hidden": true },
         task.workflow.phases.slice(0, 12).map((phase) => h("i", { "data-state": partState(task, phase), title: phase.title }))),
       note !== titleOf(task) && h("bdi.note", note?.slice(0, 300))),

@@ -12,6 +12,17 @@ export const stateOf = (task) => (task.finished && !task.settled && task.end_cau
 /** The state of a workflow's phase or agent, which is no more certain than that of its task. */
 export const partState = (task, part) => (stateOf(task) === "finishing" && ["ended", "skipped"].includes(part.state) ? "finishing" : part.state);
 
+/**
+ * Counts the failed agents of a finished workflow, omitted ones too. A live workflow may yet retry them.
+ * @param {object} task A task's view.
+ * @returns {number}
+ */
+export function failedAgents(task) {
+  if (!task.finished || !task.workflow) return 0;
+  const { agents = [], failed_agents_omitted: omitted = 0 } = task.workflow;
+  return omitted + agents.filter((agent) => agent.state === "failed").length;
+}
+
 export const causes = {
   dropped: { short: "dropped", long: "The agent dropped this task from its list of background tasks, and sent no result." },
   run_closed: { short: "run closed", long: "The agent's process exited, or its output ended, before this task reported a result." },
