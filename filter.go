@@ -13,6 +13,8 @@ type Filter struct {
 	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
 	IDs []string `json:"ids,omitempty"`
 	// Session and Run are ids, or prefixes of ids. An exact session id wins over prefix matches.
+	// Session may be any of a run's [Run.SessionIDs]. It selects the session that has the id as its own, and
+	// the runs of other sessions that saw the id. If no session has it, it selects those runs' whole sessions.
 	// Run selects every task that the run mentioned.
 	Session string `json:"session,omitempty"`
 	Run     string `json:"run,omitempty"`
@@ -38,7 +40,7 @@ type Filter struct {
 type RunFilter struct {
 	Status []RunStatus `json:"status,omitempty"`
 	Source []Source    `json:"source,omitempty"`
-	// Session is an id, or else a prefix of ids.
+	// Session is an id, or else a prefix of ids. It selects as [Filter.Session] does.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Since and Until bound when the run started or, if that is unknown, was recorded.

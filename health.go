@@ -13,6 +13,10 @@ type Health struct {
 	LastSeq uint64 `json:"last_seq"`
 	// Unreadable counts the frames that were broken, or that the fold could not read.
 	Unreadable uint64 `json:"unreadable"`
+	// NotUnderstood sums [Run.NotUnderstood] over the runs that are not superseded. It does not make the log
+	// unhealthy. NotUnderstoodByAgent divides the sum, with the most frames first.
+	NotUnderstood        uint64          `json:"not_understood"`
+	NotUnderstoodByAgent []NotUnderstood `json:"not_understood_by_agent,omitempty"`
 	// Tasks counts hidden tasks too, but no copies.
 	Tasks    map[Status]int `json:"tasks"`
 	Runs     int            `json:"runs"`
@@ -38,6 +42,16 @@ type Health struct {
 	Unserved bool `json:"unserved,omitzero"`
 	// Now is the service's clock.
 	Now time.Time `json:"now"`
+}
+
+// NotUnderstood counts the frames of one version of an agent that this release does not understand.
+type NotUnderstood struct {
+	Source Source `json:"source"`
+	// AgentVersion is empty for the runs that did not give one.
+	AgentVersion string `json:"agent_version,omitempty"`
+	Frames       int    `json:"frames"`
+	// Runs counts the runs that hold the frames.
+	Runs int `json:"runs"`
 }
 
 // Disk is how much room a log takes and has left. A figure that is unknown is absent.

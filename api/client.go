@@ -52,7 +52,8 @@ func (c *Client) Run(ctx context.Context, id string) (tasklog.Run, error) {
 	return protocol.Run.CallRetrying(ctx, c.js.Conn(), protocol.Ref{ID: id})
 }
 
-// Session returns the session with an id, or with a prefix of one that fits no other.
+// Session returns the session with an id, or with a prefix of one that fits no other. If no session has
+// the id as its own, it returns the one whose runs saw the id, as they do after /clear.
 func (c *Client) Session(ctx context.Context, id string) (tasklog.Session, error) {
 	return protocol.Session.CallRetrying(ctx, c.js.Conn(), protocol.Ref{ID: id})
 }

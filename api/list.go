@@ -25,8 +25,9 @@ type ListOptions struct {
 	Limit int
 	// Page is the Next of an earlier list with the same filter and order.
 	Page string
-	// At lists tasks as they stood at a point in the past. That folds one session from the log, so the
-	// filter must name a run or a session. Such a list has no pages and no cursor, and takes no task for a copy.
+	// At lists tasks as they stood at a point in the past. That folds sessions from the log, so the
+	// filter must name a run or a session. Such a list has no pages and no cursor, and takes a task for a copy
+	// only if the filter's session selects the original too.
 	At tasklog.Point
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// listPast lists the tasks of one session as they stood at options.At.
+// listPast lists the tasks of a run or a session as they stood at options.At.
 func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options ListOptions) (*TaskList, error) {
 	if options.Page != "" {
 		return nil, protocol.ErrInvalid.Withf("a list of the past has no pages")
@@ -22,21 +22,40 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	if err := cmp.Or(index.CheckFilter(&filter), index.CheckSort(string(options.Sort))); err != nil {
 		return nil, err
 	}
-	session, err := c.sessionOf(ctx, &filter)
-	if err != nil {
-		return nil, err
-	}
-	past, err := history.At(ctx, c.log, session, options.At, nil)
+	scope, err := c.scopeOf(ctx, &filter)
 	if err != nil {
 		return nil, err
 	}
 
-	list := &TaskList{Tasks: []tasklog.Task{}, At: past.Now}
-	matcher := newPastMatcher(&filter, past.Session)
-	records := slices.DeleteFunc(past.TaskRecords(), func(record stored.Task) bool { return !matcher.matches(&record) })
+	list := &TaskList{Tasks: []tasklog.Task{}}
+	var records []stored.Task
+	// Two sessions are read only if one goes on from the other, and then a task that both have is one task.
+	originals := map[string]string{}
+	for _, session := range scope.sessions {
+		past, err := history.At(ctx, c.log, session, options.At, nil)
+		if err != nil {
+			return nil, err
+		}
+		if past.Now.After(list.At) {
+			list.At = past.Now
+		}
+		matcher := newPastMatcher(&filter, past.Session)
+		for _, record := range past.TaskRecords() {
+			if !scope.includes(&record) {
+				continue
+			}
+			view := &record.View
+			view.SameAs = originals[view.TaskID]
+			originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
+			if matcher.matches(&record) {
+				records = append(records, record)
+			}
+		}
+	}
+
 	slices.SortFunc(records, func(a, b stored.Task) int { return compareRecords(options.Sort, &b, &a) })
 	for _, record := range records {
-		hidden := !record.View.Background || record.View.Ambient
+		hidden := !record.View.Background || record.View.Ambient || record.View.SameAs != ""
 		if hidden && !filter.All && len(filter.IDs) == 0 {
 			list.Hidden++
 			continue
@@ -47,6 +66,51 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 		}
 	}
 	return list, nil
+}
+
+// pastScope is the part of the log that a filter's run and session name.
+type pastScope struct {
+	// sessions holds the ids of the sessions to fold. The one that the filter names is last, after any that
+	// it goes on from.
+	sessions []string
+	// runs holds the ids of the runs that the filter's session selects. It is nil if the filter has none.
+	runs map[string]bool
+	// whole is the session whose tasks are all included, even those of runs that the views lack as yet.
+	whole string
+}
+
+func (s *pastScope) includes(record *stored.Task) bool {
+	if s.runs == nil || record.View.Session == s.whole {
+		return true
+	}
+	return slices.ContainsFunc(record.Meta.Runs, func(id string) bool { return s.runs[id] })
+}
+
+// scopeOf fails unless the filter names one run or one session.
+func (c *Client) scopeOf(ctx context.Context, filter *tasklog.Filter) (*pastScope, error) {
+	named, err := c.sessionOf(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	scope := &pastScope{sessions: []string{named}}
+	if filter.Session == "" {
+		return scope, nil
+	}
+	selected, err := c.Runs(ctx, tasklog.RunFilter{Session: filter.Session}, ListOptions{Limit: -1})
+	if err != nil {
+		return nil, err
+	}
+	if filter.Run == "" {
+		scope.whole = named
+	}
+	scope.runs = map[string]bool{}
+	for _, run := range selected.Runs {
+		scope.runs[run.ID] = true
+		if filter.Run == "" && !slices.Contains(scope.sessions, run.Session) {
+			scope.sessions = slices.Insert(scope.sessions, 0, run.Session)
+		}
+	}
+	return scope, nil
 }
 
 // sessionOf returns the id of the one session that a filter's run or session names.
@@ -88,13 +152,12 @@ func newPastMatcher(filter *tasklog.Filter, session *fold.Session) pastMatcher {
 	return pastMatcher{filter: filter, session: session, current: session.View().Current}
 }
 
-// matches reports whether a task passes the filter, whether or not it is hidden.
+// matches reports whether a task passes every field of the filter but Session, whether or not it is hidden.
 func (m pastMatcher) matches(record *stored.Task) bool {
 	f := m.filter
 	view := &record.View
 	inRun := func(run string) bool { return strings.HasPrefix(run, f.Run) }
 	return allows(f.Status, view.Status) && allows(f.Kind, view.Kind) && allows(f.Source, view.Source) && allows(f.IDs, view.ID) &&
-		strings.HasPrefix(view.Session, f.Session) &&
 		(f.Parent == "" || view.Parent == f.Parent) &&
 		(!f.Current || slices.Contains(m.current, view.ID)) &&
 		slices.ContainsFunc(record.Meta.Runs, inRun) &&

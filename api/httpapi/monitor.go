@@ -111,6 +111,7 @@ func (c logCollector) Collect(out chan<- prometheus.Metric) {
 	counter("log_messages_total", "Messages ever written to the log.", float64(status.LastSeq))
 	gauge("lag", "Messages of the log that the views do not hold yet.", float64(status.Lag))
 	gauge("unreadable_frames", "Frames that were broken, or that the fold could not read.", float64(status.Unreadable))
+	gauge("not_understood_frames", "Frames about tasks that this release does not understand.", float64(status.NotUnderstood))
 	gauge("runs", "Runs in the log.", float64(status.Runs))
 	gauge("sessions", "Sessions in the log.", float64(status.Sessions))
 	gauge("generation", "The number of the views that serve.", float64(status.Generation))

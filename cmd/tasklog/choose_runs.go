@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,7 @@ import (
 
 // addRunChoiceFlags adds the flags with which `check`, `export` and `prune` choose runs.
 func addRunChoiceFlags(cmd *cobra.Command, filter *tasklog.RunFilter) {
-	cmd.Flags().Func("session", "choose the runs of a `session`, by id or prefix", func(id string) error {
+	cmd.Flags().Func("session", "choose the runs of a `session`, by any id that it has had, or a prefix", func(id string) error {
 		// An empty id would match every session, and usually comes from a shell variable that was not set.
 		if id == "" {
 			return errors.New("the id of a session cannot be empty")
@@ -31,8 +32,36 @@ func hasRunFilter(filter tasklog.RunFilter) bool {
 	return filter.Session != "" || filter.Labels != nil || !filter.Since.IsZero() || !filter.Until.IsZero()
 }
 
-// chooseRuns connects, and returns the named runs or, if there are no names, those that pass the filter.
+// chooseRuns connects, and returns the runs that `prune` is asked to erase: the named ones or, if there are no
+// names, those that pass the filter.
 func (a *app) chooseRuns(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
+	runs, err := a.findRuns(ctx, names, filter)
+	if behind, ok := errors.AsType[*viewsBehindError](err); ok {
+		behind.staleRuns = a.spareRunsOfOtherIDs(behind.staleRuns, filter.Session)
+	}
+	return a.spareRunsOfOtherIDs(runs, filter.Session), err
+}
+
+// spareRunsOfOtherIDs leaves out, with a warning, the runs that never saw a session id. The id of a fork can
+// select the whole session that it came from, and that must not be erased in its name.
+func (a *app) spareRunsOfOtherIDs(runs []tasklog.Run, idOrPrefix string) []tasklog.Run {
+	fits := func(id string) bool { return strings.HasPrefix(id, idOrPrefix) }
+	var kept, spared []tasklog.Run
+	for _, run := range runs {
+		if fits(run.Session) || slices.ContainsFunc(run.SessionIDs, fits) {
+			kept = append(kept, run)
+		} else {
+			spared = append(spared, run)
+		}
+	}
+	if len(spared) > 0 {
+		a.warn("sparing %s that never saw this id; --session %s erases the whole session", textfmt.Count(len(spared), "run"), spared[0].Session)
+	}
+	return kept
+}
+
+// findRuns connects, and returns the named runs or, if there are no names, those that pass the filter.
+func (a *app) findRuns(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	client, err := a.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -63,11 +92,9 @@ func namedRuns(ctx context.Context, client *api.Client, names []string) ([]taskl
 // unless the filter's session prefix matches exactly one session.
 func filteredRuns(ctx context.Context, client *api.Client, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	if filter.Session != "" {
-		session, err := client.Session(ctx, filter.Session)
-		if err != nil {
+		if _, err := client.Session(ctx, filter.Session); err != nil {
 			return nil, err
 		}
-		filter.Session = session.ID
 	}
 	return upToDateRuns(ctx, client, filter, noLimit)
 }

@@ -74,7 +74,7 @@ func (a *app) exportCommand() *cobra.Command {
 }
 
 func (a *app) export(ctx context.Context, names []string, options exportOptions) error {
-	runs, err := a.chooseRuns(ctx, names, options.filter)
+	runs, err := a.findRuns(ctx, names, options.filter)
 	if err != nil {
 		return err
 	}

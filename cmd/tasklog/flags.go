@@ -17,7 +17,7 @@ func (a *app) addFilterFlags(cmd *cobra.Command, filter *tasklog.Filter) {
 	addMultiEnumFlag(cmd, &filter.Status, tasklog.Statuses(), "status", "keep tasks with one of these statuses")
 	addMultiEnumFlag(cmd, &filter.Kind, tasklog.Kinds(), "kind", "keep tasks of one of these kinds")
 	addMultiEnumFlag(cmd, &filter.Source, registry.Sources(), "source", "keep tasks from one of these sources")
-	flags.StringVar(&filter.Session, "session", "", "keep the tasks of a `session`, by id or prefix")
+	flags.StringVar(&filter.Session, "session", "", "keep the tasks of a `session`, by any id that it has had, or a prefix")
 	flags.StringVar(&filter.Run, "run", "", "keep the tasks of a `run`, by id or prefix")
 	flags.StringVar(&filter.Parent, "parent", "", "keep the tasks that a `task` launched, by its task_id")
 	flags.Var(labelsFlag{&filter.Labels}, "label", "keep the tasks of runs with this label; repeat to require several")

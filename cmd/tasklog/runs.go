@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 type runsOptions struct {
@@ -34,7 +36,7 @@ func (a *app) runsCommand() *cobra.Command {
 	statuses := []tasklog.RunStatus{tasklog.RunOpen, tasklog.RunClosed, tasklog.RunLost}
 	addMultiEnumFlag(cmd, &filter.Status, statuses, "status", "keep runs with one of these statuses")
 	addMultiEnumFlag(cmd, &filter.Source, registry.Sources(), "source", "keep runs from one of these sources")
-	flags.StringVar(&filter.Session, "session", "", "keep the runs of a `session`, by id or prefix")
+	flags.StringVar(&filter.Session, "session", "", "keep the runs of a `session`, by any id that it has had, or a prefix")
 	flags.Var(labelsFlag{&filter.Labels}, "label", "keep runs with this label; repeat to require several")
 	flags.Var(timeFlag{&filter.Since}, "since", "keep runs started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&filter.Until}, "until", "keep runs started before a time, a date, or a duration ago")
@@ -60,10 +62,22 @@ func (a *app) runs(ctx context.Context, options runsOptions) error {
 	case options.asCSV:
 		err = a.out.RunsCSV(list.Runs)
 	case len(list.Runs) > 0:
-		a.out.Runs(list.Runs)
+		a.printRuns(list.Runs)
 	default:
 		a.messages.Printf("No runs match. `tasklog run` and `tasklog ingest` record them.")
 	}
 	a.noteCutOff(list.Total-len(list.Runs), "run")
 	return err
+}
+
+// printRuns prints a table of the runs that are not superseded, and notes on what it leaves out or warns of.
+func (a *app) printRuns(runs []tasklog.Run) {
+	shown := slices.DeleteFunc(slices.Clone(runs), func(run tasklog.Run) bool { return run.SupersededBy != "" })
+	a.out.Runs(shown)
+	if slices.ContainsFunc(shown, func(run tasklog.Run) bool { return run.NotUnderstood > 0 }) {
+		a.messages.Printf("%s", textfmt.NotUnderstoodAdvice)
+	}
+	if hidden := len(runs) - len(shown); hidden > 0 {
+		a.messages.Printf("%s hidden (superseded by a later reading of the same input); --json shows them.", textfmt.Count(hidden, "run"))
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -111,6 +112,7 @@ func (a *app) printStatus(report *statusReport) {
 	if report.Unreadable > 0 {
 		fields = append(fields, terminal.Field{Name: "Unreadable", Value: textfmt.Count(report.Unreadable, "frame"), Style: terminal.Yellow})
 	}
+	fields = append(fields, terminal.Field{Name: "Not understood", Value: report.describeNotUnderstood(), Style: terminal.Yellow})
 	for _, warning := range report.Warnings {
 		fields = append(fields, terminal.Field{Name: "WARNING", Value: warning, Style: terminal.Red})
 	}
@@ -138,6 +140,20 @@ func (r *statusReport) describeLog() string {
 		content += fmt.Sprintf(" of %s in %s", textfmt.Count(r.Runs, "run"), textfmt.Count(r.Sessions, "session"))
 	}
 	return fmt.Sprintf("%s; %s, %s", content, humanize.Bytes(r.LogBytes), textfmt.Count(r.Replicas, "replica"))
+}
+
+// describeNotUnderstood gives a line for each version of an agent and then the advice, or returns "" if every
+// frame is understood.
+func (r *statusReport) describeNotUnderstood() string {
+	if r.NotUnderstood == 0 {
+		return ""
+	}
+	var lines []string
+	for _, sum := range r.NotUnderstoodByAgent {
+		lines = append(lines, fmt.Sprintf("%s in %s of %s",
+			textfmt.Count(sum.Frames, "frame"), textfmt.Count(sum.Runs, "run"), textfmt.Agent(sum.Source, sum.AgentVersion)))
+	}
+	return strings.Join(append(lines, textfmt.NotUnderstoodAdvice), "\n")
 }
 
 // describeRebuild gives the progress of a rebuild, or returns "" if none is under way.

@@ -15,7 +15,7 @@ import (
 // It keeps nothing about the watcher, so a slow one costs nothing and any service can answer the next request.
 func (x *Index) Changes(ctx context.Context, spec *tasklog.Filter, after tasklog.Cursor) (ChangePage, error) {
 	var page ChangePage
-	f, err := x.compileFilter(spec)
+	f, err := newFilter(spec)
 	if err != nil {
 		return page, err
 	}
@@ -33,8 +33,10 @@ func (x *Index) Changes(ctx context.Context, spec *tasklog.Filter, after tasklog
 	}
 
 	x.mu.RLock()
+	f.resolveSession(x.table)
 	start := x.newCursor(requested.revision, requested.floor)
-	if state == cursorStale {
+	missedTasks := f.session.widenedAfter(max(requested.revision, requested.floor))
+	if state == cursorStale || missedTasks {
 		start = x.newCursor(0, x.revision)
 		reset := tasklog.Change{Type: tasklog.ChangeReset, Cursor: start.encode()}
 		page.Changes = append(page.Changes, Change{Change: reset})

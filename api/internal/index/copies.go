@@ -59,5 +59,8 @@ func (r *row) isCopyOf(other *row) bool {
 
 // continuedInto reports whether one of the task's runs went on under the id of another session.
 func (r *row) continuedInto(other *session) bool {
-	return r.runs.containsFunc(func(run *run) bool { return slices.Contains(run.otherSessionIDs, other.id) })
+	return r.runs.containsFunc(func(run *run) bool {
+		_, saw := run.otherSessionIDs[other.id]
+		return saw
+	})
 }

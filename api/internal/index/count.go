@@ -2,22 +2,14 @@ package index
 
 import "github.com/tasklog-dev/tasklog"
 
-// FillHealth sets the counts of tasks, runs, sessions and events, and the generation. It counts hidden
+// FillHealth sets the counts of tasks, runs, sessions, events and frames, and the generation. It counts hidden
 // tasks, but not copies.
 func (x *Index) FillHealth(health *tasklog.Health) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	health.Tasks = x.countByStatus()
-
-	// x.sessions still holds pruned sessions, so only those that have a run are counted.
-	sessions := map[*session]struct{}{}
-	for _, run := range x.runs {
-		health.Events += run.events
-		health.Unreadable += uint64(max(run.unreadable, 0))
-		sessions[run.session] = struct{}{}
-	}
+	x.totals.fillHealth(health)
 	health.Runs = len(x.runs)
-	health.Sessions = len(sessions)
 	health.Unreadable += x.checkpoint.Totals.Foreign
 	health.ServiceEvents = x.checkpoint.Totals.Service
 	health.Generation = x.Generation.Number

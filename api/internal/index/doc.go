@@ -21,7 +21,7 @@
 //
 //   - follow.go applies the stream's messages to the table.
 //   - table.go holds the rows, and copies.go links the copies among them. row.go, class.go, packed.go,
-//     attribution.go and run.go define the rows.
+//     attribution.go, run.go and session.go define the rows, and run_totals.go sums the runs.
 //   - filter.go decides which rows match. get.go, list.go, list_runs.go, changes.go, endings.go, stats.go and
 //     count.go are the queries, and fetch.go gets their views.
 //   - snapshot.go saves and loads the table, so that a restart need not read the whole stream.

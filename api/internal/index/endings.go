@@ -16,7 +16,7 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 	if err != nil {
 		return EndingList{}, err
 	}
-	f, err := x.compileFilter(&request.Filter)
+	f, err := newFilter(&request.Filter)
 	if err != nil {
 		return EndingList{}, err
 	}
@@ -24,6 +24,7 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 	f.statuses = anyCode
 
 	x.mu.RLock()
+	f.resolveSession(x.table)
 	// Past the checkpoint, the index may hold only some of an event's endings.
 	lastSeq := x.checkpoint.Seq
 	matches := x.findEndings(f, endingStatuses, request.After, lastSeq)

@@ -25,40 +25,15 @@ type filter struct {
 	session   sessionMatcher
 }
 
-// sessionMatcher matches sessions by an id or a prefix. An empty one matches every session.
-type sessionMatcher struct {
-	idOrPrefix string
-	// exact is true if a session has just that id. An exact id wins over prefix matches.
-	exact bool
-}
-
-// newSessionMatcher takes the lock, so the caller must not hold it.
-func (x *Index) newSessionMatcher(idOrPrefix string) sessionMatcher {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	return sessionMatcher{idOrPrefix: idOrPrefix, exact: idOrPrefix != "" && x.sessions[idOrPrefix] != nil}
-}
-
-func (m sessionMatcher) matches(s *session) bool {
-	if m.exact {
-		return s.id == m.idOrPrefix
-	}
-	return m.idOrPrefix == "" || strings.HasPrefix(s.id, m.idOrPrefix)
-}
-
 // CheckFilter returns an error if a filter has a value that no task can have.
 func CheckFilter(spec *tasklog.Filter) error {
-	_, err := newFilter(spec, sessionMatcher{})
+	_, err := newFilter(spec)
 	return err
 }
 
-// compileFilter takes the lock, so the caller must not hold it.
-func (x *Index) compileFilter(spec *tasklog.Filter) (*filter, error) {
-	return newFilter(spec, x.newSessionMatcher(spec.Session))
-}
-
-func newFilter(spec *tasklog.Filter, session sessionMatcher) (*filter, error) {
-	f := &filter{Filter: spec, lowerText: strings.ToLower(spec.Text), session: session}
+// newFilter checks and compiles a filter. A query must call resolveSession before it matches rows.
+func newFilter(spec *tasklog.Filter) (*filter, error) {
+	f := &filter{Filter: spec, lowerText: strings.ToLower(spec.Text)}
 	var err error
 	f.statuses, err = codeSetOf("status", allStatuses, spec.Status)
 	if err != nil {
@@ -86,6 +61,9 @@ func newFilter(spec *tasklog.Filter, session sessionMatcher) (*filter, error) {
 	}
 	return f, nil
 }
+
+// resolveSession must be called with the lock held, and holds for as long as the lock is.
+func (f *filter) resolveSession(t *table) { f.session = t.matchSession(f.Session) }
 
 // narrowToSilentCandidates keeps only running tasks and, unless the filter names kinds, only those kinds
 // that report progress.
@@ -147,7 +125,7 @@ func (f *filter) matchesClass(c class) bool {
 func (f *filter) matchesStableFields(r *row) bool {
 	return f.matchesID(r) &&
 		IsWithin(r.since, f.Since, f.Until) &&
-		f.session.matches(r.session) &&
+		f.session.matchesRow(r) &&
 		(f.Parent == "" || r.parent() == f.Parent) &&
 		(f.Run == "" || r.hasRunWithPrefix(f.Run)) &&
 		(len(f.Labels) == 0 || r.hasRunWithLabels(f.Labels))
@@ -185,7 +163,7 @@ func (f *filter) matchesCurrent(r *row) bool {
 func (f *filter) mayHaveSelected(r *row) bool {
 	if r.removed {
 		// A tombstone has nothing but its id and its session.
-		return f.matchesID(r) && f.session.matches(r.session)
+		return f.matchesID(r) && f.session.mayHaveMatched(r.session)
 	}
 	statusMatched := r.pastStatuses&f.pastStatuses != 0
 	wasShown := f.showsHidden() || r.pastStatuses&stored.WasShown != 0

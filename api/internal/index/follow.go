@@ -209,13 +209,11 @@ func (x *Index) applyRun(update recordUpdate) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.revision = update.revision
-	if update.isDeletion() {
-		delete(x.runs, update.name)
-		return nil
+	if !update.isDeletion() {
+		x.putRun(&record.View, update.revision)
+	} else if run := x.runs[update.name]; run != nil {
+		x.detachRun(run)
 	}
-	run := x.ensureRun(update.session, update.name)
-	run.setFromView(&record.View)
-	run.revision = update.revision
 	return nil
 }
 

@@ -32,7 +32,8 @@ func (x *Index) Run(ctx context.Context, ref string) (json.RawMessage, error) {
 	return x.getOne(ctx, "run", ref, x.runCandidates)
 }
 
-// Session returns the view of the session whose id is ref, or else starts with ref.
+// Session returns the view of the session whose id is ref, or else starts with ref. The id may be another
+// name for the session; see sessionMatcher.
 func (x *Index) Session(ctx context.Context, ref string) (json.RawMessage, error) {
 	return x.getOne(ctx, "session", ref, x.sessionCandidates)
 }
@@ -94,8 +95,23 @@ func (x *Index) runCandidates(ref string) []candidate {
 }
 
 func (x *Index) sessionCandidates(ref string) []candidate {
+	matcher := x.matchSession(ref)
+	found := map[string]bool{}
+	if x.hasSession(ref) {
+		found[ref] = true
+	} else if !matcher.exact {
+		for id := range x.sessions {
+			if matcher.fits(id) && x.hasSession(id) && len(found) <= maxCandidates {
+				found[id] = true
+			}
+		}
+	}
+	for session := range matcher.renamed {
+		found[session.id] = true
+	}
+
 	var candidates []candidate
-	for id := range lookUpPrefix(x.sessions, ref) {
+	for id := range found {
 		candidates = append(candidates, candidate{
 			result:      &result{session: id, key: stored.SessionKey},
 			description: fmt.Sprintf("%.60q", id),

@@ -50,7 +50,7 @@ func parseTaskPageToken(token string) (*row, error) {
 
 // List returns a page of tasks, with the newest or those with the most tokens first.
 func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskList, error) {
-	f, err := x.compileFilter(&request.Filter)
+	f, err := newFilter(&request.Filter)
 	if err != nil {
 		return TaskList{}, err
 	}
@@ -72,6 +72,7 @@ func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskLis
 
 	var page TaskList
 	x.mu.RLock()
+	f.resolveSession(x.table)
 	rows, counts := findRows(f, after, limit+1) // the extra row shows whether another page follows
 	results := make([]*result, len(rows))
 	pageTokens := make([]string, len(rows))

@@ -40,12 +40,11 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 	if err != nil {
 		return RunList{}, err
 	}
-	session := x.newSessionMatcher(request.Session)
 
 	var results []*result
 	var pageTokens []string
 	x.mu.RLock()
-	runs, total := x.latestRuns(&request.RunFilter, session, after)
+	runs, total := x.latestRuns(&request.RunFilter, after)
 	for _, run := range runs[:min(limit, len(runs))] {
 		results = append(results, runResult(run))
 		pageTokens = append(pageTokens, runPageToken(run))
@@ -71,9 +70,10 @@ func checkRunFilter(f *tasklog.RunFilter) error {
 
 // latestRuns returns, in order, every matching run that follows after, which is nil for a first page.
 // The total includes the runs of earlier pages.
-func (t *table) latestRuns(f *tasklog.RunFilter, session sessionMatcher, after *run) (runs []*run, total int) {
+func (t *table) latestRuns(f *tasklog.RunFilter, after *run) (runs []*run, total int) {
+	session := t.matchSession(f.Session)
 	for _, run := range t.runs {
-		if !session.matches(run.session) || !run.matches(f) {
+		if !session.matchesRun(run) || !run.matches(f) {
 			continue
 		}
 		total++

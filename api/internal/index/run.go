@@ -8,13 +8,6 @@ import (
 	"github.com/tasklog-dev/tasklog"
 )
 
-// session is what the index knows of a session.
-type session struct {
-	id string
-	// current holds the ids in [tasklog.Session.Current].
-	current []uint64
-}
-
 // run is what the index knows of a run.
 type run struct {
 	id      string
@@ -24,17 +17,22 @@ type run struct {
 	status   tasklog.RunStatus
 	source   tasklog.Source
 	labels   map[string]string
-	// otherSessionIDs holds the session ids that the run saw besides its own session's.
-	otherSessionIDs []string
+	// otherSessionIDs holds the session ids that the run saw besides its own session's, each with the
+	// revision at which the index learned of it.
+	otherSessionIDs map[string]uint64
 	// since is when the run started or, if that is unknown, was recorded. Both are in Unix milliseconds.
 	since, recorded int64
 	events          uint64
 	unreadable      int
+	// notUnderstood is 0 for a superseded run, whose frames count in the run that read them again.
+	notUnderstood int
+	agentVersion  string
 	// singleton is the set of just this run, which most of its tasks share. It is made on first use.
 	singleton *runSet
 }
 
-func (r *run) setFromView(view *tasklog.Run) {
+func (r *run) setFromView(view *tasklog.Run, revision uint64) {
+	r.revision = revision
 	r.status = unique.Make(view.Status).Value()
 	r.source = unique.Make(view.Source).Value()
 	r.labels = view.Labels
@@ -42,11 +40,54 @@ func (r *run) setFromView(view *tasklog.Run) {
 	r.since = cmp.Or(unixMillis(view.StartedAt), r.recorded)
 	r.events = view.Events
 	r.unreadable = view.Unreadable
+	r.agentVersion = internName(view.AgentVersion)
+	r.notUnderstood = view.NotUnderstood
+	if view.SupersededBy != "" {
+		r.notUnderstood = 0
+	}
+
+	seenBefore := r.otherSessionIDs
 	r.otherSessionIDs = nil
 	for _, id := range view.SessionIDs {
 		if id != view.Session {
-			r.otherSessionIDs = append(r.otherSessionIDs, id)
+			r.addOtherSessionID(id, cmp.Or(seenBefore[id], revision))
 		}
+	}
+}
+
+func (r *run) addOtherSessionID(id string, revision uint64) {
+	if r.otherSessionIDs == nil {
+		r.otherSessionIDs = map[string]uint64{}
+	}
+	r.otherSessionIDs[id] = revision
+}
+
+// putRun adds or updates a run.
+func (t *table) putRun(view *tasklog.Run, revision uint64) {
+	r := t.ensureRun(view.Session, view.ID)
+	t.detachRun(r)
+	r.setFromView(view, revision)
+	t.attachRun(r)
+}
+
+// attachRun adds a run to runs, runsByOtherID and totals. The run must not change until it is detached.
+func (t *table) attachRun(r *run) {
+	t.runs[r.id] = r
+	t.totals.count(r, 1)
+	for id := range r.otherSessionIDs {
+		if t.runsByOtherID[id] == nil {
+			t.runsByOtherID[id] = map[*run]struct{}{}
+		}
+		t.runsByOtherID[id][r] = struct{}{}
+	}
+}
+
+// detachRun undoes attachRun.
+func (t *table) detachRun(r *run) {
+	delete(t.runs, r.id)
+	t.totals.count(r, -1)
+	for id := range r.otherSessionIDs {
+		delete(t.runsByOtherID[id], r)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 // runs, and one for every maxSlabRows rows. It is only a cache, so one that cannot be used is ignored.
 
 // snapshotVersion must rise whenever the format or the meaning of a row changes.
-const snapshotVersion = 5
+const snapshotVersion = 6
 
 // snapshotHeader has no JSON tags, so the names of its fields are part of the format.
 type snapshotHeader struct {

@@ -62,9 +62,12 @@ func (w *entryWriter) writeRun(entry *run) {
 	w.writeInt(entry.since)
 	w.writeInt(entry.recorded)
 	w.writeInt(int64(entry.unreadable))
+	w.writeInt(int64(entry.notUnderstood))
+	w.writeString(entry.agentVersion)
 	w.writeLen(len(entry.otherSessionIDs))
-	for _, id := range entry.otherSessionIDs {
+	for id, revision := range entry.otherSessionIDs {
 		w.writeString(id)
+		w.writeUint(revision)
 	}
 	w.writeLabels(entry.labels)
 }
@@ -81,12 +84,15 @@ func (r *entryReader) readRun() {
 	entry.since = r.readInt()
 	entry.recorded = r.readInt()
 	entry.unreadable = int(r.readInt())
+	entry.notUnderstood = int(r.readInt())
+	entry.agentVersion = r.readString()
 	for range r.readLen() {
-		entry.otherSessionIDs = append(entry.otherSessionIDs, r.readString())
+		id := r.readString()
+		entry.addOtherSessionID(id, r.readUint())
 	}
 	entry.labels = r.readLabels()
 	r.runs = append(r.runs, entry)
-	r.table.runs[entry.id] = entry
+	r.table.attachRun(entry)
 }
 
 func (w *entryWriter) writeLabels(labels map[string]string) {

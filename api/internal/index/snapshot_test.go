@@ -40,10 +40,11 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	saved.ensureRun("s0", "r0").setFromView(&tasklog.Run{
+	saved.putRun(&tasklog.Run{
+		ID: "r0", Session: "s0", NotUnderstood: 5, AgentVersion: "2.1.358",
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
-	})
+	}, 3)
 	for _, s := range saved.sessions {
 		s.current = []uint64{1 << 63, 5}
 	}
@@ -74,6 +75,9 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 		if got := loaded.byID[id]; !reflect.DeepEqual(got, want) {
 			t.Fatalf("row %x is %+v, want %+v", id, got, want)
 		}
+	}
+	if !reflect.DeepEqual(loaded.totals, saved.totals) || len(loaded.runsByOtherID["cleared"]) != 1 {
+		t.Errorf("the totals are %+v, want %+v; the other ids are %v", loaded.totals, saved.totals, loaded.runsByOtherID)
 	}
 	first := loaded.byID[0]
 	got := fmt.Sprintf("%q %q %q", first.names(), first.searchText(), first.parent())

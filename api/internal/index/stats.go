@@ -10,7 +10,7 @@ import (
 
 // Stats returns totals over the tasks that a filter selects. It never counts copies, and it fetches no view.
 func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
-	f, err := x.compileFilter(&request.Filter)
+	f, err := newFilter(&request.Filter)
 	if err != nil {
 		return tasklog.Stats{}, err
 	}
@@ -27,6 +27,7 @@ func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
 	grouped := newGrouper(&request)
 	var total group
 	x.mu.RLock()
+	f.resolveSession(x.table)
 	x.scan(f, nil, func(r *row) bool {
 		if r.isCopy() || !f.matches(r) {
 			return true

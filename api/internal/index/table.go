@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
@@ -28,6 +29,10 @@ type table struct {
 
 	runs     map[string]*run
 	sessions map[string]*session
+	// runsByOtherID holds, by session id, the runs of other sessions that saw the id. A set stays when
+	// its runs are pruned, so that those who watch the id learn of the removals.
+	runsByOtherID map[string]map[*run]struct{}
+	totals        runTotals
 	// modelAttributions holds, by model, the attribution that its tasks share unless they are workflows.
 	modelAttributions map[string]*attribution
 
@@ -62,6 +67,8 @@ func newTable(expectedRows int) *table {
 		classCounts:       map[class]int{},
 		runs:              map[string]*run{},
 		sessions:          map[string]*session{},
+		runsByOtherID:     map[string]map[*run]struct{}{},
+		totals:            runTotals{notUnderstood: map[agentVersion]tasklog.NotUnderstood{}},
 		modelAttributions: map[string]*attribution{},
 	}
 }
@@ -106,7 +113,7 @@ func (t *table) ensureRun(sessionID, id string) *run {
 	r := t.runs[id]
 	if r == nil {
 		r = &run{id: strings.Clone(id), session: t.ensureSession(sessionID)}
-		t.runs[r.id] = r
+		t.attachRun(r)
 	}
 	return r
 }
