@@ -35,9 +35,11 @@ func (a *app) checkCommand() *cobra.Command {
 			"  agent       an agent of a workflow failed\n" +
 			"  gap         frames are missing, refused or unreadable, or the recorder was lost\n" +
 			"  empty       no frames were recorded at all\n" +
-			"  orphaned    an earlier process left a task unfinished, and this run only reported that\n\n" +
-			"One more problem is listed, but fails the check only if --fail-on names it:\n\n" +
-			"  retried     a task did not complete, and the same run resumed it",
+			"  orphaned    an earlier process left a task unfinished, and this run only reported that\n" +
+			"  process     the wrapped process was killed, or exited with a code other than 0\n\n" +
+			"Two more problems are listed, but fail the check only if --fail-on names them:\n\n" +
+			"  retried         a task did not complete, and the same run resumed it\n" +
+			"  not_understood  this release does not understand some frames, so tasks may be missing or wrong",
 		Example: `  tasklog check
   tasklog check 3f2a9c --allow 'stopped,ended:dev server'
   tasklog check --label build=1234 --wait 10m --report junit=tasks.xml

@@ -30,7 +30,12 @@ func (c *runChecker) enabled() bool { return c.requested || c.anyGiven() }
 // checkRun writes the report on a run that has ended, and returns how the process should end. A failure of
 // the agent itself takes precedence over the verdict.
 func (a *app) checkRun(checker *runChecker, result ingest.RunResult) shell.Exit {
+	agentExit := shell.Exit(result.Exit)
+	agentFailed := agentExit != shell.Exit{}
 	report := check.Evaluate(checker.policy, checker.fold.Runs)
+	if checker.unrecorded && agentFailed {
+		report.Add(check.Process, check.ExitDetail(agentExit.Code, agentExit.SignalName()))
+	}
 	if checker.unrecorded {
 		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
 	} else if result.Incomplete {
@@ -41,8 +46,6 @@ func (a *app) checkRun(checker *runChecker, result ingest.RunResult) shell.Exit 
 		a.warn("%v", writeErr)
 	}
 
-	agentExit := shell.Exit(result.Exit)
-	agentFailed := agentExit != shell.Exit{}
 	switch {
 	case agentFailed:
 		return agentExit

@@ -140,7 +140,7 @@ func TestStories(t *testing.T) {
 		{"no tasks", "init\nresult", ""},
 		{"dropped", start + "inventory a1:r1\ninventory", "ended:a1"},
 		{"dropped, then reported", start + "inventory a1:r1\ninventory\nnotification a1 status=completed", ""},
-		{"an unknown word", start + "notification a1 status=evaporated", "ended:a1"},
+		{"an unknown word", start + "notification a1 status=evaporated", "ended:a1 (not_understood)"},
 		{"resumed with success", start + "notification a1 status=failed\nstarted a1 run_id=r2\nnotification a1 run_id=r2 status=completed", "(retried:a1)"},
 		{"resumed without", start + "notification a1 status=completed\nstarted a1 run_id=r2\nnotification a1 run_id=r2 status=failed", "failed:a1"},
 		{"a line cut short", "init\n" + `{"type":"system","subtype":"task_sta`, "gap"},
@@ -214,10 +214,12 @@ func TestLostRun(t *testing.T) {
 }
 
 // foldLocally folds frames as `run --check` does.
-func foldLocally(t *testing.T, frames string) []*Evidence {
+func foldLocally(t *testing.T, inputs ...string) []*Evidence {
 	var local LocalFold
-	for _, e := range logtest.Events(t, frames, ingest.Options{}) {
-		local.Apply(e)
+	for _, frames := range inputs {
+		for _, e := range logtest.Events(t, frames, ingest.Options{}) {
+			local.Apply(e)
+		}
 	}
 	return local.Runs
 }

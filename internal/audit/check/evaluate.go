@@ -14,9 +14,9 @@ import (
 
 // lifeKey identifies a run's share in a task in a way that is the same for two recordings of one process.
 type lifeKey struct {
-	task      string
-	life      int
-	inherited bool
+	session, task string
+	life          int
+	inherited     bool
 }
 
 // Evaluate returns the verdict on runs.
@@ -33,19 +33,24 @@ func Evaluate(policy Policy, runs []*Evidence) *Report {
 		unused:    slices.Clone(policy.Allow),
 	}
 	shares := sharesByRun(runs)
+	commands := commandsOf(runs)
 	for i, evidence := range runs {
 		run := evidence.state.Run(evidence.runID)
 		report.Runs = append(report.Runs, *run)
 		report.evaluateRecording(run, evidence.frames)
 		for _, share := range shares[i] {
-			report.evaluateShare(run.ID, &share, evidence.state.Lives(share.Task.TaskID))
+			report.evaluateShare(run, &share, evidence.state.Lives(share.Task.TaskID))
+		}
+		// An agent that `exec` ran has a run of its own, but its process is that of the command.
+		if !commands[evidence.parent] {
+			report.evaluateProcess(evidence, shares[i])
 		}
 	}
 	report.sortFindings()
 	return report
 }
 
-// evaluateRecording reports the ways in which the recording of a run is incomplete.
+// evaluateRecording reports the ways in which the recording of a run is incomplete, or not understood.
 func (r *Report) evaluateRecording(run *tasklog.Run, frames int) {
 	if flaws := textfmt.Flaws(run); flaws != "" {
 		r.addFinding(Finding{Problem: Gap, Run: run.ID, Detail: "the record has " + flaws})
@@ -56,18 +61,28 @@ func (r *Report) evaluateRecording(run *tasklog.Run, frames int) {
 	if frames == 0 {
 		r.addFinding(Finding{Problem: Empty, Run: run.ID, Detail: "no agent frames were recorded, so nothing is known of its tasks"})
 	}
+	if run.NotUnderstood > 0 {
+		r.addFinding(Finding{Problem: NotUnderstood, Run: run.ID, Detail: textfmt.NotUnderstood(run)})
+	}
 }
 
 // evaluateShare reports on one run's share in a task. The last life of the share gives the outcome.
 // lives holds all lives of the task, including those of other runs.
-func (r *Report) evaluateShare(runID string, share *fold.TaskShare, lives []tasklog.Life) {
+func (r *Report) evaluateShare(run *tasklog.Run, share *fold.TaskShare, lives []tasklog.Life) {
+	runID := run.ID
 	view := &share.Task
 	lastNumber := share.Lives[len(share.Lives)-1]
-	key := lifeKey{task: view.ID, life: lastNumber, inherited: share.Inherited}
-	if r.evaluated[key] {
+	key := lifeKey{session: view.Session, task: view.TaskID, life: lastNumber, inherited: share.Inherited}
+	// What a fork inherits may be recorded both in its own session and in the one that it came from.
+	keyInFork := key
+	if share.Inherited && len(run.SessionIDs) > 0 {
+		keyInFork.session = run.SessionIDs[0]
+	}
+	if r.evaluated[key] || r.evaluated[keyInFork] {
 		return
 	}
 	r.evaluated[key] = true
+	r.evaluated[keyInFork] = true
 
 	names := namesOf(view)
 	r.markAllowancesUsed(names...)
@@ -79,8 +94,7 @@ func (r *Report) evaluateShare(runID string, share *fold.TaskShare, lives []task
 		}
 		return
 	}
-	hidden := !view.Background || view.Ambient
-	if hidden && !r.policy.All {
+	if r.policy.hides(view) {
 		r.Hidden++
 		return
 	}

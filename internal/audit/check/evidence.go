@@ -1,28 +1,42 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
+
+// sessionState is what a check reads of a [fold.Session].
+type sessionState interface {
+	Run(id string) *tasklog.Run
+	Task(id string) *tasklog.Task
+	Lives(taskID string) []tasklog.Life
+	TaskShares(runID string) []fold.TaskShare
+	Pending() []fold.Pending
+}
 
 // Evidence is what is known of one run.
 type Evidence struct {
 	runID string
 	// state is the fold of the run's whole session. The runs of one session share it.
-	state *fold.Session
+	state sessionState
 	// frames counts the run's frames, including those that filled a gap.
 	frames int
 	// partial is true if the run records only one of a session's several files.
 	partial bool
 	// mentioned holds the agent's ids of the tasks that the run's frames are about.
 	mentioned map[string]bool
+	// parent is the task that the whole run works for, if any.
+	parent string
 }
 
-func newEvidence(runID string, state *fold.Session) *Evidence {
+func newEvidence(runID string, state sessionState) *Evidence {
 	return &Evidence{runID: runID, state: state, mentioned: map[string]bool{}}
 }
 
@@ -40,6 +54,11 @@ func (e *Evidence) unsettled() bool {
 
 // observe takes the run's next event. The caller applies the event to the state.
 func (e *Evidence) observe(event *tasklog.Event) {
+	if event.Type == tasklog.EventRunOpened {
+		var opened stored.Opened
+		_ = codec.Unmarshal(event.Data, &opened) // The fold counts the event if it is unreadable.
+		e.parent = cmp.Or(e.parent, opened.Parent)
+	}
 	if event.Type != tasklog.EventFrame && event.Type != tasklog.EventFill {
 		return
 	}
@@ -57,7 +76,7 @@ func (e *Evidence) observe(event *tasklog.Event) {
 // evidence for every run that holds it. So a task for which the fold gives this run no share is added
 // with its latest life.
 func (e *Evidence) shares() []fold.TaskShare {
-	shares := e.state.TaskShares(e.runID)
+	shares := e.creditedShares()
 	uncredited := maps.Clone(e.mentioned)
 	for i := range shares {
 		delete(uncredited, shares[i].Task.TaskID)

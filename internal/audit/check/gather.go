@@ -21,8 +21,9 @@ const (
 	maxParallelReads = 8
 )
 
-// Gather reads the evidence of runs from the log. No run may be listed twice. It waits up to wait for the
-// runs to close, and then briefly for their endings to settle. It is not an error if either wait runs out.
+// Gather reads the evidence of runs from the log. A superseded run gives that of the run that superseded it.
+// It waits up to wait for the runs to close, and then briefly for their endings to settle. It is not an
+// error if either wait runs out.
 func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time.Duration) ([]*Evidence, error) {
 	sessionIDs, runIDs := groupBySession(runs)
 	deadline := time.Now().Add(wait)
@@ -36,7 +37,7 @@ func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time
 				return err
 			}
 			found[i] = session.Runs
-			if len(session.Runs) < len(runIDs[id]) {
+			if slices.ContainsFunc(runIDs[id], func(run string) bool { return session.byRun[run] == nil }) {
 				return fmt.Errorf("a run of session %q is no longer in the log", id)
 			}
 			if err := session.foldWhile(ctx, time.Until(deadline), (*Evidence).Open); err != nil {
@@ -71,11 +72,12 @@ type Session struct {
 	state *fold.Session
 	// lastSeq is the sequence of the last event that was applied to state.
 	lastSeq uint64
-	// byRun indexes Runs by id.
+	// byRun holds the evidence of every run that the session had when it was read, by id.
 	byRun map[string]*Evidence
 }
 
-// Read folds a session to the present end of the log, and keeps the evidence of the runs with these ids.
+// Read folds a session to the present end of the log, and keeps the evidence of the runs with these ids,
+// or of those that superseded them.
 func Read(ctx context.Context, log eventlog.Log, session string, runs []string) (*Session, error) {
 	s := &Session{log: log, id: session, byRun: map[string]*Evidence{}}
 	for step, err := range history.Steps(ctx, log, session, eventlog.Range{}) {
@@ -85,14 +87,27 @@ func Read(ctx context.Context, log eventlog.Log, session string, runs []string) 
 		s.state = step.State
 		runID := step.Event.Run
 		justBegan := s.byRun[runID] == nil && s.state.Run(runID) != nil
-		if justBegan && slices.Contains(runs, runID) {
+		if justBegan {
 			evidence := newEvidence(runID, s.state)
 			s.byRun[runID] = evidence
 			s.Runs = append(s.Runs, evidence)
 		}
 		s.observe(step.Event)
 	}
+	s.Runs = choose(s.Runs, runs)
 	return s, nil
+}
+
+// choose returns, among all the evidence of a session, that of the latest reading of each run with these ids.
+func choose(all []*Evidence, ids []string) []*Evidence {
+	if len(all) == 0 {
+		return nil
+	}
+	chosen := map[string]bool{}
+	for _, id := range ids {
+		chosen[latestReading(all[0].state, id)] = true
+	}
+	return slices.DeleteFunc(all, func(e *Evidence) bool { return !chosen[e.runID] })
 }
 
 // observe takes an event that has just been applied to the state.

@@ -30,6 +30,6 @@ func (f *LocalFold) Apply(event tasklog.Event) {
 		f.byRun[event.Run] = evidence
 		f.Runs = append(f.Runs, evidence)
 	}
-	evidence.state.Apply(&event)
+	f.sessions[event.Session].Apply(&event)
 	evidence.observe(&event)
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tasklog-dev/tasklog"
 )
 
 // Problem is a kind of finding.
@@ -21,19 +23,26 @@ const (
 	Empty      Problem = "empty"      // The recording has no frames at all.
 	Retried    Problem = "retried"    // A life did not complete, and the run went on to another.
 	Orphaned   Problem = "orphaned"   // An earlier process left the task unfinished, and this run only mentions it.
+	Process    Problem = "process"    // The wrapped process was killed, or exited with a code other than 0.
+
+	NotUnderstood Problem = "not_understood" // The recording has frames that this release does not understand.
 )
+
+// isOfRun reports whether the problem is one of a whole run, and not of a task.
+func (p Problem) isOfRun() bool { return p == Gap || p == Empty || p == Process || p == NotUnderstood }
 
 // defaultFailOn returns the problems that fail a check whose policy names none.
 func defaultFailOn() []Problem {
-	return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned}
+	return []Problem{Failed, Stopped, Ended, Unfinished, Agent, Gap, Empty, Orphaned, Process}
 }
 
 // Problems returns every problem.
-func Problems() []Problem { return append(defaultFailOn(), Retried) }
+func Problems() []Problem { return append(defaultFailOn(), Retried, NotUnderstood) }
 
 // Policy says what fails a check.
 type Policy struct {
-	// FailOn lists the problems that fail the check. If it is empty, all but [Retried] do.
+	// FailOn lists the problems that fail the check. If it is empty, all but [Retried] and
+	// [NotUnderstood] do.
 	FailOn []Problem
 	// Allow lists the exceptions to FailOn.
 	Allow []Allowance
@@ -47,6 +56,9 @@ func (p *Policy) failsOn(problem Problem) bool {
 	}
 	return slices.Contains(p.FailOn, problem)
 }
+
+// hides reports whether a task is only counted, and not evaluated.
+func (p *Policy) hides(task *tasklog.Task) bool { return !p.All && (!task.Background || task.Ambient) }
 
 // allowedBy returns the text of the first allowance that excuses a problem of the task or agent with
 // these names, or "" if none does.
@@ -75,8 +87,11 @@ func ParseAllowance(text string) (Allowance, error) {
 	allowance := Allowance{text: text}
 	words := text
 	if prefix, rest, found := strings.Cut(text, ":"); found {
-		allowance.problems = parseProblems(prefix)
-		if allowance.problems != nil {
+		problems := parseProblems(prefix)
+		// A name such as "process:images" is words, since a list with that problem could allow nothing.
+		isName := slices.Contains(problems, Process) && strings.TrimSpace(rest) != "*"
+		if problems != nil && !isName {
+			allowance.problems = problems
 			words = rest
 		}
 	}
@@ -85,8 +100,8 @@ func ParseAllowance(text string) (Allowance, error) {
 	if words == "" {
 		return allowance, errors.New("give words from a task's title or command, or * for every task")
 	}
-	if slices.Contains(allowance.problems, Gap) || slices.Contains(allowance.problems, Empty) {
-		return allowance, errors.New("gap and empty are problems of a run, not of a task; leave them out of --fail-on instead")
+	if slices.ContainsFunc(allowance.problems, Problem.isOfRun) {
+		return allowance, errors.New("gap, empty, process and not_understood are problems of a run, not of a task; leave them out of --fail-on instead")
 	}
 	var err error
 	allowance.pattern, err = regexp.Compile("(?is)" + strings.ReplaceAll(regexp.QuoteMeta(words), `\*`, ".*"))

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tasklog-dev/tasklog"
@@ -52,14 +53,14 @@ type Finding struct {
 	// AllowedBy is the text of the allowance that excuses the problem, if any.
 	AllowedBy string `json:"allowed_by,omitempty"`
 	Run       string `json:"run"`
-	// Task is nil for a problem of the recording itself.
+	// Task is nil for a problem of the run itself.
 	Task *Task `json:"task,omitempty"`
 	// Agent names the agent of the task's workflow that failed, if that is the problem.
 	Agent  string `json:"agent,omitempty"`
 	Detail string `json:"detail,omitempty"`
 }
 
-// Add reports a problem of the recording that no event shows. The finding goes to the last run.
+// Add reports a problem of the run that no event shows. The finding goes to the last run.
 func (r *Report) Add(problem Problem, detail string) {
 	finding := Finding{Problem: problem, Detail: detail}
 	if len(r.Runs) > 0 {
@@ -80,7 +81,7 @@ func (r *Report) UnusedAllowances() []string {
 
 // addFinding applies the policy to a finding and appends it. An allowance may match any of the names.
 func (r *Report) addFinding(finding Finding, names ...string) {
-	finding.AllowedBy = r.policy.allowedBy(finding.Problem, names)
+	finding.AllowedBy = cmp.Or(finding.AllowedBy, r.policy.allowedBy(finding.Problem, names))
 	finding.Fails = finding.AllowedBy == "" && r.policy.failsOn(finding.Problem)
 	if finding.Fails {
 		r.Passed = false

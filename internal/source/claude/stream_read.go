@@ -72,6 +72,7 @@ func readSystemFrame(facts *source.Facts, memo source.Memo, frame wire.Object) {
 		facts.NotUnderstood = update.NativeStatus != "" && update.Status == ""
 	case taskNotification:
 		readNotificationFrame(&update, frame)
+		facts.NotUnderstood = update.NativeStatus != "" && statusByWord[update.NativeStatus] == ""
 	default:
 		return
 	}

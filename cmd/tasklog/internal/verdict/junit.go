@@ -145,8 +145,13 @@ func taskCase(task *check.Task) junitCase {
 // findingCase returns the failed or skipped case of a finding.
 func findingCase(finding *check.Finding) junitCase {
 	testCase := recordCase()
-	if finding.Task != nil {
+	switch {
+	case finding.Task != nil:
 		testCase = taskCase(finding.Task)
+	case finding.Problem == check.Process:
+		testCase = junitCase{Name: "The process exits with 0", Classname: "tasklog.process"}
+	case finding.Problem == check.NotUnderstood:
+		testCase.Name = "Every frame is understood"
 	}
 	if finding.Agent != "" {
 		testCase.Name = shortLine(subjectTitle(finding))

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
@@ -72,15 +73,12 @@ func notes(report *check.Report, quote quoteFunc) []string {
 	var sentences []string
 	openRuns := 0
 	for _, run := range report.Runs {
-		name := quote(textfmt.Short(run.ID))
-		switch {
-		case run.Status == tasklog.RunOpen:
+		if run.Status == tasklog.RunOpen {
 			openRuns++
-		case run.Signal != "":
-			sentences = append(sentences, fmt.Sprintf("The process of run %s was ended by %s.", name, quote(run.Signal)))
-		case run.ExitCode != nil && *run.ExitCode != 0:
-			sentences = append(sentences, fmt.Sprintf("The process of run %s exited with %d.", name, *run.ExitCode))
 		}
+	}
+	if slices.ContainsFunc(report.Runs, func(run tasklog.Run) bool { return run.NotUnderstood > 0 }) {
+		sentences = append(sentences, textfmt.NotUnderstoodAdvice)
 	}
 	if openRuns > 0 {
 		sentences = append(sentences, "The verdict may change, with "+textfmt.Count(openRuns, "run")+" still open; --wait waits for the end.")
@@ -121,6 +119,8 @@ func problemLabel(finding *check.Finding) string {
 		return string(finding.Problem)
 	case finding.AllowedBy != "":
 		return string(finding.Problem) + " (allowed)"
+	case finding.Problem == check.NotUnderstood:
+		return string(finding.Problem) + " (warning)"
 	}
 	return string(finding.Problem) + " (not counted)"
 }

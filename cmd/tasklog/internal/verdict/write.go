@@ -66,6 +66,8 @@ func textRow(finding *check.Finding, out *terminal.Printer) []string {
 	problem := out.Styled(terminal.Faint, "– "+problemLabel(finding))
 	if finding.Fails {
 		problem = out.Styled(terminal.Red, "✗ "+problemLabel(finding))
+	} else if finding.Problem == check.NotUnderstood {
+		problem = out.Styled(terminal.Yellow, "! "+problemLabel(finding))
 	}
 	return []string{
 		problem,
