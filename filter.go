@@ -5,7 +5,7 @@ import "time"
 // Filter selects tasks. A task must pass every field that is set, and any one value of a list.
 // The zero Filter selects background tasks that are neither ambient nor copies.
 type Filter struct {
-	// All adds foreground tasks, ambient tasks and copies.
+	// All adds foreground tasks, ambient tasks and copies, except those that only repeat their original.
 	All    bool     `json:"all,omitzero"`
 	Status []Status `json:"status,omitempty"`
 	Kind   []Kind   `json:"kind,omitempty"`

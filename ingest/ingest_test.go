@@ -181,9 +181,9 @@ func TestOnlyWhatViewsNeedIsStored(t *testing.T) {
 	}
 }
 
-// Which frames are task-bearing, and how they are hashed, is promised for good: if this changes,
+// A run's id and digest may change only together, by a new revision of the dialect. If a digest changes alone,
 // files that an earlier release recorded will look rewritten.
-func TestRunIDsAndInputDigestsAreThoseOfFormatOne(t *testing.T) {
+func TestRunIDsAndInputDigestsAreThoseOfTheRevision(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
 	for _, name := range []string{"agent-nested", "clear", "bash-backgrounded-timeout", "agent-resumed"} {
@@ -196,10 +196,10 @@ func TestRunIDsAndInputDigestsAreThoseOfFormatOne(t *testing.T) {
 		}
 	}
 	want := []string{
-		"d5bf520203dc195b 33 2e4b968b6fd5a439",
-		"93c888521f8eb713 14 6ad9e12c4525bc1a",
-		"331a980e5b2d81b5 11 8e97d43aaac123d5",
-		"371466bb93fa8bc0 23 ef93af5056cf5387",
+		"c2837832fd36fff0 33 2e4b968b6fd5a439",
+		"c8502b801d3c4b4e 14 6ad9e12c4525bc1a",
+		"8ba9fba975b4371c 11 8e97d43aaac123d5",
+		"d231312979a0120c 23 ef93af5056cf5387",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
@@ -64,7 +66,21 @@ func newReport(inputs []*decode.File, unchangedSessions int) Report {
 		report.Failures = []error{fmt.Errorf("none of %s could be recorded. The first, %w", textfmt.Count(report.OtherFiles, "file"), firstSkipped)}
 	}
 	report.Runs = withoutRepeats(report.Runs)
+	if count := countSuperseded(inputs); count > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("%s of an earlier release %s read again, because this one keeps more; no task is doubled",
+			textfmt.Count(count, "run"), english.PluralWord(count, "was", "were")))
+	}
 	return report
+}
+
+func countSuperseded(inputs []*decode.File) int {
+	count := 0
+	for _, input := range inputs {
+		for _, recording := range input.Tally.Recordings {
+			count += recording.Result.Superseded
+		}
+	}
+	return count
 }
 
 // singleInputReport is [newReport] for one input that has no path. Its error is the first failure.

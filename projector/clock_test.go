@@ -35,7 +35,8 @@ func TestSilenceIsCountedInIntervals(t *testing.T) {
 	reach(2) // The same ordinal is no activity: it is another run of the session that has changed.
 	events, _ := c.advance()
 	want := clockEvent{run: run, kind: tasklog.EventRunLost, ordinal: 2}
-	if len(events) != 1 || events[0] != want {
+	want.lost.HeardAt = c.timers[run.Session][run.ID].heardAt
+	if len(events) != 1 || events[0] != want || want.lost.HeardAt.IsZero() {
 		t.Errorf("got %v", events)
 	}
 }

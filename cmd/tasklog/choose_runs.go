@@ -11,6 +11,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/audit/prune"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -39,7 +40,37 @@ func (a *app) chooseRuns(ctx context.Context, names []string, filter tasklog.Run
 	if behind, ok := errors.AsType[*viewsBehindError](err); ok {
 		behind.staleRuns = a.spareRunsOfOtherIDs(behind.staleRuns, filter.Session)
 	}
-	return a.spareRunsOfOtherIDs(runs, filter.Session), err
+	if err != nil {
+		return nil, err
+	}
+	return a.withLinkedRuns(ctx, a.spareRunsOfOtherIDs(runs, filter.Session))
+}
+
+// withLinkedRuns adds the runs that hold the same input as one of the runs, in the recording of another release.
+func (a *app) withLinkedRuns(ctx context.Context, runs []tasklog.Run) ([]tasklog.Run, error) {
+	client, err := a.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	isListed := map[string]bool{}
+	for i := range runs {
+		isListed[runs[i].ID] = true
+	}
+	for i := 0; i < len(runs); i++ { // The runs that are added may have links too.
+		for _, id := range prune.Linked(&runs[i]) {
+			if isListed[id] {
+				continue
+			}
+			isListed[id] = true
+			linked, err := client.Run(ctx, id)
+			if err == nil {
+				runs = append(runs, linked)
+			} else if !errors.Is(err, api.ErrNotFound) {
+				return nil, err
+			}
+		}
+	}
+	return runs, nil
 }
 
 // spareRunsOfOtherIDs leaves out, with a warning, the runs that never saw a session id. The id of a fork can

@@ -60,8 +60,7 @@ func (s *Session) matchByTime(event currentEvent, task *foldedTask, inRun *taskI
 	if isCopyOfOldRow {
 		return life
 	}
-	namesNewCall := update.Call != "" && !slices.Contains(task.view.ToolUseIDs, update.Call)
-	if inRun.Notification == notificationDigest(update) && !namesNewCall {
+	if inRun.Notification == notificationDigest(update) {
 		life.addRepeat(s.endEventOf(event))
 		return life
 	}

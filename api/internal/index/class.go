@@ -17,8 +17,9 @@ type class struct {
 	status, kind, source code
 	// hidden is true for a task that a list leaves out by default.
 	hidden bool
-	// copy is set only by row.effectiveClass.
-	copy bool
+	// copy and duplicate are set only by row.effectiveClass. A duplicate is a copy that says nothing of its own,
+	// so it is listed only by its id.
+	copy, duplicate bool
 }
 
 func classOf(view *tasklog.Task) class {

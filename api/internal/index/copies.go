@@ -1,9 +1,19 @@
 package index
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
+)
 
 // maxSameTaskID bounds the search for copies. Agents' ids are random, so only made-up ones repeat more often.
 const maxSameTaskID = 64
+
+// maxStartSkew is how far two recordings may differ on when a task started.
+const maxStartSkew = time.Minute
 
 // rowsWithTaskID returns up to maxSameTaskID rows that have an agent's id, the latest changed first.
 func (t *table) rowsWithTaskID(taskID string) []*row {
@@ -48,14 +58,56 @@ func (r *row) isCopyOf(other *row) bool {
 	if !canBeOriginal {
 		return false
 	}
-	// A forked agent guesses at the end of each task that it finds in its history.
-	isGuessAfterFork := r.onlyEndSeen && r.orphaned
-	if isGuessAfterFork {
+	// A forked agent guesses at the end of each task that it finds in its history, and may repeat a real end.
+	hasSameEnd := r.class.status == other.class.status && other.copyRank.startMayBeCopied()
+	isCopiedEnd := r.onlyEndSeen && (r.copyRank.isOrphaned() || hasSameEnd)
+	if isCopiedEnd || r.isCopiedStartOf(other) {
 		return true
+	}
+	if other.isCopiedStartOf(r) {
+		return false
 	}
 	// A run that goes on under a new session id may be recorded a second time under that id.
 	return other.continuedInto(r.session) && !r.continuedInto(other.session)
 }
+
+// isCopiedStartOf reports whether r's start is a fork's copy of other's. If nothing tells the two apart, the one
+// that was recorded first is the original. A task that only the fork has resumed is no mere copy.
+func (r *row) isCopiedStartOf(other *row) bool {
+	startedTogether := max(r.since-other.since, other.since-r.since) <= maxStartSkew.Milliseconds()
+	if !r.copyRank.startMayBeCopied() || !startedTogether || (r.resumed && !other.resumed) {
+		return false
+	}
+	return cmp.Or(cmp.Compare(r.copyRank, other.copyRank), cmp.Compare(r.firstSeq, other.firstSeq)) > 0
+}
+
+// copyRank is higher the more a task looks like a fork's copy. It goes by the task's start, and then by its end:
+// only the original is told of the true end, and only a copy has to guess.
+type copyRank uint8
+
+// The ranks of ends. A copyRank is one of these, plus ranksOfEnds for each level of [stored.TaskMeta.CopyLikelihood].
+const (
+	reportedEnd copyRank = iota
+	otherEnd
+	guessedEnd
+	ranksOfEnds
+)
+
+func copyRankOf(record *stored.Task) copyRank {
+	ofStart := copyRank(record.Meta.CopyLikelihood) * ranksOfEnds
+	switch record.View.EndCause {
+	case tasklog.EndReported:
+		return ofStart + reportedEnd
+	case tasklog.EndOrphaned:
+		return ofStart + guessedEnd
+	default:
+		return ofStart + otherEnd
+	}
+}
+
+func (c copyRank) startMayBeCopied() bool { return c >= ranksOfEnds }
+
+func (c copyRank) isOrphaned() bool { return c%ranksOfEnds == guessedEnd }
 
 // continuedInto reports whether one of the task's runs went on under the id of another session.
 func (r *row) continuedInto(other *session) bool {

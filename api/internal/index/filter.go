@@ -104,7 +104,12 @@ func (f *filter) selects(r *row) bool {
 }
 
 // shows reports whether the matching rows of a class are listed, and not just counted as hidden.
-func (f *filter) shows(c class) bool { return !c.hidden || f.showsHidden() }
+func (f *filter) shows(c class) bool {
+	if c.duplicate {
+		return f.ids != nil
+	}
+	return !c.hidden || f.showsHidden()
+}
 
 func (f *filter) showsHidden() bool { return f.All || f.ids != nil }
 

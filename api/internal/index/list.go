@@ -96,10 +96,11 @@ func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskLis
 // matchCounts counts the rows that match a filter.
 type matchCounts struct{ shown, hidden int }
 
-func (c *matchCounts) add(isShown bool, rows int) {
-	if isShown {
+// add counts matching rows of a class. Duplicates do not count as hidden, because All would not show them.
+func (c *matchCounts) add(f *filter, of class, rows int) {
+	if f.shows(of) {
 		c.shown += rows
-	} else {
+	} else if !of.duplicate {
 		c.hidden += rows
 	}
 }
@@ -169,7 +170,7 @@ func (t *table) newestRows(f *filter, after *row, limit int) ([]*row, matchCount
 			rows = append(rows, r)
 		}
 		if countByScan {
-			counts.add(isShown, 1)
+			counts.add(f, r.effectiveClass(), 1)
 			return true
 		}
 		return len(rows) < limit
@@ -182,7 +183,7 @@ func (t *table) countByClass(f *filter) matchCounts {
 	var counts matchCounts
 	for c, rows := range t.classCounts {
 		if f.matchesClass(c) {
-			counts.add(f.shows(c), rows)
+			counts.add(f, c, rows)
 		}
 	}
 	return counts
@@ -198,7 +199,7 @@ func (t *table) rowsWithMostTokens(f *filter, after *row, limit int) ([]*row, ma
 			return true
 		}
 		isShown := f.shows(r.effectiveClass())
-		counts.add(isShown, 1)
+		counts.add(f, r.effectiveClass(), 1)
 		if !isShown {
 			return true
 		}

@@ -42,9 +42,9 @@ type row struct {
 	class class
 	// pastStatuses holds every status that the task has had, including the present one.
 	pastStatuses stored.StatusSet
-	// onlyEndSeen is true if the log has nothing of the task but an ending, and orphaned if a resumed agent
-	// guessed at that ending. Together they suggest a copy.
-	onlyEndSeen, orphaned bool
+	// onlyEndSeen is true if the log has nothing of the task but an ending.
+	onlyEndSeen bool
+	copyRank    copyRank
 	// removed is true while the row is in neither table.byTime nor table.byTaskID. Outside an update of
 	// the table, that makes it the tombstone of a pruned task.
 	removed bool
@@ -70,7 +70,7 @@ func (r *row) setFromRecord(record *stored.Task) {
 	r.class = classOf(view)
 	r.pastStatuses = meta.PastStatuses
 	r.onlyEndSeen = meta.OnlyEndSeen
-	r.orphaned = view.EndCause == tasklog.EndOrphaned
+	r.copyRank = copyRankOf(record)
 	r.resumed = view.Life > 1
 	r.duration = finishedDuration(view)
 }
@@ -84,6 +84,7 @@ func (r *row) isCopy() bool { return r.original != nil }
 func (r *row) effectiveClass() class {
 	effective := r.class
 	effective.copy = r.isCopy()
+	effective.duplicate = effective.copy && r.copyRank.startMayBeCopied() && !r.copyRank.isOrphaned()
 	effective.hidden = effective.hidden || effective.copy
 	return effective
 }

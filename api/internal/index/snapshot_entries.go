@@ -130,6 +130,7 @@ func (w *entryWriter) writeRow(entry *row) {
 	w.writeInt(int64(entry.class.source))
 	w.writeInt(int64(entry.pastStatuses))
 	w.writeInt(int64(entry.duration))
+	w.writeInt(int64(entry.copyRank))
 	w.writeFlags(entry)
 	w.writePacked(&entry.packed)
 	w.writeRunSet(entry.runs)
@@ -150,6 +151,7 @@ func (r *entryReader) readRow(entry *row) {
 	entry.class.source = code(r.readInt())
 	entry.pastStatuses = stored.StatusSet(r.readInt())
 	entry.duration = optionalMillis(r.readInt())
+	entry.copyRank = copyRank(r.readInt())
 	r.readFlags(entry)
 	r.readPacked(&entry.packed)
 	entry.runs = r.readRunSet()
@@ -157,8 +159,8 @@ func (r *entryReader) readRow(entry *row) {
 }
 
 // flags lists the row's booleans in the order of their bits in a snapshot, from the lowest.
-func (r *row) flags() [5]*bool {
-	return [...]*bool{&r.class.hidden, &r.onlyEndSeen, &r.orphaned, &r.removed, &r.resumed}
+func (r *row) flags() [4]*bool {
+	return [...]*bool{&r.class.hidden, &r.onlyEndSeen, &r.removed, &r.resumed}
 }
 
 func (w *entryWriter) writeFlags(entry *row) {

@@ -48,6 +48,8 @@ type Recording struct {
 type Result struct {
 	// Stored counts the frames that were new to the log, and Known those that it already had.
 	Stored, Known int
+	// Superseded counts the runs of earlier releases that the recording has superseded.
+	Superseded int
 	// Err is nil, [ErrRewritten] or [ErrErased].
 	Err error
 }

@@ -205,6 +205,7 @@ func (w stepWriter) addOpeningIfNeeded() {
 	switch {
 	case w.position.Ordinal == 0:
 		w.addEvent(recording.firstOpening(), w.position.Input)
+		w.state.Superseded = len(recording.supersedes)
 	case mayRepeat && isDue:
 		// This is a new event, because the log may have Opening itself, and an event's id must be unique.
 		opening := eventlog.NewEvent(recording.Run, tasklog.EventRunOpened, recording.Opening.Data)

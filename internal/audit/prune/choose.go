@@ -2,6 +2,7 @@ package prune
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
@@ -18,7 +19,8 @@ type Policy struct {
 	Named bool
 }
 
-// Choose returns the runs to erase, in their order, and how many were kept because they are open.
+// Choose returns the runs to erase, in their order, and how many were kept because they are open. A run
+// and one that supersedes it hold the same frames, so they are erased together or not at all.
 func (p Policy) Choose(runs []tasklog.Run) (chosen []tasklog.Run, open int, err error) {
 	for _, run := range runs {
 		endedTooLate := !p.EndedBefore.IsZero() && !run.EndedAt.Before(p.EndedBefore)
@@ -34,7 +36,29 @@ func (p Policy) Choose(runs []tasklog.Run) (chosen []tasklog.Run, open int, err 
 			open++
 		}
 	}
-	return chosen, open, nil
+	return withoutLinkedToSpared(chosen, runs), open, nil
+}
+
+// withoutLinkedToSpared removes from chosen each run that is linked to one of all the runs which was not chosen.
+func withoutLinkedToSpared(chosen, all []tasklog.Run) []tasklog.Run {
+	spared := map[string]bool{}
+	for i := range all {
+		spared[all[i].ID] = true
+	}
+	for i := range chosen {
+		delete(spared, chosen[i].ID)
+	}
+	return slices.DeleteFunc(chosen, func(run tasklog.Run) bool {
+		return slices.ContainsFunc(Linked(&run), func(id string) bool { return spared[id] })
+	})
+}
+
+// Linked returns the ids of the runs that a run supersedes, or is superseded by.
+func Linked(run *tasklog.Run) []string {
+	if run.SupersededBy == "" {
+		return run.Supersedes
+	}
+	return append(slices.Clone(run.Supersedes), run.SupersededBy)
 }
 
 // MayUseStaleViews reports whether runs may be chosen from views that are behind the log. They may if the

@@ -47,17 +47,20 @@ const (
 		workflow_progress(` + keptInTreeEntry + `) workflow_agent_tool_calls()
 		tool_use_result(` + keptInResult + `) `
 
-	keptInTranscript = `operation sessionId agentId version call(timestamp message(` + keptInMessage + `))
-		toolUseResult(` + keptInResult + `) lich(` + lich.KeptFields + `) `
+	keptInTranscript = `operation sessionId agentId version gitBranch teammate_id call(timestamp message(` + keptInMessage + `))
+		toolUseResult(` + keptInResult + `) toolError(status error) teammate(type timestamp idleReason failureReason)
+		attachment(type taskId taskType description status outputFilePath) lich(` + lich.KeptFields + `) `
 
 	// keptInSideFiles is for a workflow's journal, and for snapshots.
-	keptInSideFiles = `label phase phases name runId taskId workflowName startTime workflowProgress(` + keptInTreeEntry + `) `
+	keptInSideFiles = `label phase phases name runId taskId workflowName startTime last_error(timestamp error)
+		workflowProgress(` + keptInTreeEntry + `) `
 
 	keptInTask    = `task_id run_id tool_use_id parent_task_id task_type subagent_type description start_time`
-	keptInMessage = `content(type id name tool_use_id input(command description subagent_type model))`
+	keptInMessage = `content(type id name tool_use_id input(command description name subagent_type model))`
 	// In the receipt of a workflow's launch, the summary is the title.
 	keptInResult = `status backgroundTaskId agentId resumedAgentId taskId taskType task_id task_type runId workflowName
-		description summary resolvedModel outputFile sessionUrl task(task_id task_type status)`
+		description summary resolvedModel outputFile sessionUrl agentType agent_type agent_id teammate_id name
+		task(task_id task_type status)`
 	keptInTreeEntry = `type title label phaseTitle agentId model state endedWithRun lastToolName error lastAttemptReason
 		queuedAt startedAt lastProgressAt`
 )
@@ -66,10 +69,10 @@ var redaction = source.Redaction{
 	IDs: []string{"task"},
 	Words: []string{
 		"type", "subtype", "task_type", "taskType", "kind", "status", "state", "name", "reason", "operation",
-		"endedWithRun", "timestamp", "written_at",
+		"endedWithRun", "idleReason", "timestamp", "written_at",
 	},
 	Kept:   keptInAll + keptInStream + keptInTranscript + keptInSideFiles,
-	Worded: "summary content",
+	Worded: "summary content toolUseResult(content)",
 	Phrases: []string{
 		summaryStart + `Background `,
 		// The tags of a notification, with the ids, statuses and figures in them.
@@ -81,10 +84,13 @@ var redaction = source.Redaction{
 		`"? ?(?:completed|failed) (?:with exit code|\(exit(?: code)?) -?\d{1,9}\)?`,
 		`" failed: `,
 		`"? ?` + orphanPhrase,
+		`^` + apiErrorPhrase,
+		handedBackPhrase,
 	},
 	Wording: []string{
 		summaryStart + `(?:Background [a-z ]+|Agent|Task|Monitor|Dynamic workflow) (?:"[^\n<]*" )?(?:\(run wf_[\w-]+\) )?` +
 			`(?:was stopped|finished|stream ended|` + orphanPhrase + `|(?:completed|failed)(?: with exit code -?\d+| \(exit(?: code)? -?\d+\)|: )?)`,
 		`<output-file>[^<\n]*</output-file>`,
+		`^` + apiErrorPhrase + `[^\n]*`,
 	},
 }

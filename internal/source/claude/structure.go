@@ -20,8 +20,10 @@ const (
 
 var (
 	taskMemberPattern = lazyRegexp(`(?:^|_)(?:task|agent|teammate)(?:_id|Id)s?$|[a-z](?:Task|Agent)Ids?$`)
-	// wordMemberPattern matches the names of members whose text is an id, a word, a path or a title.
-	wordMemberPattern = lazyRegexp(`(?i)(?:ids?|type|status|state|kind|reason|mode|name|file|path|description|timestamp|_at)$`)
+	// wordMemberPattern matches the names of members that hold ids, words and times, and titleMemberPattern
+	// those that hold a title or a path, which may have spaces.
+	wordMemberPattern  = lazyRegexp(`(?i)(?:ids?|type|status|state|kind|reason|mode|name|version|timestamp|_at)$`)
+	titleMemberPattern = lazyRegexp(`(?i)(?:^description|file|path)$`)
 )
 
 // namedTask returns the id in an object's first member that is named like that of a task or an agent, or "".
@@ -55,7 +57,7 @@ func mayNameTask(line []byte, own int) bool {
 	return false
 }
 
-// outline returns an object with only its numbers, booleans, ids and words, down to a few levels.
+// outline returns an object with only its numbers, booleans, ids, words, title and paths, down to a few levels.
 func outline(object wire.Object) wire.Object { return outlineTo(object, maxOutlineDepth) }
 
 func outlineTo(object wire.Object, depth int) wire.Object {
@@ -63,15 +65,23 @@ func outlineTo(object wire.Object, depth int) wire.Object {
 	for _, member := range object {
 		isObject := strings.HasPrefix(member.JSON, "{")
 		isTextOrList := strings.HasPrefix(member.JSON, `"`) || object.IsArray(member.Name)
-		isWord := len(member.JSON) <= maxOutlineText && !strings.Contains(member.JSON, "{") && wordMemberPattern().MatchString(member.Name)
 		switch {
 		case isObject && depth > 1:
 			kept = append(kept, wire.Member{Name: member.Name, JSON: outlineTo(object.Object(member.Name), depth-1).JSON()})
-		case !isObject && (isWord || !isTextOrList):
+		case !isObject && (!isTextOrList || isWordOrTitle(member)):
 			kept = append(kept, member)
 		}
 	}
 	return kept
+}
+
+// isWordOrTitle reports whether a member that is a string or an array holds no conversation.
+func isWordOrTitle(member wire.Member) bool {
+	if len(member.JSON) > maxOutlineText || strings.Contains(member.JSON, "{") {
+		return false
+	}
+	isWord := wordMemberPattern().MatchString(member.Name) && !strings.Contains(member.JSON, " ")
+	return isWord || titleMemberPattern().MatchString(member.Name)
 }
 
 // toolsWithoutTasks have results with members such as taskId, which are not about background work.

@@ -84,7 +84,7 @@ func (s *TranscriptSelector) keepTeammateMessages(row wire.Object, text string) 
 			name = gone[1]
 		}
 		task := s.Teammates[name]
-		cut := slices.Concat(outline(message.Without("failureReason")), message.Pick("result", "failureReason"))
+		cut := slices.Concat(outline(message).Without("failureReason"), message.Pick("result", "failureReason"))
 		frame := s.cutRow(row).With("teammate", cut.JSON())
 		if task == "" {
 			frame = markUnknown(frame.With("teammate_id", wire.Quote(name)))

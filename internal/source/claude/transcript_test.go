@@ -43,7 +43,8 @@ func prompt(text string) string {
 const reply = `"type":"assistant","message":{"content":[{"type":"text","text":"Done."}],"stop_reason":"end_turn"}`
 
 func notice(task, status, summary, more string) string {
-	return fmt.Sprintf("<task-notification>\n<task-id>%s</task-id>\n<status>%s</status>\n<summary>%s</summary>\n%s</task-notification>", task, status, summary, more)
+	return fmt.Sprintf("<task-notification>\n<task-id>%s</task-id>\n<output-file>/o</output-file>\n<status>%s</status>\n"+
+		"<summary>%s</summary>\n%s</task-notification>", task, status, summary, more)
 }
 
 var (

@@ -94,14 +94,6 @@ func TestDiskAndStreamAgreeInEitherOrder(t *testing.T) {
 	if len(want) < 20 {
 		t.Fatalf("the streams hold only %d tasks", len(want))
 	}
-	// A forked session guesses how a subagent ended. In the stream that guess reaches only a copy of the task.
-	// On disk it names the original's folder, so it reaches the original.
-	for i, line := range want {
-		if strings.Contains(line, "agent ended run_closed") {
-			guess := `said: Background agent "Audit the core" didn't finish before the previous session ended`
-			want[i] = strings.NewReplacer("ended run_closed", "failed orphaned", "said: ", guess).Replace(line)
-		}
-	}
 	// The disk does not say that a foreground subagent's shell was killed, only that it will be.
 	onDisk := slices.Clone(want)
 	for i, line := range onDisk {
