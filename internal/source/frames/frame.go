@@ -19,7 +19,7 @@ var (
 var lenient = []jsontext.Options{jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)}
 
 // Find returns text from where a JSON object seems to start, or nil if none does.
-// What it skips may be a CI log's timestamp, a colour code or the "data:" of a server-sent event.
+// What it skips may be a CI log's timestamp or the "data:" of a server-sent event.
 func Find(text []byte) []byte {
 	for {
 		brace := bytes.IndexByte(text, '{')

@@ -41,10 +41,16 @@ type Piece struct {
 	TooLong bool
 	// InArray is true for an element of a JSON array.
 	InArray bool
+	// Indented is true for an object that spanned several lines.
+	Indented bool
+	// InLog is true if the piece came after a timestamp, so that any program may have written it.
+	InLog bool
+	// Masked is true if Text has null in place of a value that the log masked as a secret.
+	Masked bool
 }
 
-// Reader cuts UTF-8 text into pieces. It returns a piece as soon as its end has arrived, so it is fit for
-// a live pipe.
+// Reader cuts UTF-8 text into pieces, and removes its colour codes. It returns a piece as soon as its end
+// has arrived, so it is fit for a live pipe.
 type Reader struct {
 	source io.Reader
 	// err is the source's first error, after which the source is not read again.
@@ -60,6 +66,11 @@ type Reader struct {
 	inArray bool
 	// scratch holds the text of a piece that is not a slice of buffer.
 	scratch []byte
+	colours colourFilter
+
+	logObject logObject
+	// unread is a line that ended logObject, and is yet to be returned. Its Text is nil if there is none.
+	unread logLine
 }
 
 // NewReader returns a reader of text that has been through [AsUTF8].
@@ -69,6 +80,15 @@ func NewReader(text io.Reader) *Reader {
 
 // Next returns the next piece that is not blank. At the end it returns io.EOF, or the source's error.
 func (r *Reader) Next() (Piece, error) {
+	piece, err := r.nextJoined()
+	if piece.InLog && !piece.TooLong {
+		piece.Text, piece.Masked = nullMaskedValues(piece.Text)
+	}
+	return piece, err
+}
+
+// nextPiece returns the next line that is not blank, or the next object that has nothing before it on its lines.
+func (r *Reader) nextPiece() (Piece, error) {
 	for {
 		char, ok := r.peek(0)
 		switch {
@@ -128,6 +148,7 @@ func (r *Reader) fill() bool {
 	r.makeRoom()
 	end := len(r.buffer)
 	n, err := r.source.Read(r.buffer[end:min(cap(r.buffer), end+chunkSize)])
+	n = len(r.colours.strip(r.buffer[end : end+n]))
 	r.buffer = r.buffer[:end+n]
 	r.err = err
 	return n > 0 || err == nil
@@ -269,6 +290,7 @@ func (r *Reader) nextObject() Piece {
 		}
 	}
 	piece.Text = r.scratch
+	piece.Indented = r.line > piece.Line
 	if piece.TooLong {
 		piece.Text = r.scratch[:chunkSize]
 	}
