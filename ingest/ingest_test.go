@@ -259,7 +259,7 @@ func TestInputWithoutFramesSaysWhatItHeld(t *testing.T) {
 		`{"type":"result","session_id":"s","uuid":"u"}`: "`claude --output-format json` prints",
 	} {
 		_, err := ingest.Import(t.Context(), log.JS, strings.NewReader(input), ingest.Options{})
-		if !errors.Is(err, ingest.ErrNoFrames) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "stream-json --verbose") {
+		if !errors.Is(err, ingest.ErrNoFrames) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.30q: got %v, want %s", input, err, want)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 // contain "type" are, because every frame that shows a dialect has a type.
 const maxUnrecognized = 1000
 
-// A sample of the lines that are skipped unparsed is checked for a second dialect.
+// A sample of the lines that are skipped unparsed is checked for a second dialect, and for envelopes.
 const (
 	// denseSampleEvery is the interval between samples among the first denseSampleLines skipped lines.
 	denseSampleEvery = 16
@@ -34,15 +34,15 @@ const (
 func (d *Decoder) Add(piece frames.Piece) error {
 	text := frames.Find(piece.Text)
 	startsWithText := len(text) < len(piece.Text)
-	if startsWithText && d.selector == nil && d.Tally.advice == "" {
-		d.Tally.advice = registry.TextHint(piece.Text)
+	if startsWithText && d.selector == nil && d.Tally.hint == "" {
+		d.Tally.hint = registry.TextHint(piece.Text)
 	}
 	if text == nil {
 		d.Tally.addText(piece)
 		return nil
 	}
 	if piece.TooLong {
-		return d.addTooLong(piece.Line, text)
+		return d.addTooLong(piece, text)
 	}
 
 	// A selector may hold back a copy of what it skims, so addFrames must know whether it has seen the line.
@@ -57,7 +57,7 @@ func (d *Decoder) Add(piece frames.Piece) error {
 		wanted = d.selector.Skim(text)
 	}
 	if !wanted {
-		d.skipUnparsed(piece.Line, text)
+		d.skipUnparsed(piece, text)
 		return nil
 	}
 	return d.addFrames(piece, text, skimmed)
@@ -68,29 +68,34 @@ func mentionsType(text []byte) bool { return bytes.Contains(text, []byte(`"type"
 
 // addTooLong handles a line that exceeds the size limit, given its start. The line is refused if it may
 // be task-bearing, and otherwise skipped like any other.
-func (d *Decoder) addTooLong(line int, start []byte) error {
+func (d *Decoder) addTooLong(piece frames.Piece, start []byte) error {
 	mayBearTask := d.selector == nil || d.selector.Skim(start)
 	if mayBearTask {
-		return d.refuse(line, frames.ErrTooLong)
+		return d.refuse(piece.Line, frames.ErrTooLong)
 	}
-	d.skipUnparsed(line, start)
+	d.skipUnparsed(piece, start)
 	return nil
 }
 
 // skipUnparsed counts a line that is not worth parsing.
-func (d *Decoder) skipUnparsed(line int, text []byte) {
+func (d *Decoder) skipUnparsed(piece frames.Piece, text []byte) {
 	d.Tally.OtherFrames++
 	if d.shouldSample(text) {
-		d.noteSecondDialect(line, wire.Split(text))
+		object := wire.Split(text)
+		d.noteSecondDialect(piece.Line, object)
+		d.noteEnvelope(piece, object)
 	}
 }
 
-// shouldSample reports whether to check the line that was just skipped for a second dialect.
+// shouldSample reports whether to check the line that was just skipped.
 func (d *Decoder) shouldSample(text []byte) bool {
 	if d.selector == nil || len(text) > maxSampleSize {
 		return false
 	}
 	skipped := d.Tally.OtherFrames
+	if d.current == nil && skipped < denseSampleEvery {
+		return true // A short input of envelopes must not pass for one without tasks.
+	}
 	if skipped < denseSampleLines {
 		return skipped%denseSampleEvery == 0
 	}
@@ -104,8 +109,10 @@ func (d *Decoder) addFrames(piece frames.Piece, text []byte, lineSkimmed bool) e
 		frame, rest, parseErr := frames.Take(text)
 		var err error
 		switch {
-		case errors.Is(parseErr, frames.ErrBroken):
+		case errors.Is(parseErr, frames.ErrBroken) && d.mayBeFrame(piece, text, lineSkimmed):
 			d.Tally.addBroken(piece, text)
+		case errors.Is(parseErr, frames.ErrBroken):
+			d.Tally.addText(piece)
 		case parseErr != nil:
 			err = d.refuse(piece.Line, parseErr)
 		default:
@@ -122,6 +129,22 @@ func (d *Decoder) addFrames(piece frames.Piece, text []byte, lineSkimmed bool) e
 	return nil
 }
 
+// mayBeFrame reports whether text, which ends a piece and is not valid JSON, is a broken frame rather than a
+// message that quotes some JSON. skimmed is true if the selector has skimmed text already, and wants it.
+func (d *Decoder) mayBeFrame(piece frames.Piece, text []byte, skimmed bool) bool {
+	switch {
+	case !piece.InLog:
+		startsLine := len(text) == len(piece.Text)
+		return startsLine || mentionsType(text)
+	// A log has the scripts and the output of other programs too, so its text needs a closer look.
+	case d.selector != nil:
+		return mentionsType(text) && (skimmed || d.selector.Skim(text))
+	default:
+		dialect, _ := registry.Recognize(wire.Split(text))
+		return dialect != nil
+	}
+}
+
 // addFrame asks the selector what to store for one valid, compact frame, and passes that on.
 // skimmed is true if the selector has skimmed the frame already, and wants it.
 func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error {
@@ -131,6 +154,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	}
 	if d.selector == nil {
 		d.Tally.addOther(object)
+		d.noteEnvelope(piece, object)
 		return nil
 	}
 
@@ -145,7 +169,11 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 		d.noteSecondDialect(piece.Line, object)
 	}
 	if !belongsToRun {
+		d.noteEnvelope(piece, object)
 		return nil
+	}
+	if taskBearing && piece.Masked {
+		d.Tally.noteMask(piece.Line)
 	}
 	d.Tally.caveat = ""
 	if piece.InArray {
@@ -158,7 +186,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 // first hint at what the input is instead.
 func (d *Decoder) detectDialect(frame wire.Object) {
 	dialect, hint := registry.Recognize(frame)
-	d.Tally.advice = cmp.Or(d.Tally.advice, hint)
+	d.Tally.hint = cmp.Or(d.Tally.hint, hint)
 	if dialect != nil {
 		d.setDialect(dialect)
 	}

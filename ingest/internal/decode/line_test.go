@@ -1,7 +1,6 @@
 package decode_test
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -215,26 +214,5 @@ func TestOnlyAnArrayWithoutTaskFramesGetsACaveat(t *testing.T) {
 		if got != want {
 			t.Errorf("%s gives the notes %q", input, tally.Notes)
 		}
-	}
-}
-
-func TestNoFramesSaysWhatTheInputHeld(t *testing.T) {
-	const wrongFormat = "this is what `claude --output-format json` prints"
-	for _, c := range []struct{ input, want string }{
-		{"", "the input is empty"},
-		{"hello\nworld", `saw 2 text lines (the first starts "hello")`},
-		{"\x1f\x00\x08", "saw NUL bytes"},
-		{`{"a":1,"b":2}` + "\nhello", `saw 1 JSON object (the first has the keys "a", "b") and 1 text line`},
-		{`{"type":"system",`, "saw 1 unusable frame (line 1 is not valid JSON"},
-		{`{"type":"result","session_id":"s"}`, wrongFormat},
-	} {
-		steps, tally := decodeAll(t, c.input)
-		err := tally.NoFrames()
-		if len(steps) > 0 || !errors.Is(err, decode.ErrNoFrames) || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%q gives %d steps and %v, want none and %q", c.input, len(steps), err, c.want)
-		}
-	}
-	if _, tally := decodeAll(t, "hello", initFrame); tally.NoFrames() != nil {
-		t.Errorf("an input with a run gives %v", tally.NoFrames())
 	}
 }

@@ -2,16 +2,10 @@ package decode
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"strings"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
@@ -22,9 +16,6 @@ const (
 	maxQuotedText = 60
 	maxQuotedKeys = 5
 )
-
-// ErrNoFrames means that an input holds nothing that tasklog knows how to record.
-var ErrNoFrames = errors.New("no agent frames found")
 
 // Tally counts what an input held.
 type Tally struct {
@@ -38,20 +29,24 @@ type Tally struct {
 	Broken int
 	// Refused counts the frames that exceed a limit.
 	Refused int
-	// Notes describes the first few broken lines and refused frames, and the first frame in a second dialect.
+	// Notes describes the first few broken lines and refused frames, and whatever else the user should know.
 	Notes []string
 
 	// sparse is true if the input is in a dialect in which it is ordinary to have no run.
 	sparse bool
 	// notedSecondDialect is true once Notes reports a frame in a second dialect.
 	notedSecondDialect bool
+	// notedMask is true once Notes reports a frame with a masked value.
+	notedMask bool
 	// caveat becomes a note if the input ends here. See [source.Selection.ArrayCaveat].
 	caveat string
 
 	// The remaining fields serve only to explain an input without frames.
 
-	// advice is a dialect's hint at what to record instead.
-	advice string
+	// hint is an agent's explanation of what the input is, and of what to record instead.
+	hint string
+	// envelope says where the input's objects hold frames. It is nil if none was seen to.
+	envelope *envelope
 	// firstText is the start of the first text line, and sawNUL is true if it has a NUL byte.
 	firstText string
 	sawNUL    bool
@@ -77,21 +72,27 @@ func (t *Tally) addOther(frame wire.Object) {
 	}
 }
 
-// addBroken counts a piece whose end, given as text, starts like an object but is not valid JSON.
-// A log message that merely quotes some JSON counts as a text line instead.
+// addBroken counts a piece whose end, given as text, starts like a frame but is not valid JSON.
 func (t *Tally) addBroken(piece frames.Piece, text []byte) {
-	startsMidLine := len(text) < len(piece.Text)
-	if startsMidLine && !mentionsType(text) {
-		t.addText(piece)
+	t.Broken++
+	if piece.InLog && frames.HasMask(text) {
+		t.addNote("line %d is not valid JSON; the log may have masked a part of it as ***", piece.Line)
 		return
 	}
-	t.Broken++
 	t.addNote("line %d is not valid JSON; it may have been cut short", piece.Line)
 }
 
 func (t *Tally) addRefused(line int, reason error) {
 	t.Refused++
 	t.addNote("line %d was refused: %v", line, reason)
+}
+
+// noteMask adds a note about the first task-bearing frame in which the log masked a value.
+func (t *Tally) noteMask(line int) {
+	if !t.notedMask {
+		t.notedMask = true
+		t.Notes = append(t.Notes, fmt.Sprintf("line %d starts a frame in which the log masked a value as ***; such values are unknown", line))
+	}
 }
 
 // noteCaveat adds the caveat that holds at the end of the input, if there is one.
@@ -107,40 +108,3 @@ func (t *Tally) addNote(format string, args ...any) {
 		t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 	}
 }
-
-// NoFrames returns nil if the input had a run, or is in a dialect that needs none. Otherwise it returns
-// [ErrNoFrames], with a description of what the input held and advice on what to record instead.
-func (t *Tally) NoFrames() error {
-	if len(t.Recordings) > 0 || t.sparse {
-		return nil
-	}
-	advice := cmp.Or(t.advice, registry.HowToEmit())
-	return fmt.Errorf("%w: %s; %s", ErrNoFrames, t.describeInput(), advice)
-}
-
-// describeInput says what an input without frames held.
-func (t *Tally) describeInput() string {
-	var seen []string
-	if t.OtherFrames > 0 {
-		objects := plural(t.OtherFrames, "JSON object")
-		if t.firstKeys != nil {
-			objects += fmt.Sprintf(" (the first has the keys %s)", strings.Join(t.firstKeys, ", "))
-		}
-		seen = append(seen, objects)
-	}
-	if t.sawNUL {
-		seen = append(seen, "NUL bytes, as in a compressed or binary file, or in UTF-16 without a byte order mark")
-	} else if t.TextLines > 0 {
-		seen = append(seen, fmt.Sprintf("%s (the first starts %q)", plural(t.TextLines, "text line"), t.firstText))
-	}
-	if unusable := t.Broken + t.Refused; unusable > 0 {
-		seen = append(seen, fmt.Sprintf("%s (%s)", plural(unusable, "unusable frame"), t.Notes[0]))
-	}
-	if len(seen) == 0 {
-		return "the input is empty"
-	}
-	return "saw " + strings.Join(seen, " and ")
-}
-
-// plural returns a count with its noun, such as "2 text lines".
-func plural(count int, noun string) string { return english.Plural(count, noun, "") }

@@ -214,5 +214,5 @@ func FileError(file *decode.File) error {
 			return recording.Result.Err
 		}
 	}
-	return file.Err
+	return cmp.Or(file.Err, file.Tally.NoFrames())
 }
