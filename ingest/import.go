@@ -30,8 +30,9 @@ const (
 // ImportConfig says what [Recorder.Import] records. It needs Paths, Stdin or both.
 type ImportConfig struct {
 	Options
-	// Paths name files, or folders to search. A file may be an agent's output, a spool or a bundle. Of an agent's
-	// config folder only the sessions are read, and those that are still running are left open.
+	// Paths name files, or folders to search. A file may be an agent's output, a spool or a bundle, and is
+	// decompressed if its name ends in .gz or .zst. Of an agent's config folder only the sessions are read, and
+	// those that are still running are left open.
 	Paths []string
 	// Stdin, if not nil, is read first. It may be an agent that is running, so it is spooled like one. When the
 	// context ends, it is read for one more second and its runs are closed.

@@ -2,14 +2,16 @@ package ingest
 
 import (
 	"bufio"
+	"cmp"
+	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -66,14 +68,23 @@ func (r inputReader) readFiles(files []*decode.File, progress io.Writer) error {
 	return nil
 }
 
+// readFile records one file, which may be compressed. Of a damaged one it records what comes before the damage.
 func (r inputReader) readFile(path string, progress io.Writer) (decode.Tally, error) {
-	file, err := os.Open(path)
+	isArchive := compressed.HasSuffix(path) && filepath.Ext(compressed.TrimSuffix(path)) == ".tar"
+	if isArchive {
+		return decode.Tally{}, fmt.Errorf("%w: it is a tar archive; unpack it, and ingest the folder", ErrNoFrames)
+	}
+	file, err := compressed.Open(path, progress)
 	if err != nil {
 		return decode.Tally{}, err
 	}
 	defer file.Close()
 	r.options.Opened.Input = filepath.Base(path)
-	return r.read(io.TeeReader(file, progress))
+	tally, err := r.read(file)
+	if err != nil && file.Err() != nil {
+		return tally, fmt.Errorf("%w; %w", file.Err(), err)
+	}
+	return tally, cmp.Or(file.Err(), err)
 }
 
 // stickyErrorSink keeps the first error of a sink, and fails every later Put with it. That lets an import

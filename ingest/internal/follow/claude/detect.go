@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
@@ -108,7 +110,7 @@ func hasSessionName(transcript string) bool {
 
 // isMainTranscript reports whether a file is a session's main transcript, even if it has been moved or renamed.
 func isMainTranscript(path string) bool {
-	name := filepath.Base(path)
+	name := filepath.Base(compressed.TrimSuffix(path))
 	isSideFile := strings.Contains(path, "/subagents/") && (strings.HasPrefix(name, "agent-") || name == "journal.jsonl")
 	return strings.HasSuffix(name, transcriptExt) && !isSideFile && detectDialect(path) == claude.Transcript
 }
@@ -122,17 +124,20 @@ func detectDialect(path string) *source.Dialect {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil // A pipe must be left unread, because it can be read only once.
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil // The error is reported when the file is imported.
-	}
-	defer file.Close()
+	// An error is reported when the file is imported.
+	const firstLineLimit = 4096
+	start, _ := compressed.ReadFile(path, firstLineLimit)
 
 	// The first line is nearly always enough, and reading it directly costs far less than a frames.Reader.
-	firstLine, _, _ := bytes.Cut(readRange(file, 0, 4096), []byte("\n"))
+	firstLine, _, _ := bytes.Cut(start, []byte("\n"))
 	if dialect := dialectOfLine(firstLine); dialect != nil {
 		return dialect
 	}
+	file, err := compressed.Open(path, io.Discard)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
 	reader := frames.NewReader(frames.AsUTF8(file))
 	for range maxDetectLines {
 		piece, err := reader.Next()

@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 )
 
 // A config folder is laid out like this, with S for a session's id and W for a workflow run's.
+// A file under projects may have been compressed since, and then has a further suffix.
 //
 //	sessions/PID.json
 //	projects/PROJECT/S.jsonl
@@ -64,7 +66,9 @@ type fileVersion struct {
 func (f sessionFile) version() fileVersion { return fileVersion{size: f.Size, modified: f.Modified} }
 
 // sessionFolder returns the folder that holds the other files of a transcript's session.
-func sessionFolder(transcript string) string { return strings.TrimSuffix(transcript, transcriptExt) }
+func sessionFolder(transcript string) string {
+	return strings.TrimSuffix(compressed.TrimSuffix(transcript), transcriptExt)
+}
 
 // projectsFolderOf returns the folder that holds a transcript's project.
 func projectsFolderOf(transcript string) string { return filepath.Dir(filepath.Dir(transcript)) }
@@ -74,7 +78,7 @@ func roleOf(transcript, path string) role {
 	if path == transcript {
 		return mainTranscript
 	}
-	relative := strings.TrimPrefix(path, sessionFolder(transcript)+"/")
+	relative := strings.TrimPrefix(compressed.TrimSuffix(path), sessionFolder(transcript)+"/")
 	for role, pattern := range rolePatterns {
 		if matches, _ := filepath.Match(pattern, relative); matches {
 			return role
@@ -84,10 +88,18 @@ func roleOf(transcript, path string) role {
 }
 
 // classify returns the listed files that have a role in a transcript's session, in the order in which to read
-// them. It also keeps the entries that could not be listed, so that their errors are reported.
+// them. It also keeps the entries that could not be listed, so that their errors are reported. It leaves out
+// a compressed copy of a file that is still there, because the copy may be older.
 func classify(transcript string, listed []*decode.File) []sessionFile {
+	isListed := make(map[string]bool, len(listed))
+	for _, entry := range listed {
+		isListed[entry.Path] = true
+	}
 	var files []sessionFile
 	for _, entry := range listed {
+		if isCopyOfListed(entry.Path, isListed) {
+			continue
+		}
 		file := sessionFile{
 			File: entry,
 			name: strings.TrimPrefix(entry.Path, filepath.Dir(transcript)),
@@ -99,6 +111,11 @@ func classify(transcript string, listed []*decode.File) []sessionFile {
 	}
 	slices.SortStableFunc(files, func(a, b sessionFile) int { return int(a.role - b.role) })
 	return files
+}
+
+// isCopyOfListed reports whether a file is compressed, and a listed file has its name without the suffix.
+func isCopyOfListed(path string, listed map[string]bool) bool {
+	return compressed.HasSuffix(path) && listed[compressed.TrimSuffix(path)]
 }
 
 // listSessionFiles returns the files of a transcript's session as they are now.
@@ -116,11 +133,14 @@ func listSessionFiles(transcript string) []sessionFile {
 // other files separately. It makes the paths of the sessions' files absolute.
 func GroupSessions(listed []*decode.File) (sessions []*Session, others []*decode.File) {
 	absolute := make([]string, len(listed))
-	byFolder := map[string]*Session{}
+	isListed := make(map[string]bool, len(listed))
 	for i, file := range listed {
-		path, _ := filepath.Abs(file.Path) // Without a working folder, the file cannot be opened either.
-		absolute[i] = path
-		if isMainTranscript(path) && byFolder[sessionFolder(path)] == nil {
+		absolute[i], _ = filepath.Abs(file.Path) // Without a working folder, the file cannot be opened either.
+		isListed[absolute[i]] = true
+	}
+	byFolder := map[string]*Session{}
+	for _, path := range absolute {
+		if !isCopyOfListed(path, isListed) && isMainTranscript(path) && byFolder[sessionFolder(path)] == nil {
 			session := &Session{path: path}
 			byFolder[sessionFolder(path)] = session
 			sessions = append(sessions, session)

@@ -7,7 +7,6 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
@@ -116,7 +116,8 @@ func (s *Session) readRows(file sessionFile, from bookmark) error {
 	}
 	readErr := t.read(file, end)
 	err := cmp.Or(t.decoder.Flush(), readErr)
-	if err != nil {
+	// The tailer of a damaged file is kept, so that its runs are closed and reported.
+	if err != nil && !errors.Is(err, compressed.ErrDamaged) {
 		delete(open.tailers, file.name)
 	}
 	if errors.Is(err, errReplaced) {
@@ -158,7 +159,7 @@ func workflowRunOf(journal sessionFile) string { return filepath.Base(filepath.D
 
 // subagentOf returns the task id of the subagent that wrote a transcript.
 func subagentOf(transcript sessionFile) string {
-	name := strings.TrimSuffix(filepath.Base(transcript.name), transcriptExt)
+	name := strings.TrimSuffix(filepath.Base(compressed.TrimSuffix(transcript.name)), transcriptExt)
 	return strings.TrimPrefix(name, "agent-")
 }
 
@@ -166,9 +167,9 @@ func subagentOf(transcript sessionFile) string {
 // learned from the journal when the workflow reaches it.
 func (s *Session) declaredPhases(run string) []string {
 	for _, file := range s.files {
-		isScriptOfRun := file.role == workflowScript && strings.HasSuffix(file.name, run+".js")
+		isScriptOfRun := file.role == workflowScript && strings.HasSuffix(compressed.TrimSuffix(file.name), run+".js")
 		if isScriptOfRun && file.Size <= maxScriptSize {
-			text, _ := os.ReadFile(file.Path)
+			text, _ := compressed.ReadFile(file.Path, maxScriptSize)
 			return claude.DeclaredPhases(string(text))
 		}
 	}

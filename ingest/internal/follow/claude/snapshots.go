@@ -4,11 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
@@ -65,12 +65,12 @@ func (r *snapshotRecorder) readFinalFile(file sessionFile) error {
 	if r.finalFiles[file.name] == file.version() {
 		return nil
 	}
-	if file.Size > frames.MaxSize {
-		return frames.ErrTooLong
-	}
-	data, err := os.ReadFile(file.Path)
+	data, err := compressed.ReadFile(file.Path, frames.MaxSize+1)
 	if err != nil {
 		return err
+	}
+	if len(data) > frames.MaxSize {
+		return frames.ErrTooLong
 	}
 	r.finalFiles[file.name] = file.version()
 	if object, err := wire.Parse(data); err == nil {

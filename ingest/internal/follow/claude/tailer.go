@@ -11,6 +11,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -87,6 +88,9 @@ func (t *tailer) read(listed sessionFile, until readEnd) error {
 	if listed.Size == t.offset {
 		return nil
 	}
+	if compressed.HasSuffix(listed.Path) {
+		return t.readCompressed(listed)
+	}
 	file, err := os.Open(listed.Path)
 	if err != nil {
 		return err
@@ -110,6 +114,24 @@ func (t *tailer) read(listed sessionFile, until readEnd) error {
 	}
 	t.offset = end
 	return nil
+}
+
+// readCompressed decodes the whole of a compressed file, which cannot be entered in the middle. If the file is
+// damaged, it decodes the rows before the damage and returns [compressed.ErrDamaged].
+func (t *tailer) readCompressed(listed sessionFile) error {
+	if t.offset > 0 {
+		return errReplaced
+	}
+	file, err := compressed.Open(listed.Path, io.Discard)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := t.decodeRows(frames.AsUTF8(file)); err != nil {
+		return err
+	}
+	t.offset = listed.Size
+	return file.Err()
 }
 
 // decodeRows gives all of text to the decoder, with line numbers that count from the start of the file.
