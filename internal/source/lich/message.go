@@ -2,6 +2,7 @@ package lich
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -83,6 +84,19 @@ var finalStatuses = map[string]tasklog.Status{
 
 // Final reports whether the message gives an outcome that no later one changes.
 func (m Message) Final() bool { return finalStatuses[m.Status] != "" }
+
+// otherStatuses lists the known words after which a ticket may still take an answer, or has lapsed.
+var otherStatuses = []string{"pending", "waiting", "unanswered", "expired", "interrupted"}
+
+// IsUnderstood reports whether this release knows the status word of a stored message, or the message needs none.
+// If it does not, the asking agent's dialect sets [source.Facts.NotUnderstood].
+func IsUnderstood(stored wire.Object) bool {
+	if kind := stored.Text("kind"); kind == KindOpened || kind == KindAnnounced {
+		return true
+	}
+	status := stored.Text("status")
+	return finalStatuses[status] != "" || slices.Contains(otherStatuses, status)
+}
 
 // Read translates a stored message into updates. The id of a worker's task is that of the tool call
 // that launched it.

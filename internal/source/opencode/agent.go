@@ -12,7 +12,7 @@ var Agent = &source.Agent{
 	Redaction: source.Redaction{
 		IDs:    []string{"task", "life", "agent"},
 		Words:  []string{"type", "status", "state", "role", "source", "name", "tool", "signal", "timestamp"},
-		Kept:   "id created type durable(aggregateID) tasklog(type lifeID agentID status state) " + keptInV2 + keptInV1,
+		Kept:   "id created type durable(aggregateID) tasklog(type lifeID agentID status state error) " + keptInV2 + keptInV1,
 		Worded: "data(item(payload(text))) properties(part(text))",
 		Phrases: []string{
 			// The tags of a notice.
@@ -20,7 +20,8 @@ var Agent = &source.Agent{
 			`</?(?:task|task_result|task_error|shell|subagent|tool|execute)>`,
 			`<task id="ses_\w+" state="[a-z]+">`,
 			// The errors from which an outcome is read.
-			`Task cancelled`, `Tool execution aborted`, `The user rejected permission`, `Shell\.NotFoundError`,
+			`Task cancelled`, `Tool execution aborted`, `The user rejected permission`, `The user dismissed this question`,
+			`Shell\.NotFoundError`,
 		},
 		Wording: []string{`^<(?:shell|subagent|tool|execute) (?s:.*?)">\n`},
 	},
@@ -34,12 +35,12 @@ const (
 		assistantMessageID id name input(command description agent sessionID)
 		metadata(status shellID sessionID jobID signal) error(type message)
 		info(id file cwd time() metadata(sessionID)) status signal
-		action source(messageID id) requestID reply
+		action source(messageID id) requestID reply tool(messageID id callID) form(id sessionID metadata(kind tool(messageID id)))
 		inboxID item(type payload(metadata(source state shellID jobID childID agent signal path) description))) `
 	keptInV1 = `properties(
 		sessionID time
-		info(id parentID version directory role modelID providerID tokens(cache()) time(created))
-		status(type) error(name) id permission tool(messageID callID) requestID reply
+		info(id parentID version directory role modelID providerID tokens(cache()) time(created) error(name data(message)))
+		status(type) error(name data(message)) id permission tool(messageID callID) requestID reply
 		part(id sessionID messageID type tool callID state(
 			status error time(start end)
 			input(command description subagent_type task_id)

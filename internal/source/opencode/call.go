@@ -41,6 +41,8 @@ func (s *Selector) handleCall(ses *session, e *event, frame wire.Object) {
 	if c.task == nil {
 		id := c.taskID(e)
 		if id == "" {
+			// An unknown tool may have started a subagent or a job in a way of its own.
+			e.unfamiliar = e.unfamiliar || e.reportsWork()
 			s.bufferLaunch(c, e, frame)
 			return
 		}
@@ -62,7 +64,7 @@ func (s *Selector) findOrAddCall(e *event) *call {
 	if c := s.calls.get(key); c != nil {
 		return c
 	}
-	if e.isResent(e.ended) {
+	if e.isResent(e.ended, s.clock) {
 		return nil
 	}
 	c := &call{key: key}
@@ -131,6 +133,7 @@ func (s *Selector) linkSubagent(caller *session, c *call) {
 	if s.isLive(child.task) {
 		c.task = child.task
 	} else if child.task != nil {
+		child.failure = ""
 		child.task.ended = true
 		child.task.superseded = true
 	}
@@ -161,6 +164,10 @@ func (s *Selector) updateTask(ses *session, c *call, e *event, frame wire.Object
 	// The return of a call that has yielded is not the end of its task.
 	endsTask := c.returned && !c.yielded
 
+	if endsTask {
+		e.callerResumed = s.closeRequestsOfCall(t, ses.subagent())
+		e.failure = s.takeFailure(t, e)
+	}
 	if isNewStart || isNewYield || isNewJob || endsTask {
 		s.markLive(t)
 		if e.kind == callBegan && !e.synthesized { // A subagent that begins a call is at work itself.

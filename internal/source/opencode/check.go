@@ -16,7 +16,7 @@ const checkType = "tasklog.checked"
 type Check struct {
 	// Running is false if nothing showed the task to be at work.
 	Running bool
-	// Answered is true if the task was waiting for permission, and no request is open for it now.
+	// Answered is true if the task was waiting for the user, and no request is open for it now.
 	Answered bool
 }
 
@@ -54,7 +54,7 @@ func (s *Selector) handleCheck(ses *session, e *event, frame wire.Object) {
 		return
 	}
 	if e.check.Answered {
-		t.permissions = nil
+		t.requests = nil
 		t.Waiting = false
 	}
 	if !e.check.Running {

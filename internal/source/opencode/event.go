@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
@@ -26,6 +27,8 @@ const (
 	sessionInterrupted
 	// sessionAborted says that the session's turn was cut short for good. No notice follows.
 	sessionAborted
+	// turnFailed gives the error of a request to the model. The session may still go on.
+	turnFailed
 
 	// callNamed gives the tool of a call whose input is not complete yet.
 	callNamed
@@ -36,10 +39,16 @@ const (
 
 	shellBegan
 	shellExited
-	permissionAsked
-	permissionAnswered
+	// requestAsked is a question to the user or a request for permission, and requestAnswered its answer or refusal.
+	requestAsked
+	requestAnswered
 	noticeQueued
 	noticeDelivered
+
+	// unknownEvent is of a type, or about a part of a message, that this release does not know.
+	unknownEvent
+	// unknownNotice is a text that opencode itself gives the model, and that is not a notice of a known form.
+	unknownNotice
 
 	// taskChecked is a [Check].
 	taskChecked
@@ -53,6 +62,8 @@ type event struct {
 	at   time.Time
 	// synthesized is true for a frame that was made from the server's answer to a request.
 	synthesized bool
+	// unfamiliar is true if the frame has a type, a status word or a report that this release does not understand.
+	unfamiliar bool
 
 	// session is the session in which the event happened. The next fields describe it.
 	session, parent        string
@@ -70,17 +81,27 @@ type event struct {
 	began, ended time.Time
 	// yielded is true if the call's work goes on in the background.
 	yielded bool
+	// saysBackground is true if the call reports work in the background, whether or not that can be followed.
+	saysBackground bool
 	// job and child are the ids of the job and of the subagent's session that a call or a notice is about.
 	job, child string
 	outputFile string
 	outcome    outcome
 
-	// permission is the id of a request for permission, and notice that of a notice.
-	permission, notice string
+	// request is the id of a question or a request for permission, and notice that of a notice.
+	request, notice string
+	isQuestion      bool
 	// delivered is true for a notice that is in the conversation as soon as it is seen.
 	delivered bool
 
 	check Check
+
+	// The selector sets these from earlier events, and stores them as annotations.
+
+	// failure is the error of a subagent that the event calls completed.
+	failure string
+	// callerResumed is true if the end of a call also ends the wait of the subagent that made it.
+	callerResumed bool
 }
 
 // callKey identifies the event's call within its session, or is "" if there is no call. It includes the
@@ -95,13 +116,25 @@ func (e *event) callKey() string {
 // endsCall reports whether the event is the result or the failure of a call.
 func (e *event) endsCall() bool { return e.kind == callReturned || e.kind == callFailed }
 
+// reportsWork reports whether the event is of a call that says that it has a job or a session of its own.
+// A job counts only at the call's end, because a tool may name one before it yields.
+func (e *event) reportsWork() bool {
+	hasChild := e.child != "" && e.child != e.session
+	hasJob := (e.job != "" || e.saysBackground) && e.kind != callProgressed
+	return e.call != "" && (hasChild || hasJob)
+}
+
+// latestTime returns the time of the event or, if it has none, the latest of what it is about. It may be zero.
+func (e *event) latestTime() time.Time { return cmp.Or(e.at, e.ended, e.began) }
+
 // resentAfter is the age at which a part of a message counts as sent again. Version 1 sends old parts
 // again when it compacts a session, and under new ids when it forks one.
 const resentAfter = time.Minute
 
-// isResent reports whether the event was sent long after the thing that it is about happened.
-func (e *event) isResent(happened time.Time) bool {
-	return !e.synthesized && !happened.IsZero() && e.at.Sub(happened) > resentAfter
+// isResent reports whether the event was sent long after the thing that it is about happened. The clock stands
+// in for the time of an event that has none.
+func (e *event) isResent(happened, clock time.Time) bool {
+	return !e.synthesized && !happened.IsZero() && cmp.Or(e.at, clock).Sub(happened) > resentAfter
 }
 
 // outcome is how a call, a job or a subagent ended.
@@ -114,6 +147,9 @@ type outcome struct {
 	// fromText is true if the status was read from text, which redaction may remove.
 	fromText bool
 }
+
+// isUnknown reports whether opencode gave a word for the end that this release does not know.
+func (o outcome) isUnknown() bool { return o.status == tasklog.StatusEnded }
 
 // noticeOutcome returns the outcome for the state that a notice gives, and the text that goes with it.
 func noticeOutcome(state, text string) outcome {

@@ -9,7 +9,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// Entry is a call, a notice or an abort in a session's history, which the server holds as messages.
+// Entry is a call, a notice, an abort or a failure in a session's history, which the server holds as messages.
 type Entry struct {
 	// Life identifies a call as [Task.Life] does, and is empty for anything else.
 	Life string
@@ -22,8 +22,8 @@ type Entry struct {
 	Changed time.Time
 	// Pending is true for a call that has not returned, and Yielded for one that left a task at work.
 	Pending, Yielded bool
-	// Abort is true for the end of a turn that was cut short for good.
-	Abort bool
+	// Abort is true for the end of a turn that was cut short for good, and Failure for an error of the model.
+	Abort, Failure bool
 	// Frames holds the synthesized frames for the entry, in order.
 	Frames []wire.Object
 
@@ -51,6 +51,7 @@ func (p *Protocol) newEntry(frames ...wire.Object) Entry {
 		entry.Changed = cmp.Or(e.at, entry.Changed)
 		entry.Yielded = e.yielded
 		entry.Abort = e.kind == sessionAborted
+		entry.Failure = e.kind == turnFailed
 		entry.Pending = (e.kind == callNamed || e.kind == callBegan) && !e.yielded
 	}
 	return entry
@@ -67,11 +68,11 @@ func HistoryV1(session string, message wire.Object) []Entry {
 		partTimes := part.Object("state").Object("time")
 		at := cmp.Or(partTimes.Time("end"), partTimes.Time("start"), messageTimes.Time("created"))
 		frame := V1.synthesize("message.part.updated", at, objectOf("sessionID", sessionID, "part", part.JSON()))
-		if kind := V1.parse(frame).kind; kind != irrelevant && kind != prompted {
+		if e := V1.parse(frame); e.call != "" || e.kind == noticeQueued {
 			entries = append(entries, V1.newEntry(frame))
 		}
 	}
-	if failure := info.Object("error"); failure.Text("name") == abortedError {
+	if failure := info.Object("error"); failure != nil {
 		at := cmp.Or(messageTimes.Time("completed"), messageTimes.Time("created"))
 		frame := V1.synthesize("session.error", at, objectOf("sessionID", sessionID, "error", failure.JSON()))
 		entries = append(entries, V1.newEntry(frame))
@@ -95,6 +96,10 @@ func HistoryV2(session string, message wire.Object) []Entry {
 			With("assistantMessageID", wire.Quote(message.Text("id"))).
 			With("id", wire.Quote(part.Text("id")))
 		entries = append(entries, callEntryV2(callIDs, part, created))
+	}
+	failed := V2.synthesize("session.execution.failed", created, append(message.Pick("error"), sessionIDs...))
+	if message.Has("error") && V2.parse(failed).kind == turnFailed {
+		entries = append(entries, V2.newEntry(failed))
 	}
 	return entries
 }

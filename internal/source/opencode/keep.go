@@ -12,6 +12,9 @@ import (
 //	agentID        the subagent that made the call
 //	at             the time, if the frame has none
 //	status, state  an outcome that the frame gives only in its text, which redaction may remove
+//	error          the error of a subagent that the frame calls completed
+//	resumed        true if the subagent that made the call stops waiting
+//	outline        true if the frame is only the outline of one that was not understood
 const annotationsMember = "tasklog"
 
 // keep cuts and annotates the current frame, and keeps it for a task. If t is nil, it is for the whole run.
@@ -20,9 +23,12 @@ func (s *Selector) keep(t *task, e *event, frame wire.Object) { s.keepWithCaller
 // keepWithCaller is keep for a frame that also concerns the subagent that made the task's call.
 // The caller may be nil.
 func (s *Selector) keepWithCaller(t, caller *task, e *event, frame wire.Object) {
-	var annotations wire.Object
-	if e.at.IsZero() {
-		annotations = objectOf("at", millisJSON(timeInID(frame.Text("id"), s.clock)))
+	annotations := s.timeAnnotation(e, frame)
+	if e.failure != "" {
+		annotations = annotations.With("error", wire.Quote(e.failure))
+	}
+	if e.callerResumed {
+		annotations = annotations.With("resumed", "true")
 	}
 	if e.outcome.fromText {
 		annotations = annotations.
@@ -30,6 +36,14 @@ func (s *Selector) keepWithCaller(t, caller *task, e *event, frame wire.Object) 
 			With("state", wire.Quote(e.outcome.nativeStatus))
 	}
 	s.keepCut(t, caller, s.protocol.cut(e, frame), annotations)
+}
+
+// timeAnnotation returns the annotation that dates a frame without a time, or nil.
+func (s *Selector) timeAnnotation(e *event, frame wire.Object) wire.Object {
+	if !e.at.IsZero() {
+		return nil
+	}
+	return objectOf("at", millisJSON(timeInID(frame.Text("id"), s.clock)))
 }
 
 // keepCut keeps a frame that is already cut. It annotates it with the task and the caller, either of

@@ -19,7 +19,7 @@ func (s *Selector) handleNoticeQueued(ses *session, e *event, frame wire.Object)
 	}
 	// In version 1 a notice is a part of a message of the user's, and is sent again with that message.
 	isInLatestPrompt := e.message != "" && e.message == ses.prompt
-	if isInLatestPrompt && e.isResent(ses.promptAt) {
+	if isInLatestPrompt && e.isResent(ses.promptAt, s.clock) {
 		return
 	}
 
@@ -32,6 +32,7 @@ func (s *Selector) handleNoticeQueued(ses *session, e *event, frame wire.Object)
 	t.notified = true
 	s.markEnded(t)
 	s.notices.put(e.notice, &notice{task: t, delivered: e.delivered})
+	e.failure = s.takeFailure(t, e)
 	s.keep(t, e, frame)
 }
 

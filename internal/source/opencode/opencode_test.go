@@ -114,7 +114,7 @@ func TestRecordings(t *testing.T) {
 			fmt.Fprintf(&got, "= %s %.20q summary=%.30q error=%.30q\n", shortID(task.TaskID), task.Title, task.Summary, task.Error)
 		}
 		got.WriteString("\n")
-		if run := f.Run(f.View().Runs[0]); run.Unreadable > 0 || run.Folder != "/tmp/demo/project" || len(f.View().Runs) != 1 {
+		if run := f.Run(f.View().Runs[0]); run.Unreadable > 0 || run.NotUnderstood > 0 || run.Folder != "/tmp/demo/project" || len(f.View().Runs) != 1 {
 			t.Errorf("%s: the run is %+v", name, run)
 		}
 	}
@@ -132,7 +132,7 @@ func TestRecordings(t *testing.T) {
 func TestConversationAndInlineOutputAreNotStored(t *testing.T) {
 	for _, name := range allRecordings() {
 		stored := foldAll(t, ingest.Options{}, recording(t, name)).stored.String()
-		private := []string{"PLAN:", "Started.", "Noted.", "hello", "First report", "responseBody", "tools.demo"}
+		private := []string{"PLAN:", "Started.", "Noted.", "hello", "First report", "responseBody", "tools.demo", "Which colour", "Teal"}
 		if strings.HasPrefix(name, "v1") || strings.Contains(name, "subagent") {
 			private = append(private, "tick 1", `boom\n`)
 		}
@@ -197,6 +197,7 @@ func TestHintsForOtherOutputs(t *testing.T) {
 		`{"type":"step_start","timestamp":1,"sessionID":"ses_1","part":{}}`:          "opencode run --format json",
 		"{\n \"info\": {\"id\": \"ses_1\"},\n \"messages\": []\n}":                   "an export of an opencode session",
 		`data: {"payload":{"id":"evt_1","type":"server.connected","properties":{}}}`: "it replays nothing",
+		`data: {"type":"server.connected","properties":{}}`:                          "it replays nothing",
 	} {
 		var err error
 		for _, itemErr := range ingest.Decode(strings.NewReader(input), ingest.Options{}) {

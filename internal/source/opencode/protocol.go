@@ -1,6 +1,7 @@
 package opencode
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,10 @@ type Protocol struct {
 	bodyMember string
 	// kindByType lists the types of frame that matter.
 	kindByType map[string]eventKind
-	// parseBody fills in an event from a frame of one of those types. It may correct the event's kind.
+	// chatter lists the other types that are known, and say nothing of tasks that those do not. An entry that
+	// ends in a dot stands for every type that starts with it.
+	chatter []string
+	// parseBody fills in an event from a frame that is not chatter. It may correct the event's kind.
 	parseBody func(e *event, frame wire.Object)
 	// storedFields lists the fields that may be stored.
 	storedFields func() wire.Fields
@@ -31,6 +35,7 @@ func (p *Protocol) Dialect(selector *Selector) *source.Dialect {
 	return &source.Dialect{
 		Name:      p.name,
 		Source:    tasklog.SourceOpencode,
+		Revision:  1,
 		Recognize: p.recognize,
 		Hint:      hint,
 		NewSelector: func() source.Selector {
@@ -39,7 +44,7 @@ func (p *Protocol) Dialect(selector *Selector) *source.Dialect {
 			}
 			return p.NewSelector("")
 		},
-		FrameID: func(frame wire.Object) string { return frame.Text("id") },
+		FrameID: frameID,
 		Read: func(_ source.Memo, task string, frame wire.Object) source.Facts {
 			return read(task, p.parse(frame), frame.Object(annotationsMember))
 		},
@@ -48,17 +53,39 @@ func (p *Protocol) Dialect(selector *Selector) *source.Dialect {
 
 func (p *Protocol) recognize(frame wire.Object) bool {
 	frame = unwrap(frame)
-	return hasEventID(frame) && frame.Has(p.bodyMember) && p.parse(frame).session != ""
+	matters := p.kindByType[frame.Text("type")] != irrelevant
+	return matters && frame.Has(p.bodyMember) && p.parse(frame).session != ""
+}
+
+// kindOf returns the kind of event that a type of frame stands for.
+func (p *Protocol) kindOf(frameType string) eventKind {
+	if kind := p.kindByType[frameType]; kind != irrelevant {
+		return kind
+	}
+	if frameType == checkType {
+		return taskChecked
+	}
+	isChatter := slices.ContainsFunc(p.chatter, func(entry string) bool {
+		return frameType == entry || (strings.HasSuffix(entry, ".") && strings.HasPrefix(frameType, entry))
+	})
+	if isChatter || frameType == "" {
+		return irrelevant
+	}
+	return unknownEvent
 }
 
 // parse returns the event that a frame without an envelope stands for. It never returns nil.
 func (p *Protocol) parse(frame wire.Object) *event {
-	frameType := frame.Text("type")
-	e := &event{kind: p.kindByType[frameType], synthesized: frame.Has(synthesizedMember)}
-	if e.kind != irrelevant {
-		p.parseBody(e, frame)
-	} else if frameType == checkType {
+	e := &event{kind: p.kindOf(frame.Text("type")), synthesized: frame.Has(synthesizedMember)}
+	switch e.kind {
+	case irrelevant:
+	case taskChecked:
 		parseCheck(e, frame)
+	default:
+		p.parseBody(e, frame)
+	}
+	if e.kind == unknownEvent || e.kind == unknownNotice {
+		e.unfamiliar = true
 	}
 	return e
 }
@@ -73,7 +100,27 @@ func unwrap(frame wire.Object) wire.Object {
 
 func isEnvelope(frame wire.Object) bool { return !frame.Has("type") }
 
-func hasEventID(frame wire.Object) bool { return strings.HasPrefix(frame.Text("id"), "evt_") }
+const (
+	// eventIDPrefix starts the id of an event. Early releases of version 1 give their events none.
+	eventIDPrefix = "evt_"
+	// SynthesizedIDPrefix starts the id that a follower gives a frame of its own.
+	SynthesizedIDPrefix = "found_"
+)
+
+// frameID returns the id of a frame without an envelope, or "". Only the two known forms are sure to be unique:
+// any other, such as a proxy's count, may come again in the next stream.
+func frameID(frame wire.Object) string {
+	id := frame.Text("id")
+	if strings.HasPrefix(id, eventIDPrefix) || strings.HasPrefix(id, SynthesizedIDPrefix) {
+		return id
+	}
+	return ""
+}
+
+// isEvent reports whether a frame without an envelope is an event of either version, whatever it is about.
+func isEvent(frame wire.Object) bool {
+	return strings.HasPrefix(frame.Text("id"), eventIDPrefix) || frame.Text("type") == "server.connected"
+}
 
 // hint explains why an output of opencode that has no usable frames cannot be recorded.
 func hint(frame wire.Object) string {
@@ -84,7 +131,7 @@ func hint(frame wire.Object) string {
 		return "this is what `opencode run --format json` prints, which has no starts, subagents or notices of endings" + instead
 	case isExport(frame):
 		return "this is an export of an opencode session, which leaves out its subagents and undelivered notices" + instead
-	case hasEventID(unwrap(frame)):
+	case isEvent(unwrap(frame)):
 		return "this is opencode's event stream, but no session, turn or task began while it was saved, and it replays nothing"
 	default:
 		return ""
@@ -119,9 +166,12 @@ func (p *Protocol) Head(line []byte) Head {
 	frame := unwrap(wire.Split(line))
 	e := p.parse(frame)
 	isOwnFrame := e.kind == taskChecked || e.synthesized
-	head := Head{Wanted: e.kind != irrelevant && !isOwnFrame, RequiredSession: e.session, At: e.at}
-	if e.kind == sessionCreated {
+	head := Head{Wanted: e.kind != irrelevant && !isOwnFrame, RequiredSession: e.session, At: e.latestTime()}
+	switch e.kind {
+	case sessionCreated:
 		head.RequiredSession = e.parent
+	case unknownEvent, unknownNotice: // Such an event matters only to the tasks that are known already.
+		head.RequiredSession = ""
 	}
 	durable := frame.Object("durable")
 	if seq := durable.Count("seq"); seq != nil {

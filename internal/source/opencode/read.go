@@ -11,9 +11,13 @@ import (
 
 // read returns the facts in a stored frame, given the task that it was kept for and its annotations.
 func read(task string, e *event, annotations wire.Object) source.Facts {
-	facts := source.Facts{At: cmp.Or(e.at, annotations.Time("at"))}
 	restoreRedactedOutcome(e, annotations)
+	e.outcome.error = cmp.Or(e.outcome.error, annotations.Text("error"))
+	e.callerResumed = annotations.True("resumed")
+	facts := source.Facts{At: cmp.Or(e.at, annotations.Time("at"), e.ended), NotUnderstood: e.unfamiliar}
 	switch {
+	case annotations.True("outline"):
+		facts.NotUnderstood = true
 	case e.kind == sessionCreated:
 		facts.SessionID = e.session
 		facts.Folder = e.folder
@@ -29,6 +33,10 @@ func read(task string, e *event, annotations wire.Object) source.Facts {
 		base := source.Update{Task: task, Life: annotations.Text("lifeID"), Kind: kindOfTool(tool), NativeType: tool}
 		facts.Updates = taskUpdates(base, annotations.Text("agentID"), e)
 		facts.Unreadable = facts.Updates == nil
+		// An unknown tool is a task only by its job or its request. A subagent that it started is not followed.
+		if base.Kind == tasklog.KindTool && e.endsCall() && e.child != "" && e.child != e.session {
+			facts.NotUnderstood = true
+		}
 	}
 	return facts
 }
@@ -41,8 +49,9 @@ func restoreRedactedOutcome(e *event, annotations wire.Object) {
 		return
 	}
 	e.outcome = outcome{status: status, nativeStatus: annotations.Text("state")}
-	if e.kind == irrelevant { // Without its text, a notice of version 1 looks like any other part.
+	if e.kind == unknownNotice { // Without its text, a notice of version 1 has no known form.
 		e.kind = noticeQueued
+		e.unfamiliar = e.outcome.isUnknown()
 		e.delivered = true
 	}
 }
@@ -63,6 +72,10 @@ func taskUpdates(update source.Update, caller string, e *event) []source.Update 
 		update.Vanished = true
 	case sessionAborted:
 		setOutcome(&update, source.Notify, e.outcome)
+	case turnFailed: // Such a frame is stored only if it follows an end that was called completed.
+		update.Signal = source.End
+		update.Status = tasklog.StatusCompleted
+		update.Error = e.outcome.error
 	case callBegan, callProgressed, callReturned, callFailed:
 		update.Parent = caller
 		return callUpdates(update, e)
@@ -72,9 +85,9 @@ func taskUpdates(update source.Update, caller string, e *event) []source.Update 
 		setOutcome(&update, source.End, e.outcome)
 		// If the exit does not give the outcome, the call's result or the notice may.
 		update.Tentative = update.Status == tasklog.StatusEnded
-	case permissionAsked:
+	case requestAsked:
 		return statusUpdates(update, caller, tasklog.StatusWaiting)
-	case permissionAnswered:
+	case requestAnswered:
 		return statusUpdates(update, caller, tasklog.StatusRunning)
 	case noticeQueued:
 		matchByAlias(&update)
@@ -142,6 +155,14 @@ func callUpdates(update source.Update, e *event) []source.Update {
 	case e.endsCall():
 		setOutcome(&update, source.Notify, e.outcome)
 		update.EndedAt = e.ended
+		// After a word that is unknown, the work may go on and a notice may give its outcome.
+		if e.outcome.isUnknown() {
+			update.Signal = source.End
+			update.Tentative = true
+		}
+	}
+	if e.callerResumed {
+		updates = append(updates, source.Update{Task: update.Parent, Signal: source.SetStatus, Status: tasklog.StatusRunning})
 	}
 	return append(updates, update)
 }

@@ -1,7 +1,9 @@
 package opencode
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -12,20 +14,24 @@ import (
 // the tasks of its subagents too. Its memory depends on the work in progress, not on the stream's length.
 //
 // A shell is a task from its launch, and a subagent once its session is known. Any other call becomes a
-// task only if it yields with a job id or waits for permission. Until then, its launch is buffered.
+// task only if it yields with a job id or waits for the user. Until then, its launch is buffered.
 type Selector struct {
 	protocol *Protocol
 	// recorder sets this selector's runs apart from those of others that read the same events.
 	recorder string
+	// runsOpened counts the runs that the selector has opened.
+	runsOpened int
 	// clock is the latest time on any frame so far.
 	clock time.Time
 
 	// calls is keyed by callKey, and the other caches by opencode's ids.
-	sessions    cache[session]
-	calls       cache[call]
-	jobs        cache[job]
-	permissions cache[permissionRequest]
-	notices     cache[notice]
+	sessions cache[session]
+	calls    cache[call]
+	jobs     cache[job]
+	requests cache[request]
+	notices  cache[notice]
+	// outlined holds the status words of the latest unfamiliar event of each type about each task or call.
+	outlined cache[string]
 	// live holds, by id, the tasks that are at work. The caches never forget what leads to these.
 	live map[string]*task
 
@@ -40,8 +46,8 @@ func (p *Protocol) NewSelector(recorder string) *Selector {
 	s.sessions.pinned = func(ses *session) bool { return s.isLive(ses.task) }
 	s.calls.pinned = func(c *call) bool { return s.isLive(c.task) }
 	s.jobs.pinned = func(j *job) bool { return s.isLive(j.task) }
-	s.permissions.pinned = func(request *permissionRequest) bool {
-		return slices.ContainsFunc(request.tasks, func(t *task) bool { return s.isLive(t) && t.Waiting })
+	s.requests.pinned = func(r *request) bool {
+		return slices.ContainsFunc(r.tasks, func(t *task) bool { return s.isLive(t) && t.Waiting })
 	}
 	return s
 }
@@ -52,20 +58,16 @@ func (s *Selector) Skim(line []byte) bool {
 	if frameType == "" {
 		frameType = wire.Peek(line, "payload.type")
 	}
-	return s.protocol.kindByType[frameType] != irrelevant || frameType == checkType
+	return s.protocol.kindOf(frameType) != irrelevant
 }
 
 // Select implements [source.Selector].
 func (s *Selector) Select(frame wire.Object) source.Selection {
-	origin := s.recorder + frame.Text("id")
-	if isEnvelope(frame) {
-		// The same events with and without an envelope are different inputs, so they are different runs.
-		frame = unwrap(frame)
-		origin += "global " + frame.Text("id")
-	}
+	origin := s.originOf(frame)
+	frame = unwrap(frame)
 	e := s.protocol.parse(frame)
-	if e.at.After(s.clock) {
-		s.clock = e.at
+	if at := e.latestTime(); at.After(s.clock) {
+		s.clock = at
 	}
 
 	s.kept = nil
@@ -78,11 +80,36 @@ func (s *Selector) Select(frame wire.Object) source.Selection {
 		s.handle(ses, e, frame)
 		root = ses.root
 	}
+	if e.unfamiliar {
+		root = cmp.Or(s.handleUnfamiliar(e, frame), root)
+	}
 	if s.kept == nil {
 		return source.Selection{}
 	}
 	s.openRun(root, e)
 	return source.Selection{Session: root, Origin: origin, Keep: s.kept}
+}
+
+// originOf returns the [source.Selection.Origin] of a frame, which may be in an envelope.
+func (s *Selector) originOf(frame wire.Object) string {
+	id := frameID(unwrap(frame))
+	switch {
+	case id != "" && isEnvelope(frame):
+		// The same events with and without an envelope are different inputs, so they are different runs.
+		return s.recorder + "global " + id
+	case id != "" || s.recorder == "":
+		// Without an id, the run is named by the frame itself.
+		return s.recorder + id
+	default:
+		// A recorder's runs of one session follow each other, and may begin with equal frames.
+		return s.recorder + " " + strconv.Itoa(s.runsOpened)
+	}
+}
+
+// mayAddTo reports whether a question or an unfamiliar event may be kept for a root session. In a saved stream,
+// neither opens a run. Revision 0 kept neither, and the run that it made of the same input is found by its origin.
+func (s *Selector) mayAddTo(root string) bool {
+	return s.recorder != "" || s.findOrAddSession(root).hasRun
 }
 
 // openRun notes that a root session has a run, now that something is kept for it. A new run begins with
@@ -93,6 +120,7 @@ func (s *Selector) openRun(root string, e *event) {
 		return
 	}
 	ses.hasRun = true
+	s.runsOpened++
 	if ses.header != "" && e.kind != sessionCreated {
 		s.kept = slices.Insert(s.kept, 0, source.Kept{Cut: wire.Split([]byte(ses.header))})
 	}
@@ -109,19 +137,21 @@ func (s *Selector) handle(ses *session, e *event, frame wire.Object) {
 		s.handlePrompt(ses, e, frame)
 	case stepBegan, tokensUsed, sessionBusy, sessionInterrupted, sessionAborted:
 		s.handleActivity(ses, e, frame)
+	case turnFailed:
+		s.handleTurnFailed(ses, e, frame)
 	case shellBegan:
 		s.handleShellBegan(e, frame)
-	case permissionAsked:
-		s.handlePermissionAsked(ses, e, frame)
-	case permissionAnswered:
-		s.handlePermissionAnswered(e, frame)
+	case requestAsked:
+		s.handleRequestAsked(ses, e, frame)
+	case requestAnswered:
+		s.handleRequestAnswered(e, frame)
 	case noticeQueued:
 		s.handleNoticeQueued(ses, e, frame)
 	case noticeDelivered:
 		s.handleNoticeDelivered(e, frame)
 	case taskChecked:
 		s.handleCheck(ses, e, frame)
-	default:
+	case callNamed, callBegan, callProgressed, callReturned, callFailed:
 		s.handleCall(ses, e, frame)
 	}
 }

@@ -54,6 +54,28 @@ func TestSequencesThatNoRecordingHas(t *testing.T) {
 			00:05.0 m-c2 tool waiting parent=kid
 			00:07.0 m-c2 tool running parent=kid
 			00:08.0 kid agent running background=00:01.0`},
+		"a question waits until it is rejected": {backgroundAgent + `
+			question.asked kid - "id":"q1"
+			question.rejected kid - "requestID":"q1"`, `
+			00:01.0 kid agent running background=00:01.0
+			00:03.0 kid agent waiting background=00:01.0
+			00:04.0 kid agent running background=00:01.0`},
+		"a call that ends unanswered ends the wait": {backgroundAgent + `
+			session.tool.input.started kid c2 "name":"question"
+			form.created kid - "form":{"id":"f","sessionID":"kid","metadata":{"tool":{"messageID":"m","id":"c2"}}}
+			session.tool.failed kid c2 "error":{"type":"aborted"}`, `
+			00:01.0 kid agent running background=00:01.0
+			00:04.0 kid agent waiting background=00:01.0
+			00:04.0 m-c2 tool waiting
+			00:05.0 kid agent running background=00:01.0
+			00:05.0 m-c2 tool stopped parent=kid`},
+		"an unknown word in a result is no success, and a notice replaces it": {`
+			session.tool.input.started root c1 "name":"subagent"
+			session.tool.called root c1 "input":{}
+			session.tool.success root c1 "metadata":{"sessionID":"kid","status":"queued"}` + agentNotice, `
+			00:01.0 kid agent running
+			00:02.0 kid agent ended
+			00:03.0 kid agent completed background=00:03.0 delivered=false`},
 		"an answer after the end opens no life": {backgroundAgent + `
 			permission.asked kid - "id":"p1"` + agentNotice + `
 			permission.replied kid - "requestID":"p1"`, `

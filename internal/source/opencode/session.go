@@ -25,6 +25,11 @@ type session struct {
 	// prompt is the id of the user's latest message, and promptAt is when that was written.
 	prompt   string
 	promptAt time.Time
+	// step is the id of the model's latest message in version 1, and failure the error of the latest step, if any.
+	step, failure string
+	// completedAt is when the subagent was called completed with no failure known. It is zero if no late error
+	// can belong to that end.
+	completedAt time.Time
 }
 
 func (s *session) isRoot() bool { return s.root == s.id }
@@ -90,7 +95,7 @@ func (s *Selector) handlePrompt(ses *session, e *event, frame wire.Object) {
 	if !ses.isRoot() {
 		return
 	}
-	isNewTextOfUser := e.message == ses.prompt && !e.isResent(ses.promptAt)
+	isNewTextOfUser := e.message == ses.prompt && !e.isResent(ses.promptAt, s.clock)
 	if e.message == "" || isNewTextOfUser {
 		s.keep(nil, e, frame)
 	}
@@ -99,6 +104,9 @@ func (s *Selector) handlePrompt(ses *session, e *event, frame wire.Object) {
 // handleActivity handles what a session does between its calls. For a subagent it keeps whatever changes
 // the task. For a root session it keeps only a change of model, and never opens a run for that.
 func (s *Selector) handleActivity(ses *session, e *event, frame wire.Object) {
+	if e.kind == stepBegan {
+		ses.trackStep(e)
+	}
 	changesModel := e.kind == stepBegan && e.model != "" && e.model != ses.model
 	subagent := ses.subagent()
 	if subagent == nil {

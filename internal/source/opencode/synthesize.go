@@ -50,12 +50,30 @@ func (p *Protocol) SessionFrame(s Session) wire.Object {
 	return p.synthesize("session.created", time.Time{}, body)
 }
 
-// PermissionFrame synthesizes the frame for an open request for permission. It also returns the session
-// that asks, and the call in the form of [Task.Life].
-func (p *Protocol) PermissionFrame(request wire.Object, now time.Time) (frame wire.Object, session, life string) {
-	frame = p.synthesize("permission.asked", now, request)
+// Request is an open question to the user, or an open request for permission.
+type Request struct {
+	// Frame is the synthesized frame that asks.
+	Frame wire.Object
+	// Session is the session that asks, and Life its call in the form of [Task.Life].
+	Session, Life string
+}
+
+// Permission reads a request for permission that the server lists as open at a time.
+func (p *Protocol) Permission(listed wire.Object, now time.Time) Request {
+	return p.newRequest(p.synthesize(permissionType, now, listed))
+}
+
+// Question reads a question that the server lists as open at a time. Version 2 lists it as a form.
+func (p *Protocol) Question(listed wire.Object, now time.Time) Request {
+	if p.name == v1Name {
+		return p.newRequest(p.synthesize("question.asked", now, listed))
+	}
+	return p.newRequest(p.synthesize("form.created", now, objectOf("form", listed.JSON())))
+}
+
+func (p *Protocol) newRequest(frame wire.Object) Request {
 	e := p.parse(frame)
-	return frame, e.session, e.callKey()
+	return Request{Frame: frame, Session: e.session, Life: e.callKey()}
 }
 
 // ShellFrame synthesizes the frame for the start of a shell that version 2 lists.

@@ -22,7 +22,7 @@ type Task struct {
 	Began time.Time `json:"began,omitzero"`
 
 	Background bool `json:"background,omitzero"`
-	// Waiting is true while the task waits for permission.
+	// Waiting is true while the task waits for permission or for the answer to a question.
 	Waiting bool `json:"waiting,omitzero"`
 }
 
@@ -39,8 +39,8 @@ type task struct {
 	notified bool
 	// superseded is true once the subagent has begun another life.
 	superseded bool
-	// permissions holds the ids of the requests for permission that the task waits for.
-	permissions []string
+	// requests holds the ids of the requests that the task waits for.
+	requests []string
 }
 
 // Live returns the tasks that are at work as far as the stream has shown, oldest first.

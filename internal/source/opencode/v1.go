@@ -25,14 +25,22 @@ var V1 = &Protocol{
 		"session.error":        sessionAborted,
 		"message.updated":      userMessage,
 		"message.part.updated": partUpdated,
-		"permission.asked":     permissionAsked,
-		"permission.replied":   permissionAnswered,
+		permissionType:         requestAsked,
+		"permission.replied":   requestAnswered,
+		"question.asked":       requestAsked,
+		"question.replied":     requestAnswered,
+		"question.rejected":    requestAnswered,
+	},
+	chatter: []string{
+		"message.part.delta", "message.part.removed", "message.removed", "sync", "session.next.",
+		"session.idle", "session.diff", "session.compacted", "session.deleted",
+		"server.", "todo.", "command.", "file.", "lsp.", "pty.", "tui.",
 	},
 	parseBody: parseV1,
 	storedFields: lazyFields(`id created type found properties(
 		sessionID time
-		info(id parentID version directory role modelID providerID tokens cost time(created))
-		status(type) error(name) id permission tool requestID reply
+		info(id parentID version directory role modelID providerID tokens cost time(created) error(name data(message)))
+		status(type) error(name data(message)) id permission tool requestID reply
 		part(id sessionID messageID type synthetic tool callID state(
 			status error time
 			input(command description subagent_type background timeout task_id)
@@ -59,15 +67,15 @@ func parseV1(e *event, frame wire.Object) {
 		e.session = info.Text("id")
 		e.tokens = totalTokens(info.Object("tokens"))
 	case sessionBusy:
-		if body.Object("status").Text("type") == "idle" {
+		switch body.Object("status").Text("type") {
+		case "busy", "retry":
+		case "idle":
 			e.kind = irrelevant
+		default:
+			e.unfamiliar = true
 		}
 	case sessionAborted:
-		errorName := body.Object("error").Text("name")
-		e.outcome = outcome{status: tasklog.StatusStopped, nativeStatus: errorName}
-		if errorName != abortedError { // After any other error the session goes on, or a notice follows.
-			e.kind = irrelevant
-		}
+		parseErrorV1(e, body.Object("error"))
 	case userMessage:
 		e.message = info.Text("id")
 		e.began = info.Object("time").Time("created")
@@ -75,19 +83,35 @@ func parseV1(e *event, frame wire.Object) {
 			e.kind = stepBegan
 			e.model = info.Text("modelID")
 		}
+		if failure := info.Object("error"); failure != nil && failure.Text("name") != abortedError {
+			parseErrorV1(e, failure)
+		}
 	case partUpdated:
 		parsePartV1(e, body.Object("part"))
-	case permissionAsked:
+	case requestAsked:
 		tool := body.Object("tool")
-		e.permission = body.Text("id")
+		e.request = body.Text("id")
 		e.message = tool.Text("messageID")
 		e.call = tool.Text("callID")
-	case permissionAnswered:
-		e.permission = body.Text("requestID")
+		e.isQuestion = frame.Text("type") != permissionType
+	case requestAnswered:
+		e.request = body.Text("requestID")
 	}
 }
 
-// parsePartV1 parses a part of a message, which may be a call, a prompt, a notice or irrelevant.
+// parseErrorV1 parses the error of a session. Only an abort ends it: after any other error the session goes
+// on, or its caller is informed.
+func parseErrorV1(e *event, failure wire.Object) {
+	name := failure.Text("name")
+	if name == abortedError {
+		e.outcome = outcome{status: tasklog.StatusStopped, nativeStatus: name}
+		return
+	}
+	e.kind = turnFailed
+	e.outcome.error = cmp.Or(failure.Object("data").Text("message"), name)
+}
+
+// parsePartV1 parses a part of a message, which may be a call, a prompt, a notice, irrelevant or unknown.
 func parsePartV1(e *event, part wire.Object) {
 	e.kind = irrelevant
 	e.session = cmp.Or(e.session, part.Text("sessionID"))
@@ -103,6 +127,9 @@ func parsePartV1(e *event, part wire.Object) {
 		} else {
 			e.kind = prompted
 		}
+	case "step-start", "step-finish", "reasoning", "file", "patch", "snapshot", "agent", "subtask", "retry", "compaction":
+	default:
+		e.kind = unknownEvent
 	}
 }
 
@@ -112,10 +139,16 @@ var noticePattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^<task id="(ses_\w+)" state="(\w+)">(?:.*?<task_(?:result|error)>(.*)</task_(?:result|error)>)?`)
 })
 
-// parseNoticeV1 parses a text that opencode itself wrote, if it is the notice of a subagent's end.
+// sessionIDPattern matches the id of a session in a text.
+var sessionIDPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bses_\w+`) })
+
+// parseNoticeV1 parses a text that opencode itself wrote, which may be the notice of a subagent's end.
 func parseNoticeV1(e *event, part wire.Object) {
-	match := noticePattern().FindStringSubmatch(part.Text("text"))
+	text := part.Text("text")
+	match := noticePattern().FindStringSubmatch(text)
 	if match == nil {
+		e.kind = unknownNotice
+		e.child = sessionIDPattern().FindString(text)
 		return
 	}
 	child, state, report := match[1], match[2], match[3]
@@ -129,9 +162,10 @@ func parseNoticeV1(e *event, part wire.Object) {
 	e.child = strings.Clone(child) // The id is kept for long, and must not pin the whole text.
 	e.outcome = noticeOutcome(state, strings.TrimSpace(report))
 	e.outcome.fromText = true
+	e.unfamiliar = e.outcome.isUnknown()
 }
 
-// parseCallV1 parses the state of a call. The event stays irrelevant if the status is unknown.
+// parseCallV1 parses the state of a call.
 func parseCallV1(e *event, state wire.Object) {
 	metadata := state.Object("metadata")
 	times := state.Object("time")
@@ -142,6 +176,7 @@ func parseCallV1(e *event, state wire.Object) {
 	e.ended = times.Time("end")
 	e.child = metadata.Text("sessionId")
 	e.yielded = metadata.True("background") && e.child != ""
+	e.saysBackground = metadata.True("background") || metadata.Has("jobId")
 	e.outcome.nativeStatus = status
 
 	switch status {
@@ -153,6 +188,7 @@ func parseCallV1(e *event, state wire.Object) {
 		e.kind = callReturned
 		e.outcome.status = tasklog.StatusCompleted
 		e.outcome.exitCode = exitCodeOf(metadata)
+		e.unfamiliar = e.saysBackground && e.child == ""
 		if metadata.Raw("exit") == "null" { // The shell was aborted, or it timed out.
 			e.outcome.status = tasklog.StatusStopped
 		}
@@ -165,6 +201,8 @@ func parseCallV1(e *event, state wire.Object) {
 			e.outcome.status = tasklog.StatusStopped
 			e.outcome.fromText = true
 		}
+	default:
+		e.kind = unknownEvent
 	}
 }
 
@@ -172,6 +210,7 @@ func parseCallV1(e *event, state wire.Object) {
 func isStopErrorV1(message string) bool {
 	return message == "Task cancelled" ||
 		message == "Tool execution aborted" ||
+		message == "The user dismissed this question" ||
 		strings.HasPrefix(message, "The user rejected permission")
 }
 
@@ -184,9 +223,9 @@ func timeInID(id string, recent time.Time) time.Time {
 		lowBits   = 1<<(4*hexDigits) - 1
 		window    = 7 * 24 * time.Hour
 	)
-	digits := strings.TrimPrefix(id, "evt_")
+	digits, isEventID := strings.CutPrefix(id, eventIDPrefix)
 	lowMillis, err := strconv.ParseUint(digits[:min(len(digits), hexDigits)], 16, 64)
-	if err != nil || recent.IsZero() {
+	if !isEventID || err != nil || recent.IsZero() {
 		return time.Time{}
 	}
 	windowStart := recent.Add(-time.Minute)

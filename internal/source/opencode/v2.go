@@ -18,6 +18,8 @@ var V2 = &Protocol{
 		"session.usage.updated":         tokensUsed,
 		"session.execution.started":     sessionBusy,
 		"session.execution.interrupted": sessionInterrupted,
+		"session.execution.failed":      turnFailed,
+		"session.step.failed":           turnFailed,
 		"session.tool.input.started":    callNamed,
 		"session.tool.called":           callBegan,
 		"session.tool.progress":         callProgressed,
@@ -25,10 +27,26 @@ var V2 = &Protocol{
 		"session.tool.failed":           callFailed,
 		"shell.created":                 shellBegan,
 		"shell.exited":                  shellExited,
-		"permission.asked":              permissionAsked,
-		"permission.replied":            permissionAnswered,
+		permissionType:                  requestAsked,
+		"permission.replied":            requestAnswered,
+		"form.created":                  requestAsked,
+		"form.replied":                  requestAnswered,
+		"form.cancelled":                requestAnswered,
+		"question.asked":                requestAsked,
+		"question.replied":              requestAnswered,
+		"question.rejected":             requestAnswered,
 		"session.inbox.enqueued":        noticeQueued,
 		"session.inbox.delivered":       noticeDelivered,
+	},
+	chatter: []string{
+		"session.text.", "session.reasoning.", "session.tool.input.", "session.step.streamed", "session.step.ended",
+		"session.execution.succeeded", "session.idle", "session.retry.scheduled", "session.usage.recorded",
+		"session.compaction.", "session.revert.", "session.shell.", "session.synthetic", "session.skill.activated",
+		"session.inbox.cancelled", "session.inbox.delivery.changed", "session.message.content.updated",
+		"session.instructions.updated", "session.metadata.updated", "session.updated", "session.renamed", "session.moved",
+		"session.agent.selected", "session.model.selected", "session.permissions", "session.diff", "session.viewed",
+		"session.forked", "session.archived", "session.unarchived", "session.deleted",
+		"shell.deleted", "server.", "pty.", "tui.",
 	},
 	parseBody: parseV2,
 	storedFields: lazyFields(`id created type found durable data(
@@ -36,7 +54,7 @@ var V2 = &Protocol{
 		assistantMessageID id name input(command description agent background timeout yield_after sessionID)
 		metadata(status shellID sessionID jobID exit timeout signal) error(type message)
 		info(id file cwd time metadata(sessionID)) status exit signal
-		action source(messageID id) requestID reply
+		action source(messageID id) requestID reply tool(messageID id callID) form(id sessionID metadata(kind tool(messageID id)))
 		inboxID item(type payload(metadata(source state shellID jobID childID agent exit timeout signal truncated path) description)))`),
 	noticeTextPath: []string{"data", "item", "payload", "text"},
 }
@@ -64,19 +82,47 @@ func parseV2(e *event, frame wire.Object) {
 	case shellExited:
 		e.job = data.Text("id")
 		e.outcome = shellOutcome(data)
-	case permissionAsked:
-		asker := data.Object("source")
-		e.permission = data.Text("id")
-		e.message = asker.Text("messageID")
-		e.call = asker.Text("id")
-	case permissionAnswered:
-		e.permission = data.Text("requestID")
+		e.unfamiliar = e.outcome.isUnknown() && e.outcome.nativeStatus != "exited"
+	case turnFailed:
+		failure := data.Object("error")
+		e.outcome.error = cmp.Or(failure.Text("message"), failure.Text("type"))
+		if failure.Text("type") == "aborted" {
+			e.kind = irrelevant
+		}
+	case requestAsked:
+		parseRequestV2(e, data)
+		e.isQuestion = frame.Text("type") != permissionType
+	case requestAnswered:
+		e.request = cmp.Or(data.Text("requestID"), data.Text("id"))
 	case noticeQueued:
 		e.notice = data.Text("inboxID")
 		parseInboxItem(e, data.Object("item"))
 	case noticeDelivered:
 		e.notice = data.Text("inboxID")
 	}
+	if e.session == noSession {
+		e.kind = irrelevant
+		e.session = ""
+	}
+}
+
+// noSession stands for the session of a form that belongs to none, such as one of an MCP server.
+const noSession = "global"
+
+// parseRequestV2 parses a request for permission, a question, or the form in which a question is asked.
+func parseRequestV2(e *event, data wire.Object) {
+	asker := data.Object("source")
+	if data.Has("tool") {
+		asker = data.Object("tool")
+	}
+	if data.Has("form") {
+		data = data.Object("form")
+		asker = data.Object("metadata").Object("tool")
+	}
+	e.session = data.Text("sessionID")
+	e.request = data.Text("id")
+	e.message = asker.Text("messageID")
+	e.call = cmp.Or(asker.Text("id"), asker.Text("callID"))
 }
 
 func parseCallV2(e *event, data wire.Object) {
@@ -90,15 +136,24 @@ func parseCallV2(e *event, data wire.Object) {
 	if metadata.Has("shellID") {
 		e.tool = "shell"
 	}
+	status := metadata.Text("status")
+	namesWork := e.job != "" || e.child != ""
+	// A tool that names no work may mean anything by its status.
+	hasUnknownStatus := namesWork && status != "" && status != "running" && status != "completed"
 	switch e.kind {
 	case callBegan:
 		e.began = e.at
+	case callProgressed:
+		e.unfamiliar = hasUnknownStatus
 	case callReturned:
-		namesWork := e.job != "" || e.child != ""
-		saysRunning := namesWork && metadata.Text("status") == "running"
+		saysRunning := namesWork && status == "running"
 		hasOnlyJobID := metadata.Has("jobID") && !metadata.Has("status") // The image tool yields like this.
 		e.yielded = saysRunning || hasOnlyJobID
 		e.outcome = outcome{status: tasklog.StatusCompleted, nativeStatus: "completed"}
+		if hasUnknownStatus {
+			e.unfamiliar = true
+			e.outcome = outcome{status: tasklog.StatusEnded, nativeStatus: status}
+		}
 		e.outcome.applyExit(metadata)
 	case callFailed:
 		failure := data.Object("error")
@@ -166,12 +221,13 @@ func parseInboxItem(e *event, item wire.Object) {
 	namesWork := e.job != "" || e.child != ""
 	isNotice := itemType == "synthetic" && state != "" && namesWork
 	if !isNotice {
-		e.kind = irrelevant
+		e.kind = unknownNotice
 		return
 	}
 	e.input = payload.Pick("description")
 	e.outputFile = metadata.Text("path")
 	e.outcome = noticeOutcome(state, noticeBody(payload.Text("text")))
+	e.unfamiliar = e.outcome.isUnknown()
 	e.outcome.applyExit(metadata)
 	e.outcome.stopIfShellRemoved()
 }

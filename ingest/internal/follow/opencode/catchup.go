@@ -124,6 +124,6 @@ func (f *follower) checkOpenTasks(state *serverState, synthesized *synthesis) er
 
 // recordSynthesized records a frame that was made from the server's responses, under an id that shows this.
 func (f *follower) recordSynthesized(frame wire.Object) error {
-	frame = frame.With("id", wire.Quote("found_"+ulid.Make().String()))
+	frame = frame.With("id", wire.Quote(opencode.SynthesizedIDPrefix+ulid.Make().String()))
 	return f.record(frames.Piece{Text: []byte(frame.JSON())})
 }

@@ -74,7 +74,7 @@ func stopTask(ctx context.Context, conn server, caller opencode.Session, task op
 func moveTaskToBackground(ctx context.Context, conn server, caller opencode.Session, task opencode.Task) error {
 	// A waiting subagent has started, but any other waiting call has not, so there is nothing to move.
 	if task.Waiting && task.Kind() != tasklog.KindAgent {
-		return errors.New("it is waiting for permission")
+		return errors.New("it is waiting for permission or for an answer")
 	}
 	return conn.moveToBackground(ctx, caller, task.Kind())
 }

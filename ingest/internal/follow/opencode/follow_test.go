@@ -120,6 +120,58 @@ func TestFirstFollowerFindsWorkInProgress(t *testing.T) {
 	f.expect("kid running", "m-c3 running")
 }
 
+func TestCatchUpFindsQuestionsAndAnswers(t *testing.T) {
+	f := newFixture(t, v2)
+	form := func(call string) {
+		f.answer("/api/session/kid/form", `{"data":[{"id":"f%s","sessionID":"kid","metadata":{"tool":{"messageID":"m","id":%[1]q}}}]}`, call)
+	}
+	f.history("root", f.call("root", "c2", "subagent", `{"description":"Look"}`, ""))
+	f.history("kid", f.call("kid", "c3", "question", `{}`, ""))
+	f.answer("/api/session/active", `{"data":{"root":{},"kid":{}}}`)
+	form("c3")
+	f.follow(following)
+	f.expect("kid waiting", "m-c3 waiting")
+
+	// During a break, the first question is answered and a second is asked.
+	f.goDown()
+	f.awaitMessage("lost")
+	f.history("kid", f.call("kid", "c4", "question", `{}`, ""), f.call("kid", "c3", "question", `{}`, `{}`))
+	form("c4")
+	f.comeUp()
+	f.expect("kid waiting", "m-c3 completed reported", "m-c4 waiting")
+	f.event("form.replied", "kid", `"id":"fc4"`)
+	f.expect("kid running", "m-c3 completed reported", "m-c4 running")
+}
+
+func TestVersion1WithoutEventIDs(t *testing.T) {
+	f := newFixture(t, v1)
+	task := func(status string) string {
+		return fmt.Sprintf(`{"type":"tool","sessionID":"root","messageID":"m","callID":"c","tool":"task",`+
+			`"state":{"status":%q,"metadata":{"sessionId":"kid"},"time":{"start":%d}}}`, status, f.now())
+	}
+	f.answer("/session/kid", `{"id":"kid","parentID":"root","directory":"/p"}`)
+	f.answer("/session/status", `{"root":{"type":"busy"},"kid":{"type":"busy"}}`)
+	f.answer("/session/root/message", `[{"info":{"time":{"created":%d}},"parts":[%s]}]`, f.now(), task("running"))
+	f.follow(following)
+	f.send(`{"payload":{"type":"message.part.updated","properties":{"part":%s}}}`, task("running"))
+	f.expect("kid running")
+	f.send(`{"payload":{"type":"session.handoff","properties":{"sessionID":"kid"}}}`)
+	logtest.Until(t, "the unknown event is counted", func() bool { return f.runs()[0].NotUnderstood == 1 })
+
+	f.answer("/question", `[{"id":"q","sessionID":"kid"}]`)
+	f.dropStreams()
+	f.expect("kid waiting")
+	f.answer("/question", `[]`)
+	f.dropStreams()
+	f.expect("kid running")
+
+	f.answer("/session/root/message", `[{"info":{"time":{"created":%d}},"parts":[%s]}]`, f.now(), task("completed"))
+	f.answer("/session/kid/message", `[{"info":{"time":{"created":%d},"error":{"name":"APIError","data":{"message":"Full"}}}}]`, f.now())
+	f.dropStreams()
+	f.expect("kid completed reported")
+	logtest.Until(t, "the view has the error", func() bool { return f.task("kid").Error == "Full" })
+}
+
 func TestSecondFollowerStandsByAndRecordsNothingTwice(t *testing.T) {
 	f := newFixture(t, v2)
 	stop := f.follow(following)

@@ -24,13 +24,15 @@ type server interface {
 	inbox(ctx context.Context, session opencode.Session) ([]wire.Object, error)
 	// permissions returns a session's open permission requests.
 	permissions(ctx context.Context, session opencode.Session) ([]wire.Object, error)
+	// questions returns a session's open questions to the user.
+	questions(ctx context.Context, session opencode.Session) ([]wire.Object, error)
 	// activity returns what is running in the folders. It includes other folders where that is possible
 	// without making the server load them.
 	activity(ctx context.Context, folders []string) (activity, error)
 
 	// createdAt returns the time of a message.
 	createdAt(message wire.Object) time.Time
-	// entries returns the calls, notices and aborts in a message or an inbox item.
+	// entries returns the calls, notices, aborts and failures in a message or an inbox item.
 	entries(sessionID string, message wire.Object) []opencode.Entry
 
 	// interrupt aborts a session's current turn.

@@ -50,8 +50,8 @@ type history struct {
 	entries []opencode.Entry
 	// currentStart is the index of the first entry of the latest message that has a call.
 	currentStart int
-	// permissions holds the session's open permission requests.
-	permissions []wire.Object
+	// requests holds the session's open questions and requests for permission.
+	requests []opencode.Request
 }
 
 // isCurrent reports whether the entry at index i is recent enough for the session still to be waiting for it.
@@ -236,10 +236,10 @@ func (s *serverState) fetchHistory(ctx context.Context, id string) error {
 	for _, item := range inbox {
 		h.entries = append(h.entries, s.conn.entries(id, item)...)
 	}
-	// Only a busy session can be waiting for permission.
+	// Only a busy session can be waiting for the user.
 	if s.activity.busySessions[id] {
-		h.permissions, err = s.conn.permissions(ctx, session)
-		if ignoreNotFound(err) != nil {
+		h.requests, err = s.fetchRequests(ctx, session)
+		if err != nil {
 			return err
 		}
 	}
@@ -257,6 +257,26 @@ func (s *serverState) fetchHistory(ctx context.Context, id string) error {
 	return nil
 }
 
+// fetchRequests returns a session's open requests for permission, and its open questions.
+func (s *serverState) fetchRequests(ctx context.Context, session opencode.Session) ([]opencode.Request, error) {
+	permissions, err := s.conn.permissions(ctx, session)
+	if ignoreNotFound(err) != nil {
+		return nil, err
+	}
+	questions, err := s.conn.questions(ctx, session)
+	if ignoreNotFound(err) != nil {
+		return nil, err
+	}
+	var requests []opencode.Request
+	for _, listed := range permissions {
+		requests = append(requests, s.conn.protocol().Permission(listed, s.conn.serverTime()))
+	}
+	for _, listed := range questions {
+		requests = append(requests, s.conn.protocol().Question(listed, s.conn.serverTime()))
+	}
+	return requests, nil
+}
+
 // fetchMessages returns the entries of each of a session's messages that may matter, newest message first.
 func (s *serverState) fetchMessages(ctx context.Context, session opencode.Session) ([][]opencode.Entry, error) {
 	cutoff := s.messageCutoff(session.ID)
@@ -267,8 +287,9 @@ func (s *serverState) fetchMessages(ctx context.Context, session opencode.Sessio
 	err := forEachItem(ctx, fetchPage, func(message wire.Object) (more bool) {
 		entries := s.conn.entries(session.ID, message)
 		// If the session went on after an abort, that abort ended an earlier life and must not end this one.
+		// If it went on after a failure, that was overcome.
 		if isNewest := len(messages) == 0; !isNewest {
-			entries = slices.DeleteFunc(entries, func(entry opencode.Entry) bool { return entry.Abort })
+			entries = slices.DeleteFunc(entries, func(entry opencode.Entry) bool { return entry.Abort || entry.Failure })
 		}
 		messages = append(messages, entries)
 		return s.conn.createdAt(message).After(cutoff)

@@ -23,7 +23,7 @@ type synthesis struct {
 	latest time.Time
 	// running says, by life, whether the work of a call is still running.
 	running map[string]bool
-	// waiting holds the lives and the sessions that have an open permission request.
+	// waiting holds the lives and the sessions that have an open question or request for permission.
 	waiting map[string]bool
 	// visited holds the sessions whose frames have been added.
 	visited map[string]bool
@@ -56,7 +56,7 @@ func synthesizeFrames(state *serverState, previousProcess string) *synthesis {
 
 // check returns what the server showed of a task whose end has not been seen.
 func (s *synthesis) check(task opencode.Task) opencode.Check {
-	// A subagent's permission requests are those of its session, which has the task's id.
+	// A subagent's requests are those of its session, which has the task's id.
 	waitingKey := task.Life
 	if task.Kind() == tasklog.KindAgent {
 		waitingKey = task.ID
@@ -80,11 +80,10 @@ func (s *synthesis) addSession(id string, depth int) {
 		s.linkCall(h, i)
 	}
 	s.addEntries(h, depth)
-	for _, request := range h.permissions {
-		frame, session, life := protocol.PermissionFrame(request, s.state.conn.serverTime())
-		s.frames = append(s.frames, frame)
-		s.waiting[session] = true
-		s.waiting[life] = true
+	for _, request := range h.requests {
+		s.frames = append(s.frames, request.Frame)
+		s.waiting[request.Session] = true
+		s.waiting[request.Life] = true
 	}
 }
 
@@ -105,7 +104,8 @@ func (s *synthesis) addEntries(h *history, depth int) {
 
 		// If a launch was added, then its end must be too, however old that is.
 		endsAddedLaunch := !isCall(entry) && launched[work]
-		needed := running || endsAddedLaunch || s.state.mayHaveMissed(entry)
+		// A failure is stored only with the subagent's end, so a new selector must learn of it however old it is.
+		needed := running || endsAddedLaunch || entry.Failure || s.state.mayHaveMissed(entry)
 		if !needed {
 			continue
 		}
@@ -128,7 +128,7 @@ func (s *synthesis) addEntry(entry opencode.Entry) {
 	s.frames = append(s.frames, entry.Frames...)
 }
 
-// isCall reports whether an entry is a tool call, as opposed to a notice or an abort.
+// isCall reports whether an entry is a tool call, as opposed to a notice, an abort or a failure.
 func isCall(entry opencode.Entry) bool { return entry.Life != "" }
 
 // workID returns the id of the job or the subagent that an entry is about, or "" if there is none.

@@ -57,7 +57,16 @@ func (serverV1) entries(sessionID string, message wire.Object) []opencode.Entry 
 func (serverV1) inbox(context.Context, opencode.Session) ([]wire.Object, error) { return nil, nil }
 
 func (s serverV1) permissions(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
-	requests, _, err := s.list(ctx, "/permission", folderQueryV1(session.Folder))
+	return s.requests(ctx, "/permission", session)
+}
+
+func (s serverV1) questions(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
+	return s.requests(ctx, "/question", session)
+}
+
+// requests returns a session's part of a list that covers its whole folder.
+func (s serverV1) requests(ctx context.Context, path string, session opencode.Session) ([]wire.Object, error) {
+	requests, _, err := s.list(ctx, path, folderQueryV1(session.Folder))
 	return slices.DeleteFunc(requests, func(r wire.Object) bool { return r.Text("sessionID") != session.ID }), err
 }
 

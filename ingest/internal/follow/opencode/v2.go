@@ -60,6 +60,11 @@ func (s serverV2) permissions(ctx context.Context, session opencode.Session) ([]
 	return requests, err
 }
 
+func (s serverV2) questions(ctx context.Context, session opencode.Session) ([]wire.Object, error) {
+	forms, _, err := s.list(ctx, sessionPathV2(session.ID)+"/form", nil)
+	return forms, err
+}
+
 func (s serverV2) activity(ctx context.Context, folders []string) (activity, error) {
 	var found activity
 	info, err := s.get(ctx, "/api/info", nil)
