@@ -92,7 +92,14 @@ func describe(s *fold.Session, asked []string) string {
 		case "runs":
 			for _, id := range s.View().Runs {
 				r := s.Run(id)
-				fmt.Fprintf(&out, "run %s: sessions=%v unreadable=%d\n", r.Status, r.SessionIDs, r.Unreadable)
+				fmt.Fprintf(&out, "run %s: sessions=%v unreadable=%d", r.Status, r.SessionIDs, r.Unreadable)
+				if r.NotUnderstood > 0 {
+					fmt.Fprintf(&out, " not_understood=%d", r.NotUnderstood)
+				}
+				if r.SupersededBy != "" {
+					out.WriteString(" superseded")
+				}
+				out.WriteString("\n")
 			}
 		case "endings":
 			describeEndings(&out, s)

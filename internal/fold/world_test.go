@@ -3,6 +3,7 @@ package fold_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/fold"
+	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -23,6 +25,7 @@ var start = time.Date(2026, 1, 1, 10, 0, 0, 0, time.UTC)
 // agenttest and these besides:
 //
 //	process NAME [live]   what follows comes from another process of the session
+//	reread                a later release reads the process's output again, in a run that supersedes the first
 //	close                 the process ends
 //	tick, lost, found     the service logs that event for the process's runs, at their latest ordinal or ordinal=N
 type world struct {
@@ -63,6 +66,8 @@ func (w *world) do(script string) {
 			for _, run := range w.current.runs {
 				w.record(eventlog.NewEvent(run, tasklog.EventRunClosed, []byte("{}")), w.positions[run.ID].Input)
 			}
+		case "reread":
+			w.reread()
 		case "tick", "lost", "found":
 			w.addServiceEvent(verb, rest)
 		default:
@@ -87,6 +92,25 @@ func (w *world) print(frames string) {
 			p.decoded = count
 			w.record(e, stored.InputOf(&e))
 		}
+	}
+}
+
+// reread records the current process's frames once more, and makes the new runs those of the process.
+func (w *world) reread() {
+	older := w.current.runs
+	w.current.runs = nil
+	w.current.live = false
+	for _, e := range slices.Clone(w.events) {
+		isOutput := e.Type == tasklog.EventFrame || e.Type == tasklog.EventRunOpened
+		if !isOutput || !slices.Contains(older, eventlog.RunOf(e)) {
+			continue
+		}
+		again := *e
+		again.Run = stored.RunID("reread", e.Session, e.Run)
+		if e.Type == tasklog.EventRunOpened {
+			again.Data = codec.MustMarshal(stored.Opened{Supersedes: []string{e.Run}})
+		}
+		w.record(again, stored.InputOf(e))
 	}
 }
 

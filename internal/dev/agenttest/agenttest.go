@@ -13,6 +13,14 @@
 //	notification b1 status=stopped summary="Stopped by you"
 //	result origin.kind=task-notification
 //
+// Three verbs make the rows of a transcript instead. They are dated a second apart, or at=N seconds:
+//
+//	launched a1 status=async_launched agentId=a1     a tool's result with these fields
+//	notified a1 status=completed result=Fine         a queued notification with these elements
+//	row type=user origin.kind=human                  any other row
+//
+// With by=KIND, a notification is one that is given to the model, and has that origin.
+//
 // The first letter of a task's id gives its type: b is a shell, a an agent, w a workflow and k an MCP
 // call. In an inventory, b1:r2 lists the life r2. A line that starts with { is passed on unchanged.
 //
@@ -77,10 +85,14 @@ func (a *Agent) frame(line string) string {
 			tasks = append(tasks, w)
 		}
 	}
-	if len(tasks) > 0 && verb != "inventory" {
-		frame["task_id"] = tasks[0]
+	if isRowVerb(verb) {
+		frame = a.row(verb, tasks, fields)
+	} else {
+		if len(tasks) > 0 && verb != "inventory" {
+			frame["task_id"] = tasks[0]
+		}
+		fillFrame(frame, verb, tasks, fields)
 	}
-	fillFrame(frame, verb, tasks, fields)
 	text, err := json.Marshal(frame)
 	if err != nil {
 		panic(err)

@@ -163,6 +163,10 @@ func (s *streamSelector) keep(frame wire.Object) []source.Kept {
 	if isTaskFrame(frame) {
 		return s.keepTaskFrame(frame)
 	}
+	isFromOtherProgram := !frame.Has("session_id") && !frame.Has("uuid")
+	if isFromOtherProgram {
+		return nil
+	}
 	switch frame.Text("type") {
 	case "system":
 		if frame.Text("subtype") == "init" {
