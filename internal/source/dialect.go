@@ -60,6 +60,7 @@ type Selection struct {
 	Session string
 	// Origin is an id that is unique to the frame. The first selection of a session opens the run, even
 	// if it keeps nothing. The run's id is derived from its Origin or, if that is empty, from the frame.
+	// With [Dialect.OriginMayMove], set it also for a skipped frame that an earlier revision may have kept.
 	Origin string
 	// Keep lists the frames to store: any that were buffered, then the frame itself.
 	Keep []Kept

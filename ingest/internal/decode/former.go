@@ -26,11 +26,12 @@ type lookahead struct {
 	held    []appender.Step
 }
 
-// add takes the origin of a frame that was selected.
-func (l *lookahead) add(dialect *source.Dialect, origin string) {
+// add takes the origin of a frame. Frames that were skipped may use up only half of the candidates.
+func (l *lookahead) add(dialect *source.Dialect, selection source.Selection) {
 	l.dialect = dialect
-	if l.enabled && dialect.OriginMayMove && origin != "" {
-		l.origins = append(l.origins, origin)
+	hasRoom := selection.Session != "" || len(l.origins) < maxCandidateOrigins/2
+	if l.enabled && dialect.OriginMayMove && selection.Origin != "" && hasRoom {
+		l.origins = append(l.origins, selection.Origin)
 	}
 }
 

@@ -162,6 +162,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	if skimmed || d.selector.Skim(frame) {
 		selection = d.selector.Select(object)
 	}
+	d.sink.add(d.options.Dialect, selection)
 	belongsToRun := selection.Session != ""
 	taskBearing := belongsToRun && len(selection.Keep) > 0
 	if !taskBearing {

@@ -40,7 +40,6 @@ func (d *Decoder) addSelection(piece frames.Piece, frame []byte, selection sourc
 		run = d.openRun(selection.Session, origin)
 	}
 	d.current = run
-	d.sink.add(d.options.Dialect, selection.Origin)
 
 	if hasLongTaskID(selection.Keep) {
 		return d.refuse(piece.Line, errLongID)

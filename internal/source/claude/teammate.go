@@ -20,12 +20,13 @@ const (
 	peerPreamble = "Another Claude session sent a message"
 )
 
-// The types of the messages that tell of a teammate's state. The last is made by the selector, from the end of
-// a turn in the teammate's own transcript.
+// The types of the messages that tell of a teammate's state. The last two are made by the selector, from
+// the teammate's own transcript.
 const (
 	teammateIdle       = "idle_notification"
 	teammateShutDown   = "shutdown_approved"
 	teammateTerminated = "teammate_terminated"
+	teammateWoken      = "woken"
 	teammateTurnEnded  = "turn_ended"
 )
 
@@ -69,8 +70,8 @@ func (s *TranscriptSelector) stoppedTeammate(stop toolResult) string {
 
 // keepTeammateMessages handles a prompt for which isTeammateMessage is true.
 func (s *TranscriptSelector) keepTeammateMessages(row wire.Object, text string) []source.Kept {
-	if agent := row.Text("agentId"); agent != "" {
-		return s.keepMessageToTeammate(row, agent, text)
+	if row.Text("agentId") != "" {
+		return s.keepMessageToTeammate(row, text)
 	}
 	var keep []source.Kept
 	for _, match := range teammateMessagePattern().FindAllStringSubmatch(text, -1) {
@@ -96,14 +97,15 @@ func (s *TranscriptSelector) keepTeammateMessages(row wire.Object, text string) 
 
 // keepMessageToTeammate handles a message in a teammate's own transcript. It wakes the teammate if that is idle,
 // but answering a request to shut down is not work.
-func (s *TranscriptSelector) keepMessageToTeammate(row wire.Object, agent, text string) []source.Kept {
+func (s *TranscriptSelector) keepMessageToTeammate(row wire.Object, text string) []source.Kept {
 	s.IsTeammate = true
 	request := teammateMessagePattern().FindStringSubmatch(text)
 	isShutdown := request != nil && wire.Peek([]byte(request[2]), "type") == "shutdown_request"
 	if !s.Idle || isShutdown {
 		return nil
 	}
-	return []source.Kept{s.keepResume(row, agent)}
+	s.Idle = false
+	return []source.Kept{s.keepOwnState(row, wire.Object{}.With("type", wire.Quote(teammateWoken)))}
 }
 
 // keepTeammateTurnEnd keeps the last message of a teammate's turn. The teammate's own word of it reaches the
@@ -113,6 +115,11 @@ func (s *TranscriptSelector) keepTeammateTurnEnd(row wire.Object) source.Kept {
 	if failure := apiErrorOf(row); failure != "" {
 		message = message.With("idleReason", `"failed"`).With("failureReason", wire.Quote(failure))
 	}
+	return s.keepOwnState(row, message)
+}
+
+// keepOwnState keeps a row of a teammate's own transcript, as a message on its state.
+func (s *TranscriptSelector) keepOwnState(row, message wire.Object) source.Kept {
 	agent := row.Text("agentId")
 	s.assignSession(agent, row, "")
 	return source.Kept{Task: agent, Cut: s.cutRow(row).With("teammate", message.JSON())}
@@ -125,10 +132,12 @@ var statusByIdleReason = map[string]tasklog.Status{
 	"failed":      tasklog.StatusFailed,
 }
 
-// readTeammateMessage adds to facts what a stored message says of a teammate.
+// readTeammateMessage adds to facts what a stored message says of a teammate. Only a launch creates one.
 func readTeammateMessage(facts *source.Facts, task string, message wire.Object) {
-	update := source.Update{Task: task, Signal: source.End, Background: true}
+	update := source.Update{Task: task, Signal: source.End, Background: true, IfKnown: true}
 	switch kind := message.Text("type"); kind {
+	case teammateWoken:
+		update.Signal = source.Start
 	case teammateIdle, teammateTurnEnded:
 		reason := message.Text("idleReason")
 		update.Status = cmp.Or(statusByIdleReason[reason], tasklog.StatusEnded)

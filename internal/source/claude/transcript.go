@@ -173,8 +173,9 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 	}
 	at := row.Time("timestamp")
 	keep := slices.DeleteFunc(s.keep(row), func(kept source.Kept) bool { return s.predatesGuess(kept.Task, at) })
+	origin := id + row.Text("timestamp") + " " + row.Text("sessionId")
 	if len(keep) == 0 {
-		return source.Selection{}
+		return source.Selection{Origin: origin}
 	}
 	if id != "" {
 		s.Seen = appendRecent(s.Seen, hashStrings("row", id, row.Text("timestamp")))
@@ -182,11 +183,7 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 	lastTask := keep[len(keep)-1].Task
 	s.LatestSession = cmp.Or(s.SessionByTask[lastTask], s.LatestSession, s.sessionOf(row))
 	keep[0].Cut = s.describeRun(keep[0].Cut, row)
-	return source.Selection{
-		Session: s.LatestSession,
-		Origin:  row.Text("uuid") + row.Text("timestamp") + " " + row.Text("sessionId"),
-		Keep:    keep,
-	}
+	return source.Selection{Session: s.LatestSession, Origin: origin, Keep: keep}
 }
 
 // describeRun adds to a cut frame what its row says of the run, unless the latest session has that already.

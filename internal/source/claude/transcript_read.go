@@ -40,7 +40,7 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 		facts.Updates = readToolResult(task, row, row.Object("toolUseResult"))
 	case row.Text("type") == "assistant": // The subagent that owns this shell has returned.
 		facts.Updates = []source.Update{{Task: task, Signal: source.End, Status: tasklog.StatusEnded, Vanished: true}}
-	case row.Has("origin"): // A notification or a message has made this subagent resume.
+	case row.Has("origin"): // A notification has made this subagent resume.
 		resume := source.Update{Task: task, Signal: source.Start, Background: true}
 		setType(&resume, "local_agent")
 		facts.Updates = []source.Update{resume}
@@ -139,5 +139,6 @@ func readStopOrOutput(task string, fields wire.Object) source.Update {
 	}
 	end.Status = finishedStatus(end.NativeStatus)
 	setType(&end, fields.Text("task_type"))
+	end.IfKnown = end.NativeType == teammateType // The first release stored these under an id that is no task's.
 	return end
 }

@@ -284,3 +284,25 @@ func FuzzTranscript(f *testing.F) {
 		}
 	})
 }
+
+func TestUnknownRowsAreKeptWithoutTheirText(t *testing.T) {
+	for name, rows := range map[string][]string{
+		"a result":       {call("c", "Spawn", `{"prompt":"secret"}`), result("c", "secret", `{"workerAgentId":"a1","prompt":"secret","reason":"a secret"}`)},
+		"a status":       {agentCall, result("c2", "secret", `{"status":"beamed_up","agentId":"a1","content":[{"text":"secret"}]}`)},
+		"an attachment":  {`"type":"attachment","attachment":{"type":"task_moved","task_ids":["a1"],"text":"secret"}`},
+		"a row":          {`"type":"system","subtype":"agent_paused","agentId":"a1","content":"secret"`},
+		"an origin":      {prompt("secret") + `,"origin":{"kind":"observer","senderTaskId":"a1","body":"secret"}`},
+		"a notification": {prompt("a1 has moved") + `,"origin":{"kind":"task-notification"}`},
+		"a teammate":     {prompt(`<teammate-message teammate_id="a1">` + "\n" + `{"type":"on_leave","note":"secret"}` + "\n</teammate-message>")},
+	} {
+		f := foldText(t, ingest.Options{}, transcript(rows...))
+		stored := strings.Join(f.frames, "\n")
+		if len(f.frames) != 1 || !strings.Contains(stored, "a1") || strings.Contains(stored, "secret") {
+			t.Errorf("%s was stored as:\n%s", name, stored)
+			continue
+		}
+		if run := f.Run(f.View().Runs[0]); run.NotUnderstood != 1 || len(f.Tasks()) != 0 {
+			t.Errorf("%s gave %d tasks, and the count %d", name, len(f.Tasks()), run.NotUnderstood)
+		}
+	}
+}
