@@ -83,7 +83,7 @@ func TestWhatIsNotUnderstoodIsKeptAndCounted(t *testing.T) {
 		for _, options := range []ingest.Options{{}, {OmitContent: true}} {
 			f := foldAll(t, options, c.stream)
 			stored := f.stored.String()
-			if run := f.Run(f.View().Runs[0]); int(run.NotUnderstood) != c.count || run.Unreadable > 0 {
+			if run := f.Run(f.View().Runs[0]); run.NotUnderstood != c.count || run.Unreadable > 0 {
 				t.Errorf("%s: %d not understood and %d unreadable, want %d and 0: %s", name, run.NotUnderstood, run.Unreadable, c.count, stored)
 			}
 			if strings.Contains(stored, "SECRET") || (!options.OmitContent && !strings.Contains(stored, c.stored)) {

@@ -35,6 +35,7 @@ var V1 = &Protocol{
 		"message.part.delta", "message.part.removed", "message.removed", "sync", "session.next.",
 		"session.idle", "session.diff", "session.compacted", "session.deleted",
 		"server.", "todo.", "command.", "file.", "lsp.", "pty.", "tui.",
+		"plugin.", "catalog.", "integration.", "project.", "reference.",
 	},
 	parseBody: parseV1,
 	storedFields: lazyFields(`id created type found properties(
@@ -208,6 +209,7 @@ func parseCallV1(e *event, state wire.Object) {
 
 // isStopErrorV1 reports whether the error of a call says that somebody stopped or refused it.
 func isStopErrorV1(message string) bool {
+	message = strings.TrimPrefix(message, "Error: ") // Early releases put this before every error.
 	return message == "Task cancelled" ||
 		message == "Tool execution aborted" ||
 		message == "The user dismissed this question" ||

@@ -46,7 +46,8 @@ var V2 = &Protocol{
 		"session.instructions.updated", "session.metadata.updated", "session.updated", "session.renamed", "session.moved",
 		"session.agent.selected", "session.model.selected", "session.permissions", "session.diff", "session.viewed",
 		"session.forked", "session.archived", "session.unarchived", "session.deleted",
-		"shell.deleted", "server.", "pty.", "tui.",
+		"shell.deleted", "server.", "pty.", "tui.", "location.shutdown",
+		"plugin.", "integration.", "project.", "reference.", "provider.", "model.", "command.", "skill.", "websearch.",
 	},
 	parseBody: parseV2,
 	storedFields: lazyFields(`id created type found durable data(
