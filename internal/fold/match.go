@@ -17,7 +17,7 @@ import (
 // update's run has come that far.
 func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
 	life := s.matchLife(event, task, inRun, update)
-	liveAgain := update.Signal == source.SetStatus && life == task.latestLife() && life.endedByAgent() && !inRun.isInside(life)
+	liveAgain := update.Signal == source.SetStatus && life == task.latestLife() && life.endedByAgent() && !inRun.isInside(life, update)
 	if life == nil || liveAgain {
 		life = s.addLife(event, task, inRun, update)
 	}
@@ -47,10 +47,11 @@ func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskIn
 	return life
 }
 
-// isInside reports whether the run has recorded the start of a life, and not yet its end. If the life has
-// ended all the same, the run is a second recording that is catching up.
-func (r *taskInRun) isInside(life *foldedLife) bool {
-	return r.Life == life.Serial && r.sawStartOf(life) && !r.Ended
+// isInside reports whether the run, at an update, is known to be in a life and has not recorded its end.
+// If the life has ended all the same, the run is a second recording that is catching up.
+func (r *taskInRun) isInside(life *foldedLife, update *source.Update) bool {
+	namesLife := update.Life != "" && update.Life == life.Key
+	return (r.sawStartOf(life) || namesLife) && !r.Ended
 }
 
 // matchLife returns the life that an update is about, or nil if the caller has to add one.

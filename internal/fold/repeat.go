@@ -19,7 +19,7 @@ const maxRepeats = 32
 // because it grows with each repeat.
 func notificationDigest(update *source.Update) uint32 {
 	hash := fnv.New32a()
-	fmt.Fprintln(hash, update.Call, update.Status, update.Summary, update.Error)
+	fmt.Fprintln(hash, update.Call, update.Status, update.Summary, update.Error, update.EndedAt.Unix())
 	for _, count := range []*int64{update.Usage.Tokens, update.Usage.ToolUses} {
 		if count != nil {
 			fmt.Fprintln(hash, *count)

@@ -110,6 +110,9 @@ func readFailedCall(task string, row wire.Object) []source.Update {
 		Summary:      outcome.Text("error"),
 		Error:        outcome.Text("error"),
 	}
+	if end.Status == tasklog.StatusStopped { // The stream gives the title.
+		end.Summary = firstBlock(row.Object("call"), "tool_use").Object("input").Text("description")
+	}
 	return []source.Update{start, end}
 }
 

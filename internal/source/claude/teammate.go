@@ -157,6 +157,7 @@ func readTeammateMessage(facts *source.Facts, task string, message wire.Object) 
 		return
 	}
 	setType(&update, teammateType)
-	facts.At = cmp.Or(message.Time("timestamp"), facts.At)
+	update.EndedAt = message.Time("timestamp")
+	facts.At = cmp.Or(update.EndedAt, facts.At)
 	facts.Updates = []source.Update{update}
 }

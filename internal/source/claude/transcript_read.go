@@ -34,6 +34,7 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 		facts.Updates = []source.Update{readHandBack(task, row)}
 	case row.Has("lich"):
 		facts.Updates = lich.Read(task, row.Object("lich"))
+		facts.NotUnderstood = !lich.IsUnderstood(row.Object("lich"))
 	case row.Has("content"):
 		readNotificationRow(&facts, task, row)
 	case row.Has("toolUseResult"):

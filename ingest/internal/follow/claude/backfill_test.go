@@ -152,6 +152,20 @@ func TestCheckpoint(t *testing.T) {
 	if fresh, again := stored(backfill(t, log, t.TempDir(), config)); fresh != 0 || again != all {
 		t.Errorf("without the checkpoint, %d frames were new and %d of %d known", fresh, again, all)
 	}
+
+	// The first release's checkpoint has no revision, and needs no checksum.
+	path := must(filepath.Glob(checkpointDir + "/*.json"))[0]
+	older := strings.NewReplacer(`"format":2`, `"format":1`, `"revision":1,`, "").Replace(string(must(os.ReadFile(path))))
+	if err := os.WriteFile(path, []byte(older), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, again := stored(backfill(t, log, checkpointDir, config)); again != all {
+		t.Errorf("with the checkpoint of another revision, %d of %d frames were read again", again, all)
+	}
+	if outcome := backfill(t, log, checkpointDir, config); outcome.Unchanged != 1 {
+		t.Errorf("after that, got %+v", outcome)
+	}
+
 	wiped := logtest.New(t)
 	if fresh, _ := stored(backfill(t, wiped, checkpointDir, config)); fresh != all || len(wiped.Tasks()) != 6 {
 		t.Errorf("a new log under the old name got %d of %d frames", fresh, all)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
@@ -31,13 +32,12 @@ func (l *launches) subagentOf(folder, call string) string {
 	subagents := filepath.Join(folder, "subagents")
 	entries, _ := os.ReadDir(subagents) // A session without subagents has no such folder.
 	for _, entry := range entries {
-		name, isMeta := strings.CutSuffix(entry.Name(), metaFileSuffix)
-		info, err := entry.Info()
-		if !isMeta || l.isRead[name] || err != nil || !info.Mode().IsRegular() || info.Size() > frames.MaxSize {
+		name, isMeta := strings.CutSuffix(compressed.TrimSuffix(entry.Name()), metaFileSuffix)
+		if !isMeta || l.isRead[name] || !entry.Type().IsRegular() {
 			continue
 		}
 		// If the file cannot be read, the selector counts the call's error as not understood.
-		data, _ := os.ReadFile(filepath.Join(subagents, entry.Name()))
+		data, _ := compressed.ReadFile(filepath.Join(subagents, entry.Name()), frames.MaxSize)
 		if launchedBy := wire.Peek(data, "toolUseId"); launchedBy != "" {
 			l.subagentByCall[launchedBy] = strings.TrimPrefix(name, "agent-")
 			l.isRead[name] = true

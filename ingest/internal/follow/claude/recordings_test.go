@@ -47,7 +47,7 @@ var outcomesByRecording = map[string][]string{
 
 func importPaths(t *testing.T, log *logtest.Log, options ingest.Options, paths ...string) {
 	t.Helper()
-	must(ingest.NewRecorder(log.JS.Conn()).Import(t.Context(), ingest.ImportConfig{Options: options, Paths: paths}))
+	must(ingest.NewRecorder(ingest.Config{JetStream: log.JS}).Import(t.Context(), ingest.ImportConfig{Options: options, Paths: paths}))
 }
 
 func briefOutcomes(log *logtest.Log) []string {
