@@ -172,4 +172,13 @@ type Tree struct {
 	// Provisional marks entries pieced together from a poorer source, whose indexes may not be the
 	// agent's. They show only until the first entries that are not provisional.
 	Provisional bool
+	// Traces is keyed by an agent's index. Only the files of a session on disk have it.
+	Traces map[int]AgentTrace
+}
+
+// AgentTrace is what a history needs to know of a workflow's agent, and no view shows.
+type AgentTrace struct {
+	// ID names the agent's latest attempt. Unlike the index, it is the same in provisional and real trees.
+	ID      string
+	EndedAt time.Time
 }

@@ -22,9 +22,13 @@ var Agent = &source.Agent{
 }
 
 // frameName names a system frame by its subtype, because all task frames have the type "system".
+// A workflow's final file has no type.
 func frameName(frame wire.Object) string {
 	if frame.Text("type") == "system" {
 		return frame.Text("subtype")
+	}
+	if frame.Has("taskId") && !frame.Has("type") {
+		return "final_file"
 	}
 	return ""
 }

@@ -164,6 +164,7 @@ func readJournal(_ source.Memo, task string, row wire.Object) source.Facts {
 		}
 		agent.Attempt, _ = smallCount(row, "attempt")
 		tree.Agents = []tasklog.Agent{agent}
+		tree.Traces = map[int]source.AgentTrace{index: {ID: row.Text("agentId")}}
 
 		update.LastTool = agent.Label
 		update.Activity = agent.Label

@@ -114,6 +114,7 @@ func readFinalFile(update *source.Update, file wire.Object) {
 	if update.Tree == nil {
 		update.Tree = &source.Tree{}
 	}
+	update.Tree.Traces = readTraces(file, "workflowProgress")
 	update.Tree.Name = file.Text("workflowName")
 	update.Usage = tasklog.Usage{
 		Tokens:     file.Count("totalTokens"),

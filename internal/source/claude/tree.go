@@ -40,6 +40,24 @@ func readTree(frame wire.Object, member string) (*source.Tree, time.Time) {
 	return &tree, latest
 }
 
+// readTraces returns the traces of the agents in the named member of a frame, by index.
+func readTraces(frame wire.Object, member string) map[int]source.AgentTrace {
+	traces := map[int]source.AgentTrace{}
+	for entry := range frame.Objects(member) {
+		index, ok := smallCount(entry, "index")
+		if !ok || entry.Text("type") != "workflow_agent" {
+			continue
+		}
+		trace := source.AgentTrace{ID: entry.Text("agentId")}
+		// The end is the last progress. The duration does not give it, because a failed agent's stops short.
+		if state := readAgentState(entry); state != "" && !state.Live() {
+			trace.EndedAt = entry.Time("lastProgressAt")
+		}
+		traces[index] = trace
+	}
+	return traces
+}
+
 func readAgent(index int, entry wire.Object) tasklog.Agent {
 	agent := tasklog.Agent{
 		Index:         index,
