@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -32,6 +33,8 @@ type Session struct {
 	unsaved []*foldedTask
 	// dirty is true if an event has been folded since the last call of Save.
 	dirty bool
+	// onFrame is nil unless [Session.OnFrame] was called.
+	onFrame func(id string, facts source.Facts)
 }
 
 // sessionState is what is saved of a session besides its view.
@@ -171,7 +174,8 @@ func (s *Session) applyFrame(event currentEvent) {
 		run.view.Unreadable++
 		return
 	}
-	if id := dialect.FrameID(frame); id != "" {
+	id := dialect.FrameID(frame)
+	if id != "" {
 		isNew := s.seen.add(run.frameScope(dialect.Name), id)
 		if !isNew {
 			// The run overlaps another recording, so it is past the start of its process.
@@ -189,6 +193,9 @@ func (s *Session) applyFrame(event currentEvent) {
 		run.view.NotUnderstood++
 	}
 	event.at = run.dateEvent(event.Event, facts.At)
+	if s.onFrame != nil {
+		s.onFrame(id, facts)
+	}
 	run.mergeFacts(dialect.Source, &facts)
 	s.applyTurn(event, facts.Turn)
 	if facts.Inventory {
