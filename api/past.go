@@ -9,7 +9,6 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -32,14 +31,14 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	// Two sessions are read only if one goes on from the other, and then a task that both have is one task.
 	originals := map[string]string{}
 	for _, session := range scope.sessions {
-		past, err := history.At(ctx, c.log, session, options.At, nil)
+		past, err := history.At(ctx, c.log, session, options.At, nil, filter.IDs...)
 		if err != nil {
 			return nil, err
 		}
 		if past.Now.After(list.At) {
 			list.At = past.Now
 		}
-		matcher := newPastMatcher(&filter, past.Session)
+		matcher := newPastMatcher(&filter, past.State)
 		for _, record := range past.TaskRecords() {
 			if !scope.includes(&record) {
 				continue
@@ -144,11 +143,11 @@ func compareRecords(sort Sort, a, b *stored.Task) int {
 // sessions on its packed rows, and a property test holds the two to the same results.
 type pastMatcher struct {
 	filter  *tasklog.Filter
-	session *fold.Session
+	session history.State
 	current []string
 }
 
-func newPastMatcher(filter *tasklog.Filter, session *fold.Session) pastMatcher {
+func newPastMatcher(filter *tasklog.Filter, session history.State) pastMatcher {
 	return pastMatcher{filter: filter, session: session, current: session.View().Current}
 }
 

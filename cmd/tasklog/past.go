@@ -27,7 +27,7 @@ func addAtFlag(cmd *cobra.Command, at *tasklog.Point) {
 // the point of --at or else to the end.
 func (a *app) showPast(ctx context.Context, current *tasklog.Task, options showOptions) error {
 	timeline := history.Timeline{Task: current.TaskID}
-	session, err := history.At(ctx, eventlog.Open(a.conn.JS), current.Session, options.at, timeline.Note)
+	session, err := history.At(ctx, eventlog.Open(a.conn.JS), current.Session, options.at, timeline.Note, current.ID)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,8 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay TASK|RUN",
 		Short: "Print the stored events of a task or a run",
 		Long: "Print the stored events of a task or a run, in order. A task's events include those of its run\n" +
-			"that changed it, such as the agent's list of tasks from which it went missing.",
+			"that changed it, such as the agent's list of tasks from which it went missing. They are in the\n" +
+			"order of the agent's work, so their sequences need not rise. A run's are in the order of the log.",
 		Example: `  tasklog replay w45xviope
   tasklog replay w45xviope --json | jq .data
   tasklog replay 3f2a9c --frames --speed 2 | ./my-agent-ui`,
@@ -46,7 +47,7 @@ func (a *app) replayCommand() *cobra.Command {
 	flags.Float64Var(&options.speed, "speed", 0, "pause between events as the recording did, but run this many `times` as fast")
 	flags.BoolVar(&options.framesOnly, "frames", false, "print only the agent's frames, as it emitted them")
 	flags.BoolVarP(&options.history.Follow, "follow", "f", false, "keep printing new events as they are stored")
-	flags.Uint64Var(&options.history.After, "after", 0, "skip the events up to this `sequence`")
+	flags.Uint64Var(&options.history.After, "after", 0, "skip the events up to the one with this `sequence`")
 	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("frames", "json")
 	return cmd

@@ -31,10 +31,10 @@ func (s *Session) NeedsRefold(event *tasklog.Event) bool {
 // Afterwards, [Session.Changed] lists the tasks whose views differ from before.
 func (s *Session) Refold(events iter.Seq[*tasklog.Event], seq uint64) {
 	fresh := NewSession(s.id)
-	keepAll := func(*tasklog.Event) bool { return true }
-	for range fresh.ApplyInPlace(events, keepAll) {
-		fresh.changed = nil // What counts is the difference from s, which is worked out below.
+	for event, placement := range PlaceFills(events) {
+		fresh.ApplyPlaced(event, placement)
 	}
+	fresh.changed = nil // What counts is the difference from s, which is worked out below.
 	for _, task := range fresh.tasksInOrder() {
 		before := s.tasks[task.view.TaskID]
 		task.inheritEndings(before)
@@ -67,42 +67,57 @@ func (t *foldedTask) inheritEndings(before *foldedTask) {
 	}
 }
 
-// ApplyInPlace folds a session's events with every confirmed fill event at its position in the input, and
-// yields each event just after it has taken effect. It reads the events twice. It calls keep once for each
-// event, in the order of folding, and leaves out those for which keep returns false.
-func (s *Session) ApplyInPlace(events iter.Seq[*tasklog.Event], keep func(*tasklog.Event) bool) iter.Seq[*tasklog.Event] {
-	return func(yield func(*tasklog.Event) bool) {
+// Placement says how an event takes effect at the point where [PlaceFills] yields it.
+type Placement int
+
+// The placements.
+const (
+	// AsStored is for an event that is where the log has it.
+	AsStored Placement = iota
+	// AsFill is for a frame that was moved to its position in the input.
+	AsFill
+	// Skipped is for an event that takes effect at another point, or not at all.
+	Skipped
+)
+
+// PlaceFills yields a session's events in the order of the log, and every confirmed fill event once more at
+// its position in the input. It reads the events twice.
+func PlaceFills(events iter.Seq[*tasklog.Event]) iter.Seq2[*tasklog.Event, Placement] {
+	return func(yield func(*tasklog.Event, Placement) bool) {
 		fills := collectConfirmedFills(events)
 		for event := range events {
-			if event.Type == tasklog.EventFill {
-				s.skip(event)
-				continue
-			}
+			placement := AsStored
 			hasInputPosition := !event.Type.FromService() && event.Ordinal != 0
-			if hasInputPosition {
+			if event.Type == tasklog.EventFill {
+				placement = Skipped
+			} else if hasInputPosition {
 				for _, fill := range fills.takeBefore(event) {
-					if !keep(fill) {
-						continue
-					}
-					s.step(fill, s.applyFill)
-					if !yield(fill) {
+					if !yield(fill, AsFill) {
 						return
 					}
 				}
 				deferred := fills.replaceCopy(event)
 				if deferred {
-					s.skip(event)
-					continue
+					placement = Skipped
 				}
 			}
-			if !keep(event) {
-				continue
-			}
-			s.Apply(event)
-			if !yield(event) {
+			if !yield(event, placement) {
 				return
 			}
 		}
+	}
+}
+
+// ApplyPlaced folds the next event that [PlaceFills] has yielded.
+func (s *Session) ApplyPlaced(event *tasklog.Event, placement Placement) {
+	switch placement {
+	case AsStored:
+		s.Apply(event)
+	case AsFill:
+		s.step(event, s.applyFill)
+	case Skipped:
+		s.changed = s.changed[:0]
+		s.skip(event)
 	}
 }
 

@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/when"
 )
 
@@ -34,48 +36,63 @@ func ParsePoint(text string, now time.Time) (tasklog.Point, error) {
 
 // Past is a session as it stood at a point.
 type Past struct {
-	*fold.Session
+	State
 	// Now is the time of the point, as nearly as is known, or the zero time.
 	Now time.Time
 }
 
-// At returns a session as it stood at a point. The zero point is the end of the log. If visit is not nil,
-// At calls it with each step on the way.
-func At(ctx context.Context, log eventlog.Log, session string, point tasklog.Point, visit func(Step)) (Past, error) {
-	past := Past{Session: fold.NewSession(session), Now: point.Time}
-	for step, err := range stepsTo(ctx, log, session, point) {
+// At returns a session as it stood at a point of its history. The zero point is the end. If visit is not nil,
+// At calls it with each step on the way. A caller that asks about certain tasks gives their [tasklog.Task.ID].
+func At(ctx context.Context, log eventlog.Log, session string, point tasklog.Point, visit func(Step), about ...string) (Past, error) {
+	h, err := Read(ctx, log, session)
+	if err != nil {
+		return Past{}, err
+	}
+	end := h.endOf(point, about)
+	past := Past{State: State{session: fold.NewSession(session), history: h, position: end - 1}, Now: point.Time}
+	for step, err := range h.foldUpTo(ctx, past.session, end) {
 		if err != nil {
-			return past, err
+			return Past{}, err
 		}
-		past.Session = step.State
-		if point.Time.IsZero() && step.At().After(past.Now) {
-			past.Now = step.At()
+		if point.Time.IsZero() && step.At.After(past.Now) {
+			past.Now = step.At
 		}
 		if visit != nil {
 			visit(step)
 		}
 	}
+	if end == len(h.entries) && h.present != nil {
+		past.session = h.present
+	}
 	return past, nil
 }
 
-// stepsTo folds a session's events up to a point.
+// endOf returns how many entries of the history lead up to a point.
 //
-// A time is that of the agent's work, not of its recording. Runs may have been imported in any order, so
-// each has a cutoff of its own. A first pass over the session finds those, and a second folds up to them.
-func stepsTo(ctx context.Context, log eventlog.Log, session string, point tasklog.Point) iter.Seq2[Step, error] {
-	if point.Time.IsZero() {
-		return Steps(ctx, log, session, eventlog.Range{Until: point.Seq})
+// The sequence of a frame, or of another event that changed a task, stands for its step. Any other sequence
+// stands for the first point by which all that was stored up to it has happened. So does the session's last
+// sequence, which makes the end of the log the present, unless it is a step of a task that is asked about.
+func (h *History) endOf(point tasklog.Point, about []string) int {
+	if point.IsZero() {
+		return len(h.entries)
 	}
-	return func(yield func(Step, error) bool) {
-		cutoffs, err := findCutoffs(InPlace(ctx, log, session), point.Time)
-		if err != nil {
-			yield(Step{}, err)
-			return
-		}
-		hadHappened := func(event *tasklog.Event) bool {
-			cutoff := cutoffs[event.Run] // A run that began after the first pass has none.
-			return cutoff != nil && cutoff.admit(event)
-		}
-		stepsInPlace(ctx, log, session, hadHappened)(yield)
+	if !point.Time.IsZero() {
+		return sort.Search(len(h.entries), func(i int) bool { return h.entries[i].place.due.After(point.Time) })
 	}
+	position := h.positionOf(point.Seq)
+	isStep := position >= 0 && (h.entries[position].holdsFrame() || len(h.concerned[point.Seq]) > 0)
+	if point.Seq == h.survey.lastSeq {
+		isStep = slices.ContainsFunc(h.concerned[point.Seq], func(task string) bool {
+			return slices.Contains(about, stored.TaskID(h.survey.session, task))
+		})
+	}
+	if isStep {
+		return position + 1
+	}
+	for position, e := range slices.Backward(h.entries) {
+		if e.seq <= point.Seq {
+			return position + 1
+		}
+	}
+	return 0
 }

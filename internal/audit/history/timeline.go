@@ -38,7 +38,7 @@ func (t *Timeline) Note(step Step) {
 		return
 	}
 	before := t.lives
-	t.lives = step.State.Lives(t.Task)
+	t.lives = step.holderOf(t.Task).Lives(t.Task)
 	t.Changes = append(t.Changes, diffLives(step, t.Task, before, t.lives)...)
 	t.backfillStart()
 }
@@ -51,7 +51,7 @@ func (t *Timeline) backfillStart() {
 	}
 	latest := &t.Changes[len(t.Changes)-1]
 	isStart := latest.From == "" && !latest.Status.Finished()
-	if isStart {
+	if isStart && latest.Life <= len(t.lives) {
 		latest.At = cmp.Or(t.lives[latest.Life-1].StartedAt, latest.At)
 	}
 }
