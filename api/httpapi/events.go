@@ -18,7 +18,7 @@ const maxEventPageBytes = 8 << 20
 
 type eventsInput struct {
 	params.PathID
-	After    uint64 `query:"after" doc:"Skip the events up to this seq."`
+	After    uint64 `query:"after" doc:"Skip the events up to the one with this seq. If the task has none, skip those stored up to it."`
 	Limit    int    `query:"limit" default:"1000" minimum:"1" maximum:"10000"`
 	Views    bool   `query:"views" doc:"Add the task's view as it stood after each event."`
 	OmitData bool   `query:"omit_data" doc:"Leave out the frames."`
@@ -44,7 +44,8 @@ func (s *server) addEventsRoute(router huma.API) {
 		OperationID: "listTaskEvents",
 		Path:        "/v1/tasks/{id}/events",
 		Summary:     "List a task's events, in order",
-		Description: "They include those of its run that changed it, such as the inventory that dropped it.",
+		Description: "They include those of its run that changed it, such as the inventory that dropped it. " +
+			"The order is that of the agent's work, so seq need not rise.",
 	}, s.listEvents)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
@@ -26,7 +27,7 @@ func TestPage(t *testing.T) {
 	browser := startBrowser(t)
 	for name, story := range map[string]func(*pageTest){
 		"login": login, "live list": liveList, "filters and pages": filtersAndPages, "tabs": severalTabs, "reconnecting": reconnecting,
-		"ended": ended, "replay": replay, "keyboard": keyboard, "markup": markup, "stop": stop,
+		"ended": ended, "replay": replay, "replay from disk": replayFromDisk, "keyboard": keyboard, "markup": markup, "stop": stop,
 	} {
 		t.Run(name, func(t *testing.T) { story(newPageTest(browser, t)) })
 	}
@@ -177,6 +178,25 @@ func replay(p *pageTest) {
 	p.waitForText(status+", .notice, .frame h2 code", "^Finishingawaiting its result,background_tasks_changed$")
 	p.press(kb.End)
 	p.waitForText(status+","+tokens, "^Completedreported,250$")
+}
+
+// The files are imported one after another, so the order of the log is not that of the work.
+func replayFromDisk(p *pageTest) {
+	config := ingest.ImportConfig{Paths: []string{"../../../../testdata/claude-disk/workflow-retry/config"}}
+	if _, err := ingest.NewRecorder(ingest.Config{JetStream: p.JS}).Import(p.t.Context(), config); err != nil {
+		p.t.Fatal(err)
+	}
+	p.open("w79y05fvv")
+	p.waitForText(status, "Completed")
+	p.click("[name=replay]")
+	p.waitForText(".frame pre", "task-notification")
+	p.eval(`$(".slider input").focus()`)
+
+	p.press(kb.Home + kb.ArrowRight + kb.ArrowRight)
+	p.waitForText(".slider output", `Event 3 of 15\+2\.2s`)
+	p.waitForText(status+", .frame pre", `^Running,.*"label": "good"`)
+	p.press(kb.End)
+	p.waitForText(status+", .frame h2 code", "^Completedreported,queue-operation$")
 }
 
 func keyboard(p *pageTest) {

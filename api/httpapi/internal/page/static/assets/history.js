@@ -4,7 +4,7 @@ import { redraw } from "./redraw.js";
 import { get, taskPath } from "./server.js";
 
 export class History {
-  /** Null until the first reply. */
+  /** In the order of the agent's work, so their seqs need not rise. Null until the first reply. */
   events = null;
   error = null;
   /** The times and tokens of the views that have come since the last read began. */
@@ -12,7 +12,10 @@ export class History {
   #readFor = null;
   #notBefore = 0;
 
-  /** Reads on if the task has changed. The server folds a session to answer, so this takes its time. */
+  /**
+   * Reads the events again if the task has changed, all of them, because a new one may belong before those that
+   * are known. The server folds a session to answer, so this takes its time.
+   */
   async keepUp(task) {
     const began = Date.now();
     if (task.last_event_at !== this.sightings.at(-1)?.at) this.sightings.push({ at: task.last_event_at, tokens: task.usage?.tokens });
@@ -20,11 +23,13 @@ export class History {
     this.#notBefore = Infinity;
     const covered = this.sightings.length - 1;
     try {
-      for (let more = true; more; ) {
-        const page = await get(`${taskPath(task.id)}/events?omit_data=true&limit=10000&after=${this.events?.at(-1)?.seq ?? 0}`);
-        this.events = (this.events ?? []).concat(page.events.map(({ seq, type, at, status, tokens }) => ({ seq, type, at, status, tokens })));
-        more = page.next !== undefined;
+      let events = [];
+      for (let after = 0; after !== undefined; ) {
+        const page = await get(`${taskPath(task.id)}/events?omit_data=true&limit=10000&after=${after}`);
+        events = events.concat(page.events.map(({ seq, type, at, status, tokens }) => ({ seq, type, at, status, tokens })));
+        after = page.next;
       }
+      this.events = events;
       [this.#readFor, this.error] = [task, null];
       this.sightings.splice(0, Math.max(covered, 0));
     } catch (error) {

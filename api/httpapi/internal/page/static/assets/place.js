@@ -10,8 +10,8 @@ class Tab {
   /** One of "overview", "timeline" and "replay". */
   mode = "overview";
   history = new History();
-  /** The index of the event that the slider is on, or null for the latest, and the last step loaded. */
-  position = null;
+  /** The seq of the event that the slider is on, or null for the latest, and the last step loaded. */
+  seq = null;
   step = null;
   /** What came of the Stop button: "confirm", "asking", or an Error. */
   stopping = null;

@@ -10,7 +10,7 @@ export function tokenChart(history, task, untilSeq, now) {
   if (!(task.usage?.tokens > 0)) return null;
   const began = Date.parse(task.started_at);
   const events = history.events ?? [];
-  const past = untilSeq ? events.filter((event) => event.seq <= untilSeq) : events.concat(history.sightings);
+  const past = untilSeq ? events.slice(0, events.findIndex((event) => event.seq === untilSeq) + 1) : events.concat(history.sightings);
   const until = began + elapsed(task, now);
   const points = [...past.map(({ at, tokens }) => [Date.parse(at), tokens]), [until, task.usage.tokens]]
     .filter(([at, tokens]) => at && tokens !== undefined && !(at < began))
