@@ -147,6 +147,7 @@ func readTeammateMessage(facts *source.Facts, task string, message wire.Object) 
 		facts.NotUnderstood = update.Status == tasklog.StatusEnded
 		if kind == teammateIdle {
 			update.Signal = source.Notify
+			update.EndedAt = message.Time("timestamp")
 		}
 	case teammateShutDown, teammateTerminated:
 		// This changes nothing for a teammate that was idle, because the first outcome stands.
@@ -157,7 +158,6 @@ func readTeammateMessage(facts *source.Facts, task string, message wire.Object) 
 		return
 	}
 	setType(&update, teammateType)
-	update.EndedAt = message.Time("timestamp")
-	facts.At = cmp.Or(update.EndedAt, facts.At)
+	facts.At = cmp.Or(message.Time("timestamp"), facts.At)
 	facts.Updates = []source.Update{update}
 }
