@@ -40,6 +40,7 @@ func supersede(t *testing.T, log *logtest.Log, events []tasklog.Event) {
 }
 
 func TestRunsThatAreReadAgainAddNoSteps(t *testing.T) {
+	skipRefoldsIfShort(t)
 	t.Parallel()
 	for _, name := range []string{"workflow-retry/config", "agent-nested/config", "sigkill/config", "agent-nested/stream-1.jsonl"} {
 		t.Run(name, func(t *testing.T) {

@@ -65,6 +65,7 @@ func viewAt(t *testing.T, log *logtest.Log, task *tasklog.Task, point tasklog.Po
 }
 
 func TestHistoriesOfSessionsOnDiskFollowTheAgentsTime(t *testing.T) {
+	skipRefoldsIfShort(t)
 	t.Parallel()
 	configs, _ := filepath.Glob(diskRecordings + "/*/config")
 	if len(configs) == 0 {
@@ -250,5 +251,14 @@ func checkAgents(t *testing.T, log *logtest.Log, task *tasklog.Task, steps []api
 		if !slices.ContainsFunc(steps, isRunning) {
 			t.Errorf("no step of %s shows %s running", task.TaskID, agent.Label)
 		}
+	}
+}
+
+// skipRefoldsIfShort leaves a test that folds sessions hundreds of times out of the race detector's run. The fold has no
+// concurrency, and such a test takes minutes there.
+func skipRefoldsIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("folds sessions many times")
 	}
 }

@@ -60,6 +60,7 @@ func randomFilter(random *rand.Rand, tasks []tasklog.Task) tasklog.Filter {
 }
 
 func TestAListAsOfTheLastEventIsTheListOfTheIndex(t *testing.T) {
+	skipRefoldsIfShort(t)
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
 	log := logtest.New(t)
