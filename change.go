@@ -11,6 +11,8 @@ type Change struct {
 	// ID is the [Task.ID] of the task that changed or was removed.
 	ID   string `json:"id,omitempty"`
 	Task *Task  `json:"task,omitempty"`
+	// Note is as in a [TaskList]. Only a [ChangeSynced] has one.
+	Note string `json:"note,omitempty"`
 }
 
 // ChangeType says what a watcher should do with a [Change].

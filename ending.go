@@ -31,4 +31,6 @@ type EndingList struct {
 	// Next is the position after the list. More is true if endings are known to follow it.
 	Next EndingKey `json:"next"`
 	More bool      `json:"more,omitzero"`
+	// Note is as in a [TaskList].
+	Note string `json:"note,omitempty"`
 }

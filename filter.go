@@ -9,6 +9,8 @@ type Filter struct {
 	All    bool     `json:"all,omitzero"`
 	Status []Status `json:"status,omitempty"`
 	Kind   []Kind   `json:"kind,omitempty"`
+	// Source may name the built-in sources, and any other that has a task or a run in the log. A list refuses
+	// the rest, and its error names the sources that the log has. A watch waits for them.
 	Source []Source `json:"source,omitempty"`
 	// IDs are whole values of [Task.ID]. The tasks they name are selected even if hidden.
 	IDs []string `json:"ids,omitempty"`
@@ -39,7 +41,8 @@ type Filter struct {
 // RunFilter selects runs. A run must pass every field that is set.
 type RunFilter struct {
 	Status []RunStatus `json:"status,omitempty"`
-	Source []Source    `json:"source,omitempty"`
+	// Source is as in a [Filter].
+	Source []Source `json:"source,omitempty"`
 	// Session is an id, or else a prefix of ids. It selects as [Filter.Session] does.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`

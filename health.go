@@ -21,6 +21,8 @@ type Health struct {
 	Tasks    map[Status]int `json:"tasks"`
 	Runs     int            `json:"runs"`
 	Sessions int            `json:"sessions"`
+	// Sources counts the sources that have a task or a run.
+	Sources int `json:"sources"`
 
 	// Generation numbers the set of views that is serving. Each rebuild makes a new one.
 	Generation int `json:"generation"`

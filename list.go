@@ -17,15 +17,19 @@ type TaskList struct {
 	At time.Time `json:"at,omitzero"`
 	// Behind is how many events the views lacked when the wait for them ran out.
 	Behind uint64 `json:"behind,omitzero"`
+	// Note is set if the log has nothing from one of the filter's sources. It tells a person so, and names
+	// the sources that the log has.
+	Note string `json:"note,omitempty"`
 }
 
 // RunList is part or all of the runs that pass a filter.
 type RunList struct {
 	Runs  []Run `json:"runs"`
 	Total int   `json:"total"`
-	// Next and Behind are as in a [TaskList].
+	// Next, Behind and Note are as in a [TaskList].
 	Next   string `json:"next,omitempty"`
 	Behind uint64 `json:"behind,omitzero"`
+	Note   string `json:"note,omitempty"`
 }
 
 // TaskCounts is how many tasks some runs mentioned.

@@ -10,10 +10,11 @@ const (
 	ByLabel    Grouping = "label"
 	ByWorkflow Grouping = "workflow"
 	ByModel    Grouping = "model"
+	BySource   Grouping = "source"
 )
 
 // Groupings returns every grouping.
-func Groupings() []Grouping { return []Grouping{ByKind, ByDay, ByLabel, ByWorkflow, ByModel} }
+func Groupings() []Grouping { return []Grouping{ByKind, ByDay, ByLabel, ByWorkflow, ByModel, BySource} }
 
 // Stats is totals by group. Days come newest first, and other groups largest first.
 type Stats struct {
@@ -25,8 +26,9 @@ type Stats struct {
 	Total StatsGroup `json:"total"`
 	// Hidden counts the tasks that only All would add.
 	Hidden int `json:"hidden"`
-	// Behind is as in a [TaskList].
+	// Behind and Note are as in a [TaskList].
 	Behind uint64 `json:"behind,omitzero"`
+	Note   string `json:"note,omitempty"`
 }
 
 // StatsGroup is the figures of some tasks, each by its latest life.

@@ -21,11 +21,12 @@ import (
 
 // The errors that callers can act on. Test for them with errors.Is.
 var (
-	// ErrInvalid means that a filter, a cursor or a page token is not valid.
+	// ErrInvalid means that a filter, a cursor or a page token is not valid, or that a list was asked for a
+	// source that is neither built in nor in the log.
 	ErrInvalid error = protocol.ErrInvalid
 	// ErrNotFound means that nothing has the name, or that it was pruned.
 	ErrNotFound error = protocol.ErrNotFound
-	// ErrAmbiguous means that a name fits more than one. The message lists some.
+	// ErrAmbiguous means that a name fits more than one. The message lists some, and of tasks the newest.
 	ErrAmbiguous error = protocol.ErrAmbiguous
 	// ErrRefused means that a task cannot be stopped or moved. The message says why.
 	ErrRefused error = protocol.ErrRefused

@@ -13,7 +13,8 @@ type EndingsOptions struct {
 	After tasklog.EndingKey
 	// Limit is the most to return, up to 1,000. A list may hold fewer, to fit in one message.
 	Limit int
-	// Wait holds the reply back until there is an ending, for up to 5 seconds.
+	// Wait holds the reply back until there is an ending, for up to 5 seconds. As in a watch, the filter may
+	// then name a source that the log does not have yet.
 	Wait bool
 }
 

@@ -29,6 +29,9 @@ type ListOptions struct {
 	// filter must name a run or a session. Such a list has no pages and no cursor, and takes a task for a copy
 	// only if the filter's session selects the original too.
 	At tasklog.Point
+	// AwaitSources lets the filter of tasks name a source that the log does not have yet, as that of a watch
+	// may. It is for a list from whose cursor a watch goes on. The list itself does not wait.
+	AwaitSources bool
 }
 
 // limit returns the most items that the options allow.
@@ -52,7 +55,9 @@ func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOp
 	}
 	list := &TaskList{}
 	tasks, next, err := gather(options, func(limit int, token string) ([]tasklog.Task, string, error) {
-		request := protocol.ListRequest{Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token}
+		request := protocol.ListRequest{
+			Filter: filter, Sort: string(options.Sort), Limit: limit, Page: token, AwaitSources: options.AwaitSources,
+		}
 		page, err := protocol.List.CallRetrying(ctx, c.js.Conn(), request)
 		if token == options.Page {
 			*list = TaskList(page) // only the first page has the counts
@@ -67,7 +72,7 @@ func (c *Client) List(ctx context.Context, filter tasklog.Filter, options ListOp
 	return list, nil
 }
 
-// Runs returns the runs that pass a filter, the latest recorded first, whatever the options' Sort and At say.
+// Runs returns the runs that pass a filter, the latest recorded first. It uses only the options' Limit and Page.
 func (c *Client) Runs(ctx context.Context, filter tasklog.RunFilter, options ListOptions) (*RunList, error) {
 	list := &RunList{}
 	runs, next, err := gather(options, func(limit int, token string) ([]tasklog.Run, string, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tasklog-dev/tasklog/api/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/audit/history"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
@@ -21,14 +22,19 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	if err := cmp.Or(index.CheckFilter(&filter), index.CheckSort(string(options.Sort))); err != nil {
 		return nil, err
 	}
+	note, err := c.checkSources(ctx, filter.Source, options)
+	if err != nil {
+		return nil, err
+	}
 	scope, err := c.scopeOf(ctx, &filter)
 	if err != nil {
 		return nil, err
 	}
 
-	list := &TaskList{Tasks: []tasklog.Task{}}
+	list := &TaskList{Tasks: []tasklog.Task{}, Note: note}
 	var records []stored.Task
 	// Two sessions are read only if one goes on from the other, and then a task that both have is one task.
+	// As in the index, that holds only for built-in sources.
 	originals := map[string]string{}
 	for _, session := range scope.sessions {
 		past, err := history.At(ctx, c.log, session, options.At, nil, filter.IDs...)
@@ -43,9 +49,10 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 			if !scope.includes(&record) {
 				continue
 			}
-			view := &record.View
-			view.SameAs = originals[view.TaskID]
-			originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
+			if view := &record.View; registry.Agent(view.Source) != nil {
+				view.SameAs = originals[view.TaskID]
+				originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
+			}
 			if matcher.matches(&record) {
 				records = append(records, record)
 			}
@@ -65,6 +72,18 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 		}
 	}
 	return list, nil
+}
+
+// checkSources returns the note or the error that a list of the present gives for a filter's sources.
+func (c *Client) checkSources(ctx context.Context, sources []tasklog.Source, options ListOptions) (note string, err error) {
+	if len(sources) == 0 {
+		return "", nil
+	}
+	present, err := c.List(ctx, tasklog.Filter{Source: sources}, ListOptions{Limit: 1, AwaitSources: options.AwaitSources})
+	if err != nil {
+		return "", err
+	}
+	return present.Note, nil
 }
 
 // pastScope is the part of the log that a filter's run and session name.

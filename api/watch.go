@@ -17,6 +17,8 @@ import (
 // With an empty cursor, or one that can no longer be honoured, it yields a reset and then a
 // snapshot. It waits out any outage, so it ends only with ctx, a closed connection or [ErrInvalid].
 // That error is the last item. A slow caller holds up nobody else.
+//
+// The filter may name a source that the log does not have yet. [tasklog.Change.Note] then says so.
 func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.Cursor) iter.Seq2[tasklog.Change, error] {
 	return func(yield func(tasklog.Change, error) bool) {
 		request := protocol.ChangesRequest{Filter: filter, Cursor: from}
@@ -42,7 +44,7 @@ func (c *Client) Watch(ctx context.Context, filter tasklog.Filter, from tasklog.
 			request.Cursor = page.Cursor
 			if !synced && !page.More {
 				synced = true
-				if !yield(tasklog.Change{Type: tasklog.ChangeSynced, Cursor: page.Cursor}, nil) {
+				if !yield(tasklog.Change{Type: tasklog.ChangeSynced, Cursor: page.Cursor, Note: page.Note}, nil) {
 					return
 				}
 			}

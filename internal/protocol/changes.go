@@ -20,6 +20,8 @@ type ChangePage struct {
 	Cursor tasklog.Cursor `json:"cursor"`
 	// More is true if further changes are ready, so that the next request would not wait.
 	More bool `json:"more,omitzero"`
+	// Note is as in a [tasklog.TaskList].
+	Note string `json:"note,omitempty"`
 }
 
 // EndingsRequest asks for the endings after a position, in order. A key without a task stands for
@@ -28,6 +30,7 @@ type EndingsRequest struct {
 	tasklog.Filter
 	After tasklog.EndingKey `json:"after"`
 	Limit int               `json:"limit,omitzero"`
-	// Wait holds the reply back until there is an ending, for up to 5 seconds.
+	// Wait holds the reply back until there is an ending, for up to 5 seconds. It accepts a source that
+	// the log does not have yet.
 	Wait bool `json:"wait,omitzero"`
 }

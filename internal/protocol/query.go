@@ -14,6 +14,7 @@ const (
 	Changes = Method[ChangesRequest, ChangePage]("tasklog.query.changes")
 	Endings = Method[EndingsRequest, tasklog.EndingList]("tasklog.query.endings")
 	Count   = Method[CountRequest, tasklog.TaskCounts]("tasklog.query.tally")
+	Sources = Method[SourcesRequest, SourceList]("tasklog.query.sources")
 	Status  = Method[StatusRequest, tasklog.Health]("tasklog.query.status")
 )
 
@@ -41,6 +42,8 @@ type ListRequest struct {
 	Limit int    `json:"limit,omitzero"`
 	// Page is the Next field of the previous reply, or empty for the first page.
 	Page string `json:"page,omitempty"`
+	// AwaitSources accepts a source that the log does not have yet, as a watch does.
+	AwaitSources bool `json:"await_sources,omitzero"`
 }
 
 // RunsRequest asks for a page of runs, the latest recorded first.
@@ -48,6 +51,27 @@ type RunsRequest struct {
 	tasklog.RunFilter
 	Limit int    `json:"limit,omitzero"`
 	Page  string `json:"page,omitempty"`
+}
+
+// SourcesRequest asks for the sources that have a task or a run.
+type SourcesRequest struct {
+	// Prefix keeps the sources whose names start with it.
+	Prefix string `json:"prefix,omitempty"`
+	Limit  int    `json:"limit,omitzero"`
+}
+
+// SourceList holds sources, from the one with the most tasks.
+type SourceList struct {
+	Sources []SourceCount `json:"sources"`
+	// Total includes the sources that the limit cut off.
+	Total int `json:"total"`
+}
+
+// SourceCount is how much a log holds of one source. Tasks counts hidden tasks too, but no copies.
+type SourceCount struct {
+	Name  tasklog.Source `json:"name"`
+	Tasks int            `json:"tasks"`
+	Runs  int            `json:"runs"`
 }
 
 // CountRequest asks how many tasks appear in some runs.

@@ -33,7 +33,7 @@ func (x *Index) Changes(ctx context.Context, spec *tasklog.Filter, after tasklog
 	}
 
 	x.mu.RLock()
-	f.resolveSession(x.table)
+	f.resolve(x.table)
 	start := x.newCursor(requested.revision, requested.floor)
 	missedTasks := f.session.widenedAfter(max(requested.revision, requested.floor))
 	if state == cursorStale || missedTasks {
@@ -70,8 +70,7 @@ func (x *Index) changesAfter(f *filter, start cursor) (results []*result, end ui
 		}
 		r := changed.row
 		needsRemovals := changed.revision > start.floor
-		mayHaveCopies := r.nextInBucket != nil
-		if needsRemovals && mayHaveCopies {
+		if needsRemovals {
 			results = x.appendCopyRemovals(results, f, r)
 		}
 		if f.selects(r) {
@@ -90,8 +89,8 @@ func (x *Index) changesAfter(f *filter, start cursor) (results []*result, end ui
 // a copy through a change of its original and has no change of its own, so the removal takes the
 // original's revision.
 func (t *table) appendCopyRemovals(results []*result, f *filter, original *row) []*result {
-	for _, other := range t.rowsWithTaskID(original.taskID()) {
-		if other.original == original && !f.selects(other) && f.mayHaveSelected(other) {
+	for _, other := range t.copies[original] {
+		if !f.selects(other) && f.mayHaveSelected(other) {
 			results = append(results, removalResult(other, original.revision))
 		}
 	}

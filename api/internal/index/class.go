@@ -8,13 +8,12 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 // class holds the fields of a row that most filters use. There are few distinct classes, so the table
 // counts the rows of each, and most lists get their totals without a scan.
 type class struct {
-	status, kind, source code
+	status, kind code
 	// hidden is true for a task that a list leaves out by default.
 	hidden bool
 	// copy and duplicate are set only by row.effectiveClass. A duplicate is a copy that says nothing of its own,
@@ -26,19 +25,38 @@ func classOf(view *tasklog.Task) class {
 	return class{
 		status: codeOf(allStatuses, view.Status),
 		kind:   codeOf(allKinds, view.Kind),
-		source: codeOf(allSources, view.Source),
 		hidden: !view.Background || view.Ambient,
 	}
+}
+
+// classCounts counts rows by their effective class. It has no entry that is 0.
+type classCounts map[class]int
+
+func (counts classCounts) add(of class, rows int) {
+	counts[of] += rows
+	if counts[of] == 0 {
+		delete(counts, of)
+	}
+}
+
+// originals counts the rows that are not copies.
+func (counts classCounts) originals() int {
+	total := 0
+	for c, rows := range counts {
+		if !c.copy {
+			total += rows
+		}
+	}
+	return total
 }
 
 // These lists define the codes. Snapshots hold codes, so a change of order needs a new snapshotVersion.
 var (
 	allStatuses = tasklog.Statuses()
 	allKinds    = tasklog.Kinds()
-	allSources  = registry.Sources()
 )
 
-// code stands for a status, a kind or a source. It is the value's position in its list, counting from 1.
+// code stands for a status or a kind. It is the value's position in its list, counting from 1.
 type code uint8
 
 const (

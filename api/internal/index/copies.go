@@ -9,33 +9,24 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// maxSameTaskID bounds the search for copies. Agents' ids are random, so only made-up ones repeat more often.
-const maxSameTaskID = 64
+// copySearchReach bounds the search for copies, in rows on either side of a row's time. Agents' ids are random,
+// so only made-up ones repeat more often.
+const copySearchReach = 64
 
 // maxStartSkew is how far two recordings may differ on when a task started.
 const maxStartSkew = time.Minute
 
-// rowsWithTaskID returns up to maxSameTaskID rows that have an agent's id, the latest changed first.
-func (t *table) rowsWithTaskID(taskID string) []*row {
-	var rows []*row
-	for r := t.byTaskID[t.bucketOf(taskID)]; r != nil && len(rows) < maxSameTaskID; r = r.nextInBucket {
-		if r.taskID() == taskID {
-			rows = append(rows, r)
-		}
-	}
-	return rows
-}
-
 // linkCopies decides anew which are copies among the rows that share the agent's id of a row that has
 // just been attached. Each copy is linked to the oldest row that it can be a copy of.
 func (t *table) linkCopies(attached *row) {
-	isAlone := attached.nextInBucket == nil
-	if isAlone {
+	if !t.sourceOf(attached).isBuiltIn {
 		return
 	}
-	rows := t.rowsWithTaskID(attached.taskID())
-	slices.SortFunc(rows, compareByTime)
+	rows := t.byTaskID.around(attached, copySearchReach)
 	for _, candidate := range rows {
+		if !t.mayBeCopy(candidate) {
+			continue
+		}
 		var original *row
 		if i := slices.IndexFunc(rows, candidate.isCopyOf); i >= 0 {
 			original = rows[i]
@@ -44,17 +35,45 @@ func (t *table) linkCopies(attached *row) {
 	}
 }
 
+// mayBeCopy is false only for a row that is a copy of no other, and spares comparing it with each. Only
+// built-in agents fork. In any other source, people name the tasks, and a name that repeats is another task.
+func (t *table) mayBeCopy(r *row) bool {
+	hasSignOfCopy := r.onlyEndSeen || r.copyRank.startMayBeCopied() || t.runsByOtherID[r.session.id] != nil
+	return hasSignOfCopy && t.sourceOf(r).isBuiltIn
+}
+
+// unlinkCopies makes an attached row neither a copy nor an original.
+func (t *table) unlinkCopies(r *row) {
+	t.setOriginal(r, nil)
+	for _, linked := range slices.Clone(t.copies[r]) {
+		t.setOriginal(linked, nil)
+	}
+}
+
 // setOriginal makes an attached row a copy of original or, if that is nil, no copy.
 func (t *table) setOriginal(r, original *row) {
-	t.classCounts[r.effectiveClass()]--
+	former := r.original
+	if former == original {
+		return
+	}
+	if former != nil {
+		t.copies[former] = slices.DeleteFunc(t.copies[former], func(linked *row) bool { return linked == r })
+		if len(t.copies[former]) == 0 {
+			delete(t.copies, former)
+		}
+	}
+	if original != nil {
+		t.copies[original] = append(t.copies[original], r)
+	}
+	t.countRow(r, -1)
 	r.original = original
-	t.classCounts[r.effectiveClass()]++
+	t.countRow(r, 1)
 }
 
 // isCopyOf reports whether r is the same task as other, seen under another session id. The two rows
 // must have the same agent's id.
 func (r *row) isCopyOf(other *row) bool {
-	canBeOriginal := other != r && !other.onlyEndSeen && other.class.source == r.class.source
+	canBeOriginal := other != r && !other.onlyEndSeen && other.source == r.source
 	if !canBeOriginal {
 		return false
 	}

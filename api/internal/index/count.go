@@ -2,13 +2,14 @@ package index
 
 import "github.com/tasklog-dev/tasklog"
 
-// FillHealth sets the counts of tasks, runs, sessions, events and frames, and the generation. It counts hidden
-// tasks, but not copies.
+// FillHealth sets the counts of tasks, runs, sessions, sources, events and frames, and the generation. It counts
+// hidden tasks, but not copies.
 func (x *Index) FillHealth(health *tasklog.Health) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	health.Tasks = x.countByStatus()
 	x.totals.fillHealth(health)
+	health.Sources = x.sources.countInLog()
 	health.Runs = len(x.runs)
 	health.Unreadable += x.checkpoint.Totals.Foreign
 	health.ServiceEvents = x.checkpoint.Totals.Service

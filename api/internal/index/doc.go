@@ -16,12 +16,14 @@
 //
 // A forked or cleared session may report a task again under another session id. The fold sees one session
 // at a time and cannot tell, so the index links such a copy to its original, and hides it by default.
+// Only the tasks of built-in sources can be copies.
 //
 // # Parts
 //
 //   - follow.go applies the stream's messages to the table.
-//   - table.go holds the rows, and copies.go links the copies among them. row.go, class.go, packed.go,
-//     attribution.go, run.go and session.go define the rows, and run_totals.go sums the runs.
+//   - table.go holds the rows, names.go finds them by the agent's id, and copies.go links the copies among
+//     them. row.go, class.go, packed.go, attribution.go, run.go, session.go and sources.go define the rows,
+//     and run_totals.go sums the runs.
 //   - filter.go decides which rows match. get.go, list.go, list_runs.go, changes.go, endings.go, stats.go and
 //     count.go are the queries, and fetch.go gets their views.
 //   - snapshot.go saves and loads the table, so that a restart need not read the whole stream.

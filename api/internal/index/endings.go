@@ -24,7 +24,7 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 	f.statuses = anyCode
 
 	x.mu.RLock()
-	f.resolveSession(x.table)
+	f.resolve(x.table)
 	// Past the checkpoint, the index may hold only some of an event's endings.
 	lastSeq := x.checkpoint.Seq
 	matches := x.findEndings(f, endingStatuses, request.After, lastSeq)

@@ -16,22 +16,24 @@ import (
 // are kept apart because a list counts the matching rows that are hidden.
 type filter struct {
 	*tasklog.Filter
-	statuses, kinds, sources codeSet
+	statuses, kinds codeSet
 	// pastStatuses is the statuses of Filter.Status in the form of row.pastStatuses.
 	pastStatuses stored.StatusSet
 	// ids is nil unless the filter names tasks.
 	ids       map[uint64]bool
 	lowerText string
 	session   sessionMatcher
+	sources   sourceMatcher
 }
 
-// CheckFilter returns an error if a filter has a value that no task can have.
+// CheckFilter returns an error if a filter has a value that no task can have. It does not check sources,
+// which depend on the log.
 func CheckFilter(spec *tasklog.Filter) error {
 	_, err := newFilter(spec)
 	return err
 }
 
-// newFilter checks and compiles a filter. A query must call resolveSession before it matches rows.
+// newFilter checks and compiles a filter. A query must call resolve before it matches rows.
 func newFilter(spec *tasklog.Filter) (*filter, error) {
 	f := &filter{Filter: spec, lowerText: strings.ToLower(spec.Text)}
 	var err error
@@ -40,10 +42,6 @@ func newFilter(spec *tasklog.Filter) (*filter, error) {
 		return nil, err
 	}
 	f.kinds, err = codeSetOf("kind", allKinds, spec.Kind)
-	if err != nil {
-		return nil, err
-	}
-	f.sources, err = codeSetOf("source", allSources, spec.Source)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +60,12 @@ func newFilter(spec *tasklog.Filter) (*filter, error) {
 	return f, nil
 }
 
-// resolveSession must be called with the lock held, and holds for as long as the lock is.
-func (f *filter) resolveSession(t *table) { f.session = t.matchSession(f.Session) }
+// resolve looks up the filter's session and sources. It must be called with the lock held, and holds for as long
+// as the lock is.
+func (f *filter) resolve(t *table) {
+	f.session = t.matchSession(f.Session)
+	f.sources = t.sources.match(f.Source)
+}
 
 // narrowToSilentCandidates keeps only running tasks and, unless the filter names kinds, only those kinds
 // that report progress.
@@ -90,7 +92,7 @@ func parseIDSet(texts []string) (map[uint64]bool, error) {
 	return ids, nil
 }
 
-// dependsOnlyOnClass reports whether a row's class alone decides if it matches.
+// dependsOnlyOnClass reports whether a row's class and source alone decide if it matches.
 func (f *filter) dependsOnlyOnClass() bool {
 	usesIDs := f.ids != nil || f.Session != "" || f.Run != "" || f.Parent != ""
 	usesText := f.lowerText != "" || len(f.Labels) > 0
@@ -116,6 +118,7 @@ func (f *filter) showsHidden() bool { return f.All || f.ids != nil }
 // matches reports whether a row fits the filter, whether or not it is hidden.
 func (f *filter) matches(r *row) bool {
 	return f.matchesClass(r.class) &&
+		f.sources.matches(r.source) &&
 		f.matchesStableFields(r) &&
 		f.matchesText(r) &&
 		f.matchesSilence(r) &&
@@ -123,7 +126,7 @@ func (f *filter) matches(r *row) bool {
 }
 
 func (f *filter) matchesClass(c class) bool {
-	return f.statuses.has(c.status) && f.kinds.has(c.kind) && f.sources.has(c.source)
+	return f.statuses.has(c.status) && f.kinds.has(c.kind)
 }
 
 // matchesStableFields checks those fields that a task keeps matching once it has matched them.
@@ -177,7 +180,7 @@ func (f *filter) mayHaveSelected(r *row) bool {
 	}
 	// Any task may have been of the kind "other" until a frame gave its real kind.
 	kindMatched := f.kinds.has(r.class.kind) || f.kinds.has(codeOf(allKinds, tasklog.KindOther))
-	if !kindMatched || !f.sources.has(r.class.source) || !f.matchesStableFields(r) {
+	if !kindMatched || !f.sources.matches(r.source) || !f.matchesStableFields(r) {
 		return false
 	}
 	// A new life replaces the summary and the error, so an earlier life may have had any text.

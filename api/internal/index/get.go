@@ -4,11 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // maxCandidates is how many matches the error for an ambiguous name lists. A search stops at one more
@@ -49,7 +53,7 @@ func (x *Index) getOne(ctx context.Context, noun, ref string, find func(ref stri
 	x.mu.RUnlock()
 
 	if len(candidates) > 1 {
-		return nil, protocol.ErrAmbiguous.Withf("%.80q fits more than one %s: %s", ref, noun, describeCandidates(candidates))
+		return nil, ambiguousError(noun, ref, candidates)
 	}
 	if len(candidates) == 1 {
 		only := candidates[0].result
@@ -63,33 +67,43 @@ func (x *Index) getOne(ctx context.Context, noun, ref string, find func(ref stri
 	return nil, protocol.ErrNotFound.Withf("no %s matches %.80q", noun, ref)
 }
 
-func describeCandidates(candidates []candidate) string {
-	descriptions := make([]string, len(candidates))
-	for i := range candidates {
-		descriptions[i] = candidates[i].description
+// ambiguousError lists the first few candidates in their order, one on each line.
+func ambiguousError(noun, ref string, candidates []candidate) error {
+	lines := []string{fmt.Sprintf("%.80q fits more than one %s; name one by its id:", ref, noun)}
+	for _, listed := range candidates[:min(len(candidates), maxCandidates)] {
+		lines = append(lines, listed.description)
 	}
-	slices.Sort(descriptions)
-	if len(descriptions) > maxCandidates {
-		descriptions = append(descriptions[:maxCandidates], "and more")
+	if len(candidates) > maxCandidates {
+		lines = append(lines, "and more")
 	}
-	return strings.Join(descriptions, ", ")
+	return protocol.ErrAmbiguous.Withf("%s", strings.Join(lines, "\n  "))
 }
 
+// taskCandidates returns the newest first.
 func (x *Index) taskCandidates(ref string) []candidate {
 	var candidates []candidate
 	for _, r := range x.resolveTask(ref) {
-		candidates = append(candidates, candidate{
-			result:      x.taskResult(r),
-			description: fmt.Sprintf("%s (%.40q in session %.40q)", formatID(r.id), r.taskID(), r.session.id),
-		})
+		candidates = append(candidates, candidate{result: x.taskResult(r), description: x.describeTask(r)})
 	}
 	return candidates
 }
 
+// describeTask returns a row's id, and what tells it from other tasks of the same name.
+func (t *table) describeTask(r *row) string {
+	status := tasklog.Status("unknown")
+	if r.class.status != unknownCode {
+		status = valueOf(allStatuses, r.class.status)
+	}
+	since := time.UnixMilli(r.since).UTC().Format(time.RFC3339)
+	source := textfmt.Clean(string(t.sourceOf(r).name))
+	return fmt.Sprintf("%s  %s  %-9s  %.40q from %.40s in session %.40q", formatID(r.id), since, status, r.taskID(), source, r.session.id)
+}
+
 func (x *Index) runCandidates(ref string) []candidate {
 	var candidates []candidate
-	for id, run := range lookUpPrefix(x.runs, ref) {
-		candidates = append(candidates, candidate{result: runResult(run), description: id})
+	found := lookUpPrefix(x.runs, ref)
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		candidates = append(candidates, candidate{result: runResult(found[id]), description: id})
 	}
 	return candidates
 }
@@ -111,7 +125,7 @@ func (x *Index) sessionCandidates(ref string) []candidate {
 	}
 
 	var candidates []candidate
-	for id := range found {
+	for _, id := range slices.Sorted(maps.Keys(found)) {
 		candidates = append(candidates, candidate{
 			result:      &result{session: id, key: stored.SessionKey},
 			description: fmt.Sprintf("%.60q", id),
@@ -120,16 +134,24 @@ func (x *Index) sessionCandidates(ref string) []candidate {
 	return candidates
 }
 
-// resolveTask returns the rows that a name fits best. It tries a whole id, an agent's id, an alias, and then
-// a prefix of any of those. A copy is found only by its id or a prefix of that, since its other names are
-// its original's too.
+// resolveTask returns the newest rows that a name fits best. It tries a whole id, an agent's id, an alias,
+// and then a prefix of any of those. A copy is found only by its id or a prefix of that, since its other names
+// are its original's too.
 func (t *table) resolveTask(ref string) []*row {
 	if id, ok := parseID(ref); ok {
 		if r := t.liveRow(id); r != nil {
 			return []*row{r}
 		}
 	}
-	originals := slices.DeleteFunc(t.rowsWithTaskID(ref), (*row).isCopy)
+	var originals []*row
+	for r := range t.byTaskID.newestFirst(ref) {
+		if !r.isCopy() {
+			originals = append(originals, r)
+		}
+		if len(originals) > maxCandidates {
+			break
+		}
+	}
 	if len(originals) > 0 {
 		return originals
 	}

@@ -72,7 +72,7 @@ func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskLis
 
 	var page TaskList
 	x.mu.RLock()
-	f.resolveSession(x.table)
+	f.resolve(x.table)
 	rows, counts := findRows(f, after, limit+1) // the extra row shows whether another page follows
 	results := make([]*result, len(rows))
 	pageTokens := make([]string, len(rows))
@@ -181,10 +181,18 @@ func (t *table) newestRows(f *filter, after *row, limit int) ([]*row, matchCount
 // countByClass counts without a scan. It is valid only for a filter that depends only on the class.
 func (t *table) countByClass(f *filter) matchCounts {
 	var counts matchCounts
-	for c, rows := range t.classCounts {
-		if f.matchesClass(c) {
-			counts.add(f, c, rows)
+	addMatching := func(byClass classCounts) {
+		for c, rows := range byClass {
+			if f.matchesClass(c) {
+				counts.add(f, c, rows)
+			}
 		}
+	}
+	if f.sources.matchesAll() {
+		addMatching(t.classCounts)
+	}
+	for _, source := range f.sources.entries {
+		addMatching(source.classCounts)
 	}
 	return counts
 }

@@ -61,9 +61,6 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 }
 
 func checkRunFilter(f *tasklog.RunFilter) error {
-	if err := checkKnown("source", allSources, f.Source...); err != nil {
-		return err
-	}
 	runStatuses := []tasklog.RunStatus{tasklog.RunOpen, tasklog.RunClosed, tasklog.RunLost}
 	return checkKnown("run status", runStatuses, f.Status...)
 }
@@ -72,8 +69,9 @@ func checkRunFilter(f *tasklog.RunFilter) error {
 // The total includes the runs of earlier pages.
 func (t *table) latestRuns(f *tasklog.RunFilter, after *run) (runs []*run, total int) {
 	session := t.matchSession(f.Session)
+	sources := t.sources.match(f.Source)
 	for _, run := range t.runs {
-		if !session.matchesRun(run) || !run.matches(f) {
+		if !session.matchesRun(run) || !sources.matches(run.source) || !run.matches(f) {
 			continue
 		}
 		total++
@@ -89,12 +87,11 @@ func compareLatestFirst(a, b *run) int {
 	return cmp.Or(cmp.Compare(b.recorded, a.recorded), cmp.Compare(b.id, a.id))
 }
 
-// matches checks every field of the filter but Session. A run whose record has not been read never matches.
+// matches checks every field of the filter but Session and Source. A run whose record has not been read never matches.
 func (r *run) matches(f *tasklog.RunFilter) bool {
 	hasRecord := r.revision != 0
 	return hasRecord &&
 		HasLabels(r.labels, f.Labels) &&
 		IsWithin(r.since, f.Since, f.Until) &&
-		(len(f.Status) == 0 || slices.Contains(f.Status, r.status)) &&
-		(len(f.Source) == 0 || slices.Contains(f.Source, r.source))
+		(len(f.Status) == 0 || slices.Contains(f.Status, r.status))
 }

@@ -32,12 +32,11 @@ type row struct {
 	runs    *runSet
 	// original is nil unless the task is a copy. Change it with table.setOriginal, which keeps the counts.
 	original *row
-	// nextInBucket is the next row in the same chain of table.byTaskID.
-	nextInBucket *row
 	// attribution is nil for a task with neither a model nor a workflow.
 	attribution *attribution
 	packed
 
+	source sourceCode
 	// class leaves out whether the task is a copy. effectiveClass adds that.
 	class class
 	// pastStatuses holds every status that the task has had, including the present one.

@@ -15,7 +15,7 @@ type run struct {
 	// revision is the stream sequence of the run's record. It is 0 while only a task has named the run.
 	revision uint64
 	status   tasklog.RunStatus
-	source   tasklog.Source
+	source   sourceCode
 	labels   map[string]string
 	// otherSessionIDs holds the session ids that the run saw besides its own session's, each with the
 	// revision at which the index learned of it.
@@ -34,7 +34,6 @@ type run struct {
 func (r *run) setFromView(view *tasklog.Run, revision uint64) {
 	r.revision = revision
 	r.status = unique.Make(view.Status).Value()
-	r.source = unique.Make(view.Source).Value()
 	r.labels = view.Labels
 	r.recorded = unixMillis(view.RecordedAt)
 	r.since = cmp.Or(unixMillis(view.StartedAt), r.recorded)
@@ -67,13 +66,14 @@ func (t *table) putRun(view *tasklog.Run, revision uint64) {
 	r := t.ensureRun(view.Session, view.ID)
 	t.detachRun(r)
 	r.setFromView(view, revision)
+	r.source = t.sources.ensure(view.Source)
 	t.attachRun(r)
 }
 
-// attachRun adds a run to runs, runsByOtherID and totals. The run must not change until it is detached.
+// attachRun adds a run to runs, runsByOtherID and the counts. The run must not change until it is detached.
 func (t *table) attachRun(r *run) {
 	t.runs[r.id] = r
-	t.totals.count(r, 1)
+	t.countRun(r, 1)
 	for id := range r.otherSessionIDs {
 		if t.runsByOtherID[id] == nil {
 			t.runsByOtherID[id] = map[*run]struct{}{}
@@ -85,10 +85,17 @@ func (t *table) attachRun(r *run) {
 // detachRun undoes attachRun.
 func (t *table) detachRun(r *run) {
 	delete(t.runs, r.id)
-	t.totals.count(r, -1)
+	t.countRun(r, -1)
 	for id := range r.otherSessionIDs {
 		delete(t.runsByOtherID[id], r)
 	}
+}
+
+// countRun is like countRow.
+func (t *table) countRun(r *run, sign int) {
+	source := t.sources.entries[r.source]
+	source.runs += sign
+	t.totals.count(r, source.name, sign)
 }
 
 // runSet holds the runs that reported a task. It is immutable, so rows can share one. A row points to

@@ -22,7 +22,7 @@ type agentVersion struct {
 }
 
 // count adds a run to the totals if sign is 1, and takes it out if sign is -1.
-func (t *runTotals) count(r *run, sign int) {
+func (t *runTotals) count(r *run, source tasklog.Source, sign int) {
 	t.events += int64(sign) * int64(r.events)
 	t.unreadable += int64(sign * max(r.unreadable, 0))
 
@@ -37,7 +37,7 @@ func (t *runTotals) count(r *run, sign int) {
 	if r.notUnderstood == 0 {
 		return
 	}
-	key := agentVersion{source: r.source, version: r.agentVersion}
+	key := agentVersion{source: source, version: r.agentVersion}
 	sum := t.notUnderstood[key]
 	sum.Source = key.source
 	sum.AgentVersion = key.version

@@ -12,11 +12,11 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// A snapshot is a sequence of blocks: one with the snapshotHeader as JSON, one with the sessions and then the
-// runs, and one for every maxSlabRows rows. It is only a cache, so one that cannot be used is ignored.
+// A snapshot is a sequence of blocks: one with the snapshotHeader as JSON, one with the sources, the sessions
+// and the runs, and one for every maxSlabRows rows. It is only a cache, so one that cannot be used is ignored.
 
 // snapshotVersion must rise whenever the format or the meaning of a row changes.
-const snapshotVersion = 6
+const snapshotVersion = 7
 
 // snapshotHeader has no JSON tags, so the names of its fields are part of the format.
 type snapshotHeader struct {
@@ -55,6 +55,7 @@ func (x *Index) Save(out io.Writer) error {
 // writeTable writes the blocks that follow the header.
 func writeTable(out io.Writer, t *table) error {
 	writer := entryWriter{sessionNumbers: map[*session]int64{}, runNumbers: map[*run]int64{}}
+	writer.writeSources(&t.sources)
 	for _, session := range t.sessions {
 		writer.writeSession(session)
 	}
@@ -129,6 +130,7 @@ func readTable(in io.Reader, header *snapshotHeader) (*table, error) {
 	if err := reader.nextBlock(in); err != nil {
 		return nil, err
 	}
+	reader.readSources()
 	for range header.SessionCount {
 		reader.readSession()
 	}

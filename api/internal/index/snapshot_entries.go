@@ -8,7 +8,7 @@ import (
 // Each write method below is followed by the read method that mirrors it, value for value. The order of
 // the values is the snapshot's format, so any change to it needs a new snapshotVersion.
 
-// entryWriter writes sessions, runs and rows into blocks. Sessions and runs are numbered in the order in
+// entryWriter writes sources, sessions, runs and rows into blocks. All but rows are numbered in the order in
 // which they are written, and later entries refer to them by number.
 type entryWriter struct {
 	blockWriter
@@ -28,6 +28,20 @@ type entryReader struct {
 	runs     []*run
 	// runBuffer is reused for the runs of each row.
 	runBuffer []*run
+}
+
+func (w *entryWriter) writeSources(sources *sourceTable) {
+	w.writeLen(len(sources.entries))
+	for _, entry := range sources.entries {
+		w.writeString(string(entry.name))
+	}
+}
+
+// readSources adds the sources to the table, where their order gives them the codes that they had.
+func (r *entryReader) readSources() {
+	for range r.readLen() {
+		r.table.sources.ensure(tasklog.Source(r.readString()))
+	}
 }
 
 func (w *entryWriter) writeSession(entry *session) {
@@ -55,7 +69,7 @@ func (w *entryWriter) writeRun(entry *run) {
 	w.runNumbers[entry] = int64(len(w.runNumbers))
 	w.writeString(entry.id)
 	w.writeString(string(entry.status))
-	w.writeString(string(entry.source))
+	w.writeInt(int64(entry.source))
 	w.writeInt(w.sessionNumbers[entry.session])
 	w.writeUint(entry.revision)
 	w.writeUint(entry.events)
@@ -77,7 +91,7 @@ func (r *entryReader) readRun() {
 	entry := &run{}
 	entry.id = r.readString()
 	entry.status = tasklog.RunStatus(r.readString())
-	entry.source = tasklog.Source(r.readString())
+	entry.source = sourceCode(r.readInt())
 	entry.session = r.sessions[r.readInt()]
 	entry.revision = r.readUint()
 	entry.events = r.readUint()
@@ -127,7 +141,7 @@ func (w *entryWriter) writeRow(entry *row) {
 	w.writeInt(w.sessionNumbers[entry.session])
 	w.writeInt(int64(entry.class.status))
 	w.writeInt(int64(entry.class.kind))
-	w.writeInt(int64(entry.class.source))
+	w.writeInt(int64(entry.source))
 	w.writeInt(int64(entry.pastStatuses))
 	w.writeInt(int64(entry.duration))
 	w.writeInt(int64(entry.copyRank))
@@ -148,7 +162,7 @@ func (r *entryReader) readRow(entry *row) {
 	entry.session = r.sessions[r.readInt()]
 	entry.class.status = code(r.readInt())
 	entry.class.kind = code(r.readInt())
-	entry.class.source = code(r.readInt())
+	entry.source = sourceCode(r.readInt())
 	entry.pastStatuses = stored.StatusSet(r.readInt())
 	entry.duration = optionalMillis(r.readInt())
 	entry.copyRank = copyRank(r.readInt())

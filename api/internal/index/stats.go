@@ -24,10 +24,10 @@ func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
 	}
 
 	stats := tasklog.Stats{By: request.By}
-	grouped := newGrouper(&request)
 	var total group
 	x.mu.RLock()
-	f.resolveSession(x.table)
+	f.resolve(x.table)
+	grouped := newGrouper(&request, &x.sources)
 	x.scan(f, nil, func(r *row) bool {
 		if r.isCopy() || !f.matches(r) {
 			return true

@@ -17,15 +17,17 @@ const noKey = ""
 // grouper adds rows to the groups that a request asks for.
 type grouper struct {
 	request *protocol.StatsRequest
+	sources *sourceTable
 	byKey   map[string]*group
 	// byRun and byDay cache lookups in byKey, so that no key is formatted for each row.
 	byRun map[*run][]*group
 	byDay map[int64]*group
 }
 
-func newGrouper(request *protocol.StatsRequest) *grouper {
+func newGrouper(request *protocol.StatsRequest, sources *sourceTable) *grouper {
 	return &grouper{
 		request: request,
+		sources: sources,
 		byKey:   map[string]*group{},
 		byRun:   map[*run][]*group{},
 		byDay:   map[int64]*group{},
@@ -49,6 +51,8 @@ func (g *grouper) add(r *row, total usage) {
 		g.dayGroup(r.since).add(r, total)
 	case by == tasklog.ByLabel:
 		g.addByLabel(r, total)
+	case by == tasklog.BySource:
+		g.ensureGroup(string(g.sources.entries[r.source].name)).add(r, total)
 	case by == tasklog.ByKind && r.class.kind != unknownCode:
 		g.ensureGroup(string(valueOf(allKinds, r.class.kind))).add(r, total)
 	case by == tasklog.ByWorkflow && r.attribution != nil:

@@ -2,7 +2,6 @@ package index
 
 import (
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -16,14 +15,15 @@ import (
 type table struct {
 	// byID holds every row, including tombstones.
 	byID map[uint64]*row
-	// byTaskID maps a hash of the agent's id for a task to a chain of rows, linked by nextInBucket, with
-	// the latest changed first. The ids in a chain differ if hashes collide. It holds no tombstones.
-	byTaskID map[uint64]*row
-	hashSeed maphash.Seed
+	// byTaskID holds no tombstones.
+	byTaskID nameIndex
+	// copies holds, for each row that is an original, the rows that are linked to it.
+	copies map[*row][]*row
 	// byTime is ordered by compareByTime. It holds no tombstones.
 	byTime *btree.BTreeG[*row]
-	// classCounts counts the rows of byTime by their effective class.
-	classCounts map[class]int
+	// classCounts counts the rows of byTime.
+	classCounts classCounts
+	sources     sourceTable
 	// changes is ordered by revision. It has exactly one entry that is not stale for each row.
 	changes []change
 
@@ -57,14 +57,20 @@ type change struct {
 // isStale reports whether the row has changed again since.
 func (c change) isStale() bool { return c.revision != c.row.revision }
 
-func newTable(expectedRows int) *table {
+// newTreeByTime returns an empty tree that is ordered by compareByTime.
+func newTreeByTime() *btree.BTreeG[*row] {
 	isOlder := func(a, b *row) bool { return compareByTime(a, b) < 0 }
+	return btree.NewBTreeGOptions(isOlder, btree.Options{NoLocks: true})
+}
+
+func newTable(expectedRows int) *table {
 	return &table{
 		byID:              make(map[uint64]*row, expectedRows),
-		byTaskID:          make(map[uint64]*row, expectedRows),
-		hashSeed:          maphash.MakeSeed(),
-		byTime:            btree.NewBTreeGOptions(isOlder, btree.Options{NoLocks: true}),
-		classCounts:       map[class]int{},
+		byTaskID:          newNameIndex(expectedRows),
+		copies:            map[*row][]*row{},
+		byTime:            newTreeByTime(),
+		classCounts:       classCounts{},
+		sources:           newSourceTable(),
 		runs:              map[string]*run{},
 		sessions:          map[string]*session{},
 		runsByOtherID:     map[string]map[*run]struct{}{},
@@ -134,6 +140,7 @@ func (t *table) putTask(record *stored.Task, revision uint64) error {
 	t.detach(r)
 	r.setFromRecord(record)
 	r.session = t.ensureSession(view.Session)
+	r.source = t.sources.ensure(view.Source)
 	r.runs = runSetOf(runs)
 	r.attribution = t.attributionOf(view)
 	t.attach(r)
@@ -159,22 +166,26 @@ func (t *table) recordChange(r *row, revision uint64) {
 	}
 }
 
-// bucketOf returns the key in byTaskID for an agent's id.
-func (t *table) bucketOf(taskID string) uint64 { return maphash.String(t.hashSeed, taskID) }
+// sourceOf returns the entry of a row's source.
+func (t *table) sourceOf(r *row) *sourceEntry { return t.sources.entries[r.source] }
 
-// attach adds a row to byTaskID, byTime and classCounts, so that queries find it. The fields by which
+// countRow adds a row to the counts of the table and of its source if sign is 1, and takes it out if sign is -1.
+func (t *table) countRow(r *row, sign int) {
+	effective := r.effectiveClass()
+	t.classCounts.add(effective, sign)
+	t.sourceOf(r).classCounts.add(effective, sign)
+}
+
+// attach adds a row to byTaskID, byTime and the counts, so that queries find it. The fields by which
 // those are keyed must not change until the row is detached.
 func (t *table) attach(r *row) {
 	r.removed = false
-	r.original = nil
-
-	bucket := t.bucketOf(r.taskID())
-	r.nextInBucket = t.byTaskID[bucket]
-	t.byTaskID[bucket] = r
-
 	t.byTime.Load(r) // Load is Set with a fast path for the newest row
-	t.classCounts[r.effectiveClass()]++
-	t.linkCopies(r)
+	t.countRow(r, 1)
+	isRepeated := t.byTaskID.add(r)
+	if isRepeated {
+		t.linkCopies(r)
+	}
 }
 
 // detach undoes attach, and turns the row's copies back into originals. It ignores a removed row.
@@ -182,21 +193,9 @@ func (t *table) detach(r *row) {
 	if r.removed {
 		return
 	}
+	t.unlinkCopies(r)
+	t.byTaskID.remove(r)
+	t.countRow(r, -1)
 	t.byTime.Delete(r)
-	t.classCounts[r.effectiveClass()]--
-
-	bucket := t.bucketOf(r.taskID())
-	if t.byTaskID[bucket] == r {
-		t.byTaskID[bucket] = r.nextInBucket
-	}
-	for other := t.byTaskID[bucket]; other != nil; other = other.nextInBucket {
-		if other.nextInBucket == r {
-			other.nextInBucket = r.nextInBucket
-		}
-		if other.original == r {
-			t.setOriginal(other, nil)
-		}
-	}
-	r.nextInBucket = nil
 	r.removed = true
 }

@@ -17,7 +17,12 @@ func (s *service) listTasks(ctx context.Context, request protocol.ListRequest) (
 	if err != nil {
 		return index.TaskList{}, err
 	}
+	note, err := sourceCheck{wanted: request.Source, awaits: request.AwaitSources, behind: behind}.run(idx)
+	if err != nil {
+		return index.TaskList{}, err
+	}
 	page, err := idx.List(ctx, request)
+	page.Note = note
 	page.Behind = behind
 	return page, err
 }
@@ -27,7 +32,12 @@ func (s *service) listRuns(ctx context.Context, request protocol.RunsRequest) (i
 	if err != nil {
 		return index.RunList{}, err
 	}
+	note, err := sourceCheck{wanted: request.Source, behind: behind}.run(idx)
+	if err != nil {
+		return index.RunList{}, err
+	}
 	page, err := idx.Runs(ctx, request)
+	page.Note = note
 	page.Behind = behind
 	return page, err
 }
@@ -47,7 +57,12 @@ func (s *service) stats(ctx context.Context, request protocol.StatsRequest) (tas
 	if err != nil {
 		return tasklog.Stats{}, err
 	}
+	note, err := sourceCheck{wanted: request.Source, behind: behind}.run(idx)
+	if err != nil {
+		return tasklog.Stats{}, err
+	}
 	stats, err := idx.Stats(request)
+	stats.Note = note
 	stats.Behind = behind
 	return stats, err
 }
@@ -87,7 +102,7 @@ func (s *service) changes(ctx context.Context, request protocol.ChangesRequest) 
 	// A cursor of another generation may come from a service that has switched before this one. Catching up
 	// first spares that watcher a reset to older views.
 	current, _ := s.currentIndex()
-	waitForChange := request.Wait && current != nil && current.IsOwnCursor(request.Cursor)
+	waitForChange := request.Wait && current != nil && current.IsOwnCursor(request.Cursor) && canAllAppear(request.Source)
 	if !waitForChange {
 		if _, _, err := s.awaitCaughtUp(ctx); err != nil {
 			return index.ChangePage{}, err
@@ -97,16 +112,20 @@ func (s *service) changes(ctx context.Context, request protocol.ChangesRequest) 
 	// Each attempt goes on from the cursor of the one before, so no change is examined twice.
 	var page index.ChangePage
 	page.Cursor = request.Cursor
-	_, err := s.awaitIndex(ctx, func(idx *index.Index, _ views.Checkpoint) (done bool, err error) {
+	answered, err := s.awaitIndex(ctx, func(idx *index.Index, _ views.Checkpoint) (done bool, err error) {
 		page, err = idx.Changes(ctx, &request.Filter, page.Cursor)
 		return !waitForChange || len(page.Changes) > 0, err
 	})
+	if err != nil {
+		return page, err
+	}
+	page.Note, err = sourceCheck{wanted: request.Source, awaits: true}.run(answered)
 	return page, err
 }
 
 // endings returns the endings after a position, and waits for one if the request says so.
 func (s *service) endings(ctx context.Context, request protocol.EndingsRequest) (index.EndingList, error) {
-	current, _, err := s.awaitCaughtUp(ctx)
+	current, behind, err := s.awaitCaughtUp(ctx)
 	if err != nil {
 		return index.EndingList{}, err
 	}
@@ -122,9 +141,14 @@ func (s *service) endings(ctx context.Context, request protocol.EndingsRequest) 
 	}
 
 	var page index.EndingList
-	_, err = s.awaitIndex(ctx, func(idx *index.Index, _ views.Checkpoint) (done bool, err error) {
+	waitForEnding := request.Wait && canAllAppear(request.Source)
+	answered, err := s.awaitIndex(ctx, func(idx *index.Index, _ views.Checkpoint) (done bool, err error) {
 		page, err = idx.Endings(ctx, request)
-		return !request.Wait || len(page.Endings) > 0, err
+		return !waitForEnding || len(page.Endings) > 0, err
 	})
+	if err != nil {
+		return page, err
+	}
+	page.Note, err = sourceCheck{wanted: request.Source, awaits: request.Wait, behind: behind}.run(answered)
 	return page, err
 }

@@ -86,6 +86,7 @@ func (s *service) endpoints() []protocol.Endpoint {
 		protocol.Method[protocol.Ref, json.RawMessage](protocol.Run).Handle(s.getRun),
 		protocol.Method[protocol.Ref, json.RawMessage](protocol.Session).Handle(s.getSession),
 		protocol.Count.Handle(s.countTasks),
+		protocol.Sources.Handle(s.listSources),
 		protocol.Stats.Handle(s.stats),
 		protocol.Control.Handle(s.controlTask),
 		protocol.Room.Handle(s.room),

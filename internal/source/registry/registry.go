@@ -15,8 +15,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// agents is in the order in which dialects are tried. A new one goes at the end, because the index's
-// snapshot refers to sources by their indexes here.
+// agents is in the order in which dialects are tried.
 var agents = []*source.Agent{
 	claude.Agent,
 	opencode.Agent,

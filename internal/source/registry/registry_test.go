@@ -80,7 +80,7 @@ func TestNoMemberIsBothKeptAndWorded(t *testing.T) {
 	}
 }
 
-// The index's snapshot refers to sources by their indexes, and the log to dialects by their names.
+// The log refers to sources and dialects by their names, and dialects are tried in the order of their sources.
 func TestStoredNamesAndOrderStay(t *testing.T) {
 	released := []tasklog.Source{"claude-code", "opencode", "lich", "exec"}
 	if got := registry.Sources(); len(got) < len(released) || !slices.Equal(got[:len(released)], released) {
