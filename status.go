@@ -57,10 +57,10 @@ func Kinds() []Kind {
 	return []Kind{KindShell, KindAgent, KindWorkflow, KindTool, KindOther}
 }
 
-// Source names who emitted a frame.
+// Source names who emitted a frame. Any program may name its own, matching [a-z][a-z0-9-]{0,31}.
 type Source string
 
-// The sources.
+// The built-in sources.
 const (
 	SourceClaudeCode Source = "claude-code"
 	SourceOpencode   Source = "opencode"

@@ -49,7 +49,7 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 			if !scope.includes(&record) {
 				continue
 			}
-			if view := &record.View; registry.Agent(view.Source) != nil {
+			if view := &record.View; registry.IsBuiltIn(view.Source) {
 				view.SameAs = originals[view.TaskID]
 				originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
 			}

@@ -114,6 +114,7 @@ func (c logCollector) Collect(out chan<- prometheus.Metric) {
 	gauge("not_understood_frames", "Frames about tasks that this release does not understand.", float64(status.NotUnderstood))
 	gauge("runs", "Runs in the log.", float64(status.Runs))
 	gauge("sessions", "Sessions in the log.", float64(status.Sessions))
+	gauge("sources", "Sources that have a task or a run in the log.", float64(status.Sources))
 	gauge("generation", "The number of the views that serve.", float64(status.Generation))
 	gauge("projector_up", "Whether a projector is active and not retrying after an error.", oneIf(isProjectorUp))
 	gauge("log_damaged", "Whether the log has lost events, and `tasklog repair` has not been run since.", oneIf(status.Damage != ""))

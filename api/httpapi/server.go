@@ -79,6 +79,7 @@ func (s *server) routes() *http.ServeMux {
 	s.addTaskRoutes(router)
 	s.addEventsRoute(router)
 	s.addWatchRoute(router)
+	s.addSourcesRoute(router)
 	s.addRunRoutes(router)
 	mux.HandleFunc(loginPattern, s.login)
 	mux.HandleFunc(openAPIPattern, func(w http.ResponseWriter, _ *http.Request) {

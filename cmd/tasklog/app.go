@@ -102,6 +102,13 @@ func (a *app) warnIfBehind(events uint64) {
 	}
 }
 
+// printNote passes on the note of a reply, if it has one.
+func (a *app) printNote(note string) {
+	if note != "" {
+		a.warn("%s", note)
+	}
+}
+
 // noteCutOff says how many items --limit has cut off a list, if any.
 func (a *app) noteCutOff(count int, noun string) {
 	if count > 0 {

@@ -9,6 +9,9 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -30,7 +33,12 @@ func (a *app) completeTasks(cmd *cobra.Command, _ []string, prefix string) ([]st
 			return
 		}
 		for i, name := range textfmt.Names(list.Tasks) {
-			offer(name, string(list.Tasks[i].Status)+": "+list.Tasks[i].Title)
+			task := &list.Tasks[i]
+			offer(name, string(task.Status)+": "+task.Title)
+			// An id that repeats is still the way to find its tasks.
+			if !registry.IsBuiltIn(task.Source) && textfmt.IsEasyToType(task.TaskID) {
+				offer(task.TaskID, "several tasks")
+			}
 		}
 	})
 }
@@ -47,7 +55,30 @@ func (a *app) completeRuns(cmd *cobra.Command, _ []string, prefix string) ([]str
 	})
 }
 
-// offerFunc receives a candidate for completion.
+// completeSources completes the last name in a list, from the log's sources and then the built-in ones.
+func (a *app) completeSources(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	lastStart := strings.LastIndex(typed, ",") + 1
+	earlier, prefix := typed[:lastStart], typed[lastStart:]
+	completions, directive := a.completeFromLog(cmd, typed, func(ctx context.Context, _ *api.Client, offer offerFunc) {
+		list, err := protocol.Sources.CallRetrying(ctx, a.conn.JS.Conn(), protocol.SourcesRequest{Prefix: prefix, Limit: protocol.MaxLimit})
+		if err != nil {
+			return
+		}
+		for _, counted := range list.Sources {
+			if source.IsValidName(counted.Name) && !registry.IsBuiltIn(counted.Name) {
+				offer(earlier+string(counted.Name), textfmt.Count(counted.Tasks, "task"))
+			}
+		}
+	})
+	for _, name := range registry.Sources() {
+		if strings.HasPrefix(string(name), prefix) {
+			completions = append(completions, earlier+string(name))
+		}
+	}
+	return completions, directive
+}
+
+// offerFunc receives a candidate for completion. A name that is offered again is ignored.
 type offerFunc func(name, description string)
 
 // completeFromLog connects, and returns the names from query that start with prefix. A shell has no use for
@@ -67,8 +98,10 @@ func (a *app) completeFromLog(
 		}
 	}
 	var completions []string
+	offered := map[string]bool{}
 	query(ctx, api.New(a.conn.JS), func(name, description string) {
-		if strings.HasPrefix(name, prefix) {
+		if strings.HasPrefix(name, prefix) && !offered[name] {
+			offered[name] = true
 			completions = append(completions, cobra.CompletionWithDesc(name, textfmt.Clean(description)))
 		}
 	})

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog"
@@ -16,7 +18,7 @@ func (a *app) addFilterFlags(cmd *cobra.Command, filter *tasklog.Filter) {
 	flags.BoolVarP(&filter.All, "all", "a", false, "include foreground tasks, ambient tasks and copies")
 	addMultiEnumFlag(cmd, &filter.Status, tasklog.Statuses(), "status", "keep tasks with one of these statuses")
 	addMultiEnumFlag(cmd, &filter.Kind, tasklog.Kinds(), "kind", "keep tasks of one of these kinds")
-	addMultiEnumFlag(cmd, &filter.Source, registry.Sources(), "source", "keep tasks from one of these sources")
+	a.addSourceFlag(cmd, &filter.Source, "keep tasks from one of these `sources`")
 	flags.StringVar(&filter.Session, "session", "", "keep the tasks of a `session`, by any id that it has had, or a prefix")
 	flags.StringVar(&filter.Run, "run", "", "keep the tasks of a `run`, by id or prefix")
 	flags.StringVar(&filter.Parent, "parent", "", "keep the tasks that a `task` launched, by its task_id")
@@ -25,6 +27,17 @@ func (a *app) addFilterFlags(cmd *cobra.Command, filter *tasklog.Filter) {
 	flags.Var(timeFlag{&filter.Until}, "until", "keep tasks started before a time, a date, or a duration ago")
 	flags.StringVar(&filter.Text, "text", "", "keep tasks with these `words` in their id, title, command, summary or error")
 	completeFlag(cmd, "run", a.completeRuns)
+}
+
+// addSourceFlag adds --source. It takes any name, because only the log knows which sources there are.
+func (a *app) addSourceFlag(cmd *cobra.Command, sources *[]tasklog.Source, usage string) {
+	cmd.Flags().Func("source", usage+": "+listWords(registry.Sources())+", or one of your own", func(text string) error {
+		for name := range strings.SplitSeq(text, ",") {
+			*sources = append(*sources, tasklog.Source(strings.TrimSpace(name)))
+		}
+		return nil
+	})
+	completeFlag(cmd, "source", a.completeSources)
 }
 
 func addJSONFlag(cmd *cobra.Command, asJSON *bool) {

@@ -79,6 +79,7 @@ func (a *app) ls(ctx context.Context, options lsOptions) error {
 	}
 
 	a.warnIfBehind(list.Behind)
+	a.printNote(list.Note)
 	switch {
 	case options.withCursor:
 		return terminal.JSON(a.out, list)

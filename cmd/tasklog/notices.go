@@ -74,6 +74,7 @@ func (a *app) notices(ctx context.Context, options noticesOptions) error {
 	}
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
+	options.reader.OnNote = a.printNote
 	reader := notice.NewReader(a.conn.JS, options.reader)
 	var err error
 	if options.handler.Command != "" {

@@ -9,7 +9,6 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -35,7 +34,7 @@ func (a *app) runsCommand() *cobra.Command {
 	filter := &options.filter
 	statuses := []tasklog.RunStatus{tasklog.RunOpen, tasklog.RunClosed, tasklog.RunLost}
 	addMultiEnumFlag(cmd, &filter.Status, statuses, "status", "keep runs with one of these statuses")
-	addMultiEnumFlag(cmd, &filter.Source, registry.Sources(), "source", "keep runs from one of these sources")
+	a.addSourceFlag(cmd, &filter.Source, "keep runs from one of these `sources`")
 	flags.StringVar(&filter.Session, "session", "", "keep the runs of a `session`, by any id that it has had, or a prefix")
 	flags.Var(labelsFlag{&filter.Labels}, "label", "keep runs with this label; repeat to require several")
 	flags.Var(timeFlag{&filter.Since}, "since", "keep runs started since a time, a date, or a duration ago such as 2h or 7d")
@@ -56,6 +55,7 @@ func (a *app) runs(ctx context.Context, options runsOptions) error {
 		return err
 	}
 	a.warnIfBehind(list.Behind)
+	a.printNote(list.Note)
 	switch {
 	case options.asJSON:
 		err = terminal.JSON(a.out, list.Runs)

@@ -19,19 +19,26 @@ import (
 )
 
 // TestScripts runs the scripts in testdata/script, each against a daemon of its own.
-// In a script, $REPO is the root of the repository.
 func TestScripts(t *testing.T) {
+	params := scriptParams(t)
+	params.Dir = "testdata/script"
+	testscript.Run(t, params)
+}
+
+// scriptParams returns the commands and the environment of a script, with some more variables.
+// In a script, $REPO is the root of the repository.
+func scriptParams(t *testing.T, variables ...string) testscript.Params {
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+	return testscript.Params{
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, ".home")
 			env.Vars = append(env.Vars, homeVariables(home)...)
 			env.Vars = append(env.Vars, "REPO="+repo, "TZ=UTC")
+			env.Vars = append(env.Vars, variables...)
 			env.Defer(func() { stopDaemons(env.WorkDir) })
 			return os.Mkdir(home, 0o700)
 		},
@@ -42,7 +49,7 @@ func TestScripts(t *testing.T) {
 			"capture": captureCmd,
 			"await":   awaitCmd,
 		},
-	})
+	}
 }
 
 // framesCmd implements `frames SESSION SCRIPT OUT`. It reads the file SCRIPT, in the notation of package

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 )
 
 type showOptions struct {
@@ -49,6 +51,9 @@ func (a *app) show(ctx context.Context, name string, options showOptions) error 
 		return err
 	}
 	task, err := client.Get(ctx, name)
+	if errors.Is(err, api.ErrAmbiguous) {
+		return fmt.Errorf("%w\nThe newest is first. To list them all: tasklog ls --all --text %s", err, shell.Quote([]string{name}))
+	}
 	if err != nil {
 		return err
 	}

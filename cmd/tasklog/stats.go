@@ -34,7 +34,7 @@ func (a *app) statsCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.stats(cmd.Context(), options) },
 	}
-	cmd.Flags().Func("by", "group the tasks by this `word`: kind (the default), day, label, label:KEY, workflow, model", options.setGrouping)
+	cmd.Flags().Func("by", "group the tasks by this `word`: kind (the default), day, label, label:KEY, workflow, model, source", options.setGrouping)
 	completeFlag(cmd, "by", completeWords(tasklog.Groupings()))
 	a.addFilterFlags(cmd, &options.filter)
 	cmd.Flags().Lookup("all").Usage = "include foreground and ambient tasks"
@@ -67,6 +67,7 @@ func (a *app) stats(ctx context.Context, options statsOptions) error {
 		return err
 	}
 	a.warnIfBehind(stats.Behind)
+	a.printNote(stats.Note)
 	switch {
 	case options.asJSON:
 		err = terminal.JSON(a.out, stats)

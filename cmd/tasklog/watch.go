@@ -56,7 +56,7 @@ func (a *app) watchLines(ctx context.Context, client *api.Client, options watchO
 	cursor := tasklog.Cursor(options.cursor)
 	if options.onlyNew {
 		// Any list carries the cursor of the present.
-		list, err := client.List(ctx, options.filter, api.ListOptions{Limit: 1})
+		list, err := client.List(ctx, options.filter, api.ListOptions{Limit: 1, AwaitSources: true})
 		if err != nil {
 			return err
 		}
@@ -66,6 +66,7 @@ func (a *app) watchLines(ctx context.Context, client *api.Client, options watchO
 		if err != nil {
 			return err
 		}
+		a.printNote(change.Note)
 		if err := terminal.JSONLine(a.out, change); err != nil {
 			return err
 		}

@@ -21,10 +21,11 @@ const (
 
 // watchTable shows a table of tasks, and redraws it as they change.
 func (a *app) watchTable(ctx context.Context, client *api.Client, filter tasklog.Filter) error {
-	list, err := client.List(ctx, filter, api.ListOptions{Limit: liveTableSize})
+	list, err := client.List(ctx, filter, api.ListOptions{Limit: liveTableSize, AwaitSources: true})
 	if err != nil {
 		return err
 	}
+	a.printNote(list.Note)
 	table := liveTable{}
 	for _, task := range list.Tasks {
 		table[task.ID] = task

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -90,6 +91,9 @@ func (n *Notice) formatText() string {
 		lines = append(lines, "> "+textfmt.Clean(line))
 	}
 
+	if !registry.IsBuiltIn(n.Source) {
+		name = textfmt.Short(n.ID) // other sessions may have a task of the same name
+	}
 	hasShellOutput := n.Kind == tasklog.KindShell && n.OutputFile != ""
 	isTruncated := strings.HasSuffix(excerpt, "…") || n.Notice.FailedAgents > maxFailedAgents
 	switch {

@@ -38,6 +38,9 @@ type Config struct {
 	Limit int
 	// Follow waits for more notices, through any outage, until the context ends.
 	Follow bool
+	// OnNote, if it is set, is told when a reader that follows starts to wait for a source that the log lacks.
+	// By then a new name has its position, so it misses nothing that is recorded later.
+	OnNote func(note string)
 }
 
 // Reader takes the notices of one name. Any number of readers may share a name.
@@ -175,6 +178,8 @@ type deliveryLoop struct {
 	*Reader
 	deliver   deliverFunc
 	delivered int
+	// sourcesNoted is true once noteAwaitedSources has succeeded.
+	sourcesNoted bool
 	// leaseDelay spaces out the checks of a lease that another reader holds.
 	leaseDelay backoff.Delay
 }
@@ -199,6 +204,12 @@ func (l *deliveryLoop) deliverPage(ctx context.Context) (more bool, err error) {
 	current, err := l.loadPosition(ctx)
 	if err != nil {
 		return false, err
+	}
+	if !l.sourcesNoted {
+		if err := l.noteAwaitedSources(ctx); err != nil {
+			return false, err
+		}
+		l.sourcesNoted = true
 	}
 	if current.isLeased() {
 		if !l.Follow {
@@ -231,6 +242,21 @@ func (l *deliveryLoop) deliverPage(ctx context.Context) (more bool, err error) {
 		}
 	}
 	return l.Follow || page.More, nil
+}
+
+// noteAwaitedSources calls OnNote if there is cause to. The endings carry the same note, but only after their wait.
+func (r *Reader) noteAwaitedSources(ctx context.Context) error {
+	if !r.Follow || r.OnNote == nil || len(r.Filter.Source) == 0 {
+		return nil
+	}
+	request := protocol.ListRequest{Filter: tasklog.Filter{Source: r.Filter.Source}, Limit: 1, AwaitSources: true}
+	return r.retry(ctx, func() error {
+		list, err := protocol.List.CallOnce(ctx, r.js.Conn(), request)
+		if list.Note != "" {
+			r.OnNote(list.Note)
+		}
+		return err
+	})
 }
 
 // fetchEndings returns the next page of endings. It skips a page that is empty only because its tasks were

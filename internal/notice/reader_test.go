@@ -159,3 +159,15 @@ func TestTheTextIsShortAndQuotesWhatTheTaskWrote(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCommandInANoticeNamesOneTask(t *testing.T) {
+	for source, want := range map[tasklog.Source]string{tasklog.SourceClaudeCode: "load", "etl": "0123456789"} {
+		text := newNotice(&tasklog.TaskEnding{
+			Ending: tasklog.Ending{Life: 1, Status: tasklog.StatusFailed},
+			Task:   tasklog.Task{ID: "0123456789abcdef", TaskID: "load", Source: source, Status: tasklog.StatusFailed, Summary: strings.Repeat("x", 999)},
+		}).Notice.Text
+		if !strings.HasPrefix(text, "Task load failed") || !strings.HasSuffix(text, "tasklog show "+want) {
+			t.Errorf("%s: %q", source, text)
+		}
+	}
+}

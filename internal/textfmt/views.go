@@ -49,14 +49,18 @@ func Names(tasks []tasklog.Task) []string {
 	for i := range tasks {
 		task := &tasks[i]
 		unique := uses[task.TaskID] == 1 && task.SameAs == ""
-		easyToType := len(task.TaskID) <= maxNameLength && !strings.ContainsFunc(task.TaskID, needsQuotes)
-		if unique && easyToType {
+		if unique && IsEasyToType(task.TaskID) {
 			names[i] = task.TaskID
 		} else {
 			names[i] = Short(task.ID)
 		}
 	}
 	return names
+}
+
+// IsEasyToType reports whether an agent's id for a task is short, and needs no quotes in a shell.
+func IsEasyToType(taskID string) bool {
+	return len(taskID) <= maxNameLength && !strings.ContainsFunc(taskID, needsQuotes)
 }
 
 // needsQuotes reports whether a character is awkward to type into a shell.

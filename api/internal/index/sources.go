@@ -17,7 +17,7 @@ type sourceCode uint32
 // sourceEntry is what the index knows of a source.
 type sourceEntry struct {
 	name tasklog.Source
-	// isBuiltIn is true if the registry describes the source's agent.
+	// isBuiltIn caches [registry.IsBuiltIn].
 	isBuiltIn bool
 	// classCounts is the source's share of table.classCounts.
 	classCounts classCounts
@@ -49,7 +49,7 @@ func (s *sourceTable) ensure(name tasklog.Source) sourceCode {
 	}
 	entry := &sourceEntry{
 		name:        tasklog.Source(strings.Clone(string(name))),
-		isBuiltIn:   registry.Agent(name) != nil,
+		isBuiltIn:   registry.IsBuiltIn(name),
 		classCounts: classCounts{},
 	}
 	added := sourceCode(len(s.entries))

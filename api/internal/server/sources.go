@@ -50,7 +50,7 @@ func (c sourceCheck) run(idx *index.Index) (note string, err error) {
 	if i := slices.IndexFunc(c.wanted, isInvalidName); i >= 0 {
 		return "", protocol.ErrInvalid.Withf("%.40q is not a source, whose name must match %s; the log has %s", c.wanted[i], source.NamePattern, present)
 	}
-	unknown := slices.DeleteFunc(slices.Clone(absent), func(name tasklog.Source) bool { return registry.Agent(name) != nil })
+	unknown := slices.DeleteFunc(slices.Clone(absent), registry.IsBuiltIn)
 	if len(unknown) > 0 && !c.awaits {
 		return "", protocol.ErrInvalid.Withf("the log has nothing from %s; it has %s", nameSources(unknown, len(unknown)), present)
 	}

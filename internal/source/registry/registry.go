@@ -45,6 +45,10 @@ func Agent(name tasklog.Source) *source.Agent {
 	return nil
 }
 
+// IsBuiltIn reports whether an agent is behind a source. In any other source, people choose the ids of tasks,
+// and the same id may stand for a different task in every session.
+func IsBuiltIn(name tasklog.Source) bool { return Agent(name) != nil }
+
 // Dialect returns the dialect that an event names, or nil.
 func Dialect(name string) *source.Dialect {
 	for _, agent := range agents {

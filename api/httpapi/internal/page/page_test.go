@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
@@ -28,6 +29,7 @@ func TestPage(t *testing.T) {
 	for name, story := range map[string]func(*pageTest){
 		"login": login, "live list": liveList, "filters and pages": filtersAndPages, "tabs": severalTabs, "reconnecting": reconnecting,
 		"ended": ended, "replay": replay, "replay from disk": replayFromDisk, "keyboard": keyboard, "markup": markup, "stop": stop,
+		"sources": sources, "more sources than a menu holds": manySources,
 	} {
 		t.Run(name, func(t *testing.T) { story(newPageTest(browser, t)) })
 	}
@@ -89,6 +91,38 @@ func filtersAndPages(p *pageTest) {
 
 	p.do(chromedp.Navigate("http://" + p.address + "/?status=wrong"))
 	p.waitForText("[role=alert]", `"wrong" is not a status`)
+}
+
+func sources(p *pageTest) {
+	const menu = "select[name=source] option"
+	p.emit("inventory b1")
+	p.open("")
+	p.do(chromedp.Navigate("http://" + p.address + "/?source=exec"))
+	p.waitForText("p.notice", `nothing from the source "exec" yet; it has the source "claude-code"`)
+	p.waitForText(menu, "^Any source,claude-code,exec$")
+
+	p.do(chromedp.Navigate("http://" + p.address + "/?source=etl"))
+	p.waitForText("[role=alert]", `nothing from the source "etl"; it has the source "claude-code"`)
+	p.OpenAs("etl", agenttest.Frames("s2", "inventory b1 \n inventory b1 b2"))
+	p.waitForText("[role=alert], "+titles, "^job b2,job b1$")
+	p.waitForText(menu, "^Any source,claude-code,etl$")
+
+	p.eval(`location.hash = "task=b1"`)
+	p.waitForText(".empty h1", "More than one task")
+	p.click(".empty a")
+	p.waitForText(".group b, "+titles, "^Session s2,job b1,Session s1,job b1$")
+}
+
+func manySources(p *pageTest) {
+	for i := range 201 {
+		p.OpenAs(tasklog.Source(fmt.Sprint("job-", i)), agenttest.Frames(fmt.Sprint("s", i), fmt.Sprint("inventory b", i)))
+	}
+	p.open("")
+	p.click("[aria-expanded]")
+	p.waitFor(`$("input[name=source]")?.placeholder`, "^Source$")
+	p.eval(`$("input[name=source]").focus()`)
+	p.press("job-99" + kb.Enter)
+	p.waitForText(titles, "^job b99$")
 }
 
 func severalTabs(p *pageTest) {

@@ -15,7 +15,7 @@ import (
 type (
 	// Scope holds the parameters that select both tasks and runs.
 	Scope struct {
-		Source  []string `query:"source,explode" doc:"Any of these values of a task's source, such as claude-code."`
+		Source  []string `query:"source,explode" doc:"Any of these sources: a built-in one such as claude-code, or one that /v1/sources lists. A list refuses any other, and a watch waits for it."`
 		Session string   `query:"session" doc:"Any id that a session's runs saw, or a prefix of it."`
 		Label   []string `query:"label,explode" doc:"A run's label, as key=value. Repeat it to require several."`
 		Since   string   `query:"since" doc:"Started since a time, a date, or a duration ago such as 2h or 7d."`

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -74,8 +75,15 @@ func (p *Printer) elapsed(task *tasklog.Task) string {
 	return textfmt.Duration(duration)
 }
 
-// cleanTitle returns a task's title or, if it has none, its command.
-func cleanTitle(task *tasklog.Task) string { return textfmt.Clean(cmp.Or(task.Title, task.Command)) }
+// cleanTitle returns a task's title or, if it has none, its command. Failing both, it returns the task's id if
+// a person chose that, since a list shows tasklog's own id in place of one that repeats.
+func cleanTitle(task *tasklog.Task) string {
+	title := cmp.Or(task.Title, task.Command)
+	if title == "" && !registry.IsBuiltIn(task.Source) {
+		title = task.TaskID
+	}
+	return textfmt.Clean(title)
+}
 
 // hiddenReason says why a task is not listed by default, or returns "" if it is listed.
 func hiddenReason(task *tasklog.Task) string {

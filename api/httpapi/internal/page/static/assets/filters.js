@@ -5,7 +5,7 @@ import { capital } from "./format.js";
 import { icon } from "./icons.js";
 import { filter, go, listLink, toOnly } from "./place.js";
 import { redrawNow } from "./redraw.js";
-import { sources as sourceNames } from "./sources.js";
+import { readSources } from "./views.js";
 
 const named = (...words) => words.map((word) => [word, capital(word)]);
 const statuses = [
@@ -13,7 +13,6 @@ const statuses = [
   ["failed,ended", "Failed or ended"],
   ...named("pending", "running", "waiting", "paused", "completed", "failed", "stopped", "ended"),
 ];
-const sources = sourceNames.map((source) => [source, source]);
 const periods = [["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 
 const rarer = ["source", "session", "run", "parent", "label", "until", "current"];
@@ -52,7 +51,7 @@ export function filters() {
       choice(query, "group", "No groups", [["run", "By run"], ["session", "By session"]]),
       choice(query, "sort", "Newest first", [["tokens", "Most tokens"]])),
     more && h("div.controls.more",
-      choice(query, "source", "Any source", sources),
+      sourceControl(query),
       field(query, "session", "Session"),
       field(query, "run", "Run"),
       field(query, "parent", "Parent task"),
@@ -60,6 +59,17 @@ export function filters() {
       field(query, "until", "Until: 2h, 2026-03-01"),
       check(query, "current", "Current list"),
       check(query, "all", "Hidden tasks")));
+}
+
+/**
+ * Returns a menu of the log's sources or, if there are more than a menu can hold, a field to type one into.
+ * @param {URLSearchParams} query
+ */
+function sourceControl(query) {
+  const { sources, total } = readSources().data ?? { sources: [], total: 0 };
+  if (total > sources.length) return field(query, "source", "Source");
+  const names = sources.map(({ name }) => name).sort();
+  return choice(query, "source", "Any source", names.map((name) => [name, name]));
 }
 
 function choice(query, name, none, options) {

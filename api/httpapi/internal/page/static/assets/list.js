@@ -21,6 +21,7 @@ export function list(now) {
   return h("div.page",
     filters(),
     error?.status && h("p.notice", { role: "alert", "data-state": "failed" }, capital(error.message)),
+    shown?.note && h("p.notice", { role: "status", "data-state": "pending" }, capital(shown.note)),
     query.has("run") && shown?.tasks.length > 0 && runTimeline(query.get("run"), null, now),
     shown && (shown.tasks.length > 0 ? [table(shown.tasks, query.get("group"), now), footer(shown, query)] : empty(shown, query)));
 }

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { facts, family, lives } from "./facts.js";
 import { capital, duration, number } from "./format.js";
 import { icon } from "./icons.js";
-import { taskLink } from "./place.js";
+import { taskLink, toOnly } from "./place.js";
 import { redrawNow } from "./redraw.js";
 import { frame, slider, stepOf } from "./replay.js";
 import { causes, clock, sign, stateOf, titleOf } from "./status.js";
@@ -14,6 +14,7 @@ import { tokenChart } from "./tokens.js";
 import { outline, phases } from "./workflow.js";
 
 export function taskPanel(tab, { data: live, error }, now) {
+  if (error?.status === 409) return namesakes(tab.name);
   if (!live) {
     return error?.status && h("div.page", h("div.card.empty",
       h("h1", error.status === 404 ? "No such task" : "This task cannot be read"),
@@ -31,6 +32,16 @@ export function taskPanel(tab, { data: live, error }, now) {
     !live.finished && stopFailure(tab),
     replaying && slider(tab),
     step && !step.view ? [h("p.notice", { "data-state": "pending" }, "The task does not exist yet."), frame(step)] : body(tab, task, step, at));
+}
+
+/**
+ * Returns what a tab shows if its name fits several tasks.
+ * @param {string} name
+ */
+function namesakes(name) {
+  return h("div.page", h("div.card.empty",
+    h("h1", "More than one task has this name"),
+    h("p", h("a", toOnly({ text: name, all: "true", group: "session" }), "List them, newest first"))));
 }
 
 function body({ mode, history }, task, step, now) {

@@ -65,6 +65,9 @@ export const readTask = (name) => read(taskPath(name));
 
 export const readRun = (id) => read(`v1/runs/${encodeURIComponent(id)}`, { maxAge: 15_000, fixed: true });
 
+/** Reads the log's sources, up to as many as a menu can hold. A run may bring one with no change to any task. */
+export const readSources = () => read("v1/sources?limit=200", { maxAge: 5000, fixed: true });
+
 export function readTasks(filter) {
   const query = new URLSearchParams(filter);
   query.set("omit_agents", "true");
