@@ -48,7 +48,8 @@ func (a *app) awaitStart(ctx context.Context, client *api.Client, scope taskScop
 			}
 		case change.Task != nil && scope.isNamed(change.Task, taskID):
 			if id != "" && id != change.ID {
-				return "", fmt.Errorf("%q fits more than one task, such as the one in session %q; give the --session to wait for", taskID, change.Task.Session)
+				return "", fmt.Errorf("%q fits more than one task; name one in full, as in --source %q --session %q",
+					taskID, change.Task.Source, change.Task.Session)
 			}
 			id = change.ID
 		}
