@@ -29,15 +29,8 @@ func classOf(view *tasklog.Task) class {
 	}
 }
 
-// classCounts counts rows by their effective class. It has no entry that is 0.
+// classCounts counts rows by their effective class.
 type classCounts map[class]int
-
-func (counts classCounts) add(of class, rows int) {
-	counts[of] += rows
-	if counts[of] == 0 {
-		delete(counts, of)
-	}
-}
 
 // originals counts the rows that are not copies.
 func (counts classCounts) originals() int {

@@ -21,12 +21,12 @@ type sourceEntry struct {
 	isBuiltIn bool
 	// classCounts is the source's share of table.classCounts.
 	classCounts classCounts
-	runs        int
+	rows, runs  int
 }
 
 // isInLog reports whether the source has a task or a run. It is false again once they are all pruned.
 func (e *sourceEntry) isInLog() bool {
-	return e.name != "" && (e.runs > 0 || len(e.classCounts) > 0)
+	return e.name != "" && (e.runs > 0 || e.rows > 0)
 }
 
 // sourceTable gives each source a code when it first appears. Any program may name a source, so there may be

@@ -172,8 +172,10 @@ func (t *table) sourceOf(r *row) *sourceEntry { return t.sources.entries[r.sourc
 // countRow adds a row to the counts of the table and of its source if sign is 1, and takes it out if sign is -1.
 func (t *table) countRow(r *row, sign int) {
 	effective := r.effectiveClass()
-	t.classCounts.add(effective, sign)
-	t.sourceOf(r).classCounts.add(effective, sign)
+	t.classCounts[effective] += sign
+	source := t.sourceOf(r)
+	source.classCounts[effective] += sign
+	source.rows += sign
 }
 
 // attach adds a row to byTaskID, byTime and the counts, so that queries find it. The fields by which
