@@ -7,6 +7,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/audit/history"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 // Step is an event in the history of a task or a run.
@@ -52,19 +53,20 @@ func (c *Client) History(ctx context.Context, name string, options HistoryOption
 			yield(Step{}, err)
 			return
 		}
-		comesAfter := session.After(task.TaskID, options.After)
+		key := fold.KeyOf(&task)
+		comesAfter := session.After(key, options.After)
 		var clock forwardClock
 		for folded, err := range options.steps(ctx, session) {
 			if err != nil {
 				yield(Step{}, err)
 				return
 			}
-			if folded.Redundant || !folded.Concerns(task.TaskID) {
+			if folded.Redundant || !folded.Concerns(key) {
 				continue
 			}
 			folded.At = clock.advance(folded.At)
 			isWanted := comesAfter(folded) || (options.Follow && folded.Event.Seq > options.After)
-			if isWanted && !yield(options.step(folded, task.TaskID), nil) {
+			if isWanted && !yield(options.step(folded, key), nil) {
 				return
 			}
 		}
@@ -100,7 +102,7 @@ func (c *Client) RunHistory(ctx context.Context, id string, options HistoryOptio
 			if folded.Event.Run != run.ID {
 				continue
 			}
-			waiting[folded.Event.Seq] = new(options.step(folded, folded.Event.Task))
+			waiting[folded.Event.Seq] = new(options.step(folded, fold.KeyOfEvent(folded.Event)))
 			isLive := options.Follow && len(order) == 0
 			if isLive {
 				order = append(order, folded.Event.Seq)
@@ -127,10 +129,10 @@ func (o HistoryOptions) steps(ctx context.Context, session *history.History) ite
 }
 
 // step returns a step with the view of a task, unless the options omit views.
-func (o HistoryOptions) step(folded history.Step, taskID string) Step {
+func (o HistoryOptions) step(folded history.Step, key string) Step {
 	step := Step{Event: *folded.Event, At: folded.At}
 	if !o.OmitViews {
-		step.Task = folded.Task(taskID)
+		step.Task = folded.Task(key)
 	}
 	return step
 }

@@ -25,7 +25,7 @@ func Decode(input io.Reader, options Options) iter.Seq2[tasklog.Event, error] {
 		sink := newEventSink(func(e tasklog.Event) bool { return yield(e, nil) })
 		reader := inputReader{sink: sink, options: decoding, closed: decode.CloseUnless(options.KeepOpen)}
 		tally, err := reader.read(input)
-		err = cmp.Or(err, tally.NoFrames())
+		err = cmp.Or(err, tally.Loss(), tally.NoFrames())
 		if err != nil && !sink.stopped {
 			yield(tasklog.Event{}, err)
 		}

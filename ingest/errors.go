@@ -15,6 +15,11 @@ var (
 	ErrInvalid = errors.New("the settings are not valid")
 	// ErrNoFrames means that the input holds no agent's frames. The message says what it held.
 	ErrNoFrames = decode.ErrNoFrames
+	// ErrBadFrame means that an open frame is not valid. The message names its line and its field. Of a file or a
+	// post, nothing was stored; of any other input, the other frames were.
+	ErrBadFrame = decode.ErrBadFrame
+	// ErrPruned means that a [Poster]'s run was pruned, and takes no more frames.
+	ErrPruned = appender.ErrErased
 	// ErrRewritten means that the input starts like a run in the log and then differs from it.
 	// Nothing of that run was added.
 	ErrRewritten = appender.ErrRewritten

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
@@ -80,11 +81,25 @@ func (r inputReader) readFile(path string, progress io.Writer) (decode.Tally, er
 	}
 	defer file.Close()
 	r.options.Opened.Input = filepath.Base(path)
+	r.options.Precheck = func() error { return precheckFile(path) }
 	tally, err := r.read(file)
 	if err != nil && file.Err() != nil {
 		return tally, fmt.Errorf("%w; %w", file.Err(), err)
 	}
 	return tally, cmp.Or(file.Err(), err)
+}
+
+// precheckFile reads a file of open frames for mistakes. It passes a named pipe, which can be read only once.
+func precheckFile(path string) error {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	file, err := compressed.Open(path, io.Discard)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return decode.Precheck(frames.AsUTF8(file))
 }
 
 // stickyErrorSink keeps the first error of a sink, and fails every later Put with it. That lets an import

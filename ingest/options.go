@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,6 +67,7 @@ func alwaysLive() bool { return true }
 // where those can be found. It keeps only the name of the program, because the arguments may hold a prompt.
 func describeProcess(ctx context.Context, options *decode.Options, argv []string) {
 	options.Live = alwaysLive
+	options.Process = rand.Text()
 	opened := &options.Opened
 	opened.Input = filepath.Base(argv[0])
 	opened.Heartbeat = true

@@ -22,7 +22,7 @@ type Report struct {
 	// Skipped counts the frames that say nothing of tasks, and the lines that are not frames.
 	// TextLines counts the latter alone.
 	Skipped, TextLines int
-	// Unusable counts the lines that are broken or past a limit. Refused counts the latter alone.
+	// Unusable counts the lines that are broken, past a limit or not valid. Refused leaves out the broken ones.
 	Unusable, Refused int
 	// Notes describes the first few unusable lines of each input, and whatever else a person should know.
 	Notes []string
@@ -43,7 +43,7 @@ func newReport(inputs []*decode.File, unchangedSessions int) Report {
 	var firstSkipped error
 	for _, input := range inputs {
 		noFrames := input.Tally.NoFrames()
-		err := cmp.Or(input.Err, noFrames)
+		err := cmp.Or(input.Err, input.Tally.Loss(), noFrames)
 		if err != nil && input.Path != "" {
 			err = fmt.Errorf("%s: %w", input.Path, err)
 		}
@@ -114,9 +114,10 @@ func (r *Report) add(input *decode.File) {
 		case errors.Is(result.Err, appender.ErrErased):
 			r.PrunedRuns++
 		case result.Err != nil && input.Path == "":
-			r.Failures = append(r.Failures, result.Err)
+			r.Failures = append(r.Failures, tally.WithAdvice(result.Err))
 		case result.Err != nil:
-			r.Failures = append(r.Failures, fmt.Errorf("%s: %w; nothing was added to run %s", input.Path, result.Err, recording.ID))
+			err := fmt.Errorf("%s: %w; nothing was added to run %s", input.Path, result.Err, recording.ID)
+			r.Failures = append(r.Failures, tally.WithAdvice(err))
 		default:
 			r.Runs = append(r.Runs, recording.ID)
 			r.Stored += result.Stored

@@ -122,6 +122,7 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 		reader.sink = relay.Sink(listener.Sink(sink))
 	}
 	tally, err := reader.read(child)
+	err = errors.Join(err, tally.Loss())
 	if noFrames := tally.NoFrames(); noFrames != nil {
 		// A process that emitted no frames still gets a run, so that the log shows that it ran.
 		err = errors.Join(err, noFrames, emptyRun.Close(sink, *reader.closed()))

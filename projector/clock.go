@@ -139,8 +139,9 @@ func (c *clock) advance() (events []clockEvent, idle bool) {
 				events = append(events, clockEvent{run: run, kind: tasklog.EventTick, ordinal: lastExpired})
 			}
 			timers.silence += clockInterval
-			isLost := timers.Heartbeat && timers.silence > c.LostAfter
-			if isLost {
+			missedHeartbeat := timers.Heartbeat && timers.silence > c.LostAfter
+			missedFrame := timers.LostAfter > 0 && timers.silence > timers.LostAfter
+			if missedHeartbeat || missedFrame {
 				lost := stored.Lost{HeardAt: timers.heardAt}
 				events = append(events, clockEvent{run: run, kind: tasklog.EventRunLost, ordinal: timers.Ordinal, lost: lost})
 				timers.silence = 0

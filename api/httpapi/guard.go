@@ -80,7 +80,8 @@ func (s *server) isAllowedOrigin(origin, host string) bool {
 }
 
 // checkRequest returns the reason why a request must not be routed, or nil. It checks the credential first,
-// so that a client without one does not learn which routes exist. It consumes the request's body.
+// so that a client without one does not learn which routes exist. It consumes the request's body, unless
+// the route takes one.
 func (s *server) checkRequest(w http.ResponseWriter, r *http.Request, routes *http.ServeMux) *huma.ErrorModel {
 	_, pattern := routes.Handler(r)
 	isPublic := slices.Contains(publicPatterns, pattern)
@@ -93,9 +94,12 @@ func (s *server) checkRequest(w http.ResponseWriter, r *http.Request, routes *ht
 	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
 		return newProblem(http.StatusBadRequest, "the query cannot be read: %v", err)
 	}
+	if pattern == framesPattern {
+		return nil
+	}
 	_, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, isTooLarge := errors.AsType[*http.MaxBytesError](err); isTooLarge {
-		return newProblem(http.StatusRequestEntityTooLarge, "no route takes a body, and this one is over %d bytes", maxBodyBytes)
+		return newProblem(http.StatusRequestEntityTooLarge, "this route takes no body, and this one is over %d bytes", maxBodyBytes)
 	}
 	if err != nil {
 		return newProblem(http.StatusRequestTimeout, "the request did not arrive whole")

@@ -8,6 +8,7 @@
 //
 //   - A request is refused before it is routed unless its Host and its Origin are allowed; see [Config].
 //   - Every route needs a credential, except the health check and the page's static files, which hold no data.
+//     Recording needs the token itself, and not the key of a page.
 //   - The API reports a failure as JSON in the form of RFC 9457.
 //   - A watch keeps nothing between connections, so any server of a log can resume one that another began.
 //     A reader that stops reading is disconnected, and delays no other.
@@ -18,12 +19,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tasklog-dev/tasklog/api"
 )
@@ -42,6 +45,9 @@ type Config struct {
 	// StopContext, if not nil, gives each request to stop a task its context. NATS reports a denied permission
 	// only through the connection's error handler, so a program can use this to fail such a request at once.
 	StopContext func(context.Context) (_ context.Context, release func())
+	// Record stores the body of a request to POST /v1/frames, and returns the ids of its runs. Set it to the method
+	// PostLines of an ingest.Poster. If it is nil, the route answers 501.
+	Record func(ctx context.Context, lines io.Reader) (runs []string, err error)
 	// Logger receives the errors of [Serve]'s connections.
 	Logger *slog.Logger
 
@@ -65,7 +71,7 @@ func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 		return nil, err
 	}
 	config.limits = cmp.Or(config.limits, defaultLimits())
-	s := &server{Config: config, js: js, client: api.New(js)}
+	s := &server{Config: config, js: js, client: api.New(js), posting: semaphore.NewWeighted(config.limits.maxPostingBytes)}
 	return s.guard(s.routes()), nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/api/httpapi/internal/page"
@@ -29,16 +30,22 @@ type limits struct {
 	keepAlive time.Duration
 	// maxStreams is how many streams may be open at once.
 	maxStreams int64
+	// postTimeout is how long posted frames may take to arrive, and then how long to be stored.
+	postTimeout time.Duration
+	// maxPostingBytes is the total size of the posts that may be being stored at once.
+	maxPostingBytes int64
 }
 
 // defaultLimits returns the limits that docs/http.md states.
 func defaultLimits() limits {
 	return limits{
-		readTimeout:  10 * time.Second,
-		queryTimeout: 20 * time.Second,
-		writeTimeout: 30 * time.Second,
-		keepAlive:    10 * time.Second,
-		maxStreams:   4096,
+		readTimeout:     10 * time.Second,
+		queryTimeout:    20 * time.Second,
+		writeTimeout:    30 * time.Second,
+		keepAlive:       10 * time.Second,
+		maxStreams:      4096,
+		postTimeout:     time.Minute,
+		maxPostingBytes: 8 * maxPostBytes,
 	}
 }
 
@@ -53,6 +60,8 @@ type server struct {
 	client      *api.Client
 	usedTickets usedTickets
 	openStreams atomic.Int64
+	// posting holds the size of each post that is being stored.
+	posting *semaphore.Weighted
 	// cutOffStreams counts the streams that were ended because their reader was too slow.
 	cutOffStreams atomic.Int64
 }
@@ -81,6 +90,7 @@ func (s *server) routes() *http.ServeMux {
 	s.addWatchRoute(router)
 	s.addSourcesRoute(router)
 	s.addRunRoutes(router)
+	s.addFramesRoute(mux, router)
 	mux.HandleFunc(loginPattern, s.login)
 	mux.HandleFunc(openAPIPattern, func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, "application/json", router.OpenAPI())

@@ -25,7 +25,7 @@ func (a *app) ingestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ingest [FILE|DIR|-]...",
 		Short: "Record saved or piped output of an agent",
-		Long: "Record saved or piped output of an agent, or a bundle. The format is detected from the content.\n" +
+		Long: "Record saved or piped output of an agent, open frames, or a bundle. The content shows which.\n" +
 			"A file whose name ends in .gz or .zst is decompressed.\n" +
 			"Ingesting the same input again adds nothing, and a file that has grown adds only its new part.\n" +
 			"Claude Code's config folder yields every past session. Sessions that are still running are left open.",

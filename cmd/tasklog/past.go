@@ -11,6 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/internal/audit/history"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
@@ -26,13 +27,13 @@ func addAtFlag(cmd *cobra.Command, at *tasklog.Point) {
 // showPast implements `show --at` and `show --why`. It folds the task's session again from the log, up to
 // the point of --at or else to the end.
 func (a *app) showPast(ctx context.Context, current *tasklog.Task, options showOptions) error {
-	timeline := history.Timeline{Task: current.TaskID}
+	timeline := history.Timeline{Task: fold.KeyOf(current)}
 	session, err := history.At(ctx, eventlog.Open(a.conn.JS), current.Session, options.at, timeline.Note, current.ID)
 	if err != nil {
 		return err
 	}
 	inThePast := !options.at.IsZero()
-	task := session.Task(current.TaskID)
+	task := session.Task(timeline.Task)
 	if task == nil && inThePast {
 		return fmt.Errorf("task %s did not exist yet at %s; --why shows when it began", current.TaskID, textfmt.Point(options.at))
 	}

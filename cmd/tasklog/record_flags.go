@@ -21,18 +21,23 @@ const (
 // addRecordFlags adds the flags of every command that records. It sets the command's PreRunE, which merges
 // the environment variables into options, so the command must not set one of its own.
 func addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
-	flags := cmd.Flags()
-	flags.Var(labelsFlag{&options.Labels}, "label", "add this label to the recorded runs; repeat for several")
-	flags.StringArrayVar(&options.Redact, "redact", nil,
-		"also redact what this regular `expression` matches; repeat for several ($"+redactVariable+")")
-	flags.Bool("no-redact", false, "do not redact well-known kinds of secret ($"+noRedactVariable+")")
-	flags.Bool("omit-content", false, "leave prompts and results out ($"+omitContentVariable+")")
+	cmd.Flags().Var(labelsFlag{&options.Labels}, "label", "add this label to the recorded runs; repeat for several")
+	addRedactionFlags(cmd, options)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := readRedaction(cmd, options); err != nil {
 			return exitf(exitUsage, "%w", err)
 		}
 		return nil
 	}
+}
+
+// addRedactionFlags adds the flags that readRedaction reads.
+func addRedactionFlags(cmd *cobra.Command, options *ingest.Options) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&options.Redact, "redact", nil,
+		"also redact what this regular `expression` matches; repeat for several ($"+redactVariable+")")
+	flags.Bool("no-redact", false, "do not redact well-known kinds of secret ($"+noRedactVariable+")")
+	flags.Bool("omit-content", false, "leave prompts and results out ($"+omitContentVariable+")")
 }
 
 // readRedaction reads the redaction flags together with their variables. The patterns of both apply.

@@ -23,7 +23,8 @@ func (a *app) runCommand() *cobra.Command {
 		Long: "Run an agent and record its tasks as they happen. Its input, output, signals and exit status pass\n" +
 			"through unchanged. If the log cannot be reached, frames wait in a spool on disk, and tasklog still\n" +
 			"exits within 5 seconds of the agent. If the agent runs with --input-format stream-json, its tasks can\n" +
-			"be stopped and moved to the background. With TASKLOG_DISABLE=1, this only runs the agent.",
+			"be stopped and moved to the background. With TASKLOG_DISABLE=1, this only runs the agent.\n\n" +
+			"Any program can print open frames. If one is not valid and the program exits 0, tasklog exits 1.",
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
 		Args: cobra.MinimumNArgs(1),
@@ -35,7 +36,8 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-// run runs and records an agent, and ends as the agent did, unless a check that was asked for fails.
+// run runs and records an agent, and ends as the agent did, unless a check that was asked for fails or
+// open frames of a program that succeeded were refused.
 // The agent runs even if the environment's settings for the log are invalid.
 func (a *app) run(ctx context.Context, argv []string, options ingest.Options, checker *runChecker) error {
 	if recordingDisabled() {
@@ -71,6 +73,9 @@ func (a *app) run(ctx context.Context, argv []string, options ingest.Options, ch
 	}
 	if checker.enabled() {
 		return &exitError{status: a.checkRun(checker, result)}
+	}
+	if errors.Is(err, ingest.ErrBadFrame) && result.Exit == (ingest.Exit{}) {
+		return &exitError{status: shell.Exit{Code: exitFailure}}
 	}
 	return &exitError{status: shell.Exit(result.Exit)}
 }

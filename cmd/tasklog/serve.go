@@ -42,6 +42,8 @@ type serveOptions struct {
 	// listen is the address for HTTP on an external server, or "".
 	listen string
 	http   httpapi.Config
+	// posts says how the frames that are posted over HTTP are recorded.
+	posts postSettings
 	// onDemand is true for a daemon that another command started, and that a newer binary may replace.
 	onDemand bool
 	// extraWork, if not nil, runs alongside the service. If it fails, the service ends.
@@ -64,12 +66,18 @@ func (a *app) serveCommand() *cobra.Command {
 			"with its own NATS server.\n\n" +
 			"With TASKLOG_URL, any number of these processes may run. All of them serve reads, and one at a time\n" +
 			"is the projector. They serve HTTP only with --listen, which takes its token from TASKLOG_TOKEN or\n" +
-			"TASKLOG_TOKEN_FILE.",
+			"TASKLOG_TOKEN_FILE.\n\n" +
+			"The redaction flags apply to the frames that programs post to this process over HTTP.",
 		Example: `  tasklog serve
   TASKLOG_URL=nats://nats-1,nats://nats-2,nats://nats-3 tasklog serve --replicas 3
   TASKLOG_URL=nats://nats-1 TASKLOG_TOKEN_FILE=token tasklog serve --listen :8080 --allow-host tasklog.example.com`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := options.posts.read(cmd, options.onDemand); err != nil {
+				return err
+			}
+			return a.serve(cmd.Context(), options)
+		},
 	}
 	flags := cmd.Flags()
 	addEnumFlag(cmd, &options.role, []role{roleBoth, roleProjector, roleAPI}, "role", "run this part of the service")
@@ -81,6 +89,7 @@ func (a *app) serveCommand() *cobra.Command {
 		appendParsed(&options.http.Hosts, httpapi.ParseHost))
 	flags.Func("allow-origin", "let pages from this `origin` call the HTTP API; repeat for several",
 		appendParsed(&options.http.Origins, httpapi.ParseOrigin))
+	addRedactionFlags(cmd, &options.posts.options)
 	flags.BoolVar(&options.onDemand, "on-demand", false, "a command started this daemon, and a newer tasklog may replace it")
 	cobra.CheckErr(flags.MarkHidden("on-demand"))
 	return cmd
@@ -232,6 +241,7 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 	if options.listener != nil {
 		config := options.http
 		config.Logger = logger
+		config.Record = options.posts.recordFunc(js)
 		config.MonitorOnly = options.role == roleProjector
 		group.Go(func() error { return httpapi.Serve(ctx, options.listener, js, config) })
 	}

@@ -34,6 +34,9 @@ type foldedLife struct {
 	Vanished  bool `json:"vanished,omitzero"`
 	// Settled is true once the end can be acted on (rule 8). Only a finished life is settled.
 	Settled bool `json:"settled,omitzero"`
+	// Final is true if the life's end is inferred, and the program that wrote its open frames is known to be over.
+	// A result may still replace that end, but the life never revives.
+	Final bool `json:"final,omitzero"`
 	// FinalUsage is true once a notification has given the usage. Later figures only fill in what it lacks.
 	FinalUsage bool `json:"notified,omitzero"`
 	// NotifiedIn lists the runs that have recorded the life's notification. Only updates that are matched

@@ -36,7 +36,7 @@ func (s *Session) Refold(events iter.Seq[*tasklog.Event], seq uint64) {
 	}
 	fresh.changed = nil // What counts is the difference from s, which is worked out below.
 	for _, task := range fresh.tasksInOrder() {
-		before := s.tasks[task.view.TaskID]
+		before := s.tasks[task.key]
 		task.inheritEndings(before)
 		task.updateMeta(seq)
 		if before == nil || !sameView(s.viewTask(before), fresh.viewTask(task)) {
@@ -125,7 +125,7 @@ func (s *Session) ApplyPlaced(event *tasklog.Event, placement Placement) {
 // advances that when the order of the log comes to the event.
 func (s *Session) applyFill(event currentEvent) {
 	event.at = event.run.dateEvent(event.Event, time.Time{})
-	s.reopenRun(event.run)
+	s.reopenOnEvent(event.run)
 	if event.Dialect == "" { // The event stands for a frame that was refused.
 		event.run.view.Refused++
 		return

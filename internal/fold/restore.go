@@ -74,7 +74,7 @@ func (s *Session) restoreTask(value []byte) error {
 	if err := codec.Unmarshal(value, &saved); err != nil {
 		return err
 	}
-	task := &foldedTask{view: saved.View, meta: saved.Meta, state: saved.State}
+	task := &foldedTask{key: KeyOf(&saved.View), view: saved.View, meta: saved.Meta, state: saved.State}
 
 	viewLives := append(saved.View.EarlierLives, saved.View.LatestLife())
 	hasNull := slices.Contains(task.state.Lives, nil) || slices.Contains(task.state.Runs, nil)
@@ -92,7 +92,7 @@ func (s *Session) restoreTask(value []byte) error {
 			}
 		}
 	}
-	s.tasks[task.view.TaskID] = task
+	s.tasks[task.key] = task
 	return nil
 }
 

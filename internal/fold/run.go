@@ -45,6 +45,9 @@ type runState struct {
 	Stale bool `json:"stale,omitzero"`
 	// BrokenLines is the count of broken lines that the latest close gave. The view's Unreadable includes it.
 	BrokenLines int `json:"broken,omitzero"`
+	// HasOpenFrames is true once the run has had an open frame, and LostAfterMS is the silence that those allow.
+	HasOpenFrames bool  `json:"open_frames,omitzero"`
+	LostAfterMS   int64 `json:"lost_after_ms,omitzero"`
 }
 
 // staleAfter is how far behind their receipt frames may be and still count as live.
@@ -171,6 +174,9 @@ func (s *Session) applyClosed(event currentEvent, closed stored.Closed) {
 
 	s.closeSuperseded(event)
 	s.endRun(event, tasklog.RunClosed, tasklog.EndRunClosed)
+	if run.state.HasOpenFrames && closed.ExitCode != nil {
+		s.finalizeEnds(run)
+	}
 }
 
 // endRun marks a run as closed or lost. It ends the run's live tasks that no other open run is
@@ -202,6 +208,14 @@ func (s *Session) isRecordedByOpenRun(task *foldedTask) bool {
 	})
 }
 
+// reopenOnEvent reopens a run because its recorder has logged more. A run of open frames waits for a frame that
+// is new, so that a retry changes nothing.
+func (s *Session) reopenOnEvent(run *foldedRun) {
+	if !run.state.HasOpenFrames {
+		s.reopenRun(run)
+	}
+}
+
 // reopenRun lets a closed or lost run go on, and revives the tasks that ended only because a run had.
 // It does nothing to an open run.
 func (s *Session) reopenRun(run *foldedRun) {
@@ -211,7 +225,7 @@ func (s *Session) reopenRun(run *foldedRun) {
 	run.view.Status = tasklog.RunOpen
 	run.view.EndedAt = time.Time{}
 	for _, task := range run.tasks {
-		if life := task.latestLife(); task.isAtLatestLife(run) && life.endedWithRun() {
+		if life := task.latestLife(); task.isAtLatestLife(run) && life.endedWithRun() && !life.Final {
 			life.revive()
 		}
 	}

@@ -24,7 +24,7 @@ type Session struct {
 	// runs and runByID hold the same runs. The slice is in order of each run's first event.
 	runs    []*foldedRun
 	runByID map[string]*foldedRun
-	// tasks is keyed by the agent's id for the task.
+	// tasks is indexed by each task's key.
 	tasks map[string]*foldedTask
 
 	// changed lists, once each, the tasks that the latest event touched.
@@ -109,7 +109,7 @@ func (s *Session) applyRecorderEvent(event currentEvent) {
 		return
 	}
 	event.at = run.dateEvent(event.Event, time.Time{})
-	s.reopenRun(run)
+	s.reopenOnEvent(run)
 
 	switch event.Type {
 	case tasklog.EventFrame:
@@ -180,6 +180,7 @@ func (s *Session) applyFrame(event currentEvent) {
 		if !isNew {
 			// The run overlaps another recording, so it is past the start of its process.
 			run.state.PastStartup = true
+			s.applyRepeatedClose(event, dialect, id, frame)
 			return
 		}
 	}
@@ -195,6 +196,10 @@ func (s *Session) applyFrame(event currentEvent) {
 	event.at = run.dateEvent(event.Event, facts.At)
 	if s.onFrame != nil {
 		s.onFrame(id, facts)
+	}
+	if facts.Open != nil {
+		s.applyOpenFrame(event, id, &facts)
+		return
 	}
 	run.mergeFacts(dialect.Source, &facts)
 	s.applyTurn(event, facts.Turn)

@@ -40,9 +40,9 @@ func (s *Session) TaskShares(runID string) []TaskShare {
 	return shares
 }
 
-// Lives returns the lives of the task with the agent's id, oldest first, or nil if there is no such task.
-func (s *Session) Lives(id string) []tasklog.Life {
-	task := s.tasks[id]
+// Lives returns the lives of the task with a key, oldest first, or nil if there is no such task.
+func (s *Session) Lives(key string) []tasklog.Life {
+	task := s.tasks[key]
 	if task == nil {
 		return nil
 	}

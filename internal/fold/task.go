@@ -12,6 +12,8 @@ import (
 
 // foldedTask is all that the fold knows of one task.
 type foldedTask struct {
+	// key is what [KeyOf] returns for the view.
+	key string
 	// view holds the fields that do not follow from state; viewTask derives the rest.
 	// The agents of its workflow have the states that were reported, not those that are shown.
 	view  tasklog.Task
@@ -128,21 +130,23 @@ func (s *Session) findOrAddTask(event currentEvent, update *source.Update) *fold
 		event.run.view.Unreadable++
 		return nil
 	}
-	if task := s.tasks[update.Task]; task != nil {
+	key := keyOfUpdate(update)
+	if task := s.tasks[key]; task != nil {
 		return task
 	}
 	if update.IfKnown {
 		return nil
 	}
-	return s.addTask(event, update.Task)
+	return s.addTask(event, key, update.Task)
 }
 
 // addTask creates a task with one life, which is running.
-func (s *Session) addTask(event currentEvent, id string) *foldedTask {
+func (s *Session) addTask(event currentEvent, key, id string) *foldedTask {
 	s.state.TaskCount++
 	task := &foldedTask{
+		key: key,
 		view: tasklog.Task{
-			ID:      stored.TaskID(s.id, id),
+			ID:      stored.TaskID(s.id, key),
 			TaskID:  id,
 			Session: s.id,
 			Source:  event.run.view.Source,
@@ -155,7 +159,7 @@ func (s *Session) addTask(event currentEvent, id string) *foldedTask {
 		},
 		state: taskState{Order: s.state.TaskCount, Lives: []*foldedLife{newLife(1)}},
 	}
-	s.tasks[id] = task
+	s.tasks[key] = task
 	return task
 }
 

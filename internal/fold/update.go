@@ -21,6 +21,11 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 		run.tasks = append(run.tasks, task)
 	}
 
+	if update.IsPatch {
+		s.applyPatch(event, task, inRun, update)
+		return
+	}
+
 	life := s.chooseLife(event, task, inRun, update)
 	isLatestLife := life == task.latestLife()
 	// A frame is late if its own run has recorded the life's end, or has gone on to a later life.

@@ -12,10 +12,10 @@ import (
 // maxCurrentFinished is how many finished tasks a session's current list holds.
 const maxCurrentFinished = 20
 
-// Task returns the view of the task with the agent's id, or nil.
+// Task returns the view of the task with a key, or nil.
 // Like every view, it stays as it is when later events are applied.
-func (s *Session) Task(id string) *tasklog.Task {
-	if task := s.tasks[id]; task != nil {
+func (s *Session) Task(key string) *tasklog.Task {
+	if task := s.tasks[key]; task != nil {
 		return new(s.viewTask(task))
 	}
 	return nil
@@ -30,14 +30,14 @@ func (s *Session) Tasks() []tasklog.Task {
 	return views
 }
 
-// Changed returns the agent's ids of the tasks that the latest event mentioned or changed, sorted.
+// Changed returns the keys of the tasks that the latest event mentioned or changed, sorted.
 func (s *Session) Changed() []string {
-	ids := make([]string, len(s.changed))
+	keys := make([]string, len(s.changed))
 	for i, task := range s.changed {
-		ids[i] = task.view.TaskID
+		keys[i] = task.key
 	}
-	slices.Sort(ids)
-	return ids
+	slices.Sort(keys)
+	return keys
 }
 
 // Run returns the view of a run, or nil.
@@ -163,6 +163,8 @@ type Pending struct {
 	Unsettled []uint64
 	// Heartbeat is true if the run is to be declared lost when its heartbeat lapses.
 	Heartbeat bool
+	// LostAfter, unless it is 0, is how long a run without a heartbeat may have no event before it is lost.
+	LostAfter time.Duration
 }
 
 // Pending lists the runs that are waiting on a timeout.
@@ -175,7 +177,10 @@ func (s *Session) Pending() []Pending {
 			Unsettled: run.unsettledOrdinals(),
 			Heartbeat: run.state.Heartbeat && run.isOpen(),
 		}
-		if pending.Heartbeat || pending.Unsettled != nil {
+		if run.isOpen() && !run.state.Heartbeat {
+			pending.LostAfter = time.Duration(run.state.LostAfterMS) * time.Millisecond
+		}
+		if pending.Heartbeat || pending.LostAfter > 0 || pending.Unsettled != nil {
 			list = append(list, pending)
 		}
 	}

@@ -32,9 +32,12 @@ var (
 	ErrInvalid     = &Error{Code: 400, Message: "the request is not valid"}
 	ErrNotFound    = &Error{Code: 404, Message: "not found"}
 	ErrAmbiguous   = &Error{Code: 409, Message: "more than one matches"}
+	ErrGone        = &Error{Code: 410, Message: "that was pruned"}
+	ErrTooLarge    = &Error{Code: 413, Message: "the request is past a limit"}
 	ErrRefused     = &Error{Code: 422, Message: "that cannot be done"}
 	ErrFailed      = &Error{Code: 500, Message: "the service failed"}
 	ErrUnavailable = &Error{Code: 503, Message: "no service answered"}
+	ErrFull        = &Error{Code: 507, Message: "the log has no room"}
 )
 
 // IsTransient is like [stream.IsTransient], for an error that may also have come from a service.

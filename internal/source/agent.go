@@ -8,6 +8,7 @@ import (
 // Agent is all that tasklog knows of one agent. Package registry lists them, and no package outside this
 // folder has to change for a new one. Every field but Source is optional.
 type Agent struct {
+	// Source is empty only for open frames, each of which names its own.
 	Source tasklog.Source
 	// Dialects are the formats in which the agent reports on its tasks.
 	Dialects []*Dialect
@@ -32,6 +33,9 @@ type Agent struct {
 type Redaction struct {
 	// IDs names the members that hold ids, besides those whose names end in "id". No secret is sought in them.
 	IDs []string
+	// OnlyNamedIDs limits ids to the members of the frame itself that IDs names. It is for frames to which
+	// anyone may add members, so that a name says nothing about a value.
+	OnlyNamedIDs bool
 	// Words names the members that hold a time or a word by which the fold decides. Only secrets of
 	// well-known shapes are taken out of them.
 	Words []string

@@ -15,6 +15,12 @@ type Dialect struct {
 	// OriginMayMove is true if a run is opened by the first frame that is kept, so that an earlier
 	// revision may have opened it at a later frame.
 	OriginMayMove bool
+	// OriginMayRepeat is true if two processes may begin with the same frame. Each process that tasklog
+	// starts is then a run of its own, whatever it prints.
+	OriginMayRepeat bool
+	// Strict is true if the user writes the frames, and so can mend them. A frame that is refused or broken
+	// then makes its recording fail.
+	Strict bool
 	// Recognize reports whether a frame shows that its input is in this dialect.
 	Recognize func(frame wire.Object) bool
 	// Hint may explain why a frame that no dialect recognized is of no use, and what to record
@@ -27,6 +33,9 @@ type Dialect struct {
 	// FrameID returns the id that the agent gave a frame, or "" if it has none. A session folds each id once.
 	// The function is required, even for a format without ids.
 	FrameID func(frame wire.Object) string
+	// Scope, if not nil, returns the source among whose tasks a stored frame's task is. Without it, an id
+	// names the same task throughout a session.
+	Scope func(frame []byte) string
 	// Read translates a stored frame into facts. The task is the [Kept.Task] that the selector gave it.
 	Read func(memo Memo, task string, frame wire.Object) Facts
 }
@@ -58,6 +67,12 @@ type Selection struct {
 	// Session is the session of the run that the frame belongs to. One input has one run for each
 	// session. If it is empty, the frame is skipped.
 	Session string
+	// Source is that of the run, in a dialect that has none of its own. Such an input has one run for each
+	// source of a session.
+	Source tasklog.Source
+	// Refusal, if not nil, says why the frame is not valid. It is logged in place of the frame, so it must
+	// not quote it.
+	Refusal error
 	// Origin is an id that is unique to the frame. The first selection of a session opens the run, even
 	// if it keeps nothing. The run's id is derived from its Origin or, if that is empty, from the frame.
 	// With [Dialect.OriginMayMove], set it also for a skipped frame that an earlier revision may have kept.

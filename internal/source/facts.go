@@ -28,6 +28,19 @@ type Facts struct {
 	Inventory bool
 	// Updates take effect in order.
 	Updates []Update
+	// Open is set for an open frame, and for no other.
+	Open *OpenFacts
+}
+
+// OpenFacts is what an open frame says of its run. It takes effect after the frame's update.
+type OpenFacts struct {
+	Source tasklog.Source
+	// Live has an entry for every live task of the run. It is nil unless the frame has an inventory.
+	Live []Update
+	// LostAfter is how long the run may be silent from now on.
+	LostAfter time.Duration
+	// Close is true if the run is over.
+	Close bool
 }
 
 // Turn marks a boundary of a turn of the conversation.
@@ -112,6 +125,9 @@ type Update struct {
 	ByTime bool
 	// IfKnown makes the fold ignore the update rather than create the task.
 	IfKnown bool
+	// IsPatch marks an update from an open frame. Its Task is an id among those of its Source, it is about
+	// the latest life, and each of its values replaces the one before.
+	IsPatch bool
 	// Copy matters only with Start.
 	Copy Copy
 
@@ -129,6 +145,8 @@ type Update struct {
 	Aliases    []string
 	Details    map[string]string
 	Background bool
+	// Foreground takes Background back. Only a patch may have it.
+	Foreground bool
 	// Moved says that the task began in the foreground, in a frame that is also its first.
 	Moved   bool
 	Ambient *bool

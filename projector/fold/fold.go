@@ -25,10 +25,11 @@ func NewSession(id string) *Session { return &Session{state: fold.NewSession(id)
 func (s *Session) Apply(e *tasklog.Event) { s.state.Apply(e) }
 
 // Changed returns the agent's ids of the tasks that the latest event mentioned or changed, sorted.
-func (s *Session) Changed() []string { return s.state.Changed() }
+func (s *Session) Changed() []string { return s.state.ChangedIDs() }
 
-// Task returns the view of the task with the agent's id, or nil.
-func (s *Session) Task(id string) *tasklog.Task { return s.state.Task(id) }
+// Task returns the view of the task with the agent's id, or nil. If several sources of open frames have used
+// the id in this session, it is the first one's task, and [Session.Tasks] has them all.
+func (s *Session) Task(id string) *tasklog.Task { return s.state.TaskByID(id) }
 
 // Tasks returns the views of all tasks, in order of first mention.
 func (s *Session) Tasks() []tasklog.Task { return s.state.Tasks() }

@@ -24,5 +24,5 @@
 //
 // A [Recording] ties the steps of one input to their run, and receives the [Result]. A [Quota] stops a
 // recorder short of a full store. An [Importer] drives an appender for input that can wait, and package
-// spool does so for input that cannot.
+// spool does so for input that cannot. [Post] appends steps that have no input to give them a position.
 package appender

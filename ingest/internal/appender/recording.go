@@ -32,6 +32,9 @@ type Recording struct {
 	// the log has. The opening is then logged again before the first frame that the recording appends.
 	RepeatOpening bool `json:"-"`
 
+	// Key is the decoder's name for the run among those of its input.
+	Key string `json:"-"`
+
 	// Result may be read once the recording's steps have been appended.
 	Result Result `json:"-"`
 

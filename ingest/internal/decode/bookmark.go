@@ -18,7 +18,7 @@ type Bookmark struct {
 func (d *Decoder) Bookmarks() []Bookmark {
 	var bookmarks []Bookmark
 	for _, recording := range d.Tally.Recordings {
-		bookmarks = append(bookmarks, Bookmark{Run: recording.Run, Input: d.runs[recording.Session].input})
+		bookmarks = append(bookmarks, Bookmark{Run: recording.Run, Input: d.runs[recording.Key].input})
 	}
 	return bookmarks
 }
@@ -31,7 +31,8 @@ func (d *Decoder) Resume(bookmarks []Bookmark) {
 			Recording: d.options.newRecording(bookmark.Run, d.options.Dialect.Source, d.isLive()),
 			input:     bookmark.Input,
 		}
-		d.runs[bookmark.Session] = run
+		run.Key = bookmark.Session
+		d.runs[run.Key] = run
 		d.current = run
 		d.listRunOnce(run)
 	}

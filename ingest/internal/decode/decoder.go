@@ -20,7 +20,7 @@ type Decoder struct {
 	// selector is nil until the dialect is known. From then on, options.Dialect is set too.
 	selector source.Selector
 
-	// runs holds the input's runs by session id. An input has one run for each session.
+	// runs holds the input's runs by session id, after the source if frames name one; see runKey.
 	runs map[string]*runState
 	// current is the run of the latest frame, or nil. A refusal is logged in this run, because the
 	// session of a refused frame is often unknown.
@@ -80,6 +80,8 @@ func CloseUnless(keepOpen bool) func() *stored.Closed {
 func (d *Decoder) setDialect(dialect *source.Dialect) {
 	d.options.Dialect = dialect
 	d.Tally.sparse = dialect.Sparse
+	d.Tally.strict = dialect.Strict
+	d.Tally.originMayRepeat = dialect.OriginMayRepeat
 	d.selector = d.options.Selector
 	if d.selector == nil {
 		d.selector = dialect.NewSelector()
@@ -109,7 +111,7 @@ func (d *Decoder) ReadAll(text io.Reader) error {
 func (d *Decoder) End(closed *stored.Closed) error {
 	d.Tally.noteCaveat()
 	for i, recording := range d.Tally.Recordings {
-		run := d.runs[recording.Session]
+		run := d.runs[recording.Key]
 		step := appender.Step{Recording: recording, Input: run.input, Last: true, Snapshot: d.takesSnapshots}
 		if closed != nil {
 			data := *closed
@@ -125,13 +127,26 @@ func (d *Decoder) End(closed *stored.Closed) error {
 	return nil
 }
 
-// openRun starts a run of a session. The origin names the run, as described at [source.Selection.Origin].
-func (d *Decoder) openRun(session, origin string) *runState {
+// runKey returns the key in runs of a selection's run.
+func runKey(selection source.Selection) string {
+	if selection.Source == "" {
+		return selection.Session
+	}
+	return string(selection.Source) + " " + selection.Session
+}
+
+// openRun starts the run that a selection names by its source, its session and its origin.
+func (d *Decoder) openRun(selection source.Selection) *runState {
 	dialect := d.options.Dialect
+	session, origin := selection.Session, selection.Origin
+	if dialect.OriginMayRepeat {
+		origin += d.options.Process
+	}
 	id := eventlog.Run{Session: session, ID: stored.RevisedRunID(dialect.Name, dialect.Revision, session, origin)}
-	run := &runState{Recording: d.options.newRecording(id, dialect.Source, d.isLive())}
+	run := &runState{Recording: d.options.newRecording(id, cmp.Or(selection.Source, dialect.Source), d.isLive())}
 	run.Formerly = formerIDs(dialect, session, origin)
-	d.runs[session] = run
+	run.Key = runKey(selection)
+	d.runs[run.Key] = run
 	return run
 }
 

@@ -7,8 +7,9 @@
 // frames, never on how the file was saved or on redaction, so the same input always gives the same positions.
 // That is what lets package appender store each step once.
 //
-// Bad input is never an error. Whatever is not stored is counted in the decoder's [Tally], and a frame that
-// exceeds a limit is replaced by a refused event that takes its position.
+// Bad input does not stop a decoder. Whatever is not stored is counted in its [Tally], and a frame that exceeds
+// a limit or is not valid is replaced by a refused event that takes its position. Open frames are the user's own, so
+// for those that is a [Tally.Loss], and [Precheck] and [Posted] refuse a whole input for it.
 //
 // # Parts
 //

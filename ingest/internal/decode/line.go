@@ -16,7 +16,7 @@ import (
 // a line is parsed only if a quick look at its bytes, called skimming, says that it may be.
 
 // maxUnrecognized is how many objects in no known dialect are parsed. After that many, only lines that
-// contain "type" are, because every frame that shows a dialect has a type.
+// contain "type" or "tasklog" are, because every frame that shows a dialect has one of those members.
 const maxUnrecognized = 1000
 
 // A sample of the lines that are skipped unparsed is checked for a second dialect, and for envelopes.
@@ -30,7 +30,7 @@ const (
 	maxSampleSize = 4096
 )
 
-// Add decodes the next piece of the input. It fails only if the sink does.
+// Add decodes the next piece of the input. It fails only if the sink or [Options.Precheck] does.
 func (d *Decoder) Add(piece frames.Piece) error {
 	text := frames.Find(piece.Text)
 	startsWithText := len(text) < len(piece.Text)
@@ -63,8 +63,10 @@ func (d *Decoder) Add(piece frames.Piece) error {
 	return d.addFrames(piece, text, skimmed)
 }
 
-// mentionsType reports whether text may have a member called "type".
-func mentionsType(text []byte) bool { return bytes.Contains(text, []byte(`"type"`)) }
+// mentionsType reports whether text may have a member that says what kind of frame it is.
+func mentionsType(text []byte) bool {
+	return bytes.Contains(text, []byte(`"type"`)) || bytes.Contains(text, []byte(`"tasklog"`))
+}
 
 // addTooLong handles a line that exceeds the size limit, given its start. The line is refused if it may
 // be task-bearing, and otherwise skipped like any other.
@@ -91,6 +93,9 @@ func (d *Decoder) skipUnparsed(piece frames.Piece, text []byte) {
 func (d *Decoder) shouldSample(text []byte) bool {
 	if d.selector == nil || len(text) > maxSampleSize {
 		return false
+	}
+	if bytes.HasPrefix(text, []byte(`{"tasklog"`)) {
+		return true // A program may put a few open frames among the output of an agent that it runs.
 	}
 	skipped := d.Tally.OtherFrames
 	if d.current == nil && skipped < denseSampleEvery {
@@ -150,7 +155,9 @@ func (d *Decoder) mayBeFrame(piece frames.Piece, text []byte, skimmed bool) bool
 func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error {
 	object := wire.Split(frame)
 	if d.selector == nil {
-		d.detectDialect(object)
+		if err := d.detectDialect(object); err != nil {
+			return err
+		}
 	}
 	if d.selector == nil {
 		d.Tally.addOther(object)
@@ -164,7 +171,10 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	}
 	d.sink.add(d.options.Dialect, selection)
 	belongsToRun := selection.Session != ""
-	taskBearing := belongsToRun && len(selection.Keep) > 0
+	if selection.Refusal != nil && !belongsToRun {
+		return d.refuse(piece.Line, selection.Refusal)
+	}
+	taskBearing := belongsToRun && (len(selection.Keep) > 0 || selection.Refusal != nil)
 	if !taskBearing {
 		d.Tally.addOther(object)
 		d.noteSecondDialect(piece.Line, object)
@@ -176,6 +186,7 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 	if taskBearing && piece.Masked {
 		d.Tally.noteMask(piece.Line)
 	}
+	d.Tally.brokenBeforeFrame = d.Tally.Broken > 0
 	d.Tally.caveat = ""
 	if piece.InArray {
 		d.Tally.caveat = selection.ArrayCaveat
@@ -185,12 +196,17 @@ func (d *Decoder) addFrame(piece frames.Piece, frame []byte, skimmed bool) error
 
 // detectDialect sets the input's dialect if the frame shows one. If it does not, the tally keeps the
 // first hint at what the input is instead.
-func (d *Decoder) detectDialect(frame wire.Object) {
+func (d *Decoder) detectDialect(frame wire.Object) error {
 	dialect, hint := registry.Recognize(frame)
 	d.Tally.hint = cmp.Or(d.Tally.hint, hint)
-	if dialect != nil {
-		d.setDialect(dialect)
+	if dialect == nil {
+		return nil
 	}
+	d.setDialect(dialect)
+	if dialect.Strict && d.options.Precheck != nil {
+		return d.options.Precheck()
+	}
+	return nil
 }
 
 // noteSecondDialect adds a note to the tally if a skipped frame is in another dialect than its input.

@@ -22,6 +22,12 @@ type Options struct {
 	// ReadAhead is true if steps may be held back until [Decoder.Flush] or [Decoder.End]. That finds the
 	// input's run of an earlier release even if it began at a later frame.
 	ReadAhead bool
+	// Process is a unique id if the input is the output of a process that the recorder started.
+	// See [source.Dialect.OriginMayRepeat].
+	Process string
+	// Precheck, if not nil, is called once if the input turns out to be in a strict dialect, before any step is
+	// made. An error ends the input. See [Precheck].
+	Precheck func() error
 	// Redact returns a compact frame of a dialect as it may be stored, and whether that differs from the original.
 	// If it is nil, frames are stored as they are. It is also applied, with a nil dialect, to Opened, except for
 	// the parent and the labels. The caller must redact the labels.

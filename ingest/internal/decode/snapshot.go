@@ -17,7 +17,7 @@ const maxFramesPerSnapshotStep = 50
 func (d *Decoder) Snapshot(session, origin, digest string, changed []source.Kept) error {
 	run := d.runs[session]
 	if run == nil {
-		run = d.openRun(session, origin)
+		run = d.openRun(source.Selection{Session: session, Origin: origin})
 	}
 	d.current = run
 	d.takesSnapshots = true

@@ -33,14 +33,17 @@ func (d *Decoder) addSelection(piece frames.Piece, frame []byte, selection sourc
 	if len(selection.Session) > stored.MaxID {
 		return d.refuse(piece.Line, errLongID)
 	}
-	run := d.runs[selection.Session]
+	run := d.runs[runKey(selection)]
 	opensRun := run == nil
 	if opensRun {
-		origin := cmp.Or(selection.Origin, d.nextDigest("", frame))
-		run = d.openRun(selection.Session, origin)
+		selection.Origin = cmp.Or(selection.Origin, d.nextDigest("", frame))
+		run = d.openRun(selection)
 	}
 	d.current = run
 
+	if selection.Refusal != nil {
+		return d.refuse(piece.Line, selection.Refusal)
+	}
 	if hasLongTaskID(selection.Keep) {
 		return d.refuse(piece.Line, errLongID)
 	}
@@ -73,7 +76,7 @@ func (d *Decoder) frameStep(frame []byte, keep []source.Kept) appender.Step {
 	return step
 }
 
-// refuse logs in the current run that a frame exceeds a limit. If there is no run yet, the refusal
+// refuse logs in the current run that a frame exceeds a limit or is not valid. If there is no run yet, the refusal
 // follows the first step of the next one.
 func (d *Decoder) refuse(line int, reason error) error {
 	d.Tally.addRefused(line, reason)
@@ -104,7 +107,7 @@ func (d *Decoder) emit(step appender.Step) error {
 	d.pendingRefusals = nil
 
 	for _, step := range steps {
-		d.listRunOnce(d.runs[step.Recording.Session])
+		d.listRunOnce(d.runs[step.Recording.Key])
 		if err := d.sink.Put(step); err != nil {
 			return err
 		}

@@ -27,13 +27,19 @@ type Tally struct {
 	TextLines int
 	// Broken counts the lines that start like a frame but are not valid JSON.
 	Broken int
-	// Refused counts the frames that exceed a limit.
+	// Refused counts the frames that exceed a limit or are not valid.
 	Refused int
 	// Notes describes the first few broken lines and refused frames, and whatever else the user should know.
 	Notes []string
 
 	// sparse is true if the input is in a dialect in which it is ordinary to have no run.
 	sparse bool
+	// strict and originMayRepeat are those of the input's dialect.
+	strict, originMayRepeat bool
+	// firstLoss describes the first line that is broken or refused.
+	firstLoss string
+	// brokenBeforeFrame is true once a frame has followed a broken line, which is then no end that was cut short.
+	brokenBeforeFrame bool
 	// notedSecondDialect is true once Notes reports a frame in a second dialect.
 	notedSecondDialect bool
 	// notedMask is true once Notes reports a frame with a masked value.
@@ -102,9 +108,12 @@ func (t *Tally) noteCaveat() {
 	}
 }
 
-// addNote adds a note, unless there are maxNotes already.
+// addNote adds a note about a line that is lost, unless there are maxNotes already.
 func (t *Tally) addNote(format string, args ...any) {
 	if len(t.Notes) < maxNotes {
 		t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
+	}
+	if t.firstLoss == "" {
+		t.firstLoss = fmt.Sprintf(format, args...)
 	}
 }

@@ -16,7 +16,8 @@ import (
 // policy is one agent's [source.Redaction] in the form in which it is applied. The tests fold every recording
 // with and without redaction, and so show when an agent's lists lack something.
 type policy struct {
-	ids, words []string
+	ids, words   []string
+	onlyNamedIDs bool
 	// kept and worded return the members that are not wholly content.
 	kept, worded func() wire.Fields
 	// phrases matches the text that the fold reads, and the markers [Redacted] and [Omitted]. No rule may take
@@ -31,12 +32,13 @@ const markers = `\[redacted\]|\[omitted\]`
 
 func newPolicy(redaction source.Redaction) *policy {
 	return &policy{
-		ids:     redaction.IDs,
-		words:   redaction.Words,
-		kept:    sync.OnceValue(func() wire.Fields { return wire.ParseFields(redaction.Kept) }),
-		worded:  sync.OnceValue(func() wire.Fields { return wire.ParseFields(redaction.Worded) }),
-		phrases: lazyRegexp(strings.Join(slices.Concat(redaction.Phrases, []string{markers}), "|")),
-		wording: lazyRegexp(strings.Join(slices.Concat(redaction.Wording, redaction.Phrases), "|")),
+		ids:          redaction.IDs,
+		onlyNamedIDs: redaction.OnlyNamedIDs,
+		words:        redaction.Words,
+		kept:         sync.OnceValue(func() wire.Fields { return wire.ParseFields(redaction.Kept) }),
+		worded:       sync.OnceValue(func() wire.Fields { return wire.ParseFields(redaction.Worded) }),
+		phrases:      lazyRegexp(strings.Join(slices.Concat(redaction.Phrases, []string{markers}), "|")),
+		wording:      lazyRegexp(strings.Join(slices.Concat(redaction.Wording, redaction.Phrases), "|")),
 	}
 }
 
@@ -54,7 +56,15 @@ func agentPolicies() map[tasklog.Source]*policy {
 	return policies
 }
 
-// isIDMember reports whether a member holds ids or a hash. No rule is tried on its value.
+// isID reports whether a value is an id or a hash. No rule is tried on such a value.
+func (p *policy) isID(value jsonString) bool {
+	if p.onlyNamedIDs {
+		return value.depth == 1 && slices.Contains(p.ids, string(value.member))
+	}
+	return p.isIDMember(value.member)
+}
+
+// isIDMember reports whether a member's name shows that it holds ids or a hash.
 func (p *policy) isIDMember(name []byte) bool {
 	if string(name) == "id" || slices.Contains(p.ids, string(name)) {
 		return true

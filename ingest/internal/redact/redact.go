@@ -106,7 +106,7 @@ func (r *Redactor) redactSecrets(p *policy, frame []byte) (_ []byte, changed boo
 // redactString takes one string of a frame, with its quotes. If that must change, it returns the new text,
 // without quotes or escapes.
 func (r *Redactor) redactString(p *policy, quoted []byte, str jsonString) (text string, changed bool) {
-	if !str.isName && p.isIDMember(str.member) {
+	if !str.isName && p.isID(str) {
 		return "", false
 	}
 	// The names of members and the words that the fold reads belong to the wire format, and are not free text.

@@ -11,6 +11,8 @@ type jsonString struct {
 	// member is the name of the member that the string belongs to: as its name, as its value, or as an
 	// element of an array that is its value.
 	member []byte
+	// depth counts the objects that the string is inside.
+	depth int
 }
 
 // stringsOf yields each string in a frame, which must be compact JSON. It scans the bytes instead of
@@ -41,6 +43,7 @@ func stringsOf(frame []byte) iter.Seq[jsonString] {
 				}
 				end := closing + 1
 				current.span = span{opening, end}
+				current.depth = len(parents) - 1
 				current.isName = end < len(frame) && frame[end] == ':'
 				if current.isName {
 					current.member = frame[opening+1 : closing]

@@ -39,7 +39,7 @@ func Evaluate(policy Policy, runs []*Evidence) *Report {
 		report.Runs = append(report.Runs, *run)
 		report.evaluateRecording(run, evidence.frames)
 		for _, share := range shares[i] {
-			report.evaluateShare(run, &share, evidence.state.Lives(share.Task.TaskID))
+			report.evaluateShare(run, &share, evidence.state.Lives(fold.KeyOf(&share.Task)))
 		}
 		// An agent that `exec` ran has a run of its own, but its process is that of the command.
 		if !commands[evidence.parent] {
@@ -72,7 +72,7 @@ func (r *Report) evaluateShare(run *tasklog.Run, share *fold.TaskShare, lives []
 	runID := run.ID
 	view := &share.Task
 	lastNumber := share.Lives[len(share.Lives)-1]
-	key := lifeKey{session: view.Session, task: view.TaskID, life: lastNumber, inherited: share.Inherited}
+	key := lifeKey{session: view.Session, task: fold.KeyOf(view), life: lastNumber, inherited: share.Inherited}
 	// What a fork inherits may be recorded both in its own session and in the one that it came from.
 	keyInFork := key
 	if share.Inherited && len(run.SessionIDs) > 0 {

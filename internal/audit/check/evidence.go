@@ -15,8 +15,8 @@ import (
 // sessionState is what a check reads of a [fold.Session].
 type sessionState interface {
 	Run(id string) *tasklog.Run
-	Task(id string) *tasklog.Task
-	Lives(taskID string) []tasklog.Life
+	Task(key string) *tasklog.Task
+	Lives(key string) []tasklog.Life
 	TaskShares(runID string) []fold.TaskShare
 	Pending() []fold.Pending
 }
@@ -30,7 +30,7 @@ type Evidence struct {
 	frames int
 	// partial is true if the run records only one of a session's several files.
 	partial bool
-	// mentioned holds the agent's ids of the tasks that the run's frames are about.
+	// mentioned holds the keys of the tasks that the run's frames are about.
 	mentioned map[string]bool
 	// parent is the task that the whole run works for, if any.
 	parent string
@@ -67,7 +67,7 @@ func (e *Evidence) observe(event *tasklog.Event) {
 		e.partial = dialect != nil && dialect.Sparse
 	}
 	e.frames++
-	e.mentioned[event.Task] = true
+	e.mentioned[fold.KeyOfEvent(event)] = true
 }
 
 // shares returns the run's share in each task that it mentions.
@@ -79,7 +79,7 @@ func (e *Evidence) shares() []fold.TaskShare {
 	shares := e.creditedShares()
 	uncredited := maps.Clone(e.mentioned)
 	for i := range shares {
-		delete(uncredited, shares[i].Task.TaskID)
+		delete(uncredited, fold.KeyOf(&shares[i].Task))
 	}
 	for _, id := range slices.Sorted(maps.Keys(uncredited)) {
 		if task := e.state.Task(id); task != nil {

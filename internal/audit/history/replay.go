@@ -91,15 +91,15 @@ type State struct {
 }
 
 // holderOf returns the fold that has the right view of a task.
-func (s State) holderOf(taskID string) *fold.Session {
-	if last, known := s.history.lastSteps[taskID]; known && s.position >= last {
+func (s State) holderOf(key string) *fold.Session {
+	if last, known := s.history.lastSteps[key]; known && s.position >= last {
 		return s.history.present
 	}
 	return s.session
 }
 
-// Task returns the view of the task with the agent's id, or nil.
-func (s State) Task(taskID string) *tasklog.Task { return s.holderOf(taskID).Task(taskID) }
+// Task returns the view of the task with a key, or nil.
+func (s State) Task(key string) *tasklog.Task { return s.holderOf(key).Task(key) }
 
 // TaskRecords returns the records of all tasks, in order of first mention.
 func (s State) TaskRecords() []stored.Task {
@@ -109,11 +109,11 @@ func (s State) TaskRecords() []stored.Task {
 	}
 	presentRecords := map[string]stored.Task{}
 	for _, record := range s.history.present.TaskRecords() {
-		presentRecords[record.View.TaskID] = record
+		presentRecords[fold.KeyOf(&record.View)] = record
 	}
 	for i := range records {
-		taskID := records[i].View.TaskID
-		if record, exists := presentRecords[taskID]; exists && s.holderOf(taskID) == s.history.present {
+		key := fold.KeyOf(&records[i].View)
+		if record, exists := presentRecords[key]; exists && s.holderOf(key) == s.history.present {
 			records[i] = record
 		}
 	}
@@ -151,8 +151,8 @@ type Step struct {
 	tasks []string
 }
 
-// Concerns reports whether the event is about a task or changed it. The id is the agent's.
-func (s Step) Concerns(taskID string) bool { return slices.Contains(s.tasks, taskID) }
+// Concerns reports whether the event is about a task or changed it. The task is named by its key.
+func (s Step) Concerns(key string) bool { return slices.Contains(s.tasks, key) }
 
 // newStep describes an event, given the tasks that it changed.
 func newStep(event *tasklog.Event, e *entry, state State, changed []string) Step {
@@ -160,8 +160,8 @@ func newStep(event *tasklog.Event, e *entry, state State, changed []string) Step
 	if e.dated {
 		step.ownTime = e.at
 	}
-	if event.Task != "" && !step.Concerns(event.Task) {
-		step.tasks = append(step.tasks, event.Task)
+	if e.task != "" && !step.Concerns(e.task) {
+		step.tasks = append(step.tasks, e.task)
 	}
 	return step
 }
@@ -232,7 +232,7 @@ func applyReordered(session *fold.Session, event *tasklog.Event) []string {
 	}
 	before := map[string]*tasklog.Task{}
 	for _, share := range session.TaskShares(event.Run) {
-		before[share.Task.TaskID] = &share.Task
+		before[fold.KeyOf(&share.Task)] = &share.Task
 	}
 	session.ApplyReordered(event)
 	return slices.DeleteFunc(session.Changed(), func(task string) bool { return reflect.DeepEqual(before[task], session.Task(task)) })
@@ -284,8 +284,8 @@ func (h *History) positionOf(seq uint64) int {
 
 // After returns a test for whether a step of a task comes after the event with a sequence. If that event is not
 // in the task's history, the steps that come after it are those that were stored later.
-func (h *History) After(taskID string, seq uint64) func(Step) bool {
-	if !slices.Contains(h.concerned[seq], taskID) {
+func (h *History) After(key string, seq uint64) func(Step) bool {
+	if !slices.Contains(h.concerned[seq], key) {
 		return func(step Step) bool { return step.Event.Seq > seq }
 	}
 	position := h.positionOf(seq)

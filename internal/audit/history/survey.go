@@ -31,8 +31,9 @@ const (
 
 // entry is what is kept of an event in order to place it, or an update that a frame implies.
 type entry struct {
-	seq  uint64
-	run  *surveyedRun
+	seq uint64
+	run *surveyedRun
+	// task is a key of the fold.
 	task string
 	kind tasklog.EventType
 	role role
@@ -146,7 +147,7 @@ func readSurvey(ctx context.Context, log eventlog.Log, session string) (*survey,
 // add surveys the session's next event, and returns its entry.
 func (s *survey) add(event *tasklog.Event, placement fold.Placement) *entry {
 	run := s.findOrAddRun(event)
-	e := &entry{seq: event.Seq, run: run, task: event.Task, kind: event.Type, stored: event.Time, live: event.Live}
+	e := &entry{seq: event.Seq, run: run, task: fold.KeyOfEvent(event), kind: event.Type, stored: event.Time, live: event.Live}
 	e.unplaced = placement == fold.Skipped
 	isOfChain := placement != fold.AsFill && !event.Type.FromService() && event.Ordinal != 0
 	redelivered := isOfChain && event.Ordinal <= run.ordinal

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/fold"
 )
 
 // Change is a change of a life's status, or of how its ending is known.
@@ -24,7 +25,7 @@ type Change struct {
 
 // Timeline collects the changes of one task.
 type Timeline struct {
-	// Task is the agent's id for the task.
+	// Task is the task's key, from [fold.KeyOf].
 	Task    string
 	Changes []Change
 
@@ -60,7 +61,7 @@ func (t *Timeline) backfillStart() {
 //
 // A step may add a life before those that were known, so the lives cannot be paired by index. While there
 // are more lives left in after than in before, only an equal start shows that two are the same.
-func diffLives(step Step, taskID string, before, after []tasklog.Life) []Change {
+func diffLives(step Step, key string, before, after []tasklog.Life) []Change {
 	var changes []Change
 	unpaired := before
 	for i, life := range after {
@@ -71,14 +72,14 @@ func diffLives(step Step, taskID string, before, after []tasklog.Life) []Change 
 			unpaired = unpaired[1:]
 		}
 		if life.Status != previous.Status || life.EndCause != previous.EndCause {
-			changes = append(changes, newChange(step, taskID, i+1, &previous, &life))
+			changes = append(changes, newChange(step, key, i+1, &previous, &life))
 		}
 	}
 	return changes
 }
 
 // newChange describes how a step changed the life with a number.
-func newChange(step Step, taskID string, number int, previous, life *tasklog.Life) Change {
+func newChange(step Step, key string, number int, previous, life *tasklog.Life) Change {
 	change := Change{Life: number, From: previous.Status, Status: life.Status, EndCause: life.EndCause, Event: step.Event}
 	switch {
 	case life.Status.Finished():
@@ -89,7 +90,7 @@ func newChange(step Step, taskID string, number int, previous, life *tasklog.Lif
 	default:
 		// A life that ended only because its run did is live again when the run goes on.
 		endedWithRun := previous.EndCause == tasklog.EndRunClosed || previous.EndCause == tasklog.EndRunLost
-		change.Inferred = endedWithRun && step.Event.Task != taskID
+		change.Inferred = endedWithRun && fold.KeyOfEvent(step.Event) != key
 	}
 	change.At = cmp.Or(change.At, step.ownTime)
 	return change

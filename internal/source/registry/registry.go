@@ -11,12 +11,14 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/source/lich"
+	"github.com/tasklog-dev/tasklog/internal/source/open"
 	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // agents is in the order in which dialects are tried.
 var agents = []*source.Agent{
+	open.Agent, // It comes first, because the unknown members of its frames may look like an agent's.
 	claude.Agent,
 	opencode.Agent,
 	lich.Agent,
@@ -26,11 +28,13 @@ var agents = []*source.Agent{
 // Agents returns every agent. The caller must not change them.
 func Agents() []*source.Agent { return agents }
 
-// Sources returns the source of every agent.
+// Sources returns the source of every agent that has one.
 func Sources() []tasklog.Source {
-	sources := make([]tasklog.Source, len(agents))
-	for i, agent := range agents {
-		sources[i] = agent.Source
+	var sources []tasklog.Source
+	for _, agent := range agents {
+		if agent.Source != "" {
+			sources = append(sources, agent.Source)
+		}
 	}
 	return sources
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source/open"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
@@ -14,7 +15,7 @@ import (
 func TestSourcesAreDistinct(t *testing.T) {
 	seen := map[tasklog.Source]bool{}
 	for i, agent := range registry.Agents() {
-		if agent.Source == "" {
+		if agent.Source == "" && agent != open.Agent {
 			t.Errorf("agent %d has no source", i)
 		}
 		if seen[agent.Source] {
@@ -94,6 +95,7 @@ func TestStoredNamesAndOrderStay(t *testing.T) {
 		"opencode-v1":       tasklog.SourceOpencode,
 		"opencode-v2":       tasklog.SourceOpencode,
 		"exec":              tasklog.SourceExec,
+		"open":              "",
 	} {
 		if dialect := registry.Dialect(name); dialect == nil || dialect.Source != source {
 			t.Errorf("%s has no dialect named %q", source, name)
@@ -120,6 +122,8 @@ func TestRecognize(t *testing.T) {
 		{frame: `{"id":"evt_1","type":"session.created","properties":{"info":{"id":"ses_1"}}}`, dialect: "opencode-v1"},
 		{frame: `{"payload":{"id":"evt_1","type":"session.created","properties":{"info":{"id":"ses_1"}}}}`, dialect: "opencode-v1"},
 		{frame: `{"type":"tasklog.exec.started"}`, dialect: "exec"},
+		{frame: `{"tasklog":1,"source":"etl","session":"s","type":"user","sessionId":"s"}`, dialect: "open"},
+		{frame: `{"tasklog":"spool","format":1}`},
 		{frame: `{"type":"result","session_id":"s"}`, hint: "`claude --output-format json`"},
 		{frame: `{"info":{"id":"ses_1"},"messages":[]}`, hint: "an export of an opencode session"},
 		{frame: `{"level":"info"}`},

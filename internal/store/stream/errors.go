@@ -99,6 +99,11 @@ func IsStoreFailure(err error) bool {
 	return errors.Is(err, ErrNoRoom) || hasCode(err, codeStoreFailed, codeBatchIncomplete)
 }
 
+// IsRefusedForNow reports whether a commit certainly stored nothing, and another attempt may succeed.
+func IsRefusedForNow(err error) bool {
+	return errors.Is(err, ErrConflict) || hasCode(err, codeBatchTooLarge, codeTooManyBatches)
+}
+
 // transientErrors lists the errors of an outage, a restart, an election or a race.
 var transientErrors = []error{
 	ErrConflict, ErrNoRoom, ErrIdle, ErrStalled, ErrNoLeader, errDisconnected, errSkipped,
