@@ -87,6 +87,18 @@ func constructedFrames() (all []tasklog.Event) {
 		}
 		all = append(all, tasklog.Event{Dialect: exec.Dialect.Name, Task: "x", Data: codec.MustMarshal(frame)})
 	}
+	at := time.Unix(1_800_000_000, 0)
+	agent := tasklog.Agent{
+		Index: 1, Phase: 1, Label: "eu", Model: "m", State: tasklog.AgentFailed, QueuedAt: at, StartedAt: at, LastTool: "curl",
+		PromptPreview: canary, ResultPreview: canary, Error: "it broke",
+	}
+	openFrame := ingest.Frame{
+		ID: "e1", Source: "etl", Session: "s", Time: at, Task: "x", Status: tasklog.StatusFailed, Title: "Load", Kind: tasklog.KindWorkflow,
+		Parent: "p", Activity: "Copying", Command: "make", Model: "m", Summary: canary, Error: "it broke", ExitCode: new(2),
+		Usage: tasklog.Usage{Tokens: new(int64(1))}, Live: []string{"y"}, LostAfterMS: 1000, Close: true,
+		Workflow: &tasklog.Workflow{Name: "w", Phases: []tasklog.Phase{{Index: 1, Title: "Extract"}}, Agents: []tasklog.Agent{agent}},
+	}
+	all = append(all, tasklog.Event{Dialect: "open", Task: "x", Data: codec.MustMarshal(openFrame)})
 	message := lich.Message{
 		Kind: lich.KindInline, Status: "stopped", Name: "w", Label: "Fix", Ticket: "0000000a", Branch: "fix", Checkout: "/w",
 		Report: canary, Error: "it broke", Request: canary, StoppedBy: "user",

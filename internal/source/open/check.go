@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -36,10 +37,7 @@ var agentStates = []tasklog.AgentState{
 	tasklog.AgentQueued, tasklog.AgentRunning, tasklog.AgentDone, tasklog.AgentFailed, tasklog.AgentStopped, tasklog.AgentEnded,
 }
 
-var (
-	sourcePattern = regexp.MustCompile(`^[a-z][a-z0-9-]{0,31}$`)
-	timePattern   = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:[0-5]\d(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
-)
+var timePattern = regexp.MustCompile(`^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:[0-5]\d(\.\d+)?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
 
 // field is the rule for one member of an object. A member that is null counts as absent.
 type field struct {
@@ -255,8 +253,8 @@ func checkVersion(value gjson.Result) error {
 
 func checkSource(value gjson.Result) error {
 	switch {
-	case !sourcePattern.MatchString(value.Str):
-		return errors.New("must be a string that matches [a-z][a-z0-9-]{0,31}")
+	case !source.IsValidName(tasklog.Source(value.Str)):
+		return errors.New("must be a string that matches " + source.NamePattern)
 	case slices.Contains(reservedSources, value.Str):
 		return fmt.Errorf("must be a name of your own; %s are taken", strings.Join(reservedSources, ", "))
 	default:
