@@ -81,6 +81,25 @@ func ExampleRecorder_Run() {
 	// Output: exit 0 with 24 frames
 }
 
+func ExamplePoster() {
+	js, _, stop := ownLog()
+	defer stop()
+
+	poster, err := ingest.NewPoster(js, ingest.Options{})
+	check(err)
+	runs, err := poster.Post(context.Background(),
+		ingest.Frame{ID: "1", Source: "etl", Session: "night-42", Task: "load", Status: tasklog.StatusFailed, Error: "disk full"},
+		ingest.Frame{ID: "2", Source: "etl", Session: "night-42", Close: true})
+	check(err)
+	fmt.Println(len(runs), "run")
+
+	_, err = poster.Post(context.Background(), ingest.Frame{Source: "etl", Session: "night-43", Status: tasklog.StatusRunning})
+	fmt.Println(err)
+	// Output:
+	// 1 run
+	// line 1: task is required with status
+}
+
 // A program that uses Exec is also the supervisor of its commands.
 func ExampleRecorder_Exec() {
 	ctx := context.Background()

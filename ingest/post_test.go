@@ -1,8 +1,6 @@
 package ingest_test
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -159,19 +157,6 @@ func TestAPostRidesOutAShortOutage(t *testing.T) {
 	group.Wait()
 	if frames := loggedFrames(t, l); len(frames) != 1 {
 		t.Errorf("got %q", frames)
-	}
-}
-
-func ExamplePoster() {
-	poster, err := ingest.NewPoster(js, ingest.Options{})
-	if err != nil {
-		panic(err)
-	}
-	_, err = poster.Post(context.Background(),
-		ingest.Frame{ID: "1", Source: "etl", Session: "night-42", Task: "load", Status: tasklog.StatusFailed, Error: "disk full"},
-		ingest.Frame{ID: "2", Source: "etl", Session: "night-42", Close: true})
-	if errors.Is(err, ingest.ErrBadFrame) {
-		fmt.Println("nothing was stored:", err)
 	}
 }
 

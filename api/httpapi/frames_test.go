@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -44,6 +45,36 @@ func TestPostFrames(t *testing.T) {
 	s.request("GET /v1/runs/"+run).expect(200, "status", "closed", "events", "10", "tasks.failed", "1")
 	s.request("GET /v1/tasks/a/events").expect(200, "events.0.status", "running", "events.1.status", "failed")
 	s.request("GET /openapi.json").expect(200, "paths./v1/frames.post.operationId", "postFrames", "components.schemas.Frame.required.0", "tasklog")
+}
+
+func TestEveryServerOfAClusterTakesPosts(t *testing.T) {
+	t.Parallel()
+	nodes := logtest.NewCluster(t)
+	var servers []*testServer
+	for _, node := range nodes {
+		servers = append(servers, serveRecording(t, node, Config{}))
+	}
+
+	// Each server gets frames of its own, and a copy of the same two, as after a client's retries.
+	const postsEach = 5
+	shared := openFrame("s", `"id":"1","task":"shared","status":"running"`) + openFrame("s", `"id":"2","task":"shared","status":"failed"`)
+	var group sync.WaitGroup
+	for i, s := range servers {
+		group.Go(func() {
+			s.request(postFrames + shared).expect(200)
+			for post := range postsEach {
+				task := fmt.Sprintf("own-%d-%d", i, post)
+				s.request(postFrames + openFrame("s", fmt.Sprintf(`"task":%q,"status":"completed"`, task))).expect(200)
+				servers[(i+1)%len(servers)].request("GET /v1/tasks/" + task).expect(200)
+			}
+		})
+	}
+	group.Wait()
+
+	servers[1].request(postFrames + openFrame("s", `"close":true`)).expect(200)
+	servers[2].request("GET /v1/runs").expect(200, "runs.#", "1", "runs.0.status", "closed", "runs.0.gaps", "",
+		"runs.0.tasks.completed", fmt.Sprint(len(servers)*postsEach))
+	servers[0].request("GET /v1/tasks/shared").expect(200, "status", "failed", "life", "1")
 }
 
 func TestARefusedPostStoresNothing(t *testing.T) {

@@ -108,6 +108,6 @@ func TestAPrunedRunTakesNoPosts(t *testing.T) {
 	needProgram(t, "curl")
 	sh := newUserShell(t)
 	run := gjson.Get(sh.run(0, curlFrame), "runs.0").String()
-	sh.run(0, "tasklog prune --force --yes --run "+run)
+	sh.run(0, "tasklog prune --include-open --yes "+run)
 	sh.expect(curlFrame, "status", "410")
 }

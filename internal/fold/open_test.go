@@ -158,7 +158,7 @@ func TestAnOpenFrameIsAPatch(t *testing.T) {
 		a1 "task":"t","status":"failed","error":"new","exit_code":2,"usage":{"tokens":7},"time":"2026-01-02t03:00:03z"
 		a1 "task":"t","status":"completed","error":"of another outcome","time":"2026-01-02T03:00:04Z"
 		a1 "task":"t","summary":"late","time":"2026-01-02T03:00:04Z"
-		a1 "task":"plain"`)
+		a2 "task":"plain"`)
 	task := session.TaskByID("t")
 	want := `{"id":"` + task.ID + `","task_id":"t","session":"s","run":"a1","source":"a","kind":"workflow","title":"New","status":"failed",` +
 		`"end_cause":"reported","finished":true,"settled":true,"background":false,"ambient":false,"started_at":"2026-01-02T03:00:01Z",` +

@@ -1,9 +1,9 @@
 // Package logtest gives tests a real NATS server with a tasklog on it.
 //
-// [New] starts a server, a projector and a query service, and [NewBare] only the server. A [Proxy] in front
-// of a server cuts, stalls or slows its connections. Everything listens on loopback, keeps its files in a
-// temporary folder, and is stopped when the test ends. Helpers fail the test instead of returning errors,
-// and [Until] waits for a condition, so that no test needs to sleep.
+// [New] starts a server, a projector and a query service, [NewCluster] three servers, and [NewBare] only one
+// server. A [Proxy] in front of a server cuts, stalls or slows its connections. Everything listens on loopback, keeps
+// its files in a temporary folder, and is stopped when the test ends. Helpers fail the test instead of returning
+// errors, and [Until] waits for a condition, so that no test needs to sleep.
 package logtest
 
 import (
@@ -50,10 +50,13 @@ func New(t testing.TB) *Log {
 }
 
 // NewBare returns a server on which nothing runs yet.
-func NewBare(t testing.TB) *Log {
+func NewBare(t testing.TB) *Log { return newBare(t, func(*server.Options) {}) }
+
+func newBare(t testing.TB, configure func(*server.Options)) *Log {
 	l := &Log{t: t, Options: server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
 	}}
+	configure(&l.Options)
 	l.Start()
 	t.Cleanup(l.Stop)
 	l.JS = l.Connect()
