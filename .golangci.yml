@@ -60,7 +60,7 @@ linters:
             - {pkg: crypto/rand, desc: the same events must always give the same views}
             - {pkg: github.com/nats-io, desc: the same events must always give the same views}
         agents:
-          files: ["!${base-path}/internal/source/**", "!${base-path}/ingest/internal/follow/**", "!$test"]
+          files: ["!${base-path}/internal/source/**", "!${base-path}/ingest/internal/follow/opencode/**", "!$test"]
           deny:
             - {pkg: github.com/tasklog-dev/tasklog/internal/source/claude, desc: ask the registry}
             - {pkg: github.com/tasklog-dev/tasklog/internal/source/opencode, desc: ask the registry}

@@ -11,9 +11,11 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
-	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/disk"
 	"github.com/tasklog-dev/tasklog/ingest/internal/follow/opencode"
 	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -28,42 +30,40 @@ type FollowConfig struct {
 	Target string
 }
 
-// follower records the sessions of one agent that nobody wrapped.
-type follower struct {
-	// dir is the folder within the recorder's that holds the follower's checkpoints.
-	dir    string
-	follow func(r *Recorder, ctx context.Context, target string, options decode.Options) error
-}
+// opencodeDir holds the checkpoints of opencode's follower. It is in existing recorders' folders, so its name
+// cannot change.
+const opencodeDir = "follow"
 
-// These folders are in existing recorders' folders, so their names cannot change.
-const (
-	claudeDir   = "claude"
-	opencodeDir = "follow"
-)
-
-var followers = map[tasklog.Source]follower{
-	tasklog.SourceClaudeCode: {claudeDir, (*Recorder).followClaude},
-	tasklog.SourceOpencode:   {opencodeDir, (*Recorder).followOpencode},
+// checkpointDirs returns the folders within a recorder's that hold followers' checkpoints.
+func checkpointDirs() []string {
+	dirs := []string{opencodeDir}
+	for _, layout := range registry.Layouts() {
+		dirs = append(dirs, layout.Name)
+	}
+	return dirs
 }
 
 // Follow records every session of an agent that nobody wrapped, as `tasklog follow` does, until ctx ends.
 // It keeps a checkpoint in the recorder's folder, so the next call goes on from there.
 // It returns nil when ctx ends, or [ErrSpooled] if the log lacks some frames then.
 func (r *Recorder) Follow(ctx context.Context, config FollowConfig) error {
-	agent, known := followers[config.Source]
-	if !known {
-		return invalidf("%.40q is not an agent that can be followed", config.Source)
-	}
 	decoding, err := config.forDecoder()
 	if err != nil {
 		return err
 	}
-	return agent.follow(r, ctx, config.Target, decoding)
+	if config.Source == tasklog.SourceOpencode {
+		return r.followOpencode(ctx, config.Target, decoding)
+	}
+	agent := registry.Agent(config.Source)
+	if agent == nil || agent.Layout == nil {
+		return invalidf("%.40q is not an agent that can be followed", config.Source)
+	}
+	return r.followFolder(ctx, agent.Layout, config.Target, decoding)
 }
 
-// followClaude needs no spool, because Claude Code's own files keep what the log lacks.
-func (r *Recorder) followClaude(ctx context.Context, target string, options decode.Options) error {
-	folder, err := claude.ConfigFolder(target)
+// followFolder needs no spool, because the agent's own files keep what the log lacks.
+func (r *Recorder) followFolder(ctx context.Context, layout *source.Layout, target string, options decode.Options) error {
+	folder, err := disk.Folder(layout, target)
 	if err != nil {
 		return err
 	}
@@ -71,13 +71,13 @@ func (r *Recorder) followClaude(ctx context.Context, target string, options deco
 	if err != nil {
 		return err
 	}
-	return claude.NewReader(r.claudeConfig(js, options)).Follow(ctx, folder, func(found claude.Outcome) {
+	return disk.NewReader(r.diskConfig(js, layout, options)).Follow(ctx, folder, func(found disk.Outcome) {
 		r.notifyf("following %s: %s, %d running. `tasklog watch` shows the tasks.", folder, textfmt.Count(found.Sessions, "session"), found.Alive)
 	})
 }
 
-func (r *Recorder) claudeConfig(js jetstream.JetStream, options decode.Options) claude.Config {
-	return claude.Config{JS: js, Options: options, CheckpointDir: r.subdir(claudeDir), LogName: r.config.LogName, Warn: r.notifyf}
+func (r *Recorder) diskConfig(js jetstream.JetStream, layout *source.Layout, options decode.Options) disk.Config {
+	return disk.Config{JS: js, Layout: layout, Options: options, CheckpointDir: r.subdir(layout.Name), LogName: r.config.LogName, Warn: r.notifyf}
 }
 
 func (r *Recorder) followOpencode(ctx context.Context, url string, options decode.Options) error {

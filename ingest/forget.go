@@ -37,8 +37,8 @@ func (r *Recorder) Forget(runs ...tasklog.Run) error {
 	}
 	mentionsRuns := func(path string) bool { return mentions(path, ids) }
 	// A whole checkpoint can be removed, because a follower can read the agent's own records again.
-	for _, follower := range followers {
-		errs = append(errs, removeFiles(r.subdir(follower.dir), mentionsRuns))
+	for _, dir := range checkpointDirs() {
+		errs = append(errs, removeFiles(r.subdir(dir), mentionsRuns))
 	}
 	// An output file belongs to the run of its command, whose session id is always a ULID. If the command was
 	// an agent, the file also holds the frames of that agent's runs.

@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
-	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/disk"
 	"github.com/tasklog-dev/tasklog/ingest/internal/restore"
 	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
 	"github.com/tasklog-dev/tasklog/internal/backoff"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 const (
@@ -91,9 +93,9 @@ func listInputs(config ImportConfig) ([]*decode.File, error) {
 	if len(config.Paths) == 0 && config.Stdin == nil {
 		return nil, invalidf("there is nothing to import: give Paths or Stdin")
 	}
-	roots := make([]string, len(config.Paths))
-	for i, path := range config.Paths {
-		roots[i] = claude.ImportRoot(path)
+	var roots []string
+	for _, path := range config.Paths {
+		roots = append(roots, disk.ImportRoots(registry.Layouts(), path)...)
 	}
 	files, err := decode.ListFiles(roots)
 	if err != nil {
@@ -129,7 +131,7 @@ func (r *Recorder) importPipe(ctx context.Context, reader inputReader, config Im
 	return piped, r.closeSink(sink)
 }
 
-// importFiles records files, including Claude Code's sessions. It returns the files that were read,
+// importFiles records files, including agents' sessions. It returns the files that were read,
 // and the number of sessions that were skipped as unchanged.
 func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed []*decode.File, config ImportConfig) (read []*decode.File, unchanged int, err error) {
 	r.beforeFlush()
@@ -137,7 +139,7 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 	if err != nil {
 		return nil, 0, err
 	}
-	sessions, files := claude.GroupSessions(listed)
+	sessions, files := disk.GroupSessions(registry.Layouts(), listed)
 	progress := &byteProgress{report: config.Progress}
 	for _, file := range files {
 		progress.total += file.Size
@@ -154,14 +156,22 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 	if err := cmp.Or(storeErr, readErr); err != nil {
 		return files, 0, err
 	}
-	if len(sessions) == 0 {
-		return files, 0, nil
+	for _, layout := range registry.Layouts() {
+		ofLayout := slices.DeleteFunc(slices.Clone(sessions), func(s *disk.Session) bool { return s.Layout() != layout })
+		if len(ofLayout) == 0 {
+			continue
+		}
+		backfill := r.diskConfig(js, layout, reader.options)
+		backfill.KeepOpen = config.KeepOpen
+		backfill.Progress = progress.add
+		outcome, err := disk.NewReader(backfill).Backfill(ctx, ofLayout)
+		if err != nil {
+			return nil, 0, err
+		}
+		files = append(files, outcome.Files...)
+		unchanged += outcome.Unchanged
 	}
-	backfill := r.claudeConfig(js, reader.options)
-	backfill.KeepOpen = config.KeepOpen
-	backfill.Progress = progress.add
-	outcome, err := claude.NewReader(backfill).Backfill(ctx, sessions)
-	return append(files, outcome.Files...), outcome.Unchanged, err
+	return files, unchanged, nil
 }
 
 // restore imports a bundle. If that comes through a pipe, the recorder may not have connected yet.

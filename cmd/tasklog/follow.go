@@ -1,38 +1,51 @@
 package main
 
 import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 func (a *app) followCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "follow claude|opencode",
-		Short:   "Record live sessions that were not started with 'tasklog run'",
-		Example: "  tasklog follow claude\n  tasklog follow opencode",
-		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return exitf(exitUsage, "say what to follow: claude or opencode")
-		},
+	cmd := &cobra.Command{Use: "follow", Short: "Record live sessions that were not started with 'tasklog run'", Args: cobra.NoArgs}
+	for _, agent := range registry.Agents() {
+		if agent.Layout != nil {
+			cmd.AddCommand(a.followFolderCommand(agent))
+		}
 	}
-	cmd.AddCommand(a.followClaudeCommand(), a.followOpencodeCommand())
+	cmd.AddCommand(a.followOpencodeCommand())
+
+	var names []string
+	for _, subcommand := range cmd.Commands() {
+		names = append(names, subcommand.Name())
+	}
+	cmd.Use += " " + strings.Join(names, "|")
+	cmd.Example = "  tasklog follow " + strings.Join(names, "\n  tasklog follow ")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return exitf(exitUsage, "say what to follow: %s", english.WordSeries(names, "or"))
+	}
 	return cmd
 }
 
-func (a *app) followClaudeCommand() *cobra.Command {
+func (a *app) followFolderCommand(agent *source.Agent) *cobra.Command {
+	layout := agent.Layout
 	cmd := &cobra.Command{
-		Use:   "claude [DIR]",
-		Short: "Record Claude Code's sessions from the files it keeps",
-		Long: "Record the tasks of every Claude Code session, including interactive ones, until interrupted.\n" +
-			"This only reads the files that Claude Code keeps anyway, so there are no hooks to install.\n" +
-			"DIR is Claude Code's config folder, its projects folder, or the folder of one project in that.\n" +
-			"The default is $CLAUDE_CONFIG_DIR, or else ~/.claude.",
-		Example: `  tasklog follow claude
-  tasklog follow claude --label machine=laptop ~/work/.claude`,
+		Use:   layout.Name + " [DIR]",
+		Short: fmt.Sprintf("Record %s's sessions from the files it keeps", layout.Title),
+		Long: fmt.Sprintf("Record the tasks of every %[1]s session, including interactive ones, until interrupted.\n"+
+			"This only reads the files that %[1]s keeps anyway, so there are no hooks to install.\n"+
+			"DIR is %[2]s.\n"+
+			"The default is $%[3]s, or else ~/%[4]s.", layout.Title, layout.FolderHelp, layout.Variable, layout.DefaultHome),
+		Example: fmt.Sprintf("  tasklog follow %[1]s\n  tasklog follow %[1]s --label machine=laptop ~/work/%[2]s", layout.Name, layout.DefaultHome),
 	}
-	return a.followSourceCommand(cmd, tasklog.SourceClaudeCode, a.fileRecorder)
+	return a.followSourceCommand(cmd, agent.Source, a.fileRecorder)
 }
 
 func (a *app) followOpencodeCommand() *cobra.Command {
@@ -52,8 +65,8 @@ func (a *app) followOpencodeCommand() *cobra.Command {
 
 // followSourceCommand gives cmd the flags and the behaviour of a command that follows one source.
 // It calls newRecorder when the command runs, after the environment has been read.
-func (a *app) followSourceCommand(cmd *cobra.Command, source tasklog.Source, newRecorder func() *ingest.Recorder) *cobra.Command {
-	config := ingest.FollowConfig{Source: source}
+func (a *app) followSourceCommand(cmd *cobra.Command, name tasklog.Source, newRecorder func() *ingest.Recorder) *cobra.Command {
+	config := ingest.FollowConfig{Source: name}
 	addRecordFlags(cmd, &config.Options)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -23,6 +23,7 @@ type Agent struct {
 	OutputFile func(task string) (name, target string)
 
 	Redaction Redaction
+	Layout    *Layout
 	Command   *Command
 	Control   *Control
 }

@@ -17,6 +17,7 @@ var Agent = &source.Agent{
 	// A subagent's output file is a link to its transcript.
 	OutputFile: func(task string) (name, target string) { return task + ".output", "agent-" + task + ".jsonl" },
 	Redaction:  redaction,
+	Layout:     layout,
 	Command:    &source.Command{Dialect: Stream, IsFrame: isStreamFrame, Answer: finalAnswer},
 	Control:    &source.Control{IsEnabled: readsControlRequests, Stop: stopRequest, Background: backgroundRequest, ReadReply: readReply},
 }

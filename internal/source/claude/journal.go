@@ -37,6 +37,9 @@ type JournalSelector struct {
 	Agents map[string][2]int `json:"agents,omitempty"`
 }
 
+// CanCheckpoint implements [source.Resumable].
+func (s *JournalSelector) CanCheckpoint() bool { return true }
+
 // Skim implements [source.Selector].
 func (s *JournalSelector) Skim([]byte) bool { return true }
 

@@ -11,7 +11,7 @@ import (
 
 // Snapshots is the dialect for the facts in a session's folder that change in place: each subagent's
 // latest tool call, and each workflow's final file. It has no selector, because no input has these frames.
-// The follower makes them with [TranscriptSelector.LastCallSnapshot] and [FinalFileSnapshot].
+// The linker makes them with [TranscriptSelector.LastCallSnapshot] and [FinalFileSnapshot].
 var Snapshots = &source.Dialect{
 	Name:        "claude-snapshots",
 	Source:      tasklog.SourceClaudeCode,

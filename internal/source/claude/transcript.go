@@ -15,7 +15,7 @@ import (
 var Transcript = &source.Dialect{
 	Name:          "claude-transcript",
 	Source:        tasklog.SourceClaudeCode,
-	Revision:      DiskRevision,
+	Revision:      1,
 	OriginMayMove: true,
 	Sparse:        true,
 	Recognize:     func(row wire.Object) bool { return row.Text("sessionId") != "" && row.Text("type") != "" },
@@ -23,9 +23,6 @@ var Transcript = &source.Dialect{
 	FrameID:       noFrameID,
 	Read:          readTranscript,
 }
-
-// DiskRevision is the revision of [Transcript]. A follower reads every session again when it changes.
-const DiskRevision = 1
 
 // noFrameID is the FrameID function of the dialects on disk. They cannot use the ids of rows, because a
 // row can be stored as several frames, and some rows have no id.

@@ -39,6 +39,17 @@ func Sources() []tasklog.Source {
 	return sources
 }
 
+// Layouts returns the layout of every agent that keeps its sessions in files.
+func Layouts() []*source.Layout {
+	var layouts []*source.Layout
+	for _, agent := range agents {
+		if agent.Layout != nil {
+			layouts = append(layouts, agent.Layout)
+		}
+	}
+	return layouts
+}
+
 // Agent returns the agent behind a source, or nil.
 func Agent(name tasklog.Source) *source.Agent {
 	for _, agent := range agents {

@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/compressed"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 )
@@ -34,12 +34,11 @@ type bookmark struct {
 	Selector jsontext.Value `json:"selector"`
 }
 
-// tailer reads a file that is only appended to: a transcript or a workflow's journal.
+// tailer reads a file that is only appended to.
 type tailer struct {
-	// Exactly one of transcript and journal is set. It is the decoder's selector.
-	transcript *claude.TranscriptSelector
-	journal    *claude.JournalSelector
-	decoder    *decode.Decoder
+	// selector is the decoder's.
+	selector source.Selector
+	decoder  *decode.Decoder
 	// offset is where the next read starts, and line is the number of the last line that was read.
 	offset int64
 	line   int
@@ -49,24 +48,14 @@ type tailer struct {
 
 // newTailer returns a tailer that starts at a bookmark, or at the file's start if the bookmark cannot be used.
 func newTailer(sink appender.Sink, options decode.Options, file sessionFile, from bookmark) *tailer {
-	t := &tailer{offset: from.Offset, line: from.Line, bookmark: from}
-	options.Opened.Input = filepath.Base(file.name)
-	var restoreErr error
-	if file.role == workflowJournal {
-		t.journal = &claude.JournalSelector{}
-		options.Dialect = claude.Journal
-		options.Selector = t.journal
-		restoreErr = codec.Unmarshal(from.Selector, t.journal)
-	} else {
-		t.transcript = &claude.TranscriptSelector{InWorkflow: file.role == workflowTranscript}
-		options.Dialect = claude.Transcript
-		options.Selector = t.transcript
-		restoreErr = codec.Unmarshal(from.Selector, t.transcript)
-	}
-	// The zero bookmark has no selector to restore, so an error matters only in the middle of a file.
-	if restoreErr != nil && from.Offset > 0 {
+	t := &tailer{selector: file.dialect.NewSelector(), offset: from.Offset, line: from.Line, bookmark: from}
+	// The zero bookmark has no selector to restore.
+	if from.Offset > 0 && codec.Unmarshal(from.Selector, &t.selector) != nil {
 		return newTailer(sink, options, file, bookmark{})
 	}
+	options.Opened.Input = filepath.Base(file.Path)
+	options.Dialect = file.dialect
+	options.Selector = t.selector
 	t.decoder = decode.NewDecoder(sink, options)
 	t.decoder.Resume(from.Runs)
 	t.decoder.Tally.Broken = from.Broken
@@ -154,18 +143,18 @@ func (t *tailer) decodeRows(text io.Reader) error {
 	}
 }
 
-// advanceBookmark moves the bookmark to the current offset. It does nothing while a transcript's selector
-// holds rows back, because those are not part of the selector's JSON form.
+// advanceBookmark moves the bookmark to the current offset, if the selector can be resumed from there.
 func (t *tailer) advanceBookmark() {
-	holdsRows := t.transcript != nil && !t.transcript.CanCheckpoint()
-	if holdsRows || t.offset == t.bookmark.Offset {
+	selector, isResumable := t.selector.(source.Resumable)
+	if !isResumable || !selector.CanCheckpoint() || t.offset == t.bookmark.Offset {
 		return
 	}
-	t.bookmark = bookmark{Offset: t.offset, Line: t.line, Broken: t.decoder.Tally.Broken, Runs: t.decoder.Bookmarks()}
-	if t.transcript != nil {
-		t.bookmark.Selector = codec.MustMarshal(t.transcript)
-	} else {
-		t.bookmark.Selector = codec.MustMarshal(t.journal)
+	t.bookmark = bookmark{
+		Offset:   t.offset,
+		Line:     t.line,
+		Broken:   t.decoder.Tally.Broken,
+		Runs:     t.decoder.Bookmarks(),
+		Selector: codec.MustMarshal(selector),
 	}
 }
 

@@ -1,4 +1,4 @@
-package claude_test
+package disk_test
 
 import (
 	"fmt"
@@ -10,8 +10,10 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
-	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/disk"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
+	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
@@ -24,18 +26,18 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newReader(t *testing.T, log *logtest.Log, checkpointDir string) *claude.Reader {
-	return claude.NewReader(claude.Config{JS: log.JS, CheckpointDir: checkpointDir, LogName: "test", Warn: t.Logf})
+func newReader(t *testing.T, log *logtest.Log, checkpointDir string) *disk.Reader {
+	return disk.NewReader(disk.Config{JS: log.JS, Layout: claude.Agent.Layout, CheckpointDir: checkpointDir, LogName: "test", Warn: t.Logf})
 }
 
-func backfill(t *testing.T, log *logtest.Log, checkpointDir string, roots ...string) claude.Outcome {
+func backfill(t *testing.T, log *logtest.Log, checkpointDir string, roots ...string) disk.Outcome {
 	t.Helper()
-	sessions, _ := claude.GroupSessions(must(decode.ListFiles(roots)))
+	sessions, _ := disk.GroupSessions(registry.Layouts(), must(decode.ListFiles(roots)))
 	return must(newReader(t, log, checkpointDir).Backfill(t.Context(), sessions))
 }
 
 // stored counts the frames that were new to the log, and those that were read again.
-func stored(outcome claude.Outcome) (fresh, again int) {
+func stored(outcome disk.Outcome) (fresh, again int) {
 	for _, f := range outcome.Files {
 		for _, recording := range f.Tally.Recordings {
 			fresh += recording.Result.Stored
@@ -188,7 +190,7 @@ func TestPrunedRunsStayAway(t *testing.T) {
 		t.Errorf("%d frames came back", fresh)
 	}
 	for _, f := range outcome.Files {
-		if err := claude.FileError(f); err != nil {
+		if err := disk.FileError(f); err != nil {
 			t.Error(err)
 		}
 	}

@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
@@ -38,7 +37,7 @@ type checkpoint struct {
 	// Damage is the log's damage marker, which changes whenever damage is found or repaired. After such
 	// a change, any session may lack frames.
 	Damage string `json:"damage,omitempty"`
-	// Sessions is keyed by the path of the transcript. It is never nil.
+	// Sessions is keyed by the path of the main file. It is never nil.
 	Sessions map[string]sessionCheckpoint `json:"sessions"`
 
 	// path is empty if the checkpoint is kept only in memory.
@@ -51,14 +50,14 @@ type checkpoint struct {
 type sessionCheckpoint struct {
 	// Fingerprint is that of the session's files. It is 0 if they must be read again.
 	Fingerprint uint64 `json:"stamp"`
-	// OpenRuns and Bookmarks are kept only while the session is alive. Bookmarks is keyed by sessionFile.name.
+	// OpenRuns and Bookmarks are kept only while the session is alive. Bookmarks is keyed by sessionFile.key.
 	OpenRuns  []eventlog.Run      `json:"open,omitempty"`
 	Bookmarks map[string]bookmark `json:"files,omitempty"`
 }
 
 // loadCheckpoint reads a log's checkpoint from a folder. It returns an empty checkpoint if the file is
 // missing, damaged or of an unknown format.
-func loadCheckpoint(folder, logName string) *checkpoint {
+func loadCheckpoint(folder, logName string, revision int) *checkpoint {
 	c := &checkpoint{}
 	if folder != "" {
 		sum := sha256.Sum256([]byte(logName))
@@ -69,7 +68,8 @@ func loadCheckpoint(folder, logName string) *checkpoint {
 		c.reset()
 	}
 	c.Format = checkpointFormat
-	if c.Revision != claude.DiskRevision {
+	if c.Revision != revision {
+		c.Revision = revision
 		c.forgetProgress()
 	}
 	return c
@@ -81,7 +81,6 @@ func (c *checkpoint) forgetProgress() {
 	for path, session := range c.Sessions {
 		c.Sessions[path] = sessionCheckpoint{OpenRuns: session.OpenRuns}
 	}
-	c.Revision = claude.DiskRevision
 }
 
 // readFile fills the checkpoint from its file, and reports whether the result can be trusted.
@@ -103,7 +102,7 @@ func (c *checkpoint) readFile() bool {
 func (c *checkpoint) reset() {
 	*c = checkpoint{
 		Format:   checkpointFormat,
-		Revision: claude.DiskRevision,
+		Revision: c.Revision,
 		Damage:   c.Damage,
 		Sessions: map[string]sessionCheckpoint{},
 		path:     c.path,

@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"cmp"
@@ -13,11 +13,14 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // Config is the settings of a [Reader].
 type Config struct {
 	JS jetstream.JetStream
+	// Layout is that of the agent whose sessions are read.
+	Layout *source.Layout
 	// Options has the labels and the redaction.
 	Options decode.Options
 	// CheckpointDir is the folder that keeps a checkpoint for each LogName. If it is empty, none is saved.
@@ -43,7 +46,7 @@ type replaceableSink struct{ appender.Sink }
 
 // NewReader returns a reader that goes on from the checkpoint of an earlier one.
 func NewReader(config Config) *Reader {
-	return &Reader{config: config, checkpoint: loadCheckpoint(config.CheckpointDir, config.LogName)}
+	return &Reader{config: config, checkpoint: loadCheckpoint(config.CheckpointDir, config.LogName, config.Layout.Main.Revision)}
 }
 
 // Outcome is the result of recording some sessions.
@@ -55,39 +58,39 @@ type Outcome struct {
 }
 
 // Backfill records the sessions as they are now. It leaves a session open if its process is running.
-// It also closes the sessions that have been deleted from the same projects folders.
+// It also closes the sessions that have been deleted from the same homes.
 func (r *Reader) Backfill(ctx context.Context, sessions []*Session) (Outcome, error) {
 	defer r.saveCheckpoint()
 	if _, err := r.verifyCheckpoint(ctx); err != nil {
 		return Outcome{}, err
 	}
-	trackers := map[string]*processTracker{}
+	aliveByHome := map[string]map[string]bool{}
 	for _, s := range sessions {
-		projects := projectsFolderOf(s.path)
-		if trackers[projects] == nil {
-			trackers[projects] = newProcessTracker(projects)
+		home := s.layout.HomeOf(s.path)
+		if _, known := aliveByHome[home]; !known {
+			aliveByHome[home] = s.layout.NewTracker(host{}, home).Refresh().Alive
 		}
-		s.alive = r.config.KeepOpen || trackers[projects].alive[s.id()]
+		s.alive = r.config.KeepOpen || aliveByHome[home][s.id]
 	}
-	for projects := range trackers {
-		sessions = append(sessions, r.deletedSessions(projects, sessions)...)
+	for home := range aliveByHome {
+		sessions = append(sessions, r.deletedSessions(home, sessions)...)
 	}
 	return r.record(ctx, sessions)
 }
 
-// deletedSessions returns the sessions of a projects folder that are in the checkpoint but no longer on disk.
-func (r *Reader) deletedSessions(projects string, listed []*Session) []*Session {
+// deletedSessions returns the sessions of a home that are in the checkpoint but no longer on disk.
+func (r *Reader) deletedSessions(home string, listed []*Session) []*Session {
 	isListed := map[string]bool{}
 	for _, s := range listed {
 		isListed[s.path] = true
 	}
 	var deleted []*Session
 	for path := range r.checkpoint.Sessions {
-		if isListed[path] || projectsFolderOf(path) != projects {
+		if isListed[path] || r.config.Layout.HomeOf(path) != home {
 			continue
 		}
 		if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
-			deleted = append(deleted, &Session{path: path})
+			deleted = append(deleted, newSession(r.config.Layout, path))
 		}
 	}
 	return deleted

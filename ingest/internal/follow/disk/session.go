@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"cmp"
@@ -7,26 +7,23 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/compressed"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// maxScriptSize is the size of the largest workflow script that is searched for its phases.
-const maxScriptSize = 1 << 20
-
-// Session is a transcript and the files that belong to it. Each file that has rows about tasks becomes a run.
+// Session is a main file and its side files. Each file that has rows about tasks becomes a run.
 type Session struct {
-	// path is the absolute path of the transcript.
-	path string
+	layout *source.Layout
+	// path is the absolute path of the main file, and id is what the layout makes of that.
+	path, id string
 	// files is the latest listing, in the order in which to read them.
 	files []sessionFile
 	// alive is true if more may be written, in which case the session's runs stay open.
@@ -36,13 +33,19 @@ type Session struct {
 
 	// Only a follower uses the fields below.
 
-	// polledVersion is the version of the transcript at the last poll.
+	// polledVersion is the version of the main file at the last poll.
 	polledVersion fileVersion
 	// changedAt is when any of the files was last seen to change.
 	changedAt time.Time
 }
 
-func (s *Session) id() string { return filepath.Base(sessionFolder(s.path)) }
+func newSession(layout *source.Layout, main string) *Session {
+	id, _ := layout.Identify(compressed.TrimSuffix(main))
+	return &Session{layout: layout, path: main, id: id}
+}
+
+// Layout returns the layout of the session's agent.
+func (s *Session) Layout() *source.Layout { return s.layout }
 
 // exists reports whether the latest listing found any of the session's files.
 func (s *Session) exists() bool { return len(s.files) > 0 }
@@ -59,7 +62,7 @@ func (s *Session) Size() (size int64) {
 func (s *Session) fingerprint() uint64 {
 	hash := fnv.New64a()
 	for _, file := range s.files {
-		fmt.Fprintln(hash, file.name, file.Size, file.Modified)
+		fmt.Fprintln(hash, file.key, file.Size, file.Modified)
 	}
 	return hash.Sum64()
 }
@@ -68,23 +71,22 @@ func (s *Session) fingerprint() uint64 {
 // checkpoint that is valid once the log has stored all that. An error in one file is left in that file's Err.
 func (s *Session) read(sink appender.Sink, options decode.Options, saved sessionCheckpoint) (sessionCheckpoint, error) {
 	if s.open == nil {
-		s.open = newOpenSession(sink, options, s.id(), saved.OpenRuns)
+		s.open = newOpenSession(sink, options, s, saved.OpenRuns)
 	}
 	for _, file := range s.files {
-		if file.Err != nil {
+		if file.Err != nil || file.dialect == nil {
 			continue
 		}
-		switch file.role {
-		case mainTranscript, subagentTranscript, workflowTranscript, workflowJournal:
-			file.Err = s.readRows(file, saved.Bookmarks[file.name])
-		case workflowFinalFile:
-			file.Err = s.open.snapshots.readFinalFile(file)
+		if file.dialect == s.layout.Snapshots {
+			file.Err = s.open.snapshots.readFile(file)
+		} else {
+			file.Err = s.readRows(file, saved.Bookmarks[file.key])
 		}
 		if errors.Is(file.Err, fs.ErrNotExist) {
 			file.Err = nil // The file was deleted after the listing.
 		}
 	}
-	if err := s.open.snapshots.flush(s.open.sessionOfTask); err != nil {
+	if err := s.open.snapshots.flush(); err != nil {
 		return sessionCheckpoint{}, err
 	}
 
@@ -97,18 +99,17 @@ func (s *Session) read(sink appender.Sink, options decode.Options, saved session
 	return next, nil
 }
 
-// readRows records the new rows of a transcript or a journal. The bookmark is used only on the file's first read.
+// readRows records the new rows of a file. The bookmark is used only on the file's first read.
 func (s *Session) readRows(file sessionFile, from bookmark) error {
 	open := s.open
-	if file.role == workflowJournal && open.taskOfWorkflow[workflowRunOf(file)] == "" {
-		return nil // The journal has to wait until a transcript shows the launch of its workflow.
-	}
-	t := open.tailers[file.name]
+	t := open.tailers[file.key]
 	if t == nil {
 		t = newTailer(open.sink, open.options, file, from)
-		open.tailers[file.name] = t
 	}
-	s.configureSelector(t, file)
+	if ready := open.linker.Prepare(file.forLinker(), t.selector, t.offset == 0); !ready {
+		return nil
+	}
+	open.tailers[file.key] = t
 
 	end := wholeFile
 	if s.alive {
@@ -118,62 +119,13 @@ func (s *Session) readRows(file sessionFile, from bookmark) error {
 	err := cmp.Or(t.decoder.Flush(), readErr)
 	// The tailer of a damaged file is kept, so that its runs are closed and reported.
 	if err != nil && !errors.Is(err, compressed.ErrDamaged) {
-		delete(open.tailers, file.name)
+		delete(open.tailers, file.key)
 	}
 	if errors.Is(err, errReplaced) {
 		return s.readRows(file, bookmark{})
 	}
-	if t.transcript != nil {
-		open.noteLaunches(t.transcript)
-	}
-	if file.role == subagentTranscript {
-		open.snapshots.update(t.transcript.LastCallSnapshot())
-	}
+	open.snapshots.update(open.linker.Collect(file.forLinker(), t.selector))
 	return err
-}
-
-// configureSelector gives a file's selector the facts about it that only the session's other files have.
-func (s *Session) configureSelector(t *tailer, file sessionFile) {
-	atStart := t.offset == 0
-	switch {
-	case file.role == workflowJournal:
-		run := workflowRunOf(file)
-		t.journal.Run = run
-		t.journal.Task = s.open.taskOfWorkflow[run]
-		if atStart {
-			t.journal.Session = s.open.sessionOfTask[t.journal.Task]
-			t.journal.Phases = s.declaredPhases(run)
-		}
-		return
-	case file.role == subagentTranscript && atStart:
-		t.transcript.Session = s.open.sessionOfTask[subagentOf(file)]
-	}
-	if file.role != mainTranscript {
-		t.transcript.Agent = subagentOf(file)
-	}
-	t.transcript.SubagentOfCall = func(call string) string { return s.open.launches.subagentOf(sessionFolder(s.path), call) }
-}
-
-// workflowRunOf returns the id of the workflow run that wrote a journal.
-func workflowRunOf(journal sessionFile) string { return filepath.Base(filepath.Dir(journal.name)) }
-
-// subagentOf returns the task id of the subagent that wrote a transcript.
-func subagentOf(transcript sessionFile) string {
-	name := strings.TrimSuffix(filepath.Base(compressed.TrimSuffix(transcript.name)), transcriptExt)
-	return strings.TrimPrefix(name, "agent-")
-}
-
-// declaredPhases returns the phases that a workflow's script declares. If it returns none, each phase is
-// learned from the journal when the workflow reaches it.
-func (s *Session) declaredPhases(run string) []string {
-	for _, file := range s.files {
-		isScriptOfRun := file.role == workflowScript && strings.HasSuffix(compressed.TrimSuffix(file.name), run+".js")
-		if isScriptOfRun && file.Size <= maxScriptSize {
-			text, _ := compressed.ReadFile(file.Path, maxScriptSize)
-			return claude.DeclaredPhases(string(text))
-		}
-	}
-	return nil
 }
 
 // takeResults returns the files that were read or failed, each with its tally. A note appears in only one
@@ -181,7 +133,7 @@ func (s *Session) declaredPhases(run string) []string {
 func (s *Session) takeResults() []*decode.File {
 	var results []*decode.File
 	for _, file := range s.files {
-		t := s.open.tailers[file.name]
+		t := s.open.tailers[file.key]
 		if t != nil {
 			file.Tally = t.decoder.Tally
 			t.decoder.Tally.Notes = nil
@@ -191,7 +143,7 @@ func (s *Session) takeResults() []*decode.File {
 		}
 	}
 	if tally := s.open.snapshots.decoder.Tally; len(tally.Recordings) > 0 {
-		results = append(results, &decode.File{Path: sessionFolder(s.path), Tally: tally})
+		results = append(results, &decode.File{Path: sideFolder(s.path), Tally: tally})
 	}
 	return results
 }
@@ -203,44 +155,35 @@ type openSession struct {
 	// caughtUp is true once a follower has read the session, so that any further rows have only just been written.
 	caughtUp bool
 
-	// tailers is keyed by sessionFile.name.
+	// tailers is keyed by sessionFile.key.
 	tailers   map[string]*tailer
 	snapshots *snapshotRecorder
-	launches  launches
-	// sessionOfTask maps a task's id to the session id under which the task is recorded, and taskOfWorkflow maps
-	// a workflow run's id to its latest task. Both are gathered from all the transcripts.
-	sessionOfTask, taskOfWorkflow map[string]string
+	linker    source.Linker
 	// runs holds the runs that must be closed when the session ends, including those of an earlier reader.
 	runs []eventlog.Run
 }
 
-func newOpenSession(sink appender.Sink, options decode.Options, sessionID string, openRuns []eventlog.Run) *openSession {
-	o := &openSession{
-		sink:           sink,
-		options:        options,
-		tailers:        map[string]*tailer{},
-		sessionOfTask:  map[string]string{},
-		taskOfWorkflow: map[string]string{},
-		runs:           openRuns,
+func newOpenSession(sink appender.Sink, options decode.Options, s *Session, openRuns []eventlog.Run) *openSession {
+	o := &openSession{sink: sink, options: options, tailers: map[string]*tailer{}, linker: noLinks{}, runs: openRuns}
+	if s.layout.NewLinker != nil {
+		o.linker = s.layout.NewLinker(host{}, sideFolder(s.path))
 	}
 	o.options.ReadAhead = true
 	o.options.Live = func() bool { return o.caughtUp }
-	o.snapshots = newSnapshotRecorder(sink, o.options, sessionID)
+	o.snapshots = newSnapshotRecorder(sink, o.options, o.linker, s)
 	return o
 }
 
-// noteLaunches takes the tasks and workflows that a transcript has launched. A task keeps its first session.
-func (o *openSession) noteLaunches(transcript *claude.TranscriptSelector) {
-	for task, session := range transcript.SessionByTask {
-		if o.sessionOfTask[task] == "" {
-			o.sessionOfTask[task] = session
-		}
-	}
-	maps.Copy(o.taskOfWorkflow, transcript.Workflows)
-}
+// noLinks is the linker of a layout without side files.
+type noLinks struct{}
 
-// decoders returns all the session's decoders. The main transcript's comes last, because its close is the one
-// that ends the tasks. Its name sorts before those of the files in the session's folder.
+func (noLinks) Prepare(source.File, source.Selector, bool) bool  { return true }
+func (noLinks) Collect(source.File, source.Selector) source.Kept { return source.Kept{} }
+func (noLinks) Snapshot(wire.Object) source.Kept                 { return source.Kept{} }
+func (noLinks) SessionOf(string) string                          { return "" }
+
+// decoders returns all the session's decoders. The main file's comes last, because its close is the one
+// that ends the tasks. Its key sorts before those of the files in the session's folder.
 func (o *openSession) decoders() []*decode.Decoder {
 	decoders := []*decode.Decoder{o.snapshots.decoder}
 	names := slices.Sorted(maps.Keys(o.tailers))

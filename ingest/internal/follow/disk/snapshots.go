@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"crypto/sha256"
@@ -10,22 +10,22 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source"
-	"github.com/tasklog-dev/tasklog/internal/source/claude"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
-// snapshotRecorder records the state that changes in place: a subagent's progress and a workflow's final file.
-// It uses one run for a session's whole folder. Only the latest state is recorded, so a backfill stores one frame
-// for a subagent's progress, while a follower stores one for each change that it sees.
+// snapshotRecorder records the state that changes in place, such as a subagent's progress. It uses one run for
+// a session's whole folder. Only the latest state is recorded, so a backfill stores one frame for a task, while
+// a follower stores one for each change that it sees.
 type snapshotRecorder struct {
 	decoder *decode.Decoder
-	// origin is the transcript's session id, from which the run's id is derived.
+	linker  source.Linker
+	// origin is the session's id, from which the run's id is derived.
 	origin string
 	// latest is keyed by task id.
 	latest map[string]*snapshot
-	// finalFiles holds the version at which each final file was last read, by sessionFile.name.
-	finalFiles map[string]fileVersion
+	// readAt holds the version at which each file of snapshots was last read, by sessionFile.key.
+	readAt map[string]fileVersion
 }
 
 // snapshot is the state of one task.
@@ -36,14 +36,15 @@ type snapshot struct {
 	flushed bool
 }
 
-func newSnapshotRecorder(sink appender.Sink, options decode.Options, sessionID string) *snapshotRecorder {
-	options.Dialect = claude.Snapshots
-	options.Opened.Input = sessionID + "/"
+func newSnapshotRecorder(sink appender.Sink, options decode.Options, linker source.Linker, s *Session) *snapshotRecorder {
+	options.Dialect = s.layout.Snapshots
+	options.Opened.Input = s.id + "/"
 	return &snapshotRecorder{
-		decoder:    decode.NewDecoder(sink, options),
-		origin:     sessionID,
-		latest:     map[string]*snapshot{},
-		finalFiles: map[string]fileVersion{},
+		decoder: decode.NewDecoder(sink, options),
+		linker:  linker,
+		origin:  s.id,
+		latest:  map[string]*snapshot{},
+		readAt:  map[string]fileVersion{},
 	}
 }
 
@@ -59,10 +60,10 @@ func (r *snapshotRecorder) update(frame source.Kept) {
 	}
 }
 
-// readFinalFile reads a workflow's final file if it has changed. A file that is not valid JSON is taken to be
+// readFile reads a file that holds a snapshot, if it has changed. A file that is not valid JSON is taken to be
 // half written. That is no error, because it is read again when the rest arrives.
-func (r *snapshotRecorder) readFinalFile(file sessionFile) error {
-	if r.finalFiles[file.name] == file.version() {
+func (r *snapshotRecorder) readFile(file sessionFile) error {
+	if r.readAt[file.key] == file.version() {
 		return nil
 	}
 	data, err := compressed.ReadFile(file.Path, frames.MaxSize+1)
@@ -72,19 +73,18 @@ func (r *snapshotRecorder) readFinalFile(file sessionFile) error {
 	if len(data) > frames.MaxSize {
 		return frames.ErrTooLong
 	}
-	r.finalFiles[file.name] = file.version()
+	r.readAt[file.key] = file.version()
 	if object, err := wire.Parse(data); err == nil {
-		r.update(claude.FinalFileSnapshot(object))
+		r.update(r.linker.Snapshot(object))
 	}
 	return nil
 }
 
-// flush records the snapshots that have changed. A snapshot waits until a transcript has shown the session
-// of its task.
-func (r *snapshotRecorder) flush(sessionOfTask map[string]string) error {
+// flush records the snapshots that have changed. A snapshot waits until the session of its task is known.
+func (r *snapshotRecorder) flush() error {
 	bySession := map[string][]*snapshot{}
 	for _, task := range slices.Sorted(maps.Keys(r.latest)) {
-		if session := sessionOfTask[task]; session != "" {
+		if session := r.linker.SessionOf(task); session != "" {
 			bySession[session] = append(bySession[session], r.latest[task])
 		}
 	}

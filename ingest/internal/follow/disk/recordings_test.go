@@ -1,4 +1,4 @@
-package claude_test
+package disk_test
 
 import (
 	"fmt"

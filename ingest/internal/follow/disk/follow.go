@@ -1,4 +1,4 @@
-package claude
+package disk
 
 import (
 	"context"
@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
 // A follower polls instead of watching files. A watch needs a descriptor for each file on macOS, and reports
-// nothing from a mounted folder. Polling is cheap, because the process files say which few sessions are alive.
+// nothing from a mounted folder. Polling is cheap, because a tracker says which few sessions are alive.
 const (
 	pollInterval = 250 * time.Millisecond
-	// Every fullPollEvery-th poll is a full one. It reads the process files and lists the files of idle sessions.
+	// Every fullPollEvery-th poll is a full one. It asks the tracker, and lists the files of idle sessions.
 	fullPollEvery = 4
 	// idleAfter is how long a session goes without a change before it is idle. Between full polls, an idle
-	// session's files are listed only if its transcript changes.
+	// session's files are listed only if its main file changes.
 	idleAfter = 30 * time.Second
 	// assumeAliveFor is how long after its last change a session counts as alive if its process cannot be seen.
 	assumeAliveFor = 5 * time.Minute
@@ -30,21 +31,21 @@ const notRead = 0
 // follower is the state of [Reader.Follow].
 type follower struct {
 	*Reader
-	// root is the folder that is followed: either projects, which is the projects folder, or one project in it.
-	root, projects string
-	processes      *processTracker
+	place   source.Place
+	tracker source.Tracker
+	// liveness is the tracker's latest answer.
+	liveness source.Liveness
 
-	// byPath and byID index all known sessions. Several projects may have a transcript with the same id.
+	// byPath and byID index all known sessions. Several main files may have the same id.
 	byPath map[string]*Session
 	byID   map[string][]*Session
 	// active maps each session that is open or has changed to its fingerprint at its last read. Every poll checks
 	// these sessions. The others are left to the sweep.
 	active map[*Session]uint64
 
-	// listedAt holds the modification time that each project's folder had when it was last listed.
-	listedAt map[string]time.Time
+	roots []*folder
 	// folderQueue and sessionQueue hold what the sweep has yet to check before it starts over.
-	folderQueue  []string
+	folderQueue  []*folder
 	sessionQueue []*Session
 
 	polls uint64
@@ -54,7 +55,7 @@ type follower struct {
 	warned map[string]bool
 }
 
-// Follow records the sessions in a config folder, a projects folder or one project's folder, until ctx ends.
+// Follow records the sessions in an agent's home, or in a part of that, until ctx ends.
 // It calls caughtUp once it has recorded what was already there. Sessions that are still alive at the end are
 // left open for the next reader.
 func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcome)) error {
@@ -65,9 +66,10 @@ func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcom
 	if err != nil {
 		return err
 	}
-	root, projects := followRoot(folder)
+	place := r.config.Layout.Locate(host{}, folder)
 	defer r.saveCheckpoint()
-	f := &follower{Reader: r, root: root, projects: projects, processes: newProcessTracker(projects), warned: map[string]bool{}}
+	f := &follower{Reader: r, place: place, tracker: r.config.Layout.NewTracker(host{}, place.Home), warned: map[string]bool{}}
+	f.liveness = f.tracker.Refresh()
 	err = f.follow(ctx, caughtUp)
 	if ctx.Err() != nil {
 		return nil
@@ -93,16 +95,15 @@ func (f *follower) scanAll(ctx context.Context) (Outcome, error) {
 	f.byPath = map[string]*Session{}
 	f.byID = map[string][]*Session{}
 	f.active = map[*Session]uint64{}
-	f.listedAt = map[string]time.Time{}
+	f.roots = newRoots(f.place.Roots, f.place.Depth)
 	f.folderQueue = nil
 	f.sessionQueue = nil
 
-	listed, _ := decode.ListFiles([]string{f.root}) // The folder does not exist before the first session.
-	sessions, _ := GroupSessions(listed)
-	sessions = append(sessions, f.deletedSessions(f.projects, sessions)...)
+	sessions, _ := GroupSessions([]*source.Layout{f.config.Layout}, listExisting(f.place.Roots...))
+	sessions = append(sessions, f.deletedSessions(f.place.Home, sessions)...)
 	for _, s := range sessions {
 		f.add(s)
-		s.alive = f.processes.alive[s.id()]
+		s.alive = f.liveness.Alive[s.id]
 	}
 	defer f.saveCheckpoint()
 	return f.recordActive(ctx, sessions)
@@ -166,9 +167,9 @@ func (f *follower) updateActive() {
 	sweepFoundAny := len(f.active) > activeBefore
 	// Processes are checked before files are listed, so that a session's last rows are read before it is closed.
 	if sweepFoundAny || f.isFullPoll() {
-		f.processes.refresh()
+		f.liveness = f.tracker.Refresh()
 	}
-	for id := range f.processes.alive {
+	for id := range f.liveness.Alive {
 		for _, s := range f.byID[id] {
 			f.activate(s)
 		}
@@ -180,10 +181,10 @@ func (f *follower) updateActive() {
 func (f *follower) findChanged() []*Session {
 	var changed []*Session
 	for s, lastRead := range f.active {
-		transcriptChanged := s.pollTranscript()
+		mainChanged := s.pollMain()
 		idle := lastRead != notRead && time.Since(s.changedAt) >= idleAfter
-		if transcriptChanged || !idle || f.isFullPoll() {
-			s.files = listSessionFiles(s.path)
+		if mainChanged || !idle || f.isFullPoll() {
+			s.listFiles()
 		}
 		fingerprint := s.fingerprint()
 		unread := fingerprint != lastRead
@@ -194,7 +195,7 @@ func (f *follower) findChanged() []*Session {
 		s.alive = f.isAlive(s)
 		if !s.alive {
 			// This read is the last one, so its listing must not be stale.
-			s.files = listSessionFiles(s.path)
+			s.listFiles()
 		}
 		if unread || !s.alive {
 			changed = append(changed, s)
@@ -206,10 +207,10 @@ func (f *follower) findChanged() []*Session {
 // isAlive reports whether more may be written to a session. If nothing is known of its process, a recent change
 // counts as a sign of life.
 func (f *follower) isAlive(s *Session) bool {
-	switch id := s.id(); {
-	case f.processes.alive[id]:
+	switch {
+	case f.liveness.Alive[s.id]:
 		return true
-	case f.processes.exited[id]:
+	case f.liveness.Exited[s.id]:
 		return false
 	default:
 		return s.exists() && time.Since(s.changedAt) < assumeAliveFor
@@ -251,7 +252,7 @@ func (f *follower) warnAbout(file *decode.File) {
 // add makes a session known and active.
 func (f *follower) add(s *Session) {
 	f.byPath[s.path] = s
-	f.byID[s.id()] = append(f.byID[s.id()], s)
+	f.byID[s.id] = append(f.byID[s.id], s)
 	f.active[s] = notRead
 	// The version comes from the listing, so that whatever was written since then counts as a change.
 	if s.exists() {
@@ -270,13 +271,13 @@ func (f *follower) deactivate(s *Session) {
 	delete(f.active, s)
 	if !s.exists() {
 		delete(f.byPath, s.path)
-		f.byID[s.id()] = slices.DeleteFunc(f.byID[s.id()], func(other *Session) bool { return other == s })
+		f.byID[s.id] = slices.DeleteFunc(f.byID[s.id], func(other *Session) bool { return other == s })
 	}
 	s.files = nil
 }
 
-// pollTranscript notes the current version of the session's transcript, and reports whether that has changed.
-func (s *Session) pollTranscript() (changed bool) {
+// pollMain notes the current version of the session's main file, and reports whether that has changed.
+func (s *Session) pollMain() (changed bool) {
 	var current fileVersion
 	if info, err := os.Stat(s.path); err == nil {
 		current = fileVersion{size: info.Size(), modified: info.ModTime().UnixNano()}

@@ -1,4 +1,4 @@
-package claude_test
+package disk_test
 
 import (
 	"bytes"
@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/ingest/internal/follow/claude"
+	"github.com/tasklog-dev/tasklog/ingest/internal/follow/disk"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 )
 
@@ -75,11 +75,11 @@ func (p *player) startCLI() (kill func()) {
 	}
 }
 
-func (p *player) follow() (first claude.Outcome, stop func()) {
-	caughtUp := make(chan claude.Outcome, 1)
+func (p *player) follow() (first disk.Outcome, stop func()) {
+	caughtUp := make(chan disk.Outcome, 1)
 	stop = p.log.Go(func(ctx context.Context) error {
 		defer close(caughtUp)
-		return newReader(p.t, p.log, p.checkpointDir).Follow(ctx, p.config, func(outcome claude.Outcome) { caughtUp <- outcome })
+		return newReader(p.t, p.log, p.checkpointDir).Follow(ctx, p.config, func(outcome disk.Outcome) { caughtUp <- outcome })
 	})
 	return <-caughtUp, stop
 }

@@ -1,0 +1,110 @@
+package claude
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+)
+
+// processTracker learns which sessions are alive from the file that Claude Code keeps for each of its processes.
+type processTracker struct {
+	host   source.Host
+	folder string
+	// known holds the processes that had a file at the last refresh.
+	known map[processID]*process
+	// exited is [source.Liveness.Exited].
+	exited map[string]bool
+}
+
+type processID struct {
+	pid int
+	// startTime distinguishes the process from a later one with the same pid. It may be empty.
+	startTime string
+}
+
+type process struct {
+	// sessions holds every session id that the process has had, because its tasks go on through /clear.
+	sessions map[string]bool
+	running  bool
+}
+
+func newProcessTracker(host source.Host, configFolder string) source.Tracker {
+	return &processTracker{host: host, folder: filepath.Join(configFolder, processesFolder), exited: map[string]bool{}}
+}
+
+// Refresh reads the process files again. A process has ended if it stopped running or its file is gone.
+// Not every version of Claude Code has such files.
+func (t *processTracker) Refresh() source.Liveness {
+	previous := t.known
+	t.known = map[processID]*process{}
+	for _, file := range t.host.List(t.folder) {
+		id, sessionID, ok := t.readProcessFile(file, previous)
+		if !ok {
+			continue
+		}
+		proc := previous[id]
+		if proc == nil {
+			proc = &process{sessions: map[string]bool{}}
+		}
+		proc.sessions[sessionID] = true
+		wasRunning := proc.running
+		proc.running = t.host.IsRunning(id.pid, id.startTime)
+		if wasRunning && !proc.running {
+			t.markExited(proc)
+		}
+		t.known[id] = proc
+	}
+	for id, proc := range previous {
+		if t.known[id] == nil {
+			t.markExited(proc)
+		}
+	}
+
+	alive := map[string]bool{}
+	for id, proc := range t.known {
+		isNew := previous[id] == nil
+		for sessionID := range proc.sessions {
+			if proc.running {
+				alive[sessionID] = true
+			}
+			if isNew {
+				delete(t.exited, sessionID)
+			}
+		}
+	}
+	return source.Liveness{Alive: alive, Exited: t.exited}
+}
+
+func (t *processTracker) markExited(proc *process) {
+	for sessionID := range proc.sessions {
+		t.exited[sessionID] = true
+	}
+}
+
+// readProcessFile returns the process that a file describes, and its current session. It reports false
+// if the file is not named for a pid or cannot be read.
+func (t *processTracker) readProcessFile(file source.File, previous map[processID]*process) (id processID, sessionID string, ok bool) {
+	number, err := strconv.ParseInt(strings.TrimSuffix(file.Name, ".json"), 10, 32)
+	if err != nil || number <= 0 {
+		return processID{}, "", false
+	}
+	pid := int(number)
+	data := t.host.ReadFile(file.Path, frames.MaxSize)
+	if data == nil {
+		return processID{}, "", false
+	}
+	content, _ := wire.Parse(data)
+	if content == nil {
+		// The file is being rewritten, so it still belongs to the process that had this pid.
+		for earlier := range previous {
+			if earlier.pid == pid {
+				return earlier, "", true
+			}
+		}
+	}
+	return processID{pid: pid, startTime: content.Text("procStart")}, content.Text("sessionId"), true
+}
