@@ -66,9 +66,10 @@ const (
 	SourceOpencode   Source = "opencode"
 	SourceLich       Source = "lich"
 	SourceExec       Source = "exec"
+	SourceCodex      Source = "codex"
 )
 
 // Sources returns the sources that have a constant here. A log may hold others.
 func Sources() []Source {
-	return []Source{SourceClaudeCode, SourceOpencode, SourceLich, SourceExec}
+	return []Source{SourceClaudeCode, SourceOpencode, SourceLich, SourceExec, SourceCodex}
 }

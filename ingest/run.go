@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
@@ -47,13 +49,16 @@ type RunResult struct {
 	Exit    Exit
 	// Report is empty unless the log has taken everything.
 	Report Report
-	// Incomplete is true if some frames had to be dropped, so that neither the log nor a spool has them.
+	// Incomplete is true if some frames had to be dropped or could not be read, so that neither the log nor a spool has them.
 	Incomplete bool
 }
 
 // Run starts an agent and records its output, as `tasklog run` does. Its streams pass through unchanged, and
 // while it runs, the signals that this process gets are passed on to it. If it takes control requests on its
 // input, its tasks can be stopped through package api. If ctx ends, the agent is sent SIGTERM.
+//
+// The output of `codex exec --json` only names a thread. Run then records the rollouts of that thread and its
+// subagents from Codex's home, as this process's environment names it.
 //
 // Nothing that goes wrong with the recording affects the agent. So if the result says Started, its Exit holds
 // even when there is an error too, such as [ErrSpooled] or [ErrNoFrames].
@@ -65,6 +70,7 @@ func (r *Recorder) Run(ctx context.Context, config RunConfig) (RunResult, error)
 	if err != nil {
 		return RunResult{}, err
 	}
+	startedAt := time.Now()
 	child, relay, err := startAgent(config)
 	if err != nil {
 		return RunResult{Exit: Exit(shell.StartFailure(err))}, err
@@ -76,8 +82,7 @@ func (r *Recorder) Run(ctx context.Context, config RunConfig) (RunResult, error)
 	// The recording outlives ctx, to log how the agent ended.
 	ctx = context.WithoutCancel(ctx)
 	describeProcess(ctx, &decoding, config.Args)
-	result, err := r.recordAgent(ctx, child, relay, decoding, config.Observe)
-	_, _ = io.Copy(io.Discard, child) // The child would block if the recording had stopped reading early.
+	result, err := r.recordAgent(ctx, child, relay, decoding, config.Observe, startedAt)
 	result.Started = true
 	result.Exit = Exit(child.Wait())
 	return result, err
@@ -105,7 +110,7 @@ func startAgent(config RunConfig) (*process.Child, *process.Relay, error) {
 }
 
 // recordAgent records a child's output to its end, and waits for the log.
-func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay *process.Relay, options decode.Options, observe func(tasklog.Event)) (RunResult, error) {
+func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay *process.Relay, options decode.Options, observe func(tasklog.Event), startedAt time.Time) (RunResult, error) {
 	// Without a relay the listener is given no run, so it takes no requests.
 	listener := process.NewControlListener(ctx, relay.HandleControl)
 	defer listener.Close()
@@ -121,20 +126,34 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 		reader.options.Opened.CanStop = true
 		reader.sink = relay.Sink(listener.Sink(sink))
 	}
+	announced := newAnnouncedSessions(sink, options, startedAt)
+	reader.options.Watch = announced.watch
 	tally, err := reader.read(child)
-	err = errors.Join(err, tally.Loss())
-	if noFrames := tally.NoFrames(); noFrames != nil {
+	_, _ = io.Copy(io.Discard, child) // The child would block if the recording had stopped reading early.
+	foundFiles, filesErr := announced.finish(*reader.closed())
+	noFrames := tally.NoFrames()
+	if len(announced.sessions) == 0 {
+		err = errors.Join(err, cmp.Or(tally.Loss(), noFrames))
+	} else {
+		err = errors.Join(err, tally.Loss(), filesErr)
+	}
+	isEmpty := noFrames != nil && !foundFiles
+	if isEmpty {
 		// A process that emitted no frames still gets a run, so that the log shows that it ran.
-		err = errors.Join(err, noFrames, emptyRun.Close(sink, *reader.closed()))
+		err = errors.Join(err, emptyRun.Close(sink, *reader.closed()))
 	}
 	for _, note := range tally.Notes {
 		r.notifyf("%s", note)
 	}
 
 	flushErr := r.closeSink(spooler)
-	result := RunResult{Incomplete: spooler.Lost()}
+	result := RunResult{Incomplete: spooler.Lost() || filesErr != nil && !isEmpty}
 	if flushErr != nil {
 		return result, errors.Join(err, flushErr)
+	}
+	if foundFiles {
+		result.Report = newReport(append(announced.inputs(), &decode.File{Tally: tally, Found: true}), 0)
+		return result, errors.Join(append(result.Report.Failures, err)...)
 	}
 	result.Report, _ = singleInputReport(tally) // Its failures are among the errors that are joined here.
 	for _, recording := range tally.Recordings {
@@ -149,16 +168,21 @@ func withObserver(next appender.Sink, observe func(tasklog.Event)) appender.Sink
 	if observe == nil {
 		return next
 	}
-	return teeSink{next: next, observer: newEventSink(func(e tasklog.Event) bool {
+	return &teeSink{next: next, observer: newEventSink(func(e tasklog.Event) bool {
 		observe(e)
 		return true
 	})}
 }
 
-// teeSink puts each step into two sinks.
-type teeSink struct{ observer, next appender.Sink }
+// teeSink puts each step into two sinks, one step at a time.
+type teeSink struct {
+	mu             sync.Mutex
+	observer, next appender.Sink
+}
 
-func (s teeSink) Put(step appender.Step) error {
+func (s *teeSink) Put(step appender.Step) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if err := s.observer.Put(step); err != nil {
 		return err
 	}

@@ -110,7 +110,8 @@ func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.Ru
 }
 
 // latestRuns returns the latest run. If that was read from one of a session's files on disk, it returns all
-// runs of the session, because one such file says little about how the session went.
+// runs of the session, because one such file says little about how the session went. If `run` read
+// those files, it returns the run of the latest process instead, which stands for them.
 func (a *app) latestRuns(ctx context.Context, client *api.Client) ([]tasklog.Run, error) {
 	runs, err := upToDateRuns(ctx, client, tasklog.RunFilter{}, 1)
 	if err != nil || len(runs) == 0 {
@@ -122,6 +123,9 @@ func (a *app) latestRuns(ctx context.Context, client *api.Client) ([]tasklog.Run
 		return nil, err
 	}
 	if slices.ContainsFunc(session.Runs, (*check.Evidence).Partial) {
+		if process := session.LatestInFiles(); process != "" {
+			return namedRuns(ctx, client, []string{process})
+		}
 		return filteredRuns(ctx, client, tasklog.RunFilter{Session: latest.Session})
 	}
 	return runs, nil

@@ -39,7 +39,7 @@ func (a *app) checkRun(checker *runChecker, result ingest.RunResult) shell.Exit 
 	if checker.unrecorded {
 		report.Add(check.Empty, "the recording could not start, so nothing is known of its tasks")
 	} else if result.Incomplete {
-		report.Add(check.Gap, "some frames had to be given up on their way to the log")
+		report.Add(check.Gap, "some frames could not be read, or had to be given up on their way to the log")
 	}
 	writeErr := checker.writeReport(a.messages, report)
 	if writeErr != nil {

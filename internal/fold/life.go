@@ -29,9 +29,10 @@ type foldedLife struct {
 
 	// End is zero while the life is live.
 	End endEvent `json:"end,omitzero"`
-	// Tentative and Vanished are the flags of the [source.Update] that ended the life.
-	Tentative bool `json:"tentative,omitzero"`
-	Vanished  bool `json:"vanished,omitzero"`
+	// Tentative, Vanished and Secondhand are the flags of the [source.Update] that ended the life.
+	Secondhand bool `json:"secondhand,omitzero"`
+	Tentative  bool `json:"tentative,omitzero"`
+	Vanished   bool `json:"vanished,omitzero"`
 	// Settled is true once the end can be acted on (rule 8). Only a finished life is settled.
 	Settled bool `json:"settled,omitzero"`
 	// Final is true if the life's end is inferred, and the program that wrote its open frames is known to be over.
@@ -164,8 +165,15 @@ func (l *foldedLife) applyEnd(update *source.Update, isGuess bool, kind tasklog.
 		}
 		cause = tasklog.EndOrphaned
 	}
+	if l.outranks(update) {
+		l.EndedAt = cmp.Or(update.EndedAt, l.EndedAt)
+		return
+	}
+	if update.Secondhand && l.EndCause == tasklog.EndReported {
+		end.Moment.At = l.EndedAt // Later hearsay is only further from the time of the end.
+	}
 	end.Moment.At = cmp.Or(update.EndedAt, end.Moment.At)
-	if l.Tentative || certainty(cause) > certainty(l.EndCause) {
+	if l.Tentative || l.Secondhand || certainty(cause) > certainty(l.EndCause) {
 		l.replaceOutcome(update, cause, end)
 	}
 	if !isGuess {
@@ -180,7 +188,7 @@ func (l *foldedLife) applyEnd(update *source.Update, isGuess bool, kind tasklog.
 // replaceOutcome makes an update's outcome that of the life.
 func (l *foldedLife) replaceOutcome(update *source.Update, cause tasklog.EndCause, end endEvent) {
 	// The text that came with a guess must not outlive it. That of a tentative end stays until there is better.
-	replacesText := l.EndCause == tasklog.EndOrphaned || (l.Tentative && update.Summary != "")
+	replacesText := l.EndCause == tasklog.EndOrphaned || (l.Tentative && update.Summary != "") || (l.Secondhand && (!update.Secondhand || l.Status != update.Status))
 	if replacesText {
 		l.Summary = ""
 		l.Error = ""
@@ -193,6 +201,7 @@ func (l *foldedLife) replaceOutcome(update *source.Update, cause tasklog.EndCaus
 	l.finish(update.Status, cause, end)
 	l.NativeStatus = update.NativeStatus
 	l.Tentative = update.Tentative
+	l.Secondhand = update.Secondhand
 }
 
 // fillInOutcome takes the details of an end that the life does not have yet.

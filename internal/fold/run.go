@@ -201,10 +201,10 @@ func (s *Session) endRun(event currentEvent, status tasklog.RunStatus, cause tas
 	s.settleUpTo(run, run.view.Events)
 }
 
-// isRecordedByOpenRun reports whether an open run has reached the task's latest life.
+// isRecordedByOpenRun reports whether an open run is a witness of the task's latest life.
 func (s *Session) isRecordedByOpenRun(task *foldedTask) bool {
 	return slices.ContainsFunc(task.state.Runs, func(inRun *taskInRun) bool {
-		return inRun.Life == task.latestLife().Serial && s.runByID[inRun.Run].isOpen()
+		return task.isWitness(inRun) && s.runByID[inRun.Run].isOpen()
 	})
 }
 
@@ -225,7 +225,7 @@ func (s *Session) reopenRun(run *foldedRun) {
 	run.view.Status = tasklog.RunOpen
 	run.view.EndedAt = time.Time{}
 	for _, task := range run.tasks {
-		if life := task.latestLife(); task.isAtLatestLife(run) && life.endedWithRun() && !life.Final {
+		if life := task.latestLife(); task.isWitness(task.inRun(run.view.ID)) && life.endedWithRun() && !life.Final {
 			life.revive()
 		}
 	}

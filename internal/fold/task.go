@@ -56,6 +56,8 @@ type taskInRun struct {
 	Listed bool `json:"listed,omitzero"`
 	// BeganWithGuess is true if the run's first mention of the task was a guess at how it had ended.
 	BeganWithGuess bool `json:"guessed,omitzero"`
+	// Secondhand is true if the run's updates of the task are.
+	Secondhand bool `json:"secondhand,omitzero"`
 	// Notification is the digest of the run's latest notification that was matched by time, or 0.
 	Notification uint32 `json:"notification,omitzero"`
 }

@@ -16,7 +16,7 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	isFirstMention := inRun == nil
 	isGuess := run.isGuess(update.Guess, isFirstMention)
 	if isFirstMention {
-		inRun = &taskInRun{Run: run.view.ID, BeganWithGuess: isGuess}
+		inRun = &taskInRun{Run: run.view.ID, BeganWithGuess: isGuess, Secondhand: update.Secondhand}
 		task.state.Runs = append(task.state.Runs, inRun)
 		run.tasks = append(run.tasks, task)
 	}
@@ -41,7 +41,7 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	case source.Start, source.Progress:
 		task.mergeCopyLikelihood(update)
 		task.meta.OnlyEndSeen = false
-		if describesPresent && (life.endedWithRun() || life.Vanished) {
+		if describesPresent && (life.endedWithRun() || life.Vanished) && task.isWitness(inRun) {
 			life.revive()
 		}
 	case source.SetStatus:

@@ -70,6 +70,9 @@ type Selection struct {
 	// Source is that of the run, in a dialect that has none of its own. Such an input has one run for each
 	// source of a session.
 	Source tasklog.Source
+	// Part tells apart the runs of one session in one input. It is for a dialect whose files may be joined, and
+	// must then give the runs that they give one by one.
+	Part string
 	// Refusal, if not nil, says why the frame is not valid. It is logged in place of the frame, so it must
 	// not quote it.
 	Refusal error

@@ -128,6 +128,9 @@ type Update struct {
 	// IsPatch marks an update from an open frame. Its Task is an id among those of its Source, it is about
 	// the latest life, and each of its values replaces the one before.
 	IsPatch bool
+	// Secondhand marks what one file says of a task that has a file of its own. Wherever that has recorded a life,
+	// it decides how the life ends, and whether it outlasts a run.
+	Secondhand bool
 	// Copy matters only with Start.
 	Copy Copy
 

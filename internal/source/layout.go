@@ -35,6 +35,17 @@ type Layout struct {
 	// NewTracker returns a tracker of the processes that use a home.
 	NewTracker func(host Host, home string) Tracker
 
+	// The next three fields are only for an agent whose output names a session, and says too little of its tasks.
+	// `tasklog run` then reads that session's files. The ids of its other main files must sort after its own.
+
+	// Announced returns the session that a line of output names, or "". It sees every line, so it must be quick.
+	Announced func(line []byte) string
+	// Belongs reports whether the main file with a path and an id is part of a session, and whether that is
+	// known yet.
+	Belongs func(host Host, path, id, session string) (belongs, known bool)
+	// WhyNoFiles is a sentence for a user whose session left no files.
+	WhyNoFiles string
+
 	// The remaining fields are only for an agent that has side files. Those of NAME.jsonl are in the folder NAME.
 
 	// SideFiles lists the kinds of side file, in the order in which to read them.
@@ -114,11 +125,18 @@ type Host interface {
 	List(folder string) []File
 	// ReadFile returns the decompressed content of a regular file, or nil if that is longer than limit.
 	ReadFile(path string, limit int64) []byte
+	// FirstFrame returns the object on a file's first line, or nil.
+	FirstFrame(path string) wire.Object
 	// DialectOf returns the dialect that the first lines of a file show, or nil.
 	DialectOf(path string) *Dialect
 	// IsRunning reports whether a process is running. A start that is not empty must be the process's start
 	// time as Linux gives it. It is false for a process in another pid namespace.
 	IsRunning(pid int, start string) bool
+	// IsLocked reports whether a process holds an exclusive flock on a file.
+	IsLocked(path string) bool
+	// OpenForWriting returns the files below a folder that are open for writing in a process whose name starts
+	// with program. Only Linux can tell, and only of the processes that this one may inspect.
+	OpenForWriting(program, folder string) []string
 }
 
 // IsUUID reports whether an id has the shape of a UUID, as those do that agents give their sessions.

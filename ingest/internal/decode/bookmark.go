@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"cmp"
+
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -12,13 +14,15 @@ import (
 type Bookmark struct {
 	eventlog.Run
 	Input eventlog.Input `json:"input,omitzero"`
+	// Key is the run's among those of its input. If it is empty, that is the session.
+	Key string `json:"key,omitempty"`
 }
 
 // Bookmarks returns a bookmark for each run in the decoder's tally.
 func (d *Decoder) Bookmarks() []Bookmark {
 	var bookmarks []Bookmark
 	for _, recording := range d.Tally.Recordings {
-		bookmarks = append(bookmarks, Bookmark{Run: recording.Run, Input: d.runs[recording.Key].input})
+		bookmarks = append(bookmarks, Bookmark{Run: recording.Run, Input: d.runs[recording.Key].input, Key: recording.Key})
 	}
 	return bookmarks
 }
@@ -31,7 +35,7 @@ func (d *Decoder) Resume(bookmarks []Bookmark) {
 			Recording: d.options.newRecording(bookmark.Run, d.options.Dialect.Source, d.isLive()),
 			input:     bookmark.Input,
 		}
-		run.Key = bookmark.Session
+		run.Key = cmp.Or(bookmark.Key, bookmark.Session)
 		d.runs[run.Key] = run
 		d.current = run
 		d.listRunOnce(run)

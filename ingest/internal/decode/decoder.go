@@ -129,10 +129,10 @@ func (d *Decoder) End(closed *stored.Closed) error {
 
 // runKey returns the key in runs of a selection's run.
 func runKey(selection source.Selection) string {
-	if selection.Source == "" {
+	if selection.Source == "" && selection.Part == "" {
 		return selection.Session
 	}
-	return string(selection.Source) + " " + selection.Session
+	return string(selection.Source) + " " + selection.Session + " " + selection.Part
 }
 
 // openRun starts the run that a selection names by its source, its session and its origin.

@@ -44,6 +44,9 @@ func (d *Decoder) Add(piece frames.Piece) error {
 	if piece.TooLong {
 		return d.addTooLong(piece, text)
 	}
+	if d.options.Watch != nil {
+		d.options.Watch(text)
+	}
 
 	// A selector may hold back a copy of what it skims, so addFrames must know whether it has seen the line.
 	skimmed := false

@@ -25,6 +25,8 @@ type Options struct {
 	// Process is a unique id if the input is the output of a process that the recorder started.
 	// See [source.Dialect.OriginMayRepeat].
 	Process string
+	// Watch, if not nil, is given each line that has an object, unparsed and whatever its dialect.
+	Watch func(line []byte)
 	// Precheck, if not nil, is called once if the input turns out to be in a strict dialect, before any step is
 	// made. An error ends the input. See [Precheck].
 	Precheck func() error

@@ -37,7 +37,7 @@ func Evaluate(policy Policy, runs []*Evidence) *Report {
 	for i, evidence := range runs {
 		run := evidence.state.Run(evidence.runID)
 		report.Runs = append(report.Runs, *run)
-		report.evaluateRecording(run, evidence.frames)
+		report.evaluateRecording(run, evidence)
 		for _, share := range shares[i] {
 			report.evaluateShare(run, &share, evidence.state.Lives(fold.KeyOf(&share.Task)))
 		}
@@ -51,14 +51,14 @@ func Evaluate(policy Policy, runs []*Evidence) *Report {
 }
 
 // evaluateRecording reports the ways in which the recording of a run is incomplete, or not understood.
-func (r *Report) evaluateRecording(run *tasklog.Run, frames int) {
+func (r *Report) evaluateRecording(run *tasklog.Run, evidence *Evidence) {
 	if flaws := textfmt.Flaws(run); flaws != "" {
 		r.addFinding(Finding{Problem: Gap, Run: run.ID, Detail: "the record has " + flaws})
 	}
 	if run.Status == tasklog.RunLost {
 		r.addFinding(Finding{Problem: Gap, Run: run.ID, Detail: "the recorder was lost, so the end of the run is missing"})
 	}
-	if frames == 0 {
+	if evidence.frames == 0 && !evidence.inFiles {
 		r.addFinding(Finding{Problem: Empty, Run: run.ID, Detail: "no agent frames were recorded, so nothing is known of its tasks"})
 	}
 	if run.NotUnderstood > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
@@ -34,6 +35,10 @@ type Evidence struct {
 	mentioned map[string]bool
 	// parent is the task that the whole run works for, if any.
 	parent string
+	// inFiles is true for the run of a process whose tasks are in the session's partial runs.
+	inFiles bool
+	// since, if not zero, is the start of the process for whose sake a partial run is checked.
+	since time.Time
 }
 
 func newEvidence(runID string, state sessionState) *Evidence {
@@ -58,6 +63,7 @@ func (e *Evidence) observe(event *tasklog.Event) {
 		var opened stored.Opened
 		_ = codec.Unmarshal(event.Data, &opened) // The fold counts the event if it is unreadable.
 		e.parent = cmp.Or(e.parent, opened.Parent)
+		e.inFiles = e.inFiles || opened.InFiles
 	}
 	if event.Type != tasklog.EventFrame && event.Type != tasklog.EventFill {
 		return
@@ -86,7 +92,7 @@ func (e *Evidence) shares() []fold.TaskShare {
 			shares = append(shares, fold.TaskShare{Task: *task, Lives: []int{task.Life}})
 		}
 	}
-	return shares
+	return e.withoutEarlierLives(shares)
 }
 
 // sharesByRun returns the shares of each run, in the order of runs. The files of a session together

@@ -36,13 +36,19 @@ func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time
 			if err != nil {
 				return err
 			}
-			found[i] = session.Runs
 			if slices.ContainsFunc(runIDs[id], func(run string) bool { return session.byRun[run] == nil }) {
 				return fmt.Errorf("a run of session %q is no longer in the log", id)
 			}
 			if err := session.foldWhile(ctx, time.Until(deadline), (*Evidence).Open); err != nil {
 				return err
 			}
+			// Such a process may have begun more files during the wait.
+			if wait > 0 && slices.ContainsFunc(session.Runs, (*Evidence).isInFiles) {
+				if session, err = Read(ctx, log, id, runIDs[id]); err != nil {
+					return err
+				}
+			}
+			found[i] = session.Runs
 			return session.foldWhile(ctx, settleTimeout, (*Evidence).unsettled)
 		})
 	}
@@ -107,6 +113,7 @@ func choose(all []*Evidence, ids []string) []*Evidence {
 	for _, id := range ids {
 		chosen[latestReading(all[0].state, id)] = true
 	}
+	chooseFiles(all, chosen)
 	return slices.DeleteFunc(all, func(e *Evidence) bool { return !chosen[e.runID] })
 }
 

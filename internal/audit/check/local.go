@@ -1,6 +1,8 @@
 package check
 
 import (
+	"time"
+
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/fold"
 )
@@ -13,6 +15,8 @@ type LocalFold struct {
 
 	sessions map[string]*fold.Session
 	byRun    map[string]*Evidence
+	// since holds the start of the process, for each session whose tasks are in files. Its run comes first.
+	since map[string]time.Time
 }
 
 // Apply folds the next event.
@@ -20,6 +24,7 @@ func (f *LocalFold) Apply(event tasklog.Event) {
 	if f.sessions == nil {
 		f.sessions = map[string]*fold.Session{}
 		f.byRun = map[string]*Evidence{}
+		f.since = map[string]time.Time{}
 	}
 	if f.sessions[event.Session] == nil {
 		f.sessions[event.Session] = fold.NewSession(event.Session)
@@ -27,9 +32,13 @@ func (f *LocalFold) Apply(event tasklog.Event) {
 	evidence := f.byRun[event.Run]
 	if evidence == nil {
 		evidence = newEvidence(event.Run, f.sessions[event.Session])
+		evidence.since = f.since[event.Session]
 		f.byRun[event.Run] = evidence
 		f.Runs = append(f.Runs, evidence)
 	}
 	f.sessions[event.Session].Apply(&event)
 	evidence.observe(&event)
+	if evidence.inFiles {
+		f.since[event.Session] = evidence.startedAt()
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/claude"
+	"github.com/tasklog-dev/tasklog/internal/source/codex"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/source/lich"
 	"github.com/tasklog-dev/tasklog/internal/source/open"
@@ -23,6 +24,7 @@ var agents = []*source.Agent{
 	opencode.Agent,
 	lich.Agent,
 	exec.Agent,
+	codex.Agent,
 }
 
 // Agents returns every agent. The caller must not change them.
@@ -114,6 +116,19 @@ func Control(argv []string) *source.Control {
 		}
 	}
 	return nil
+}
+
+// Announced returns the agent and the session if a line of output names one whose tasks are in the agent's files.
+func Announced(line []byte) (_ *source.Agent, session string) {
+	for _, agent := range agents {
+		if agent.Layout == nil || agent.Layout.Announced == nil {
+			continue
+		}
+		if session := agent.Layout.Announced(line); session != "" {
+			return agent, session
+		}
+	}
+	return nil, ""
 }
 
 // HowToEmit returns a sentence for the user on how agents are made to print their frames.

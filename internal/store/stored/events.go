@@ -29,6 +29,8 @@ type Opened struct {
 	CanStop bool `json:"can_stop,omitzero"`
 	// Parent is the task that this whole run works for.
 	Parent string `json:"parent,omitempty"`
+	// InFiles is true for the run of a process whose tasks are in the runs of its session's files.
+	InFiles bool `json:"in_files,omitzero"`
 	// Supersedes lists the session's runs in which earlier revisions of the dialect recorded the same input.
 	Supersedes []string `json:"supersedes,omitempty"`
 }

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,18 +12,30 @@ import (
 
 // Folder returns the named folder or, if the name is empty, the agent's home. It fails if that does not exist.
 func Folder(layout *source.Layout, named string) (string, error) {
-	folder := cmp.Or(named, os.Getenv(layout.Variable))
+	folder := named
 	if folder == "" {
-		userHome, err := os.UserHomeDir()
+		home, err := homeOf(layout)
 		if err != nil {
-			return "", fmt.Errorf("name %s's config folder: %w", layout.Title, err)
+			return "", err
 		}
-		folder = filepath.Join(userHome, layout.DefaultHome)
+		folder = home
 	}
 	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf("there is no folder %s; start %s once, or name its config folder", folder, layout.Title)
 	}
 	return folder, nil
+}
+
+// homeOf returns the absolute path of the home that the agent uses in this process's environment.
+func homeOf(layout *source.Layout) (string, error) {
+	if home := os.Getenv(layout.Variable); home != "" {
+		return filepath.Abs(home)
+	}
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("name %s's config folder: %w", layout.Title, err)
+	}
+	return filepath.Join(userHome, layout.DefaultHome), nil
 }
 
 // ImportRoots returns the paths to search when a user imports path. For an agent's home those are the folders of

@@ -2,13 +2,9 @@ package disk
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
-	"syscall"
 
 	"github.com/tasklog-dev/tasklog/internal/compressed"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -54,6 +50,20 @@ func (host) ReadFile(path string, limit int64) []byte {
 	return data
 }
 
+func (host) FirstFrame(path string) wire.Object {
+	if !isRegular(path) {
+		return nil
+	}
+	file, err := compressed.Open(path, io.Discard)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	piece, _ := frames.NewReader(file).Next() // A line that cannot be read is no object.
+	frame, _ := wire.Parse(piece.Text)
+	return frame
+}
+
 func (host) DialectOf(path string) *source.Dialect {
 	if !isRegular(path) {
 		return nil
@@ -89,29 +99,4 @@ func dialectOfLine(line []byte) *source.Dialect {
 	row, _ := wire.Parse(frames.Find(line))
 	dialect, _ := registry.Recognize(row)
 	return dialect
-}
-
-// These index the fields of /proc/PID/stat that follow the program's name.
-const (
-	statState     = 0
-	statStartTime = 19
-)
-
-func (host) IsRunning(pid int, start string) bool {
-	if err := syscall.Kill(pid, 0); errors.Is(err, syscall.ESRCH) {
-		return false
-	}
-	// Only Linux can tell more than that the pid is in use.
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return true
-	}
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	fields := strings.Fields(string(afterName))
-	if len(fields) <= statStartTime {
-		return true
-	}
-	isZombie := fields[statState] == "Z"
-	pidReused := start != "" && start != fields[statStartTime]
-	return !isZombie && !pidReused
 }

@@ -140,6 +140,9 @@ func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, erro
 			outcome.Alive++
 		}
 	}
+	if r.hasChildSessions() {
+		slices.SortFunc(toRead, childrenFirst)
+	}
 	checkpoints, err := r.importSessions(ctx, toRead)
 	if err != nil {
 		// The decoders may be ahead of the log now, so the next attempt starts again from the checkpoint.
@@ -159,19 +162,31 @@ func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, erro
 	return outcome, nil
 }
 
+// hasChildSessions reports whether a task that one session mentions may have its own file in another.
+func (r *Reader) hasChildSessions() bool { return r.config.Layout.Belongs != nil }
+
 // importSessions reads sessions concurrently, waits for the log, and returns the new checkpoint of each.
+// If sessions have children, none is closed before all those ahead of it have been read.
 func (r *Reader) importSessions(ctx context.Context, sessions []*Session) ([]sessionCheckpoint, error) {
 	importer := appender.NewImporter(ctx, r.config.JS)
 	r.sink.Sink = importer
 	checkpoints := make([]sessionCheckpoint, len(sessions))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
+	awaitEarlier := func() {}
 	for i, s := range sessions {
+		beforeClose := awaitEarlier
+		done := make(chan struct{})
+		if r.hasChildSessions() {
+			awaitEarlier = func() { <-done }
+		}
 		group.Go(func() (err error) {
+			defer close(done)
+			defer beforeClose()
 			if groupCtx.Err() != nil {
 				return context.Cause(groupCtx)
 			}
-			checkpoints[i], err = s.read(&r.sink, r.config.Options, r.checkpoint.Sessions[s.path])
+			checkpoints[i], err = s.read(&r.sink, r.config.Options, r.checkpoint.Sessions[s.path], beforeClose)
 			r.reportProgress(s)
 			return err
 		})

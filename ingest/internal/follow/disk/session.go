@@ -69,7 +69,8 @@ func (s *Session) fingerprint() uint64 {
 
 // read records what is new in the session's files, and closes its runs unless it is alive. It returns the
 // checkpoint that is valid once the log has stored all that. An error in one file is left in that file's Err.
-func (s *Session) read(sink appender.Sink, options decode.Options, saved sessionCheckpoint) (sessionCheckpoint, error) {
+// It calls beforeClose, which may block, between the reading and the closing.
+func (s *Session) read(sink appender.Sink, options decode.Options, saved sessionCheckpoint, beforeClose func()) (sessionCheckpoint, error) {
 	if s.open == nil {
 		s.open = newOpenSession(sink, options, s, saved.OpenRuns)
 	}
@@ -92,6 +93,7 @@ func (s *Session) read(sink appender.Sink, options decode.Options, saved session
 
 	next := sessionCheckpoint{Fingerprint: s.fingerprint()}
 	if !s.alive {
+		beforeClose()
 		return next, s.open.closeRuns()
 	}
 	next.OpenRuns = s.open.updateRuns()

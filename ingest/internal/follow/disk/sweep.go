@@ -105,11 +105,16 @@ func (d *folder) listIfChanged() (files []string) {
 	return files
 }
 
+// isCopyOfPlain reports whether a file is compressed, and the file without the suffix exists too.
+func isCopyOfPlain(path string) bool {
+	return compressed.HasSuffix(path) && isRegular(compressed.TrimSuffix(path))
+}
+
 // discover adds the session of a file, if that is a new main file.
 func (f *follower) discover(path string) {
 	layout := f.config.Layout
 	plain := compressed.TrimSuffix(path)
-	if f.byPath[path] != nil || (path != plain && isRegular(plain)) {
+	if f.byPath[path] != nil || isCopyOfPlain(path) {
 		return
 	}
 	id, certain := layout.Identify(plain)
