@@ -149,6 +149,20 @@ func TestOpenFramesGiveLives(t *testing.T) {
 	}
 }
 
+func TestAgentsAreMergedInAnyOrder(t *testing.T) {
+	session := foldOpen(t, `
+		a1 "task":"t","workflow":{"agents":[{"index":6,"label":"f"},{"index":2,"label":"old"}]}
+		a1 "task":"t","workflow":{"agents":[{"index":7,"label":"g"},{"index":4,"label":"old"},{"index":1,"label":"a"},{"index":4,"label":"d"}]}
+		a1 "task":"t","workflow":{"agents":[{"index":2,"label":"b"},{"index":3,"label":"c"},{"index":5,"label":"e"},{"index":6}]}`)
+	labels := ""
+	for _, agent := range session.TaskByID("t").Workflow.Agents {
+		labels += agent.Label
+	}
+	if labels != "abcdefg" {
+		t.Errorf("the agents are %q", labels)
+	}
+}
+
 func TestAnOpenFrameIsAPatch(t *testing.T) {
 	session := foldOpen(t, `
 		a1 "task":"t","status":"pending","title":"Old","background":false,"error":"old","time":"2026-01-02T03:00:00Z"

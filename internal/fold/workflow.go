@@ -3,6 +3,7 @@ package fold
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -62,30 +63,35 @@ func mergeByIndex[T any](list, updates []T, index func(*T) int, merge func(entry
 		slices.SortStableFunc(updates, byIndex)
 	}
 
-	// The old entries are list[:oldLen], which next walks through once. New ones are appended after them.
-	oldLen := len(list)
-	next := 0
+	var added []T
 	for i := range updates {
 		update := &updates[i]
-		for next < oldLen && index(&list[next]) < index(update) {
-			next++
-		}
-		last := len(list) - 1
+		at := searchByIndex(list, index, index(update))
 		switch {
-		case next < oldLen && index(&list[next]) == index(update):
-			merge(&list[next], update)
-		case last >= oldLen && index(&list[last]) == index(update):
-			merge(&list[last], update)
+		case at < len(list) && index(&list[at]) == index(update):
+			merge(&list[at], update)
+		case len(added) > 0 && index(&added[len(added)-1]) == index(update):
+			merge(&added[len(added)-1], update)
 		default:
-			list = append(list, *update)
+			added = append(added, *update)
 		}
 	}
 
-	hasOldAndNew := oldLen > 0 && len(list) > oldLen
-	if hasOldAndNew && index(&list[oldLen]) < index(&list[oldLen-1]) {
-		slices.SortFunc(list, byIndex)
+	// The new entries are put in from the last, so that no old one moves twice. Those in list[:unmoved] have not yet.
+	unmoved := len(list)
+	list = append(list, added...)
+	for i := len(added) - 1; i >= 0; i-- {
+		at := searchByIndex(list[:unmoved], index, index(&added[i]))
+		copy(list[at+i+1:], list[at:unmoved])
+		list[at+i] = added[i]
+		unmoved = at
 	}
 	return list
+}
+
+// searchByIndex returns the position in a sorted list at which the entry with an index is, or would be.
+func searchByIndex[T any](list []T, index func(*T) int, wanted int) int {
+	return sort.Search(len(list), func(i int) bool { return index(&list[i]) >= wanted })
 }
 
 func mergePhase(phase, update *tasklog.Phase) { phase.Title = cmp.Or(update.Title, phase.Title) }
