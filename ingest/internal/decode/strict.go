@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
+	"github.com/tasklog-dev/tasklog/internal/source/open"
 )
 
 // This file turns what was lost of an input into an error, if the input is in a strict dialect.
@@ -32,11 +33,11 @@ func (t *Tally) Loss() error {
 	return badFramef("%s could not be recorded, starting with this: %s", plural(lost, "line"), t.firstLoss)
 }
 
-// Precheck reads an input without recording it, and returns an [ErrBadFrame] if a line would be lost. A log takes
-// no changes to an input, so a file can be mended only while nothing of it is stored. A last line that is
+// Precheck reads open frames without recording them, and returns an [ErrBadFrame] if a line would be lost. A log
+// takes no changes to an input, so a file can be mended only while nothing of it is stored. A last line that is
 // cut short passes, because the rest of it can be added later.
 func Precheck(text io.Reader) error {
-	d := NewDecoder(discard{}, Options{})
+	d := NewDecoder(discard{}, Options{Dialect: open.Dialect})
 	_ = d.ReadAll(text) // Recording the input meets the same error, and stores what comes before it.
 	if d.Tally.Refused == 0 && !d.Tally.brokenBeforeFrame {
 		return nil

@@ -40,27 +40,37 @@ var Dialect = &source.Dialect{
 	Strict:          true,
 	OriginMayRepeat: true,
 	Recognize:       recognize,
+	Hint:            hint,
 	NewSelector:     func() source.Selector { return selector{} },
 	FrameID:         frameID,
 	Scope:           func(frame []byte) string { return wire.Peek(frame, "source") },
 	Read:            read,
 }
 
-// recognize reports whether an object is meant as an open frame, valid or not. One that only lacks its
-// version counts, so that it is refused rather than skipped.
+// recognize reports whether an object shows that its input is open frames. It need not be valid, but it must name
+// a version: a line of a wrapper's log may have the other members, and must not displace the agent that follows.
 func recognize(frame wire.Object) bool {
-	if frame.Int("tasklog") != nil {
-		return true
-	}
-	namesRun := frame.Has("source") && frame.Has("session")
-	saysSomething := frame.Has("task") || frame.Has("live") || frame.Has("close")
-	if frame.Has("tasklog") {
-		return namesRun || saysSomething
-	}
-	return namesRun && saysSomething
+	return frame.Int("tasklog") != nil || (frame.Has("tasklog") && (namesRun(frame) || namesChange(frame)))
 }
 
-// selector keeps every valid frame whole. Other objects, such as the program's own log, are skipped.
+// lacksOnlyVersion reports whether an object that is not recognized has all else that an open frame has.
+func lacksOnlyVersion(frame wire.Object) bool { return namesRun(frame) && namesChange(frame) }
+
+func namesRun(frame wire.Object) bool { return frame.Has("source") && frame.Has("session") }
+
+func namesChange(frame wire.Object) bool {
+	return frame.Has("task") || frame.Has("live") || frame.Has("close")
+}
+
+func hint(frame wire.Object) string {
+	if lacksOnlyVersion(frame) {
+		return `in an open frame, tasklog is required: add "tasklog":1`
+	}
+	return ""
+}
+
+// selector keeps every valid frame whole, and refuses one that lacks its version. Other objects, such as
+// the program's own log, are skipped.
 type selector struct{}
 
 func (selector) Skim(line []byte) bool {
@@ -68,7 +78,7 @@ func (selector) Skim(line []byte) bool {
 }
 
 func (selector) Select(frame wire.Object) source.Selection {
-	if !recognize(frame) {
+	if !recognize(frame) && !lacksOnlyVersion(frame) {
 		return source.Selection{}
 	}
 	return Select(frame)

@@ -123,6 +123,7 @@ func TestRecognize(t *testing.T) {
 		{frame: `{"payload":{"id":"evt_1","type":"session.created","properties":{"info":{"id":"ses_1"}}}}`, dialect: "opencode-v1"},
 		{frame: `{"type":"tasklog.exec.started"}`, dialect: "exec"},
 		{frame: `{"tasklog":1,"source":"etl","session":"s","type":"user","sessionId":"s"}`, dialect: "open"},
+		{frame: `{"level":"info","source":"ci","session":"s","task":"t"}`, hint: `add "tasklog":1`},
 		{frame: `{"tasklog":"spool","format":1}`},
 		{frame: `{"type":"result","session_id":"s"}`, hint: "`claude --output-format json`"},
 		{frame: `{"info":{"id":"ses_1"},"messages":[]}`, hint: "an export of an opencode session"},
