@@ -20,6 +20,8 @@ const (
 	framesPath    = "/v1/frames"
 	framesPattern = "POST " + framesPath
 	maxPostBytes  = 8 << 20
+	// maxDiscardedBytes is how much of a refused body is read and dropped.
+	maxDiscardedBytes = 8 * maxPostBytes
 )
 
 // receipt is the reply to a post.
@@ -35,10 +37,7 @@ func (s *server) addFramesRoute(mux *http.ServeMux, router huma.API) {
 			writeJSON(w, http.StatusOK, "application/json", receipt{Runs: runs})
 			return
 		}
-		if problem.Status == http.StatusServiceUnavailable {
-			w.Header().Set("Retry-After", "1")
-		}
-		writeProblem(w, problem)
+		s.refusePost(w, r, problem)
 	})
 
 	schemas := router.OpenAPI().Components.Schemas
@@ -102,6 +101,22 @@ func (s *server) postFrames(w http.ResponseWriter, r *http.Request) ([]string, *
 		return nil, newProblem(http.StatusBadRequest, "the body has no frames; send one JSON object on each line")
 	}
 	return runs, nil
+}
+
+// refusePost answers at once, and then drops the rest of the body. Many clients, such as Python's urllib, read no
+// reply until they have sent everything, and would see only a reset if the connection were closed on them.
+func (s *server) refusePost(w http.ResponseWriter, r *http.Request, problem *huma.ErrorModel) {
+	if problem.Status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.Header().Set("Connection", "close")
+	// If a host program's server lacks one of these abilities, it only closes the connection sooner.
+	connection := http.NewResponseController(w)
+	_ = connection.EnableFullDuplex()
+	writeProblem(w, problem)
+	_ = connection.Flush()
+	_ = connection.SetReadDeadline(time.Now().Add(s.limits.readTimeout))
+	_, _ = io.CopyN(io.Discard, r.Body, maxDiscardedBytes)
 }
 
 // readPost returns the body of a post. One that says it is too large is refused unread.

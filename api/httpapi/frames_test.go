@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -141,6 +143,29 @@ func TestTheSizeOfAPost(t *testing.T) {
 		if response.StatusCode != test.status {
 			t.Errorf("a length of %d gives %d, want %d", test.length, response.StatusCode, test.status)
 		}
+	}
+}
+
+func TestAClientThatSendsAllBeforeItReadsSeesTheRefusal(t *testing.T) {
+	t.Parallel()
+	s := serveRecording(t, logtest.NewBare(t), Config{})
+	conn, err := net.Dial("tcp", s.address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	request, _ := http.NewRequest(http.MethodPost, "http://"+s.address+framesPath, strings.NewReader(strings.Repeat("x", 3*maxPostBytes)))
+	request.Header.Set("Authorization", "Bearer "+token)
+	if err := request.Write(conn); err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.ReadResponse(bufio.NewReader(conn), request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("got %s", response.Status)
 	}
 }
 

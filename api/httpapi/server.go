@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -131,9 +132,11 @@ func encode(w io.Writer, value any) error {
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, contentType string, value T) {
+	body := append(codec.MustMarshal(value), '\n')
 	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body))) // The reply is then whole once it is flushed.
 	w.WriteHeader(status)
-	_ = encode(w, value) // a write fails only if the client has gone
+	_, _ = w.Write(body) // a write fails only if the client has gone
 }
 
 // response is the form in which huma takes the body of a reply.
