@@ -34,7 +34,7 @@ export function facts(task) {
 }
 
 export function family(task, now) {
-  const inSession = (filter) => readTasks({ all: true, session: task.session, ...filter }).data;
+  const inSession = (filter) => readTasks({ all: true, session: task.session, source: task.source, ...filter }).data;
   const parent = task.parent && inSession({ text: task.parent })?.tasks.find((other) => other.task_id === task.parent);
   const children = inSession({ parent: task.task_id });
   const relative = (other) => h("a.line", { key: other.id, href: taskLink(other.id) },
@@ -44,7 +44,7 @@ export function family(task, now) {
     children?.total > 0 && h("section.card", { key: "children" },
       h("h2", "Children", h("small", number(children.total))),
       children.tasks.map(relative),
-      children.next && h("a.line", toOnly({ all: "true", session: task.session, parent: task.task_id }), "List them all")),
+      children.next && h("a.line", toOnly({ all: "true", session: task.session, source: task.source, parent: task.task_id }), "List them all")),
   ];
 }
 
