@@ -58,9 +58,10 @@ func Names(tasks []tasklog.Task) []string {
 	return names
 }
 
-// IsEasyToType reports whether an agent's id for a task is short, and needs no quotes in a shell.
+// IsEasyToType reports whether an agent's id for a task is short, and can be an argument as it is.
 func IsEasyToType(taskID string) bool {
-	return len(taskID) <= maxNameLength && !strings.ContainsFunc(taskID, needsQuotes)
+	looksLikeFlag := strings.HasPrefix(taskID, "-")
+	return len(taskID) <= maxNameLength && !looksLikeFlag && !strings.ContainsFunc(taskID, needsQuotes)
 }
 
 // needsQuotes reports whether a character is awkward to type into a shell.
