@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// postPatience is how long a post retries while the log takes nothing. It is short, because the poster
-	// is waiting, and can try again.
-	postPatience = 5 * time.Second
+	// postRetryTimeout is how long a post retries while the log takes nothing. It is short, because
+	// the poster is waiting, and can try again.
+	postRetryTimeout = 5 * time.Second
 	// maxPostDelay is the longest pause between attempts.
 	maxPostDelay = 100 * time.Millisecond
 	// minContestedSteps is the size to which batches shrink while other writers keep coming first.
@@ -74,7 +74,7 @@ func (p *posting) retry(ctx context.Context, attempt func(context.Context) error
 			return nil
 		}
 		p.appender.forgetPositions()
-		if p.inDoubt || time.Since(began) >= RetryTimeout(err, postPatience) || delay.Wait(ctx) != nil {
+		if p.inDoubt || time.Since(began) >= RetryTimeout(err, postRetryTimeout) || delay.Wait(ctx) != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import { tokenChart } from "./tokens.js";
 import { outline, phases } from "./workflow.js";
 
 export function taskPanel(tab, { data: live, error }, now) {
-  if (error?.status === 409) return namesakes(tab.name);
+  if (error?.status === 409) return ambiguousName(tab.name);
   if (!live) {
     return error?.status && h("div.page", h("div.card.empty",
       h("h1", error.status === 404 ? "No such task" : "This task cannot be read"),
@@ -38,7 +38,7 @@ export function taskPanel(tab, { data: live, error }, now) {
  * Returns what a tab shows if its name fits several tasks.
  * @param {string} name
  */
-function namesakes(name) {
+function ambiguousName(name) {
   return h("div.page", h("div.card.empty",
     h("h1", "More than one task has this name"),
     h("p", h("a", toOnly({ text: name, all: "true", group: "session" }), "List them, newest first"))));
