@@ -153,7 +153,8 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 	}
 	if foundFiles {
 		result.Report = newReport(append(announced.inputs(), &decode.File{Tally: tally, Found: true}), 0)
-		return result, errors.Join(append(result.Report.Failures, err)...)
+		// A file that was lost is among the failures too.
+		return result, cmp.Or(err, errors.Join(result.Report.Failures...))
 	}
 	result.Report, _ = singleInputReport(tally) // Its failures are among the errors that are joined here.
 	for _, recording := range tally.Recordings {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -36,6 +38,13 @@ func (r raceCheckedTests) Run() int {
 	}
 	defer os.RemoveAll(dir)
 	raceReportDir = dir
+
+	// A signal that is ignored, as under nohup, stays so in a subprocess, and the tests that send it would hang.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 
 	code := r.m.Run()
 	if err := readRaceReports(dir); err != nil {

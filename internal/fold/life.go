@@ -35,8 +35,8 @@ type foldedLife struct {
 	Vanished   bool `json:"vanished,omitzero"`
 	// Settled is true once the end can be acted on (rule 8). Only a finished life is settled.
 	Settled bool `json:"settled,omitzero"`
-	// Final is true if the life's end is inferred, and the program that wrote its open frames is known to be over.
-	// A result may still replace that end, but the life never revives.
+	// Final is true if the life's end is inferred, and the program that ran the task is known to be over.
+	// A result may still replace that end, but the life does not revive when its run goes on.
 	Final bool `json:"final,omitzero"`
 	// FinalUsage is true once a notification has given the usage. Later figures only fill in what it lacks.
 	FinalUsage bool `json:"notified,omitzero"`
@@ -137,6 +137,7 @@ func (l *foldedLife) revive() {
 	l.Settled = false
 	l.Tentative = false
 	l.Vanished = false
+	l.Final = false
 }
 
 // setLiveStatus revives the life with a live status, unless the agent has ended it.
@@ -152,7 +153,7 @@ func (l *foldedLife) setLiveStatus(status tasklog.Status) {
 // frames only fill in details (rule 3). A guess never changes a reported end (rule 6).
 func (l *foldedLife) applyEnd(update *source.Update, isGuess bool, kind tasklog.Kind, end endEvent) {
 	if update.Vanished {
-		ended := l.inferEnd(tasklog.EndDropped, end)
+		ended := !l.Final && l.inferEnd(tasklog.EndDropped, end)
 		if ended {
 			l.Vanished = true
 		}

@@ -174,7 +174,7 @@ func (s *Session) applyClosed(event currentEvent, closed stored.Closed) {
 
 	s.closeSuperseded(event)
 	s.endRun(event, tasklog.RunClosed, tasklog.EndRunClosed)
-	if run.state.HasOpenFrames && closed.ExitCode != nil {
+	if closed.Exited || run.state.HasOpenFrames && closed.ExitCode != nil {
 		s.finalizeEnds(run)
 	}
 }

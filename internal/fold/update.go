@@ -49,6 +49,9 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 			life.setLiveStatus(update.Status)
 		}
 	case source.End, source.Notify:
+		if update.Secondhand && update.Vanished && !task.isWitness(inRun) {
+			break
+		}
 		life.applyEnd(update, isGuess, task.view.Kind, s.endEventOf(event))
 		isDefinite := !update.Tentative && !update.Vanished
 		if isDefinite && inRun.Life == life.Serial {

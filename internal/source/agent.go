@@ -28,6 +28,9 @@ type Agent struct {
 	Control   *Control
 }
 
+// Omitted stands in a stored frame in place of the text that `--omit-content` has left out.
+const Omitted = "[omitted]"
+
 // Redaction lists the parts of an agent's frames that redaction must preserve, and those that are not content.
 // It applies to the frames of the agent's own dialects, and to no others.
 // Phrases and Wording are regular expressions without capturing groups.

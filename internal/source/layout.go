@@ -34,6 +34,9 @@ type Layout struct {
 	Identify func(path string) (id string, certain bool)
 	// NewTracker returns a tracker of the processes that use a home.
 	NewTracker func(host Host, home string) Tracker
+	// ExitIsFinal is true if the tasks that were live when a session's process exited stay ended when another
+	// process resumes the session. It is for an agent that does not itself say so then.
+	ExitIsFinal bool
 
 	// The next three fields are only for an agent whose output names a session, and says too little of its tasks.
 	// `tasklog run` then reads that session's files. The ids of its other main files must sort after its own.

@@ -112,13 +112,17 @@ func TestEveryRecordingFoldsToTheSameOutcomes(t *testing.T) {
 			}
 		}
 	}
-	if !sources[tasklog.SourceClaudeCode] || !sources[tasklog.SourceOpencode] {
+	if !sources[tasklog.SourceClaudeCode] || !sources[tasklog.SourceOpencode] || !sources[tasklog.SourceCodex] {
 		t.Errorf("the recordings had tasks of only %v", sources)
 	}
 }
 
 func expectNoContent(t *testing.T, path string, task, whole tasklog.Task) {
 	t.Helper()
+	// A subagent of Codex that has no path is titled by its prompt, or else by its nickname.
+	if task.Source == tasklog.SourceCodex && slices.Equal(task.Aliases, []string{task.Title}) {
+		whole.Title = task.Title
+	}
 	if task.Title != whole.Title || task.Command != whole.Command {
 		t.Errorf("%s: the title %q became %q, or the command %q became %q", path, whole.Title, task.Title, whole.Command, task.Command)
 	}

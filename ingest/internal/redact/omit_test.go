@@ -17,6 +17,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/redact"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/codex"
 	"github.com/tasklog-dev/tasklog/internal/source/exec"
 	"github.com/tasklog-dev/tasklog/internal/source/lich"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
@@ -46,7 +47,7 @@ func omit(t *testing.T, dialect string, frame []byte) []byte {
 func storedFrames(t *testing.T) []tasklog.Event {
 	log := logtest.New(t)
 	var paths []string
-	for _, pattern := range []string{"claude", "opencode", "claude-disk/*/config", "claude-disk/*/*.jsonl"} {
+	for _, pattern := range []string{"claude", "opencode", "codex", "claude-disk/*/config", "claude-disk/*/*.jsonl"} {
 		matches, _ := filepath.Glob("../../../testdata/" + pattern)
 		paths = append(paths, matches...)
 	}
@@ -152,6 +153,9 @@ func TestOmitContentOnEveryRecordedFrame(t *testing.T) {
 		want := read(source.Memo{}, event.Task, wire.Split(event.Data))
 		got := read(source.Memo{}, event.Task, wire.Split(omitted))
 		for i := range min(len(want.Updates), len(got.Updates)) {
+			if event.Dialect == codex.Rollout.Name && wire.Split(event.Data).Has("prompt") {
+				got.Updates[i].Title = want.Updates[i].Title // That title is the prompt's first line.
+			}
 			// An error that is no member of its own is part of the text of a notification, and goes with that.
 			if !strings.Contains(string(event.Data), wire.Quote(want.Updates[i].Error)) && want.Updates[i].Error != "" {
 				got.Updates[i].Error = want.Updates[i].Error

@@ -15,7 +15,7 @@ const (
 	// Redacted stands in place of a secret.
 	Redacted = "[redacted]"
 	// Omitted stands in place of a prompt or a result.
-	Omitted = "[omitted]"
+	Omitted = source.Omitted
 )
 
 // Config says what to take out. The zero Config takes out the secrets that the built-in rules find.

@@ -1,4 +1,4 @@
-// Package agenttest makes up Claude Code's frames for tests, from a short notation.
+// Package agenttest makes up agents' frames for tests, from a short notation.
 //
 // A line is a verb, a task, and fields as key=value. A value that is not JSON is a string, and a key
 // may be dotted:
@@ -20,6 +20,11 @@
 //	row type=user origin.kind=human                  any other row
 //
 // With by=KIND, a notification is one that is given to the model, and has that origin.
+//
+// The verb codex makes a line of a rollout, which is dated like a row. Its first word is the line's innermost type:
+//
+//	codex session_meta id=kid parent=s
+//	codex CommandExecution process_id=7 exit_code=0 started=3
 //
 // The first letter of a task's id gives its type: b is a shell, a an agent, w a workflow and k an MCP
 // call. In an inventory, b1:r2 lists the life r2. A line that starts with { is passed on unchanged.
@@ -85,9 +90,12 @@ func (a *Agent) frame(line string) string {
 			tasks = append(tasks, w)
 		}
 	}
-	if isRowVerb(verb) {
+	switch {
+	case verb == "codex":
+		frame = a.rolloutLine(tasks[0], fields)
+	case isRowVerb(verb):
 		frame = a.row(verb, tasks, fields)
-	} else {
+	default:
 		if len(tasks) > 0 && verb != "inventory" {
 			frame["task_id"] = tasks[0]
 		}

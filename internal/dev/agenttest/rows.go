@@ -14,18 +14,23 @@ var firstRowTime = time.Date(2026, 1, 1, 9, 0, 0, 0, time.UTC)
 
 func isRowVerb(verb string) bool { return verb == "launched" || verb == "notified" || verb == "row" }
 
+// takeTime removes a field that counts seconds from firstRowTime, and returns that time. Without the field, the
+// count is second.
+func takeTime(fields object, name string, second int) time.Time {
+	if given, isDated := fields[name].(json.RawMessage); isDated {
+		_ = json.Unmarshal(given, &second)
+		delete(fields, name)
+	}
+	return firstRowTime.Add(time.Duration(second) * time.Second)
+}
+
 // row returns the row of a transcript for a line of a script.
 func (a *Agent) row(verb string, tasks []string, fields object) object {
-	second := a.emitted
-	if at, isDated := fields["at"].(json.RawMessage); isDated {
-		_ = json.Unmarshal(at, &second)
-		delete(fields, "at")
-	}
 	row := object{
 		"type":      "user",
 		"sessionId": a.Session,
 		"uuid":      fmt.Sprintf("%s-%s-%d", a.Session, a.Process, a.emitted),
-		"timestamp": firstRowTime.Add(time.Duration(second) * time.Second),
+		"timestamp": takeTime(fields, "at", a.emitted),
 	}
 	switch verb {
 	case "launched":

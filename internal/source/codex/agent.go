@@ -15,7 +15,7 @@ var Agent = &source.Agent{
 	HowToEmit: "Codex is recorded by `tasklog run -- codex exec --json`",
 	Layout:    layout,
 	Redaction: source.Redaction{
-		Words: []string{"type", "timestamp", "kind", "tool", "state", "status", "reason", "history_mode"},
+		Words: []string{"type", "timestamp", "called_at", "kind", "tool", "state", "status", "reason", "history_mode"},
 		Kept: `type timestamp id session_id parent_thread_id turn_id call_id process_id cwd cli_version history_mode
 			git(commit_hash branch) agent_path agent_nickname agent_role model name kind tool state status reason error
 			command cmd script_cmd called_at total_token_usage() last_token_usage()`,

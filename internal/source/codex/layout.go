@@ -45,6 +45,7 @@ var layout = &source.Layout{
 	Main:        Rollout,
 	Identify:    identify,
 	NewTracker:  newThreadTracker,
+	ExitIsFinal: true,
 	Announced:   announcedThread,
 	Belongs:     belongs,
 	WhyNoFiles:  "it writes none with --ephemeral, and tasklog must have the same CODEX_HOME",

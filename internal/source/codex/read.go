@@ -100,8 +100,11 @@ func (r *reading) subagent(signal source.Signal) source.Update {
 	return update
 }
 
-// titleOf returns the first line of a prompt.
+// titleOf returns the first line of a prompt, or "" if that was not stored.
 func titleOf(prompt string) string {
+	if prompt == source.Omitted {
+		return ""
+	}
 	first, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
 	return strings.TrimSpace(first)
 }

@@ -116,11 +116,11 @@ func (r *reading) readChildState() {
 	update := r.child(source.End)
 	switch state := r.frame.Text("state"); state {
 	case stateCompleted:
-		if !r.frame.True("has_result") {
+		update.Summary = r.frame.Text("result")
+		if update.Summary == "" {
 			r.endChild(update, tasklog.StatusEnded, "")
 			return
 		}
-		update.Summary = r.frame.Text("result")
 		r.endChild(update, tasklog.StatusCompleted, state)
 	case stateErrored:
 		update.Error = errorOf(r.frame)

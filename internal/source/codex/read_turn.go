@@ -87,7 +87,7 @@ func (r *reading) readTurnEnd() {
 	case r.frame.Has("error"):
 		update.Status = tasklog.StatusFailed
 		update.NativeStatus = stateErrored
-	case r.frame.True("has_result") || r.memo[memoLegacy] == "":
+	case update.Summary != "" || r.memo[memoLegacy] == "":
 		update.Status = tasklog.StatusCompleted
 		update.NativeStatus = stateCompleted
 	default:

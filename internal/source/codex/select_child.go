@@ -134,7 +134,7 @@ func withOutcome(members wire.Object, state, message string) wire.Object {
 	if state == stateErrored {
 		return withText(members, "error", message)
 	}
-	return withResult(members, message)
+	return withText(members, "result", message)
 }
 
 // keepNotification keeps a notice of v1, which is a message in the user's name that consists of one element.

@@ -29,7 +29,7 @@ type commands struct {
 
 	// unclaimed holds the ends of this step and the last that nothing has yet shown to be of a yielded command.
 	unclaimed map[string]unclaimedEnd
-	// scriptCommands holds what the scripts of the latest step have run, with "" for a command that cannot be read.
+	// scriptCommands holds what the scripts of this step and the last have run.
 	scriptCommands []scriptCommand
 }
 
@@ -40,8 +40,10 @@ type unclaimedEnd struct {
 }
 
 type scriptCommand struct {
-	text, timestamp string
-	inLastStep      bool
+	// text is empty if only running the script would tell it.
+	text       string
+	timestamp  string
+	inLastStep bool
 }
 
 func isCommandTool(tool string) bool { return tool == "exec_command" || tool == "write_stdin" }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
-	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // turns is the selector's knowledge of the thread's own turns.
@@ -52,7 +51,7 @@ func (s *selector) keepTurnEnd(l line) []source.Kept {
 	if !s.IsChild {
 		return nil
 	}
-	members := withResult(l.body.Pick("turn_id", "reason"), l.body.Text("last_agent_message"))
+	members := withText(l.body.Pick("turn_id", "reason"), "result", l.body.Text("last_agent_message"))
 	if l.body.Has("error") {
 		message := cmp.Or(l.body.Object("error").Text("message"), l.body.Text("error"), unexplainedError)
 		members = withText(members, "error", message)
@@ -62,15 +61,6 @@ func (s *selector) keepTurnEnd(l line) []source.Kept {
 
 // unexplainedError stands for an error without a message.
 const unexplainedError = "Codex gave no reason"
-
-// withResult adds a subagent's result to a frame. That there is one decides an outcome, so it is also said in
-// a member that `--omit-content` keeps.
-func withResult(members wire.Object, result string) wire.Object {
-	if result == "" {
-		return members
-	}
-	return withText(members, "result", result).With("has_result", "true")
-}
 
 // noteTotal takes the count of tokens that a line has, and reports whether that has changed. Codex repeats a count
 // when only its rate limits have.

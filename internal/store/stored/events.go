@@ -39,6 +39,8 @@ type Opened struct {
 type Closed struct {
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`
+	// Exited is true if the process that wrote a file was seen to end, and its tasks cannot outlive it.
+	Exited bool `json:"exited,omitzero"`
 	// Broken counts the lines of the input that began like a frame and were not valid JSON.
 	Broken int `json:"broken,omitzero"`
 }

@@ -193,6 +193,7 @@ func (f *follower) findChanged() []*Session {
 			s.changedAt = time.Now()
 		}
 		s.alive = f.isAlive(s)
+		s.exited = f.liveness.Exited[s.id]
 		if !s.alive {
 			// This read is the last one, so its listing must not be stale.
 			s.listFiles()

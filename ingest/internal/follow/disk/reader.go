@@ -232,5 +232,5 @@ func FileError(file *decode.File) error {
 			return recording.Result.Err
 		}
 	}
-	return cmp.Or(file.Err, file.Tally.NoFrames())
+	return cmp.Or(file.Err, file.Tally.Loss(), file.Tally.NoFrames())
 }

@@ -28,6 +28,8 @@ type Session struct {
 	files []sessionFile
 	// alive is true if more may be written, in which case the session's runs stay open.
 	alive bool
+	// exited is true if the session is not alive because its process was seen to end.
+	exited bool
 	// open is nil before the first read, and again once the session has been closed.
 	open *openSession
 
@@ -94,7 +96,7 @@ func (s *Session) read(sink appender.Sink, options decode.Options, saved session
 	next := sessionCheckpoint{Fingerprint: s.fingerprint()}
 	if !s.alive {
 		beforeClose()
-		return next, s.open.closeRuns()
+		return next, s.open.closeRuns(stored.Closed{Exited: s.exited && s.layout.ExitIsFinal})
 	}
 	next.OpenRuns = s.open.updateRuns()
 	next.Bookmarks = s.open.updateBookmarks()
@@ -219,9 +221,9 @@ func (o *openSession) updateBookmarks() map[string]bookmark {
 	return bookmarks
 }
 
-func (o *openSession) closeRuns() error {
+func (o *openSession) closeRuns(closed stored.Closed) error {
 	for _, decoder := range o.decoders() {
-		if err := decoder.End(&stored.Closed{}); err != nil {
+		if err := decoder.End(&closed); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -62,17 +63,17 @@ func (w *Wrapped) Record(exited <-chan struct{}) error {
 	return w.losses()
 }
 
-// losses returns an error for each file that could not be read, or that has unusable lines and no run to count them.
+// losses returns an error for each file that could not be read, or that has refused lines and no run to count them.
 func (w *Wrapped) losses() error {
 	var errs []error
 	for _, s := range w.members {
 		for _, file := range s.files {
-			t := s.open.tailers[file.key]
-			switch {
-			case file.Err != nil:
-				errs = append(errs, fmt.Errorf("%s: %w", file.Path, file.Err))
-			case t != nil && t.decoder.Tally.Recordings == nil && t.decoder.Tally.Notes != nil:
-				errs = append(errs, fmt.Errorf("%s: %s", file.Path, t.decoder.Tally.Notes[0]))
+			err := file.Err
+			if t := s.open.tailers[file.key]; t != nil {
+				err = cmp.Or(err, t.decoder.Tally.Loss())
+			}
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", file.Path, err))
 			}
 		}
 	}
@@ -101,6 +102,7 @@ func (w *Wrapped) poll(alive bool) error {
 	for _, s := range w.members {
 		s.listFiles()
 		s.alive = alive
+		s.exited = !alive
 		if _, err := s.read(w.Sink, w.Options, sessionCheckpoint{}, func() {}); err != nil {
 			return err
 		}
