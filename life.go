@@ -13,6 +13,7 @@ type Life struct {
 	Summary      string    `json:"summary,omitempty"`
 	Error        string    `json:"error,omitempty"`
 	ExitCode     *int      `json:"exit_code,omitempty"`
+	ResumePrompt string    `json:"resume_prompt,omitempty"`
 }
 
 // A view has the fields of its latest life as its own. The next two methods are the only code that
@@ -23,7 +24,7 @@ func (t *Task) LatestLife() Life {
 	return Life{
 		Status: t.Status, NativeStatus: t.NativeStatus, EndCause: t.EndCause,
 		StartedAt: t.StartedAt, EndedAt: t.EndedAt, Usage: t.Usage,
-		Summary: t.Summary, Error: t.Error, ExitCode: t.ExitCode,
+		Summary: t.Summary, Error: t.Error, ExitCode: t.ExitCode, ResumePrompt: t.ResumePrompt,
 	}
 }
 
@@ -38,6 +39,7 @@ func (t *Task) SetLatestLife(life Life) {
 	t.Summary = life.Summary
 	t.Error = life.Error
 	t.ExitCode = life.ExitCode
+	t.ResumePrompt = life.ResumePrompt
 	t.Finished = life.Status.Finished()
 }
 

@@ -9,7 +9,7 @@ import (
 func TestAViewKeepsEveryFieldOfALife(t *testing.T) {
 	life := Life{
 		Status: StatusFailed, NativeStatus: "error", EndCause: EndReported, StartedAt: time.Unix(1, 0), EndedAt: time.Unix(2, 0),
-		Usage: Usage{Tokens: new(int64(3))}, Summary: "summary", Error: "error", ExitCode: new(4),
+		Usage: Usage{Tokens: new(int64(3))}, Summary: "summary", Error: "error", ExitCode: new(4), ResumePrompt: "go on",
 	}
 	var task Task
 	task.SetLatestLife(life)

@@ -18,10 +18,13 @@ type Run struct {
 
 	Labels map[string]string `json:"labels,omitempty"`
 	// Input names the file or server that was read, or the program that was run.
-	Input        string `json:"input,omitempty"`
-	Host         string `json:"host,omitempty"`
-	Folder       string `json:"folder,omitempty"`
-	Commit       string `json:"commit,omitempty"`
+	Input  string `json:"input,omitempty"`
+	Host   string `json:"host,omitempty"`
+	Folder string `json:"folder,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	Branch string `json:"branch,omitempty"`
+	// User is the recorder's own claim, which nothing checks.
+	User         string `json:"user,omitempty"`
 	AgentVersion string `json:"agent_version,omitempty"`
 	Model        string `json:"model,omitempty"`
 	// ExitCode and Signal say how a wrapped process ended.

@@ -26,6 +26,19 @@ type Task struct {
 	LastTool string `json:"last_tool,omitempty"`
 	Command  string `json:"command,omitempty"`
 	Model    string `json:"model,omitempty"`
+	// Prompt is what a subagent was asked at its launch, and ResumePrompt what began its latest life, if that
+	// is not the first. Each is cut at 4 KiB.
+	Prompt       string `json:"prompt,omitempty"`
+	ResumePrompt string `json:"resume_prompt,omitempty"`
+
+	// These fields are those of the task's runs: the labels of all, and otherwise of the first that has a value.
+
+	Folder string            `json:"folder,omitempty"`
+	Host   string            `json:"host,omitempty"`
+	User   string            `json:"user,omitempty"`
+	Commit string            `json:"commit,omitempty"`
+	Branch string            `json:"branch,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
 
 	Status       Status   `json:"status"`
 	NativeStatus string   `json:"native_status,omitempty"`

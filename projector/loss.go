@@ -157,7 +157,8 @@ func (r *rebuilder) damagedRunMessages(ctx context.Context, rebuilt views.Store,
 			return nil, err
 		}
 		opened := stored.Opened{
-			Source: old.Source, Input: old.Input, Labels: old.Labels, Host: old.Host, Folder: old.Folder, Commit: old.Commit,
+			Source: old.Source, Input: old.Input, Labels: old.Labels,
+			Host: old.Host, User: old.User, Folder: old.Folder, Commit: old.Commit, Branch: old.Branch,
 		}
 		data := codec.MustMarshal(stored.Damaged{Events: old.Events, Opened: opened})
 		msgs = append(msgs, r.log.ServiceMessages(run, tasklog.EventDamaged, current.Events, data)...)

@@ -65,7 +65,7 @@ func (t *foldedTask) retract(inRun *taskInRun, life *foldedLife, update *source.
 		return
 	}
 	life.revive()
-	life.Life = tasklog.Life{Status: life.Status, StartedAt: life.StartedAt}
+	life.Life = tasklog.Life{Status: life.Status, StartedAt: life.StartedAt, ResumePrompt: life.ResumePrompt}
 	life.FinalUsage = false
 	life.NotifiedIn = nil
 	inRun.Ended = false

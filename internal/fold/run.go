@@ -101,9 +101,10 @@ func (r *foldedRun) includeTime(at time.Time) {
 	r.state.Clock = latest(r.state.Clock, at)
 }
 
-// mergeFacts takes what a frame says about the run as a whole.
-func (r *foldedRun) mergeFacts(from tasklog.Source, facts *source.Facts) {
-	view := &r.view
+// mergeRunFacts takes what a frame says about its run as a whole.
+func (s *Session) mergeRunFacts(run *foldedRun, from tasklog.Source, facts *source.Facts) {
+	view := &run.view
+	learnsOrigin := (view.Folder == "" && facts.Folder != "") || (view.Branch == "" && facts.Branch != "")
 	if facts.SessionID != "" && !slices.Contains(view.SessionIDs, facts.SessionID) {
 		view.SessionIDs = append(view.SessionIDs, facts.SessionID)
 	}
@@ -111,6 +112,10 @@ func (r *foldedRun) mergeFacts(from tasklog.Source, facts *source.Facts) {
 	view.Folder = cmp.Or(view.Folder, facts.Folder)
 	view.AgentVersion = cmp.Or(facts.AgentVersion, view.AgentVersion)
 	view.Model = cmp.Or(facts.Model, view.Model)
+	view.Branch = cmp.Or(facts.Branch, view.Branch)
+	if learnsOrigin {
+		s.passOnOrigin(run)
+	}
 }
 
 // applyOpened takes a recorder's description of a run. A run is opened again each time a recorder
@@ -124,12 +129,15 @@ func (s *Session) applyOpened(run *foldedRun, opened stored.Opened) {
 	view.Host = cmp.Or(opened.Host, view.Host)
 	view.Folder = cmp.Or(opened.Folder, view.Folder)
 	view.Commit = cmp.Or(opened.Commit, view.Commit)
+	view.Branch = cmp.Or(opened.Branch, view.Branch)
+	view.User = cmp.Or(opened.User, view.User)
 	view.Labels = mergeMaps(view.Labels, opened.Labels)
 	run.state.Heartbeat = opened.Heartbeat
 	run.state.CanStop = opened.CanStop
 	if len(opened.Supersedes) > 0 {
 		s.supersede(run, opened.Supersedes)
 	}
+	s.passOnOrigin(run)
 	s.touchLiveTasks(run)
 }
 
@@ -143,7 +151,10 @@ func (s *Session) applyDamaged(event currentEvent, damaged stored.Damaged) {
 	view.Host = cmp.Or(view.Host, damaged.Opened.Host)
 	view.Folder = cmp.Or(view.Folder, damaged.Opened.Folder)
 	view.Commit = cmp.Or(view.Commit, damaged.Opened.Commit)
+	view.Branch = cmp.Or(view.Branch, damaged.Opened.Branch)
+	view.User = cmp.Or(view.User, damaged.Opened.User)
 	view.Labels = mergeMaps(damaged.Opened.Labels, view.Labels)
+	s.passOnOrigin(run)
 	s.touchLiveTasks(run)
 
 	lostLastEvents := damaged.Events > view.Events

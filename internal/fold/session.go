@@ -201,7 +201,7 @@ func (s *Session) applyFrame(event currentEvent) {
 		s.applyOpenFrame(event, id, &facts)
 		return
 	}
-	run.mergeFacts(dialect.Source, &facts)
+	s.mergeRunFacts(run, dialect.Source, &facts)
 	s.applyTurn(event, facts.Turn)
 	if facts.Inventory {
 		s.applyInventory(event, facts.Updates)

@@ -20,6 +20,8 @@ func (s *Session) supersede(run *foldedRun, ids []string) {
 		view.Host = cmp.Or(older.view.Host, view.Host)
 		view.Folder = cmp.Or(older.view.Folder, view.Folder)
 		view.Commit = cmp.Or(older.view.Commit, view.Commit)
+		view.Branch = cmp.Or(older.view.Branch, view.Branch)
+		view.User = cmp.Or(older.view.User, view.User)
 		view.Labels = mergeMaps(older.view.Labels, view.Labels)
 	}
 }

@@ -37,6 +37,9 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	event.at = cmp.Or(event.at, timeFromUsage)
 
 	task.mergeDescription(event, update)
+	if isFirstMention {
+		task.inheritFrom(run)
+	}
 	switch update.Signal {
 	case source.Start, source.Progress:
 		task.mergeCopyLikelihood(update)
@@ -64,6 +67,7 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	task.mergeStart(event, life, update)
 	life.mergeLiveDetails(update)
 	life.mergeAccount(update)
+	task.mergePrompt(life, update)
 	life.mergeUsage(update, isLate)
 	run.includeTime(life.StartedAt)
 	if describesPresent {
@@ -218,7 +222,22 @@ func (t *foldedTask) markBackground(update *source.Update, at time.Time) {
 func (t *foldedTask) mergeProgress(update *source.Update) {
 	t.view.Activity = cmp.Or(update.Activity, t.view.Activity)
 	t.view.LastTool = cmp.Or(update.LastTool, t.view.LastTool)
+	if update.Waiting != nil {
+		t.setWaiting(*update.Waiting)
+	}
 	if update.Tree != nil {
 		t.mergeTree(update.Tree)
+	}
+}
+
+// setWaiting moves the latest life between running and waiting. The activity describes a wait while that lasts.
+func (t *foldedTask) setWaiting(waiting bool) {
+	life := t.latestLife()
+	switch {
+	case waiting && life.Status == tasklog.StatusRunning:
+		life.Status = tasklog.StatusWaiting
+	case !waiting && life.Status == tasklog.StatusWaiting:
+		life.Status = tasklog.StatusRunning
+		t.view.Activity = t.view.LastTool
 	}
 }

@@ -19,8 +19,8 @@ type Facts struct {
 	// SessionID is the id on the frame, which need not be the run's first.
 	SessionID string
 
-	// Folder, AgentVersion and Model describe the run.
-	Folder, AgentVersion, Model string
+	// Folder, Branch, AgentVersion and Model describe the run.
+	Folder, Branch, AgentVersion, Model string
 
 	// Turn is set if the frame begins or ends a turn.
 	Turn Turn
@@ -153,6 +153,9 @@ type Update struct {
 	// Moved says that the task began in the foreground, in a frame that is also its first.
 	Moved   bool
 	Ambient *bool
+	// Prompt is what began the life. Resumes says that this is not the task's first, even if no earlier one is known.
+	Prompt  string
+	Resumes bool
 	// StartedAt and EndedAt are for times other than the frame's own.
 	StartedAt, EndedAt time.Time
 
@@ -162,6 +165,9 @@ type Update struct {
 	LastTool string
 	Usage    tasklog.Usage
 	Tree     *Tree
+	// Waiting turns a running life into one that waits for a person, or back. Unlike SetStatus, it never
+	// changes a life that has finished.
+	Waiting *bool
 
 	// These fields describe the status or the end of a life.
 

@@ -136,7 +136,7 @@ func plant(value any) string {
 func TestOmitContentOnEveryRecordedFrame(t *testing.T) {
 	// These are the facts that may be content. All others must be the same with and without it.
 	ignoreContent := cmp.Options{
-		cmpopts.IgnoreFields(source.Update{}, "Summary", "Report"),
+		cmpopts.IgnoreFields(source.Update{}, "Summary", "Report", "Prompt"),
 		cmpopts.IgnoreFields(tasklog.Agent{}, "PromptPreview", "ResultPreview"),
 	}
 	for _, event := range storedFrames(t) {

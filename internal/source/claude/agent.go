@@ -47,7 +47,7 @@ const (
 	keptInAll = `type uuid timestamp cwd status description error origin(kind producer) message(` + keptInMessage + `) `
 
 	keptInStream = `subtype session_id agent_id written_at model claude_code_version user_message_uuids trigger
-		reason output_file last_tool_name workflow_name report_message_uuids usage() failure(message details)
+		reason output_file last_tool_name workflow_name report_message_uuids usage() failure(message details) request(subtype tool_name)
 		` + keptInTask + ` tasks(` + keptInTask + `) patch(status description error end_time)
 		workflow_progress(` + keptInTreeEntry + `) workflow_agent_tool_calls()
 		tool_use_result(` + keptInResult + `) `

@@ -90,6 +90,7 @@ type streamSelector struct {
 
 	sawTaskFrame bool
 	calls        callBuffer
+	requests     openRequests
 	// recentStarts holds the task and the call of the latest starts. A subagent that resumes names its
 	// first call again, and that call must not be stored a second time.
 	recentStarts []string
@@ -98,8 +99,11 @@ type streamSelector struct {
 // Skim implements [source.Selector].
 func (s *streamSelector) Skim(line []byte) bool {
 	kind := wire.Peek(line, "type")
+	if kind != "assistant" && s.requests.mayBeAnswered(line) {
+		return true
+	}
 	switch kind {
-	case "system", "result", "conversation_reset":
+	case "system", "control_request", "result", "conversation_reset":
 		return true
 	case "command_lifecycle": // It is never stored, but as a process's first frame it opens the run.
 		return true
@@ -132,7 +136,7 @@ func mayBeAboutTask(line []byte) bool {
 
 // Select implements [source.Selector].
 func (s *streamSelector) Select(frame wire.Object) source.Selection {
-	selection := source.Selection{Origin: frame.Text("uuid"), Keep: s.keep(frame)}
+	selection := source.Selection{Origin: frame.Text("uuid"), Keep: append(s.requests.keepAnswer(frame), s.keep(frame)...)}
 	if selection.Keep == nil && selection.Origin == "" {
 		return source.Selection{}
 	}
@@ -163,6 +167,9 @@ func (s *streamSelector) keep(frame wire.Object) []source.Kept {
 	if isTaskFrame(frame) {
 		return s.keepTaskFrame(frame)
 	}
+	if frame.Text("type") == "control_request" {
+		return s.requests.keepRequest(frame)
+	}
 	isFromOtherProgram := !frame.Has("session_id") && !frame.Has("uuid")
 	if isFromOtherProgram {
 		return nil
@@ -185,7 +192,7 @@ func (s *streamSelector) keep(frame wire.Object) []source.Kept {
 // framesWithoutNews are the types and subtypes of the frames that name a task or an agent only as the one that
 // they belong to.
 var framesWithoutNews = []string{
-	"assistant", "stream_event", "tool_progress", "tool_use_summary", "control_request", "control_response",
+	"assistant", "stream_event", "tool_progress", "tool_use_summary", "control_response",
 	"status", "api_retry", "permission_denied", "compact_boundary", "thinking_tokens", "hook_started", "hook_progress", "hook_response",
 }
 

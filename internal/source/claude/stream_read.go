@@ -24,6 +24,10 @@ func readStream(memo source.Memo, task string, frame wire.Object) source.Facts {
 		facts.NotUnderstood = true
 		return facts
 	}
+	if frame.True(answeredMember) || frame.Text("type") == "control_request" {
+		facts.Updates = []source.Update{readWait(task, frame)}
+		return facts
+	}
 	switch frame.Text("type") {
 	case "system":
 		readSystemFrame(&facts, memo, frame)
@@ -132,6 +136,10 @@ func readTaskFields(frame wire.Object) source.Update {
 func readStart(update *source.Update, memo source.Memo, frame wire.Object) {
 	update.Signal = source.Start
 	update.Title = frame.Text("description")
+	// A workflow's prompt is its script, and that of a subagent which a notification woke may be the notification.
+	if prompt := frame.Text("prompt"); update.Kind == tasklog.KindAgent && !strings.HasPrefix(prompt, notificationStart) {
+		update.Prompt = prompt
+	}
 	update.StartedAt, _ = time.Parse(time.RFC3339Nano, memo[memoCalledAt]) // It is zero if no call was stored.
 	delete(memo, memoCalledAt)
 	if name := frame.Text("workflow_name"); name != "" {

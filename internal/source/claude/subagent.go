@@ -91,7 +91,7 @@ func (s *TranscriptSelector) keepFailedCall(result toolResult) []source.Kept {
 	} else if hasRun {
 		cut = markUnknown(cut)
 	}
-	return withCall([]source.Kept{{Task: task, Cut: cut}}, result.call)
+	return withCall([]source.Kept{{Task: task, Cut: cut}}, result)
 }
 
 // readFailedCall returns the start and the end of a foreground subagent whose call gave an error.

@@ -122,7 +122,7 @@ func (s *TranscriptSelector) keepLichLaunch(result toolResult, message lich.Mess
 	s.Lich.WithoutTicket = append(s.Lich.WithoutTicket, task) // If the message has a ticket, record undoes this.
 	s.Lich.record(task, message)
 	keep := []source.Kept{{Task: task, Cut: s.cutRow(result.row).With("lich", message.JSON())}}
-	return withCall(keep, result.call)
+	return withCall(keep, result)
 }
 
 // keepLichNote keeps the messages in a text, and reports whether the text is a note from lich. Each message

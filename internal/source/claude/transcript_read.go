@@ -19,6 +19,9 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 		Folder:       row.Text("cwd"),
 		AgentVersion: row.Text("version"),
 	}
+	if branch := row.Text("gitBranch"); branch != "HEAD" { // That stands for none.
+		facts.Branch = branch
+	}
 	switch {
 	case row.Has(unknownMember):
 		facts.NotUnderstood = true
@@ -107,8 +110,10 @@ func describeStart(start *source.Update, row wire.Object, rowTime time.Time) {
 		setType(start, "local_bash")
 	}
 	start.Title = cmp.Or(start.Title, input.Text("description"), start.Command)
+	start.Prompt = row.Text("prompt")
+	start.Resumes = row.Object("toolUseResult").Has("resumedAgentId")
 	// The subagent whose transcript has the row is the parent, unless it only resumed the task.
-	if !row.Object("toolUseResult").Has("resumedAgentId") {
+	if !start.Resumes {
 		start.Parent = row.Text("agentId")
 	}
 }

@@ -110,7 +110,7 @@ func (s *TranscriptSelector) keepUnknownResult(result toolResult) []source.Kept 
 	cut := s.cutRow(result.row).
 		With("message", cutResultMessage(result.row)).
 		With("toolUseResult", outline(result.fields).JSON())
-	return withCall([]source.Kept{{Task: namedTask(result.fields), Cut: markUnknown(cut)}}, result.call)
+	return withCall([]source.Kept{{Task: namedTask(result.fields), Cut: markUnknown(cut)}}, result)
 }
 
 // keepReceipt keeps the launch of a background task.
@@ -138,7 +138,7 @@ func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 		s.Workflows = withEntry(s.Workflows, runID, task)
 	}
 	keep := s.keepResultRow(receipt.row, task, cutReceipt(fields))
-	return withCall(keep, receipt.call)
+	return withCall(keep, receipt)
 }
 
 // keepUndecided keeps those undecided receipts that have turned out to be Claude Code's own.
@@ -173,7 +173,7 @@ func (s *TranscriptSelector) keepSubagentAnswer(answer toolResult) []source.Kept
 		Pick("status", "success", "description", "agentId", "agentType", "resolvedModel", "totalTokens", "totalToolUseCount", "totalDurationMs").
 		With("content", wire.Quote(report))
 	keep := s.keepResultRow(answer.row, fields.Text("agentId"), cut)
-	return withCall(keep, answer.call)
+	return withCall(keep, answer)
 }
 
 // subagentReport returns the first text in a subagent's result that is not the list of the tools it used.
@@ -214,11 +214,18 @@ func (s *TranscriptSelector) keepResultRow(row wire.Object, task string, fields 
 	return []source.Kept{{Task: task, Cut: cut}}
 }
 
-// withCall adds to the first of the kept frames the call that it answers, if that is known.
+// withCall adds to the first of the kept frames the call that it answers, if that is known, and a subagent's prompt.
 // The two are stored as one frame, so that no reader sees a task that has no start yet.
-func withCall(keep []source.Kept, call wire.Object) []source.Kept {
-	if call != nil && len(keep) > 0 {
-		keep[0].Cut = keep[0].Cut.With("call", call.Pick("timestamp", "message").JSON())
+func withCall(keep []source.Kept, result toolResult) []source.Kept {
+	if result.call == nil || len(keep) == 0 {
+		return keep
+	}
+	first := &keep[0]
+	first.Cut = first.Cut.With("call", result.call.Pick("timestamp", "message").JSON())
+	prompt := cmp.Or(result.input.Text("prompt"), result.input.Text("message"))
+	startsSubagent := first.Task != "" && !first.Cut.Has(unknownMember) && result.mayBeFrom("Agent", "Task", "SendMessage")
+	if prompt != "" && startsSubagent {
+		first.Cut = first.Cut.With("prompt", wire.Quote(prompt))
 	}
 	return keep
 }

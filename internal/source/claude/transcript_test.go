@@ -51,7 +51,7 @@ var (
 	shellCall    = call("c1", "Bash", `{"command":"make","description":"Build"}`)
 	shellReceipt = result("c1", "secret output", `{"stdout":"secret output","backgroundTaskId":"b12345678"}`)
 	shellEnd     = notice("b12345678", "completed", `Background command "Build" completed (exit code 0)`, "")
-	agentCall    = call("c2", "Agent", `{"description":"Review","prompt":"secret prompt"}`)
+	agentCall    = call("c2", "Agent", `{"description":"Review","prompt":"Review it","other":"secret"}`)
 	agentReceipt = result("c2", "", `{"status":"async_launched","agentId":"`+agentID+`","prompt":"secret prompt","outputFile":"/o"}`)
 )
 

@@ -23,6 +23,8 @@ type Opened struct {
 	Host   string            `json:"host,omitempty"`
 	Folder string            `json:"folder,omitempty"`
 	Commit string            `json:"commit,omitempty"`
+	Branch string            `json:"branch,omitempty"`
+	User   string            `json:"user,omitempty"`
 	// Heartbeat is true if the recorder sends heartbeats until it closes the run. Only such a run can be lost.
 	Heartbeat bool `json:"heartbeat,omitzero"`
 	// CanStop is true if the recorder answers requests to stop the run's tasks.
