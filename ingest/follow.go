@@ -23,9 +23,9 @@ import (
 type FollowConfig struct {
 	// Options has the labels and the redaction. Its KeepOpen has no effect.
 	Options
-	// Source is [tasklog.SourceClaudeCode] or [tasklog.SourceOpencode].
+	// Source is [tasklog.SourceClaudeCode], [tasklog.SourceCodex] or [tasklog.SourceOpencode].
 	Source tasklog.Source
-	// Target is Claude Code's config folder, or the URL of an opencode server. If it is empty, the agent is
+	// Target is the folder of Claude Code or Codex, or the URL of an opencode server. If it is empty, the agent is
 	// looked for where its own environment variables and defaults say.
 	Target string
 }

@@ -28,10 +28,10 @@ func (a *app) ingestCommand() *cobra.Command {
 		Long: "Record saved or piped output of an agent, open frames, or a bundle. The content shows which.\n" +
 			"A file whose name ends in .gz or .zst is decompressed.\n" +
 			"Ingesting the same input again adds nothing, and a file that has grown adds only its new part.\n" +
-			"Claude Code's config folder yields every past session. Sessions that are still running are left open.",
+			"The folder of Claude Code or Codex yields every past session. Sessions that are still running are left open.",
 		Example: `  tasklog ingest examples/release-workflow.jsonl
   tasklog ingest --label ci=nightly logs/
-  tasklog ingest ~/.claude
+  tasklog ingest ~/.claude ~/.codex
   claude -p "Release it" --output-format stream-json --verbose | tasklog ingest -`,
 		RunE: func(cmd *cobra.Command, inputs []string) error {
 			if len(inputs) == 0 {

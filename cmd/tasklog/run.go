@@ -26,7 +26,8 @@ func (a *app) runCommand() *cobra.Command {
 			"be stopped and moved to the background. With TASKLOG_DISABLE=1, this only runs the agent.\n\n" +
 			"Any program can print open frames. If one is not valid and the program exits 0, tasklog exits 1.",
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
-  tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl`,
+  tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl
+  tasklog run --check -- codex exec --json "Release it"`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &checker) },
 	}

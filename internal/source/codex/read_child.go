@@ -33,7 +33,8 @@ func (r *reading) startChild() {
 	}
 	r.memo[memoLive+r.task] = "true"
 	update := r.child(source.Start)
-	update.Title = cmp.Or(update.Title, titleOf(r.frame.Text("prompt")), r.frame.Text("agent_nickname"))
+	update.Prompt = r.frame.Text("prompt")
+	update.Title = cmp.Or(update.Title, titleOf(update.Prompt), r.frame.Text("agent_nickname"))
 	r.add(update)
 }
 

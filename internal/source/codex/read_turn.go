@@ -47,7 +47,8 @@ func (r *reading) readProgress() {
 	update := r.inTurn(source.Progress)
 	switch r.frame.Text("type") {
 	case typeUserMessage:
-		update.Title = cmp.Or(titleOf(r.frame.Text("prompt")), r.memo[memoNickname])
+		update.Prompt = r.frame.Text("prompt")
+		update.Title = cmp.Or(titleOf(update.Prompt), r.memo[memoNickname])
 	case typeTokenCount:
 		update.Usage.Tokens = r.tokensInTurn()
 	default:
