@@ -80,6 +80,9 @@ func TestEveryServerOfAClusterTakesPosts(t *testing.T) {
 }
 
 func TestARefusedPostStoresNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("decodes 100,000 frames")
+	}
 	t.Parallel()
 	s := serveRecording(t, logtest.New(t), Config{})
 	good := openFrame("s", `"task":"a"`)
@@ -116,6 +119,9 @@ func TestARefusedPostStoresNothing(t *testing.T) {
 }
 
 func TestTheSizeOfAPost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stores 8 MiB")
+	}
 	t.Parallel()
 	s := serveRecording(t, logtest.New(t), Config{})
 	padded := func(size int) string { return openFrame("s", `"task":"a","pad":"`+strings.Repeat("x", size)+`"`) }
@@ -170,6 +176,9 @@ func TestAClientThatSendsAllBeforeItReadsSeesTheRefusal(t *testing.T) {
 }
 
 func TestAPostToALogThatIsFullOrAway(t *testing.T) {
+	if testing.Short() {
+		t.Skip("waits out a post's retries")
+	}
 	t.Parallel()
 	l := logtest.NewBare(t)
 	l.Stop()
