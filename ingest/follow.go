@@ -14,6 +14,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/follow/disk"
 	"github.com/tasklog-dev/tasklog/ingest/internal/follow/opencode"
 	"github.com/tasklog-dev/tasklog/ingest/internal/spool"
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
@@ -45,6 +46,7 @@ func checkpointDirs() []string {
 
 // Follow records every session of an agent that nobody wrapped, as `tasklog follow` does, until ctx ends.
 // It keeps a checkpoint in the recorder's folder, so the next call goes on from there.
+// If another call follows the same target with that folder, this one stands by until that ends.
 // It returns nil when ctx ends, or [ErrSpooled] if the log lacks some frames then.
 func (r *Recorder) Follow(ctx context.Context, config FollowConfig) error {
 	decoding, err := config.forDecoder()
@@ -71,9 +73,22 @@ func (r *Recorder) followFolder(ctx context.Context, layout *source.Layout, targ
 	if err != nil {
 		return err
 	}
-	return disk.NewReader(r.diskConfig(js, layout, options)).Follow(ctx, folder, func(found disk.Outcome) {
-		r.notifyf("following %s: %s, %d running. `tasklog watch` shows the tasks.", folder, textfmt.Count(found.Sessions, "session"), found.Alive)
+	return r.followAlone(ctx, layout.Main.Source, disk.Name(layout, folder), func(ctx context.Context, slot *followers.Slot) error {
+		config := r.diskConfig(js, layout, options)
+		config.Slot = slot
+		return disk.NewReader(config).Follow(ctx, folder, func(found disk.Outcome) {
+			r.notifyf("following %s: %s, %d running. `tasklog watch` shows the tasks.", folder, textfmt.Count(found.Sessions, "session"), found.Alive)
+		})
 	})
+}
+
+// followAlone calls follow once no other process is following the same target with the recorder's folder.
+func (r *Recorder) followAlone(ctx context.Context, agent tasklog.Source, name string, follow func(context.Context, *followers.Slot) error) error {
+	r.createDir()
+	onWait := func(holder followers.State) {
+		r.notifyf("process %d is following %s already; this one takes over if that stops", holder.PID, name)
+	}
+	return followers.Hold(ctx, r.config.Dir, followers.Target{Source: agent, Name: name, Log: r.config.LogName}, onWait, follow)
 }
 
 func (r *Recorder) diskConfig(js jetstream.JetStream, layout *source.Layout, options decode.Options) disk.Config {
@@ -85,14 +100,30 @@ func (r *Recorder) followOpencode(ctx context.Context, url string, options decod
 	if err != nil {
 		return invalidError{err}
 	}
+	name := "service"
+	if target.URL != nil {
+		name = target.URL.Host
+	}
+	return r.followAlone(ctx, tasklog.SourceOpencode, name, func(ctx context.Context, slot *followers.Slot) error {
+		return r.followServer(ctx, target, options, slot)
+	})
+}
+
+func (r *Recorder) followServer(ctx context.Context, target opencode.Target, options decode.Options, slot *followers.Slot) error {
+	slot.Update(func(state *followers.State) { state.Started = true })
+	noteEvent := func(event tasklog.Event) {
+		if event.Type == tasklog.EventFrame {
+			slot.Update(func(state *followers.State) { state.LastEventAt = event.Time })
+		}
+	}
 	options.Opened.Host, _ = os.Hostname() // An unknown host is left out.
 	connected := make(chan *nats.Conn, 1)
 	// The sink outlives ctx, to deliver the close of each run.
 	sink := r.newSink(context.WithoutCancel(ctx), spool.SinkConfig{}, func(js jetstream.JetStream) { connected <- js.Conn() })
-	err = opencode.Follow(ctx, opencode.Config{
+	err := opencode.Follow(ctx, opencode.Config{
 		Target:        target,
 		Options:       options,
-		Sink:          sink,
+		Sink:          withObserver(sink, noteEvent),
 		ControlConn:   connected,
 		CheckpointDir: r.subdir(opencodeDir),
 		LogName:       r.config.LogName,

@@ -139,6 +139,7 @@ func (r *Recorder) importFiles(ctx context.Context, reader inputReader, listed [
 	if err != nil {
 		return nil, 0, err
 	}
+	r.createDir()
 	sessions, files := disk.GroupSessions(registry.Layouts(), listed)
 	progress := &byteProgress{report: config.Progress}
 	for _, file := range files {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -113,6 +114,14 @@ func (r *Recorder) subdir(name string) string {
 	return filepath.Join(r.config.Dir, name)
 }
 
+// createDir creates the recorder's folder at the start of a recording. Nothing does so later, so a folder that is
+// deleted meanwhile stays deleted. A failure shows when the folder is used.
+func (r *Recorder) createDir() {
+	if r.config.Dir != "" {
+		_ = os.MkdirAll(r.config.Dir, 0o700)
+	}
+}
+
 func (r *Recorder) spools() spool.Dir {
 	return spool.Dir{Path: r.subdir("spool"), Log: r.config.LogName, Limit: r.config.SpoolLimit}
 }
@@ -127,6 +136,7 @@ func (r *Recorder) notifyf(format string, args ...any) {
 // the log can hold up the agent. Once it has a connection, and before it sends anything, it calls connected if that
 // is not nil.
 func (r *Recorder) newSink(ctx context.Context, config spool.SinkConfig, connected func(jetstream.JetStream)) *spool.Sink {
+	r.createDir()
 	config.Spools = r.spools()
 	config.Warn = r.config.Notify
 	config.Connect = func(ctx context.Context) (jetstream.JetStream, error) {

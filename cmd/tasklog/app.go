@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,6 +35,8 @@ type app struct {
 	// commandLineValid is true once the flags and arguments have been accepted. Until then, every error is
 	// a usage error.
 	commandLineValid bool
+	// settingsFileErr is set for a command that records, if the settings file has a mistake.
+	settingsFileErr error
 	// abort cancels the command's context. Its cause becomes the command's error.
 	abort context.CancelCauseFunc
 }
@@ -41,7 +44,7 @@ type app struct {
 // configure reads the settings of the connection from the environment.
 func (a *app) configure() (err error) {
 	a.conn.Settings, err = connect.FromEnvironment()
-	return err
+	return cmp.Or(err, a.settingsFileErr)
 }
 
 // connect opens the connection, and delivers the frames that earlier recorders had to leave in spools.
@@ -55,6 +58,12 @@ func (a *app) connect(ctx context.Context) (*api.Client, error) {
 		return nil, err
 	}
 	a.drainSpools(ctx)
+	// An installed daemon records even if commands read another log, so they start it in that case too.
+	if !a.conn.Private() && a.conn.Home.Installed() {
+		if _, err := a.conn.Home.Ensure(ctx); err != nil {
+			a.warn("this machine's agents are not being recorded: %v", err)
+		}
+	}
 	return api.New(a.conn.JS), nil
 }
 

@@ -52,25 +52,7 @@ func (a *app) withLinkedRuns(ctx context.Context, runs []tasklog.Run) ([]tasklog
 	if err != nil {
 		return nil, err
 	}
-	isListed := map[string]bool{}
-	for i := range runs {
-		isListed[runs[i].ID] = true
-	}
-	for i := 0; i < len(runs); i++ { // The runs that are added may have links too.
-		for _, id := range prune.Linked(&runs[i]) {
-			if isListed[id] {
-				continue
-			}
-			isListed[id] = true
-			linked, err := client.Run(ctx, id)
-			if err == nil {
-				runs = append(runs, linked)
-			} else if !errors.Is(err, api.ErrNotFound) {
-				return nil, err
-			}
-		}
-	}
-	return runs, nil
+	return prune.WithLinked(runs, func(id string) (tasklog.Run, error) { return client.Run(ctx, id) })
 }
 
 // spareRunsOfOtherIDs leaves out, with a warning, the runs that never saw a session id. The id of a fork can

@@ -70,7 +70,7 @@ func (a *app) execCommand() *cobra.Command {
 	flags.Var(outputLimitFlag{&config.MaxOutput}, "max-output", "keep the output file within this size")
 	flags.StringVar(&config.Title, "title", "", "give the task this title; the default is the command")
 	flags.BoolVar(&options.asJSON, "json", false, "if the command moves to the background, print one JSON object that holds the output so far")
-	addRecordFlags(cmd, &config.Options)
+	a.addRecordFlags(cmd, &config.Options)
 	return cmd
 }
 

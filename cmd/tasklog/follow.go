@@ -67,7 +67,7 @@ func (a *app) followOpencodeCommand() *cobra.Command {
 // It calls newRecorder when the command runs, after the environment has been read.
 func (a *app) followSourceCommand(cmd *cobra.Command, name tasklog.Source, newRecorder func() *ingest.Recorder) *cobra.Command {
 	config := ingest.FollowConfig{Source: name}
-	addRecordFlags(cmd, &config.Options)
+	a.addRecordFlags(cmd, &config.Options)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {

@@ -43,7 +43,7 @@ func (a *app) ingestCommand() *cobra.Command {
 			return a.ingest(cmd.Context(), inputs, options)
 		},
 	}
-	addRecordFlags(cmd, &options.record)
+	a.addRecordFlags(cmd, &options.record)
 	cmd.Flags().BoolVar(&options.record.KeepOpen, "keep-open", false, "leave the runs open at the end of the input, because more is to come")
 	cmd.Flags().BoolVarP(&options.quiet, "quiet", "q", false, "print only warnings and errors")
 	addJSONFlag(cmd, &options.asJSON)

@@ -3,11 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/config"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
 	"github.com/tasklog-dev/tasklog/ingest"
 )
 
@@ -19,12 +22,16 @@ const (
 )
 
 // addRecordFlags adds the flags of every command that records. It sets the command's PreRunE, which merges
-// the environment variables into options, so the command must not set one of its own.
-func addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
+// the environment variables and the settings file into options, so the command must not set one of its own.
+// A mistake in that file becomes the error of configure, because a wrapped program has to run all the same.
+func (a *app) addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
 	cmd.Flags().Var(labelsFlag{&options.Labels}, "label", "add this label to the recorded runs; repeat for several")
 	addRedactionFlags(cmd, options)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if err := readRedaction(cmd, options); err != nil {
+		settings, _ := connect.FromEnvironment() // configure reports any error.
+		var file config.File
+		file, _, a.settingsFileErr = config.Load(settings.Home)
+		if err := readRedaction(cmd, options, file.Options()); err != nil {
 			return exitf(exitUsage, "%w", err)
 		}
 		return nil
@@ -40,24 +47,28 @@ func addRedactionFlags(cmd *cobra.Command, options *ingest.Options) {
 	flags.Bool("omit-content", false, "leave prompts and results out ($"+omitContentVariable+")")
 }
 
-// readRedaction reads the redaction flags together with their variables. The patterns of both apply.
-func readRedaction(cmd *cobra.Command, options *ingest.Options) (err error) {
+// readRedaction reads the redaction flags together with their variables. The patterns of both apply, and so do
+// those of usual, which also has the value of a switch that neither sets.
+func readRedaction(cmd *cobra.Command, options *ingest.Options, usual ingest.Options) (err error) {
 	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
 	patterns := strings.FieldsFunc(os.Getenv(redactVariable), isLineEnd)
-	options.Redact = append(options.Redact, patterns...)
-	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable)
+	options.Redact = slices.Concat(usual.Redact, options.Redact, patterns)
+	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable, usual.NoRedact)
 	if err != nil {
 		return err
 	}
-	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable)
+	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable, usual.OmitContent)
 	return err
 }
 
-// boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable.
-func boolFlagOrVariable(cmd *cobra.Command, flag, variable string) (bool, error) {
-	text := os.Getenv(variable)
-	if text == "" || cmd.Flags().Changed(flag) {
+// boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable, or usual.
+func boolFlagOrVariable(cmd *cobra.Command, flag, variable string, usual bool) (bool, error) {
+	if cmd.Flags().Changed(flag) {
 		return cmd.Flags().GetBool(flag)
+	}
+	text := os.Getenv(variable)
+	if text == "" {
+		return usual, nil
 	}
 	value, err := strconv.ParseBool(text)
 	if err != nil {

@@ -14,7 +14,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "A log of what coding agents run in the background",
 		Long: "tasklog records the shells, subagents and workflows that coding agents run in the background,\n" +
 			"and keeps a view of each. Without TASKLOG_URL it starts a private daemon in TASKLOG_HOME (~/.tasklog).",
-		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
+		Example: `  tasklog install
+  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog ls --status failed
   tasklog show w45xviope`,
 		Version:       version(),
@@ -30,6 +31,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false // the help lists the commands in the order below
 	addGroup(root, "Record",
+		a.installCommand(),
 		a.runCommand(),
 		a.ingestCommand(),
 		a.followCommand(),
@@ -65,6 +67,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.serveCommand(),
 		a.envCommand(),
 		a.downCommand(),
+		a.uninstallCommand(),
 	)
 	root.AddCommand(a.superviseCommand())
 	return root

@@ -32,7 +32,7 @@ func (a *app) runCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &checker) },
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the agent's name are the agent's own
-	addRecordFlags(cmd, &options)
+	a.addRecordFlags(cmd, &options)
 	checker.addFlags(cmd)
 	return cmd
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/api/httpapi"
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/resident"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
@@ -25,6 +27,9 @@ import (
 
 // maxReplicas is the most that JetStream allows.
 const maxReplicas = 5
+
+// atLoginFlag is the hidden flag with which a service manager starts the daemon. It is in users' service files.
+const atLoginFlag = "at-login"
 
 // role says which parts of the service a process runs.
 type role string
@@ -46,12 +51,15 @@ type serveOptions struct {
 	posts postSettings
 	// onDemand is true for a daemon that another command started, and that a newer binary may replace.
 	onDemand bool
+	// atLogin is true for such a daemon that a service manager started instead.
+	atLogin bool
 	// extraWork, if not nil, runs alongside the service. If it fails, the service ends.
 	extraWork func(context.Context, jetstream.JetStream) error
 
 	// The fields below are set by serveDaemon and serveExternal.
 
-	// localStore is nil on an external server.
+	// home is empty, and localStore is nil, on an external server.
+	home       daemon.Home
 	localStore *api.LocalStore
 	// listener is nil if HTTP is off.
 	listener net.Listener
@@ -73,6 +81,7 @@ func (a *app) serveCommand() *cobra.Command {
   TASKLOG_URL=nats://nats-1 TASKLOG_TOKEN_FILE=token tasklog serve --listen :8080 --allow-host tasklog.example.com`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			options.onDemand = options.onDemand || options.atLogin
 			if err := options.posts.read(cmd, options.onDemand); err != nil {
 				return err
 			}
@@ -91,7 +100,8 @@ func (a *app) serveCommand() *cobra.Command {
 		appendParsed(&options.http.Origins, httpapi.ParseOrigin))
 	addRedactionFlags(cmd, &options.posts.options)
 	flags.BoolVar(&options.onDemand, "on-demand", false, "a command started this daemon, and a newer tasklog may replace it")
-	cobra.CheckErr(flags.MarkHidden("on-demand"))
+	flags.BoolVar(&options.atLogin, atLoginFlag, false, "a service manager started this daemon")
+	cobra.CheckErr(cmp.Or(flags.MarkHidden("on-demand"), flags.MarkHidden(atLoginFlag)))
 	return cmd
 }
 
@@ -108,8 +118,23 @@ func appendParsed(list *[]string, parse func(string) (string, error)) func(strin
 }
 
 func (a *app) serve(ctx context.Context, options serveOptions) error {
+	if options.onDemand {
+		_ = os.Unsetenv("TASKLOG_URL") // The daemon is wanted, whichever log its starter reads.
+	}
 	if err := a.configure(); err != nil {
 		return err
+	}
+	if options.atLogin {
+		// A service manager starts again whatever fails, so having nothing to do is no failure.
+		if running, _ := a.conn.Home.Running(); running || !a.conn.Home.Installed() {
+			return nil
+		}
+		log, err := a.conn.Home.OpenLog()
+		if err != nil {
+			return err
+		}
+		defer log.Close()
+		a.stderr = log
 	}
 	if options.projector.Replicas < 1 || options.projector.Replicas > maxReplicas {
 		return exitf(exitUsage, "--replicas must be from 1 to %d", maxReplicas)
@@ -158,6 +183,7 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 		WriteError: d.WriteError,
 		AroundLoad: serviceHeadroom.applyAfter,
 	}
+	options.home = a.conn.Home
 	options.listener = d.Listener
 	options.http.Token = d.Token
 	return runService(ctx, js, options)
@@ -229,6 +255,12 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 	if options.role != roleProjector {
 		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: logger, Local: options.localStore}) })
 	}
+	if options.home != "" {
+		group.Go(func() error {
+			resident.Run(ctx, resident.Config{Home: options.home, Private: js, Logger: logger})
+			return nil
+		})
+	}
 	if options.extraWork != nil {
 		group.Go(func() error {
 			err := options.extraWork(ctx, js)
@@ -241,7 +273,7 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 	if options.listener != nil {
 		config := options.http
 		config.Logger = logger
-		config.Record = options.posts.recordFunc(js)
+		config.Record = options.posts.recordFunc(js, options.home)
 		config.MonitorOnly = options.role == roleProjector
 		group.Go(func() error { return httpapi.Serve(ctx, options.listener, js, config) })
 	}

@@ -23,13 +23,14 @@ type statusReport struct {
 	// Home is empty on an external server.
 	Home string `json:"home,omitempty"`
 	tasklog.Health
+	recordingReport
 }
 
 func (a *app) statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show the health of the log and its views",
+		Short:   "Show what is recording, and the health of the log",
 		Example: "  tasklog status\n  tasklog status --json | jq .lag",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -69,6 +70,9 @@ func (a *app) status(ctx context.Context) (*statusReport, error) {
 		report.PID = health.Projector.PID
 	}
 	report.Warnings = append(report.Warnings, a.localWarnings(health)...)
+	var warnings []string
+	report.recordingReport, warnings = a.recording()
+	report.Warnings = append(report.Warnings, warnings...)
 	return report, nil
 }
 
@@ -98,6 +102,7 @@ func (a *app) printStatus(report *statusReport) {
 	fields := []terminal.Field{
 		{Name: "Server", Value: report.describeServer()},
 		{Name: "Home", Value: report.Home},
+		{Name: "Following", Value: report.describe(a.conn.Name())},
 		report.projectorField(),
 		{Name: "Log", Value: report.describeLog()},
 		{Name: "Views", Value: fmt.Sprintf("generation %d; %s", report.Generation, humanize.Bytes(report.ViewsBytes))},

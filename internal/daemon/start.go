@@ -83,7 +83,7 @@ func (h Home) spawn() (exited <-chan error, err error) {
 	if err := os.Remove(h.Path(endpointFile)); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
-	log, err := h.openLog()
+	log, err := h.OpenLog()
 	if err != nil {
 		return nil, err
 	}
@@ -102,18 +102,24 @@ func (h Home) spawn() (exited <-chan error, err error) {
 	return done, nil
 }
 
+// inheritedVariables say who the user is, where opencode's service is, and how an alert reaches a program or the desktop.
+var inheritedVariables = []string{
+	"HOME", "USER", "LOGNAME", "LANG", "TZ", "PATH", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
+}
+
 // daemonEnv returns the environment of a spawned daemon. The daemon outlives the command, so it inherits
 // only the variables that it needs, and none of the other programs' secrets.
 func (h Home) daemonEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		needed := strings.HasPrefix(entry, "GO") || strings.HasPrefix(entry, "TASKLOG_") || strings.HasPrefix(entry, "HOME=")
+		name, _, _ := strings.Cut(entry, "=")
+		needed := strings.HasPrefix(name, "GO") || strings.HasPrefix(name, "TASKLOG_") || slices.Contains(inheritedVariables, name)
 		return !needed
 	})
 	return append(env, "TASKLOG_HOME="+string(h))
 }
 
-// openLog opens the daemon's log for appending, after rotating it if it has grown too large.
-func (h Home) openLog() (*os.File, error) {
+// OpenLog opens the daemon's log for appending, after rotating it if it has grown too large.
+func (h Home) OpenLog() (*os.File, error) {
 	path := h.Path(logFile)
 	if info, err := os.Stat(path); err == nil && info.Size() > maxLogBytes {
 		_ = os.Rename(path, path+".old") // If this fails, the log just keeps growing.

@@ -18,6 +18,9 @@ type Agent struct {
 	TextHint func(line []byte) string
 	// FrameName returns the agent's word for the kind of a frame, if that is not the frame's type.
 	FrameName func(frame wire.Object) string
+	// AddMCPServer returns the command that adds an MCP server to the agent for all of a user's projects, given the
+	// command that starts the server.
+	AddMCPServer func(server []string) []string
 	// OutputFile returns the base names that a task's output file may have. The log can hold any path, so
 	// a file is read only if it is called name. If it is a link, it must lead to a file called name or target.
 	OutputFile func(task string) (name, target string)

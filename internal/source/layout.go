@@ -1,6 +1,10 @@
 package source
 
-import "github.com/tasklog-dev/tasklog/internal/source/wire"
+import (
+	"time"
+
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
+)
 
 // Layout describes the files in which an agent keeps its sessions. It is all that `tasklog follow` and
 // `tasklog ingest` need in order to record them.
@@ -107,8 +111,9 @@ type Resumable interface {
 
 // Tracker learns which sessions have a process.
 type Tracker interface {
-	// Refresh looks again, about once a second. The result is valid until the next call.
-	Refresh() Liveness
+	// Refresh looks again, about once a second. The result is valid until the next call. A look that is costly may
+	// be left out unless filesChanged is true, which it is at first and when a session that was not alive has changed.
+	Refresh(filesChanged bool) Liveness
 }
 
 // Liveness holds two sets of the ids that [Layout.Identify] gives. A session that is in neither may still have
@@ -132,14 +137,29 @@ type Host interface {
 	FirstFrame(path string) wire.Object
 	// DialectOf returns the dialect that the first lines of a file show, or nil.
 	DialectOf(path string) *Dialect
-	// IsRunning reports whether a process is running. A start that is not empty must be the process's start
-	// time as Linux gives it. It is false for a process in another pid namespace.
-	IsRunning(pid int, start string) bool
+	// IsRunning reports whether a process is running. It is false for one in another pid namespace.
+	IsRunning(process Process) bool
 	// IsLocked reports whether a process holds an exclusive flock on a file.
 	IsLocked(path string) bool
 	// OpenForWriting returns the files below a folder that are open for writing in a process whose name starts
 	// with program. Only Linux can tell, and only of the processes that this one may inspect.
 	OpenForWriting(program, folder string) []string
+}
+
+// Process identifies a process. The fields besides PID tell it from a later one with that pid, and are optional.
+type Process struct {
+	PID int
+	// StartTicks is its start time as Linux gives it.
+	StartTicks string
+	// RunningAt is a time at which it is known to have been running.
+	RunningAt time.Time
+}
+
+// MayHaveStartedAt reports whether the process can be one that started at a time. It allows for clocks that differ
+// by a little.
+func (p Process) MayHaveStartedAt(start time.Time) bool {
+	const slack = 2 * time.Second
+	return p.RunningAt.IsZero() || start.Before(p.RunningAt.Add(slack))
 }
 
 // IsUUID reports whether an id has the shape of a UUID, as those do that agents give their sessions.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/subdir"
 )
 
 // spoolFile is a spool that this process owns. Steps are written at its end and delivered from its start.
@@ -33,7 +34,7 @@ type spoolFile struct {
 
 // createSpool creates an empty, locked spool in dir. Its name is a ULID, so spools sort by age.
 func createSpool(dir, log string) (*spoolFile, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := subdir.Make(dir); err != nil {
 		return nil, err
 	}
 	// The file gets the name of a spool only once it is locked, so that nobody takes it for abandoned.

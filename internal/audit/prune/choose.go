@@ -1,11 +1,13 @@
 package prune
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Policy says which of the runs that a user selected may be erased.
@@ -49,12 +51,36 @@ func withoutLinkedToSpared(chosen, all []tasklog.Run) []tasklog.Run {
 		delete(spared, chosen[i].ID)
 	}
 	return slices.DeleteFunc(chosen, func(run tasklog.Run) bool {
-		return slices.ContainsFunc(Linked(&run), func(id string) bool { return spared[id] })
+		return slices.ContainsFunc(linked(&run), func(id string) bool { return spared[id] })
 	})
 }
 
-// Linked returns the ids of the runs that a run supersedes, or is superseded by.
-func Linked(run *tasklog.Run) []string {
+// WithLinked adds to some runs those that hold the same input, in the recording of another release. It looks them
+// up with find.
+func WithLinked(runs []tasklog.Run, find func(id string) (tasklog.Run, error)) ([]tasklog.Run, error) {
+	isListed := map[string]bool{}
+	for i := range runs {
+		isListed[runs[i].ID] = true
+	}
+	for i := 0; i < len(runs); i++ { // The runs that are added may have links too.
+		for _, id := range linked(&runs[i]) {
+			if isListed[id] {
+				continue
+			}
+			isListed[id] = true
+			run, err := find(id)
+			if err == nil {
+				runs = append(runs, run)
+			} else if !errors.Is(err, protocol.ErrNotFound) {
+				return nil, err
+			}
+		}
+	}
+	return runs, nil
+}
+
+// linked returns the ids of the runs that a run supersedes, or is superseded by.
+func linked(run *tasklog.Run) []string {
 	if run.SupersededBy == "" {
 		return run.Supersedes
 	}

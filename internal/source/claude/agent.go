@@ -14,6 +14,9 @@ var Agent = &source.Agent{
 	HowToEmit: "Claude Code emits frames with `-p --output-format stream-json --verbose`",
 	TextHint:  textHint,
 	FrameName: frameName,
+	AddMCPServer: func(server []string) []string {
+		return append([]string{"claude", "mcp", "add", "--scope", "user", "tasklog", "--"}, server...)
+	},
 	// A subagent's output file is a link to its transcript.
 	OutputFile: func(task string) (name, target string) { return task + ".output", "agent-" + task + ".jsonl" },
 	Redaction:  redaction,

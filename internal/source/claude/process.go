@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
@@ -24,6 +25,8 @@ type processID struct {
 	pid int
 	// startTime distinguishes the process from a later one with the same pid. It may be empty.
 	startTime string
+	// startedAt is a moment after the process started, for the systems on which startTime cannot be compared.
+	startedAt time.Time
 }
 
 type process struct {
@@ -38,7 +41,7 @@ func newProcessTracker(host source.Host, configFolder string) source.Tracker {
 
 // Refresh reads the process files again. A process has ended if it stopped running or its file is gone.
 // Not every version of Claude Code has such files.
-func (t *processTracker) Refresh() source.Liveness {
+func (t *processTracker) Refresh(bool) source.Liveness {
 	previous := t.known
 	t.known = map[processID]*process{}
 	for _, file := range t.host.List(t.folder) {
@@ -52,7 +55,7 @@ func (t *processTracker) Refresh() source.Liveness {
 		}
 		proc.sessions[sessionID] = true
 		wasRunning := proc.running
-		proc.running = t.host.IsRunning(id.pid, id.startTime)
+		proc.running = t.host.IsRunning(source.Process{PID: id.pid, StartTicks: id.startTime, RunningAt: id.startedAt})
 		if wasRunning && !proc.running {
 			t.markExited(proc)
 		}
@@ -106,5 +109,5 @@ func (t *processTracker) readProcessFile(file source.File, previous map[processI
 			}
 		}
 	}
-	return processID{pid: pid, startTime: content.Text("procStart")}, content.Text("sessionId"), true
+	return processID{pid: pid, startTime: content.Text("procStart"), startedAt: content.Time("startedAt")}, content.Text("sessionId"), true
 }

@@ -13,7 +13,10 @@ var Agent = &source.Agent{
 	Source:    tasklog.SourceCodex,
 	Dialects:  []*source.Dialect{Rollout},
 	HowToEmit: "Codex is recorded by `tasklog run -- codex exec --json`",
-	Layout:    layout,
+	AddMCPServer: func(server []string) []string {
+		return append([]string{"codex", "mcp", "add", "tasklog", "--"}, server...)
+	},
+	Layout: layout,
 	Redaction: source.Redaction{
 		Words: []string{"type", "timestamp", "called_at", "kind", "tool", "state", "status", "reason", "history_mode"},
 		Kept: `type timestamp id session_id parent_thread_id turn_id call_id process_id cwd cli_version history_mode

@@ -16,14 +16,16 @@ type threadTracker struct {
 	host     source.Host
 	home     string
 	liveness source.Liveness
+	// hasUnlocked is true if the latest look found a thread only by its open rollout.
+	hasUnlocked bool
 }
 
 func newThreadTracker(host source.Host, home string) source.Tracker {
 	return &threadTracker{host: host, home: home, liveness: source.Liveness{Exited: map[string]bool{}}}
 }
 
-func (t *threadTracker) Refresh() source.Liveness {
-	loaded := t.loadedThreads()
+func (t *threadTracker) Refresh(filesChanged bool) source.Liveness {
+	loaded := t.loadedThreads(filesChanged)
 	for thread := range t.liveness.Alive {
 		t.liveness.Exited[thread] = true
 	}
@@ -34,7 +36,7 @@ func (t *threadTracker) Refresh() source.Liveness {
 	return t.liveness
 }
 
-func (t *threadTracker) loadedThreads() map[string]bool {
+func (t *threadTracker) loadedThreads(filesChanged bool) map[string]bool {
 	loaded := map[string]bool{}
 	for _, lock := range t.host.List(filepath.Join(t.home, locksFolder)) {
 		// The folder also has a lock of its own, which must be left alone.
@@ -42,9 +44,15 @@ func (t *threadTracker) loadedThreads() map[string]bool {
 			loaded[thread] = true
 		}
 	}
+	// A search of all processes is worth its cost only while a thread without a lock may be alive.
+	if !filesChanged && !t.hasUnlocked {
+		return loaded
+	}
+	t.hasUnlocked = false
 	for _, path := range t.host.OpenForWriting("codex", filepath.Join(t.home, sessionsFolder)) {
-		if thread, _ := identify(path); thread != "" {
+		if thread, _ := identify(path); thread != "" && !loaded[thread] {
 			loaded[thread] = true
+			t.hasUnlocked = true
 		}
 	}
 	return loaded

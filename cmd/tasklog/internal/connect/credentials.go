@@ -20,11 +20,11 @@ func (s Settings) credentialOptions() ([]nats.Option, error) {
 	if err != nil {
 		return nil, err
 	}
-	inbox, err := inboxOptions(user)
+	inbox, err := s.inboxOptions(user)
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, tlsOptions()...)
+	options = append(options, s.tlsOptions()...)
 	return append(options, inbox...), nil
 }
 
@@ -32,21 +32,21 @@ func (s Settings) credentialOptions() ([]nats.Option, error) {
 // user that they identify, which is a name, a public key, or "" if there is only a token.
 func (s Settings) authOptions() (options []nats.Option, user string, err error) {
 	user = s.userInURL()
-	if name := os.Getenv("TASKLOG_USER"); name != "" {
+	if name := s.variable("TASKLOG_USER"); name != "" {
 		user = cmp.Or(user, name)
-		options = append(options, nats.UserInfo(name, os.Getenv("TASKLOG_PASSWORD")))
+		options = append(options, nats.UserInfo(name, s.variable("TASKLOG_PASSWORD")))
 	}
-	if token := os.Getenv("TASKLOG_NATS_TOKEN"); token != "" {
+	if token := s.variable("TASKLOG_NATS_TOKEN"); token != "" {
 		options = append(options, nats.Token(token))
 	}
-	if path := os.Getenv("TASKLOG_CREDS"); path != "" {
+	if path := s.variable("TASKLOG_CREDS"); path != "" {
 		user, err = readPublicKey(path)
 		if err != nil {
 			return nil, "", fmt.Errorf("read TASKLOG_CREDS: %w", err)
 		}
 		options = append(options, nats.UserCredentials(path))
 	}
-	if path := os.Getenv("TASKLOG_NKEY"); path != "" {
+	if path := s.variable("TASKLOG_NKEY"); path != "" {
 		user, err = readPublicKey(path)
 		if err != nil {
 			return nil, "", fmt.Errorf("read TASKLOG_NKEY: %w", err)
@@ -84,13 +84,13 @@ func readPublicKey(path string) (string, error) {
 	return pair.PublicKey()
 }
 
-func tlsOptions() []nats.Option {
+func (s Settings) tlsOptions() []nats.Option {
 	var options []nats.Option
-	if authority := os.Getenv("TASKLOG_CA"); authority != "" {
+	if authority := s.variable("TASKLOG_CA"); authority != "" {
 		options = append(options, withVariableName("TASKLOG_CA", nats.RootCAs(authority)))
 	}
-	if cert := os.Getenv("TASKLOG_CERT"); cert != "" {
-		key := cmp.Or(os.Getenv("TASKLOG_KEY"), cert) // one file may hold both
+	if cert := s.variable("TASKLOG_CERT"); cert != "" {
+		key := cmp.Or(s.variable("TASKLOG_KEY"), cert) // one file may hold both
 		options = append(options, withVariableName("TASKLOG_CERT and TASKLOG_KEY", nats.ClientCert(cert, key)))
 	}
 	return options
@@ -100,8 +100,8 @@ func tlsOptions() []nats.Option {
 //
 // Unless TASKLOG_INBOX says otherwise, they start with _INBOX.<user>, so that a server can keep each user to
 // its own replies. That is still within the _INBOX.> that most servers allow.
-func inboxOptions(user string) ([]nats.Option, error) {
-	if prefix := os.Getenv("TASKLOG_INBOX"); prefix != "" {
+func (s Settings) inboxOptions(user string) ([]nats.Option, error) {
+	if prefix := s.variable("TASKLOG_INBOX"); prefix != "" {
 		if !protocol.IsSafeInbox(prefix + ".") {
 			return nil, fmt.Errorf("TASKLOG_INBOX is %q, and services send no replies to subjects that start with `tasklog.` or `$`", prefix)
 		}

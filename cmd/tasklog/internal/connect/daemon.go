@@ -85,7 +85,8 @@ func (d daemonDialer) Dial(network, _ string) (net.Conn, error) {
 	return dialer.DialContext(ctx, network, endpoint.NATS())
 }
 
-// mayRestart reports whether a daemon that is not running should be started again.
+// mayRestart reports whether a daemon that is not running should be started again. That would bring back a home
+// that has been deleted, so it is never done then.
 func (d daemonDialer) mayRestart() bool {
-	return d.conn.alwaysRestart.Load() || d.conn.Home.Crashed()
+	return d.conn.Home.Exists() && (d.conn.alwaysRestart.Load() || d.conn.Home.Crashed())
 }

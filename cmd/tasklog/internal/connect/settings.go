@@ -36,16 +36,46 @@ type Settings struct {
 
 	// servers is URL, parsed. It is empty exactly when URL is.
 	servers []*url.URL
+	// variable looks up the credentials, which are read when they are needed.
+	variable func(name string) string
 }
 
 // FromEnvironment reads the settings. With an error, it returns those that it had read by then.
-func FromEnvironment() (Settings, error) {
+func FromEnvironment() (Settings, error) { return FromVariables(os.Getenv) }
+
+// pathVariables are those of [LogVariables] that name a file.
+var pathVariables = []string{"TASKLOG_CREDS", "TASKLOG_NKEY", "TASKLOG_CA", "TASKLOG_CERT", "TASKLOG_KEY"}
+
+// LogVariables lists the variables that say where an external log is, and how to connect to it.
+var LogVariables = append([]string{
+	"TASKLOG_URL", "TASKLOG_DOMAIN", "TASKLOG_INBOX", "TASKLOG_USER", "TASKLOG_PASSWORD", "TASKLOG_NATS_TOKEN",
+}, pathVariables...)
+
+// PortableVariables returns those of [LogVariables] that are set, with paths that hold in any working folder.
+func PortableVariables() map[string]string {
+	values := map[string]string{}
+	for _, name := range LogVariables {
+		value := os.Getenv(name)
+		if value == "" {
+			continue
+		}
+		if absolute, err := filepath.Abs(value); err == nil && slices.Contains(pathVariables, name) {
+			value = absolute
+		}
+		values[name] = value
+	}
+	return values
+}
+
+// FromVariables is like [FromEnvironment], with another source of variables.
+func FromVariables(variable func(name string) string) (Settings, error) {
 	settings := Settings{
-		URL:    strings.TrimSpace(os.Getenv("TASKLOG_URL")),
-		Domain: os.Getenv("TASKLOG_DOMAIN"),
+		variable: variable,
+		URL:      strings.TrimSpace(variable("TASKLOG_URL")),
+		Domain:   variable("TASKLOG_DOMAIN"),
 	}
 	var err error
-	settings.SpoolLimit, err = parseSpoolLimit(os.Getenv("TASKLOG_SPOOL_LIMIT"))
+	settings.SpoolLimit, err = parseSpoolLimit(variable("TASKLOG_SPOOL_LIMIT"))
 	if err != nil {
 		return settings, err
 	}
@@ -78,7 +108,7 @@ func (s Settings) Name() string {
 
 // findHome returns TASKLOG_HOME, or else ~/.tasklog.
 func (s Settings) findHome() (daemon.Home, error) {
-	home := os.Getenv("TASKLOG_HOME")
+	home := s.variable("TASKLOG_HOME")
 	if home == "" {
 		userHome, err := os.UserHomeDir()
 		if err != nil && s.Private() {

@@ -15,6 +15,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/internal/subdir"
 )
 
 const (
@@ -117,7 +118,7 @@ func (c *checkpoint) save() error {
 	}
 	c.dirty = false
 	folder := filepath.Dir(c.path)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := subdir.Make(folder); err != nil {
 		return err
 	}
 	data := codec.AppendChecksum(codec.MustMarshal(c))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
@@ -43,6 +44,11 @@ type follower struct {
 	// these sessions. The others are left to the sweep.
 	active map[*Session]uint64
 
+	// backlog holds the sessions that were on disk at the start and have not been read, and batchSize is how
+	// many of them are read next.
+	backlog   []*Session
+	batchSize int
+
 	roots []*folder
 	// folderQueue and sessionQueue hold what the sweep has yet to check before it starts over.
 	folderQueue  []*folder
@@ -69,7 +75,7 @@ func (r *Reader) Follow(ctx context.Context, folder string, caughtUp func(Outcom
 	place := r.config.Layout.Locate(host{}, folder)
 	defer r.saveCheckpoint()
 	f := &follower{Reader: r, place: place, tracker: r.config.Layout.NewTracker(host{}, place.Home), warned: map[string]bool{}}
-	f.liveness = f.tracker.Refresh()
+	f.liveness = f.tracker.Refresh(true)
 	err = f.follow(ctx, caughtUp)
 	if ctx.Err() != nil {
 		return nil
@@ -81,32 +87,14 @@ func (f *follower) follow(ctx context.Context, caughtUp func(Outcome)) error {
 	if _, err := f.verifyCheckpoint(ctx); err != nil {
 		return err
 	}
-	outcome, err := f.scanAll(ctx)
+	f.scanAll()
+	outcome, err := f.catchUp(ctx)
 	if err != nil {
 		return err
 	}
 	caughtUp(outcome)
 	f.pollUntilDone(ctx)
 	return nil
-}
-
-// scanAll lists all sessions afresh, and records whatever the checkpoint does not cover.
-func (f *follower) scanAll(ctx context.Context) (Outcome, error) {
-	f.byPath = map[string]*Session{}
-	f.byID = map[string][]*Session{}
-	f.active = map[*Session]uint64{}
-	f.roots = newRoots(f.place.Roots, f.place.Depth)
-	f.folderQueue = nil
-	f.sessionQueue = nil
-
-	sessions, _ := GroupSessions([]*source.Layout{f.config.Layout}, listExisting(f.place.Roots...))
-	sessions = append(sessions, f.deletedSessions(f.place.Home, sessions)...)
-	for _, s := range sessions {
-		f.add(s)
-		s.alive = f.liveness.Alive[s.id]
-	}
-	defer f.saveCheckpoint()
-	return f.recordActive(ctx, sessions)
 }
 
 // pollUntilDone polls until ctx ends. It warns once about each unbroken series of failed polls.
@@ -124,6 +112,10 @@ func (f *follower) pollUntilDone(ctx context.Context) {
 			f.saveCheckpoint()
 		case <-pollTicker.C:
 			err := f.poll(ctx)
+			if err == nil {
+				_, err = f.catchUp(ctx)
+			}
+			f.noteFailure(err)
 			newFailure := err != nil && !failing
 			if newFailure && ctx.Err() == nil {
 				f.config.Warn("%v; recording will catch up when the log is back", err)
@@ -131,6 +123,15 @@ func (f *follower) pollUntilDone(ctx context.Context) {
 			failing = err != nil
 		}
 	}
+}
+
+func (f *follower) noteFailure(err error) {
+	f.updateSlot(func(state *followers.State) {
+		state.Problem = ""
+		if err != nil {
+			state.Problem = err.Error()
+		}
+	})
 }
 
 // poll finds what has changed, and records it.
@@ -151,11 +152,31 @@ func (f *follower) poll(ctx context.Context) error {
 	f.reconnects = reconnects
 	if !valid {
 		f.config.Warn("the log no longer has what was recorded, so the folder is read again")
-		_, err = f.scanAll(ctx)
-		return err
+		f.scanAll()
+		return nil
 	}
-	_, err = f.recordActive(ctx, changed)
+	outcome, err := f.recordActive(ctx, changed)
+	f.report(outcome)
 	return err
+}
+
+// report tells the follower's slot how many sessions there are, and whether an outcome had anything new.
+func (f *follower) report(outcome Outcome) {
+	f.updateSlot(func(state *followers.State) {
+		state.Started = true
+		state.Sessions = len(f.byPath)
+		state.Unread = len(f.backlog)
+		state.Live = len(f.active)
+		if outcome.Stored > 0 {
+			state.LastEventAt = time.Now().UTC()
+		}
+	})
+}
+
+func (f *follower) updateSlot(change func(*followers.State)) {
+	if f.config.Slot != nil {
+		f.config.Slot.Update(change)
+	}
 }
 
 func (f *follower) isFullPoll() bool { return f.polls%fullPollEvery == 0 }
@@ -167,7 +188,7 @@ func (f *follower) updateActive() {
 	sweepFoundAny := len(f.active) > activeBefore
 	// Processes are checked before files are listed, so that a session's last rows are read before it is closed.
 	if sweepFoundAny || f.isFullPoll() {
-		f.liveness = f.tracker.Refresh()
+		f.liveness = f.tracker.Refresh(sweepFoundAny)
 	}
 	for id := range f.liveness.Alive {
 		for _, s := range f.byID[id] {
@@ -250,11 +271,10 @@ func (f *follower) warnAbout(file *decode.File) {
 	}
 }
 
-// add makes a session known and active.
+// add makes a session known.
 func (f *follower) add(s *Session) {
 	f.byPath[s.path] = s
 	f.byID[s.id] = append(f.byID[s.id], s)
-	f.active[s] = notRead
 	// The version comes from the listing, so that whatever was written since then counts as a change.
 	if s.exists() {
 		s.polledVersion = s.files[0].version()
@@ -262,6 +282,7 @@ func (f *follower) add(s *Session) {
 }
 
 func (f *follower) activate(s *Session) {
+	s.wasActive = true
 	if _, isActive := f.active[s]; !isActive {
 		f.active[s] = notRead
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
@@ -24,6 +25,19 @@ func Folder(layout *source.Layout, named string) (string, error) {
 		return "", fmt.Errorf("there is no folder %s; start %s once, or name its config folder", folder, layout.Title)
 	}
 	return folder, nil
+}
+
+// Name returns one name for all the ways to say where some sessions are, such as by a home or by its one root.
+func Name(layout *source.Layout, folder string) string {
+	folder, _ = filepath.Abs(folder) // Without a working folder, it cannot be followed either.
+	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+		folder = resolved
+	}
+	place := layout.Locate(host{}, folder)
+	if filepath.Dir(place.Roots[0]) == place.Home && slices.Contains(layout.Roots, filepath.Base(place.Roots[0])) {
+		return place.Home
+	}
+	return folder
 }
 
 // homeOf returns the absolute path of the home that the agent uses in this process's environment.

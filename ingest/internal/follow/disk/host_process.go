@@ -3,7 +3,6 @@ package disk
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,29 +14,9 @@ import (
 
 // This file has the methods of [host] that look at other processes.
 
-// These index the fields of /proc/PID/stat that follow the program's name.
-const (
-	statState     = 0
-	statStartTime = 19
-)
-
-func (host) IsRunning(pid int, start string) bool {
-	if err := syscall.Kill(pid, 0); errors.Is(err, syscall.ESRCH) {
-		return false
-	}
-	// Only Linux can tell more than that the pid is in use.
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return true
-	}
-	afterName := stat[bytes.LastIndexByte(stat, ')')+1:]
-	fields := strings.Fields(string(afterName))
-	if len(fields) <= statStartTime {
-		return true
-	}
-	isZombie := fields[statState] == "Z"
-	pidReused := start != "" && start != fields[statStartTime]
-	return !isZombie && !pidReused
+func (host) IsRunning(process source.Process) bool {
+	err := syscall.Kill(process.PID, 0)
+	return !errors.Is(err, syscall.ESRCH) && isSameProcess(process)
 }
 
 // IsLocked has to try the lock, because flock cannot be asked. If nobody has it, it is held for an instant.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
@@ -32,6 +33,8 @@ type Config struct {
 	Warn func(format string, args ...any)
 	// Progress, if not nil, is given the size of each session that has been read or skipped. It is called concurrently.
 	Progress func(bytes int64)
+	// Slot, if not nil, is told how a follower is doing.
+	Slot *followers.Slot
 }
 
 // Reader records sessions. It is not safe for concurrent use.
@@ -55,6 +58,8 @@ type Outcome struct {
 	Files []*decode.File
 	// Sessions counts the sessions that exist, Unchanged those that were skipped, and Alive those left open.
 	Sessions, Unchanged, Alive int
+	// Stored counts the frames that were new to the log.
+	Stored int
 }
 
 // Backfill records the sessions as they are now. It leaves a session open if its process is running.
@@ -68,7 +73,7 @@ func (r *Reader) Backfill(ctx context.Context, sessions []*Session) (Outcome, er
 	for _, s := range sessions {
 		home := s.layout.HomeOf(s.path)
 		if _, known := aliveByHome[home]; !known {
-			aliveByHome[home] = s.layout.NewTracker(host{}, home).Refresh().Alive
+			aliveByHome[home] = s.layout.NewTracker(host{}, home).Refresh(true).Alive
 		}
 		s.alive = r.config.KeepOpen || aliveByHome[home][s.id]
 	}
@@ -143,6 +148,7 @@ func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, erro
 	if r.hasChildSessions() {
 		slices.SortFunc(toRead, childrenFirst)
 	}
+	storedBefore := countStored(toRead)
 	checkpoints, err := r.importSessions(ctx, toRead)
 	if err != nil {
 		// The decoders may be ahead of the log now, so the next attempt starts again from the checkpoint.
@@ -151,6 +157,7 @@ func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, erro
 		}
 		return Outcome{}, err
 	}
+	outcome.Stored = countStored(toRead) - storedBefore
 	for i, s := range toRead {
 		files := s.takeResults()
 		r.advanceCheckpoint(s, checkpoints[i], files)
@@ -160,6 +167,21 @@ func (r *Reader) record(ctx context.Context, sessions []*Session) (Outcome, erro
 		outcome.Files = append(outcome.Files, files...)
 	}
 	return outcome, nil
+}
+
+// countStored returns how many frames of some sessions were new to the log since each was opened.
+func countStored(sessions []*Session) (count int) {
+	for _, s := range sessions {
+		if s.open == nil {
+			continue
+		}
+		for _, decoder := range s.open.decoders() {
+			for _, recording := range decoder.Tally.Recordings {
+				count += recording.Result.Stored
+			}
+		}
+	}
+	return count
 }
 
 // hasChildSessions reports whether a task that one session mentions may have its own file in another.

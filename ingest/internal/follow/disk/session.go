@@ -39,6 +39,8 @@ type Session struct {
 	polledVersion fileVersion
 	// changedAt is when any of the files was last seen to change.
 	changedAt time.Time
+	// wasActive is true once a poll has been in charge of the session.
+	wasActive bool
 }
 
 func newSession(layout *source.Layout, main string) *Session {

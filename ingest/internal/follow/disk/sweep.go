@@ -127,7 +127,9 @@ func (f *follower) discover(path string) {
 	}
 	// A file that was only just created shows no dialect yet.
 	if dialect == nil || dialect == layout.Main {
-		f.add(newSession(layout, path))
+		s := newSession(layout, path)
+		f.add(s)
+		f.activate(s)
 	} else if !f.warned[path] {
 		f.warned[path] = true
 		f.config.Warn("%s is not a transcript, so it is not followed; record it with `tasklog ingest`", path)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog/internal/source/opencode"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/subdir"
 )
 
 // lockPollInterval is how often a follower on standby tries to take the lock.
@@ -45,7 +46,7 @@ func openCheckpointFile(ctx context.Context, dir, key string, onWait func()) (*c
 	if dir == "" {
 		return &checkpointFile{}, nil
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := subdir.Make(dir); err != nil {
 		return nil, err
 	}
 	sum := sha256.Sum256([]byte(key))

@@ -1,0 +1,203 @@
+// Package config reads and writes the file in TASKLOG_HOME that holds a user's choices. docs/install.md describes it.
+//
+// The file is read strictly, because a misspelt key must not pass for a wish to redact less.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
+	"github.com/tasklog-dev/tasklog/ingest"
+	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
+	"github.com/tasklog-dev/tasklog/internal/source/registry"
+)
+
+const (
+	fileName = "config.toml"
+	maxBytes = 1 << 20
+)
+
+// OpencodeKey is the key in [File.Follow] for opencode's servers, and OpencodeService the entry for its own service.
+const (
+	OpencodeKey     = "opencode"
+	OpencodeService = "service"
+)
+
+// File is the content of the file. The zero value asks for nothing.
+type File struct {
+	Redaction Redaction `toml:"redaction"`
+	// Follow holds the folders or servers of each agent, by the agent's name in `tasklog follow`.
+	Follow    map[string][]string `toml:"follow"`
+	Labels    map[string]string   `toml:"labels"`
+	Alerts    Alerts              `toml:"alerts"`
+	Retention Retention           `toml:"retention"`
+	// Team holds the variables that name an external log, for use in place of the environment's.
+	Team map[string]string `toml:"team"`
+}
+
+// Redaction has the choices of the flags --redact, --omit-content and --no-redact.
+type Redaction struct {
+	Patterns    []Pattern `toml:"patterns"`
+	OmitContent bool      `toml:"omit_content"`
+	NoRedact    bool      `toml:"no_redact"`
+}
+
+// Alerts says which notices the daemon delivers, and how.
+type Alerts struct {
+	On []Occasion `toml:"on"`
+	// Statuses limits the notices of endings. If it is empty, all are delivered.
+	Statuses     []Outcome `toml:"statuses"`
+	StalledAfter Age       `toml:"stalled_after"`
+	SpentOver    uint32    `toml:"spent_over"`
+	Desktop      bool      `toml:"desktop"`
+	Command      string    `toml:"command"`
+}
+
+// Retention says which runs the daemon prunes by itself.
+type Retention struct {
+	OlderThan Age `toml:"older_than"`
+}
+
+// Options returns the options of a recorder that has the file's redaction and labels.
+func (f *File) Options() ingest.Options {
+	options := ingest.Options{Labels: f.Labels, OmitContent: f.Redaction.OmitContent, NoRedact: f.Redaction.NoRedact}
+	for _, pattern := range f.Redaction.Patterns {
+		options.Redact = append(options.Redact, string(pattern))
+	}
+	return options
+}
+
+// TeamSettings returns the settings of the external log that the file names, with the given home. If it names
+// none, they are those of the private daemon.
+func (f *File) TeamSettings(home daemon.Home) (connect.Settings, error) {
+	return connect.FromVariables(func(name string) string {
+		if name == "TASKLOG_HOME" {
+			return string(home)
+		}
+		return f.Team[name]
+	})
+}
+
+// Path returns the path of a home's file.
+func Path(home daemon.Home) string { return home.Path(fileName) }
+
+// Load reads a home's file. It returns the zero File and false if there is none. An error names the line.
+func Load(home daemon.Home) (_ File, exists bool, _ error) {
+	if home == "" {
+		return File{}, false, nil
+	}
+	source, err := os.Open(Path(home))
+	if errors.Is(err, fs.ErrNotExist) {
+		return File{}, false, nil
+	}
+	if err != nil {
+		return File{}, true, err
+	}
+	defer source.Close()
+	text, err := io.ReadAll(io.LimitReader(frames.AsUTF8(source), maxBytes+1))
+	if err != nil {
+		return File{}, true, err
+	}
+	if len(text) > maxBytes {
+		return File{}, true, fmt.Errorf("%s is larger than 1 MiB", Path(home))
+	}
+	file, err := parse(text)
+	if err != nil {
+		return File{}, true, fmt.Errorf("%s, %w", Path(home), err)
+	}
+	return file, true, nil
+}
+
+func parse(text []byte) (File, error) {
+	var file File
+	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return File{}, fmt.Errorf("line %d: there is no setting %q", line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if mistake, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := mistake.Position()
+		return File{}, fmt.Errorf("line %d: %s", line, describe(mistake))
+	}
+	if err != nil {
+		return File{}, err
+	}
+	if key, err := file.check(); err != nil {
+		return File{}, fmt.Errorf("line %d: %w", lineOf(text, key), err)
+	}
+	return file, nil
+}
+
+// describe returns the message of a mistake, without the names of Go's types.
+func describe(mistake *toml.DecodeError) string {
+	message := strings.TrimPrefix(mistake.Error(), "toml: ")
+	if strings.HasPrefix(message, "cannot ") {
+		return "the value is of the wrong kind; a list is like [\"a\"], text has quotes, and true, false and numbers have none"
+	}
+	return message
+}
+
+// check finds the mistakes that no single value shows, and returns the key at fault.
+func (f *File) check() (key string, err error) {
+	agents := []string{}
+	for _, layout := range registry.Layouts() {
+		agents = append(agents, layout.Name)
+	}
+	for _, agent := range slices.Sorted(maps.Keys(f.Follow)) {
+		isRelative := func(path string) bool { return !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/") }
+		switch {
+		case agent == OpencodeKey:
+		case !slices.Contains(agents, agent):
+			return agent, fmt.Errorf("%q is not an agent; there are %s", agent, english.WordSeries(append(agents, OpencodeKey), "and"))
+		case slices.ContainsFunc(f.Follow[agent], isRelative):
+			return agent, errors.New("a folder must start with / or ~/")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Team)) {
+		if !slices.Contains(connect.LogVariables, name) {
+			return name, fmt.Errorf("%q is not one of %s", name, strings.Join(connect.LogVariables, ", "))
+		}
+		if f.Team["TASKLOG_URL"] == "" {
+			return name, errors.New("the team's log needs TASKLOG_URL")
+		}
+	}
+	// A setting that is added at the end of the file lands in its last table, whichever that is.
+	for _, name := range []string{"patterns", "omit_content", "no_redact"} {
+		if _, misplaced := f.Labels[name]; misplaced {
+			return name, fmt.Errorf("%s belongs under [redaction]", name)
+		}
+	}
+	if _, err := f.TeamSettings("/"); err != nil {
+		return "TASKLOG_URL", err
+	}
+	if slices.Contains(f.Alerts.On, Stalled) && f.Alerts.StalledAfter == "" {
+		return "on", errors.New(`"stalled" needs stalled_after`)
+	}
+	if slices.Contains(f.Alerts.On, Spent) && f.Alerts.SpentOver == 0 {
+		return "on", errors.New(`"spent" needs spent_over`)
+	}
+	return "", nil
+}
+
+// lineOf returns the number of the last line that sets a key, or 1.
+func lineOf(text []byte, key string) int {
+	setsKey := regexp.MustCompile(`(?m)^[^#\n]*\b` + regexp.QuoteMeta(key) + `["']?\s*=`)
+	matches := setsKey.FindAllIndex(text, -1)
+	if matches == nil {
+		return 1
+	}
+	return 1 + bytes.Count(text[:matches[len(matches)-1][0]], []byte("\n"))
+}

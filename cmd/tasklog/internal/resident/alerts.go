@@ -1,0 +1,3 @@
+package resident
+
+func (r *resident) alertJobs() []job { return nil }
