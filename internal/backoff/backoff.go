@@ -40,3 +40,9 @@ func Sleep(ctx context.Context, duration time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// SleepToMultiple is like [Sleep], but ends when the clock is next at a multiple of interval. Loops that poll with
+// it wake together, which costs an idle process much less than each waking it in turn.
+func SleepToMultiple(ctx context.Context, interval time.Duration) error {
+	return Sleep(ctx, time.Until(time.Now().Truncate(interval).Add(interval)))
+}

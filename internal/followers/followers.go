@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
 	"github.com/tasklog-dev/tasklog/internal/subdir"
 )
@@ -146,20 +147,14 @@ func Hold(ctx context.Context, dir string, target Target, onWait func(holder Sta
 // keep saves the state from time to time, until ctx ends or the lock's file is gone.
 func (s *Slot) keep(ctx context.Context, lock *flock.Flock) error {
 	held, _ := lock.Stat() // If this fails, SameFile reports false.
-	ticker := time.NewTicker(saveInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
+	for backoff.SleepToMultiple(ctx, saveInterval) == nil {
 		current, err := os.Stat(lock.Path())
 		if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, current) {
 			return ErrFolderGone
 		}
 		s.save()
 	}
+	return nil
 }
 
 // Update changes the state. Others see that within a few seconds, and at once if the follower has just started or

@@ -112,8 +112,8 @@ type Resumable interface {
 // Tracker learns which sessions have a process.
 type Tracker interface {
 	// Refresh looks again, about once a second. The result is valid until the next call. A look that is costly may
-	// be left out unless filesChanged is true, which it is at first and when a session that was not alive has changed.
-	Refresh(filesChanged bool) Liveness
+	// be left out unless search is true, which it is at first, now and then, and when a closed session has changed.
+	Refresh(search bool) Liveness
 }
 
 // Liveness holds two sets of the ids that [Layout.Identify] gives. A session that is in neither may still have

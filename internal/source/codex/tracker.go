@@ -24,8 +24,8 @@ func newThreadTracker(host source.Host, home string) source.Tracker {
 	return &threadTracker{host: host, home: home, liveness: source.Liveness{Exited: map[string]bool{}}}
 }
 
-func (t *threadTracker) Refresh(filesChanged bool) source.Liveness {
-	loaded := t.loadedThreads(filesChanged)
+func (t *threadTracker) Refresh(search bool) source.Liveness {
+	loaded := t.loadedThreads(search)
 	for thread := range t.liveness.Alive {
 		t.liveness.Exited[thread] = true
 	}
@@ -36,7 +36,7 @@ func (t *threadTracker) Refresh(filesChanged bool) source.Liveness {
 	return t.liveness
 }
 
-func (t *threadTracker) loadedThreads(filesChanged bool) map[string]bool {
+func (t *threadTracker) loadedThreads(search bool) map[string]bool {
 	loaded := map[string]bool{}
 	for _, lock := range t.host.List(filepath.Join(t.home, locksFolder)) {
 		// The folder also has a lock of its own, which must be left alone.
@@ -45,7 +45,7 @@ func (t *threadTracker) loadedThreads(filesChanged bool) map[string]bool {
 		}
 	}
 	// A search of all processes is worth its cost only while a thread without a lock may be alive.
-	if !filesChanged && !t.hasUnlocked {
+	if !search && !t.hasUnlocked {
 		return loaded
 	}
 	t.hasUnlocked = false

@@ -90,7 +90,7 @@ func (r *resident) followJobs() []job {
 
 func (r *resident) follow(ctx context.Context, target Target) error {
 	for target.IsMissing() {
-		if err := backoff.Sleep(ctx, watchInterval); err != nil {
+		if err := backoff.SleepToMultiple(ctx, watchInterval); err != nil {
 			return err
 		}
 	}

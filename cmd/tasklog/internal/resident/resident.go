@@ -66,7 +66,7 @@ func Run(ctx context.Context, c Config) {
 		if version.installed {
 			jobs.Go(func() { runJobs(jobsCtx, c) })
 		}
-		for versionOf(c.Home) == version && backoff.Sleep(ctx, watchInterval) == nil {
+		for versionOf(c.Home) == version && backoff.SleepToMultiple(ctx, watchInterval) == nil {
 			continue
 		}
 		stopJobs()

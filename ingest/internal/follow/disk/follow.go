@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
@@ -15,9 +16,12 @@ import (
 // A follower polls instead of watching files. A watch needs a descriptor for each file on macOS, and reports
 // nothing from a mounted folder. Polling is cheap, because a tracker says which few sessions are alive.
 const (
-	pollInterval = 250 * time.Millisecond
-	// Every fullPollEvery-th poll is a full one. It asks the tracker, and lists the files of idle sessions.
-	fullPollEvery = 4
+	// pollInterval is the time between polls while any session is busy, and fullPollInterval that between
+	// full ones. A full poll also asks the tracker, and lists the files of idle sessions.
+	pollInterval     = 250 * time.Millisecond
+	fullPollInterval = time.Second
+	// searchInterval is how often the tracker takes even its costly look without a reason.
+	searchInterval = 30 * time.Second
 	// idleAfter is how long a session goes without a change before it is idle. Between full polls, an idle
 	// session's files are listed only if its main file changes.
 	idleAfter = 30 * time.Second
@@ -54,7 +58,13 @@ type follower struct {
 	folderQueue  []*folder
 	sessionQueue []*Session
 
-	polls uint64
+	// justClosed holds the sessions that were active last. They are the likeliest to go on.
+	justClosed []*Session
+
+	// fullPollAt and searchAt are the times of the latest full poll and costly look. isFullPoll describes the
+	// current poll.
+	fullPollAt, searchAt time.Time
+	isFullPoll           bool
 	// reconnects is the connection's count of reconnects when the checkpoint was last verified.
 	reconnects uint64
 	// warned holds the paths that the user has been warned about.
@@ -99,30 +109,36 @@ func (f *follower) follow(ctx context.Context, caughtUp func(Outcome)) error {
 
 // pollUntilDone polls until ctx ends. It warns once about each unbroken series of failed polls.
 func (f *follower) pollUntilDone(ctx context.Context) {
-	pollTicker := time.NewTicker(pollInterval)
-	defer pollTicker.Stop()
-	saveTicker := time.NewTicker(saveInterval)
-	defer saveTicker.Stop()
+	savedAt := time.Now()
 	failing := false
-	for {
-		select {
-		case <-ctx.Done():
+	for backoff.SleepToMultiple(ctx, f.interval()) == nil {
+		err := f.poll(ctx)
+		if err == nil {
+			_, err = f.catchUp(ctx)
+		}
+		if ctx.Err() != nil {
 			return
-		case <-saveTicker.C:
+		}
+		f.noteFailure(err)
+		if err != nil && !failing {
+			f.config.Warn("%v; recording will catch up when the log is back", err)
+		}
+		failing = err != nil
+		if time.Since(savedAt) >= saveInterval {
 			f.saveCheckpoint()
-		case <-pollTicker.C:
-			err := f.poll(ctx)
-			if err == nil {
-				_, err = f.catchUp(ctx)
-			}
-			f.noteFailure(err)
-			newFailure := err != nil && !failing
-			if newFailure && ctx.Err() == nil {
-				f.config.Warn("%v; recording will catch up when the log is back", err)
-			}
-			failing = err != nil
+			savedAt = time.Now()
 		}
 	}
+}
+
+// interval returns the time between polls. While every session is idle, only full polls are made.
+func (f *follower) interval() time.Duration {
+	for s := range f.active {
+		if time.Since(s.changedAt) < idleAfter {
+			return pollInterval
+		}
+	}
+	return fullPollInterval
 }
 
 func (f *follower) noteFailure(err error) {
@@ -136,7 +152,10 @@ func (f *follower) noteFailure(err error) {
 
 // poll finds what has changed, and records it.
 func (f *follower) poll(ctx context.Context) error {
-	f.polls++
+	f.isFullPoll = time.Since(f.fullPollAt) > fullPollInterval-pollInterval/2
+	if f.isFullPoll {
+		f.fullPollAt = time.Now()
+	}
 	f.updateActive()
 	changed := f.findChanged()
 
@@ -179,16 +198,18 @@ func (f *follower) updateSlot(change func(*followers.State)) {
 	}
 }
 
-func (f *follower) isFullPoll() bool { return f.polls%fullPollEvery == 0 }
-
 // updateActive activates the sessions that are new, have changed or have a running process.
 func (f *follower) updateActive() {
 	activeBefore := len(f.active)
 	f.sweep()
 	sweepFoundAny := len(f.active) > activeBefore
 	// Processes are checked before files are listed, so that a session's last rows are read before it is closed.
-	if sweepFoundAny || f.isFullPoll() {
-		f.liveness = f.tracker.Refresh(sweepFoundAny)
+	search := sweepFoundAny || time.Since(f.searchAt) >= searchInterval
+	if search {
+		f.searchAt = time.Now()
+	}
+	if search || f.isFullPoll {
+		f.liveness = f.tracker.Refresh(search)
 	}
 	for id := range f.liveness.Alive {
 		for _, s := range f.byID[id] {
@@ -204,7 +225,7 @@ func (f *follower) findChanged() []*Session {
 	for s, lastRead := range f.active {
 		mainChanged := s.pollMain()
 		idle := lastRead != notRead && time.Since(s.changedAt) >= idleAfter
-		if mainChanged || !idle || f.isFullPoll() {
+		if mainChanged || !idle || f.isFullPoll {
 			s.listFiles()
 		}
 		fingerprint := s.fingerprint()
@@ -294,6 +315,9 @@ func (f *follower) deactivate(s *Session) {
 	if !s.exists() {
 		delete(f.byPath, s.path)
 		f.byID[s.id] = slices.DeleteFunc(f.byID[s.id], func(other *Session) bool { return other == s })
+	}
+	if s.wasActive && !slices.Contains(f.justClosed, s) {
+		f.justClosed = append(f.justClosed[max(len(f.justClosed)-maxJustClosed+1, 0):], s)
 	}
 	s.files = nil
 }

@@ -12,7 +12,11 @@ import (
 
 const (
 	// sweepBatchSize is how many folders, and how many sessions, one poll checks.
-	sweepBatchSize = 50
+	sweepBatchSize = 32
+	// eagerBatchSize takes its place for folders while a session is alive whose main file has not been found.
+	eagerBatchSize = 256
+	// maxJustClosed is how many of the sessions that were active last are checked by every poll.
+	maxJustClosed = 8
 	// modTimeResolution is the coarsest resolution that a file system's modification times are expected to have.
 	modTimeResolution = 2 * time.Second
 )
@@ -49,7 +53,13 @@ func (f *follower) sweepFolders() {
 	if len(f.folderQueue) == 0 {
 		f.folderQueue = slices.Clone(f.roots)
 	}
-	for checked := 0; checked < sweepBatchSize && len(f.folderQueue) > 0; checked++ {
+	size := sweepBatchSize
+	for id := range f.liveness.Alive {
+		if len(f.byID[id]) == 0 {
+			size = eagerBatchSize
+		}
+	}
+	for checked := 0; checked < size && len(f.folderQueue) > 0; checked++ {
 		next := f.folderQueue[0]
 		for _, path := range next.listIfChanged() {
 			f.discover(path)
@@ -65,7 +75,7 @@ func (f *follower) sweepSessions() {
 	size := min(len(f.sessionQueue), sweepBatchSize)
 	batch := f.sessionQueue[:size]
 	f.sessionQueue = f.sessionQueue[size:]
-	for _, s := range batch {
+	for _, s := range slices.Concat(f.justClosed, batch) {
 		_, isActive := f.active[s]
 		forgotten := f.byPath[s.path] != s
 		if isActive || forgotten {
