@@ -112,3 +112,15 @@ func FailedAgents(task *tasklog.Task) string {
 	}
 	return Count(failed, "agent") + " failed"
 }
+
+// maxProjectBytes is where the name of a project is cut.
+const maxProjectBytes = 40
+
+// Project names the project in a folder by the last element of its path, safe to show. It returns "" for an
+// unknown folder. The path may be from another system, so both kinds of slash divide it.
+func Project(folder string) string {
+	const separators = `/\`
+	trimmed := strings.TrimRight(folder, separators)
+	name := trimmed[strings.LastIndexAny(trimmed, separators)+1:]
+	return Head(Clean(cmp.Or(name, folder)), maxProjectBytes)
+}

@@ -12,3 +12,20 @@ func TestIsEasyToType(t *testing.T) {
 		}
 	}
 }
+
+func TestProject(t *testing.T) {
+	for folder, want := range map[string]string{
+		"":                            "",
+		"/":                           "/",
+		"/home/ann/shop":              "shop",
+		"/home/ann/shop/":             "shop",
+		`C:\Users\ann\shop`:           "shop",
+		"shop":                        "shop",
+		"/a/two\nlines\x1b":           `two lines\x1b`,
+		"/" + strings.Repeat("x", 99): strings.Repeat("x", 40) + "…",
+	} {
+		if got := Project(folder); got != want {
+			t.Errorf("Project(%q) is %q, want %q", folder, got, want)
+		}
+	}
+}
