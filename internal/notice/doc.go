@@ -1,6 +1,13 @@
 // Package notice delivers each settled ending of a task once to each name. A name is chosen by whoever reads
 // the notices, like the name of a durable consumer.
 //
+// A program that wants to be told, such as the daemon, does what `tasklog notices --follow --exec` does:
+//
+//	config := notice.Config{Name: "me", On: kinds, MaxAge: time.Minute, Follow: true}
+//	err := notice.NewReader(js, config).Handle(ctx, deliver)
+//
+// To run a shell command for each notice, deliver is [Handler.Handle].
+//
 // # Guarantees
 //
 //   - [Reader.Take] delivers a notice at most once. If its process dies, that one notice may be lost.

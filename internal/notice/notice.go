@@ -35,12 +35,15 @@ type Notice struct {
 // Details is what a notice adds to the view.
 type Details struct {
 	// ID is the same whenever this notice is delivered, and differs for a correction.
-	ID string `json:"id"`
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
+	// At is when it happened by the agent's time, if that is known.
+	At time.Time `json:"at,omitzero"`
 	// Corrects is the status that an earlier notice gave for this life.
 	Corrects tasklog.Status `json:"corrects,omitempty"`
 	// FailedAgents counts the agents of a workflow that failed, which they may have done although it completed.
 	FailedAgents int `json:"failed_agents,omitzero"`
-	// Text describes the ending in a few lines, for a model to read.
+	// Text is a few lines for a person or a model to read. The first is a headline that stands on its own.
 	Text string `json:"text"`
 }
 
@@ -50,6 +53,7 @@ func newNotice(ending *tasklog.TaskEnding) *Notice {
 		key:  tasklog.EndingKey{Seq: ending.Seq, Task: ending.Task.ID, Life: ending.Life},
 	}
 	n.Notice.ID = fmt.Sprintf("%s-%d-%d", n.ID, ending.Life, ending.Seq)
+	n.Notice.Kind = Ended
 	n.Notice.Corrects = ending.Corrects
 	n.Notice.FailedAgents = n.Workflow.FailedAgents()
 	n.Notice.Text = n.formatText()

@@ -15,9 +15,6 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 )
 
-// MaxName is the most bytes in a name.
-const MaxName = 200
-
 const (
 	// defaultLease is how long a notice stays with a handler that has gone silent.
 	defaultLease = 10 * time.Second
@@ -26,22 +23,6 @@ const (
 	// interruptGrace is how long a write of the position may go on after the reader has been cancelled.
 	interruptGrace = 10 * time.Second
 )
-
-// Config says which notices to read.
-type Config struct {
-	// Name identifies the position. It has from 1 to MaxName bytes.
-	Name   string
-	Filter tasklog.Filter
-	// Since is where a new name starts. If it is zero, that is now.
-	Since time.Time
-	// Limit is the most notices to take, if it is above 0.
-	Limit int
-	// Follow waits for more notices, through any outage, until the context ends.
-	Follow bool
-	// OnNote, if it is set, is told when a reader that follows starts to wait for a source that the log lacks.
-	// By then a new name has its position, so it misses nothing that is recorded later.
-	OnNote func(note string)
-}
 
 // Reader takes the notices of one name. Any number of readers may share a name.
 type Reader struct {
