@@ -26,6 +26,9 @@ type TaskList struct {
 type RunList struct {
 	Runs  []Run `json:"runs"`
 	Total int   `json:"total"`
+	// CostUSD is what the agents reported for all the runs that pass the filter, with nothing counted twice.
+	// It is absent if none of them has a figure.
+	CostUSD *float64 `json:"cost_usd,omitempty"`
 	// Next, Behind and Note are as in a [TaskList].
 	Next   string `json:"next,omitempty"`
 	Behind uint64 `json:"behind,omitzero"`

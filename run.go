@@ -27,6 +27,9 @@ type Run struct {
 	User         string `json:"user,omitempty"`
 	AgentVersion string `json:"agent_version,omitempty"`
 	Model        string `json:"model,omitempty"`
+	// CostUSD is the agent's own latest figure, for its conversation and all its tasks. It may include what earlier
+	// runs cost, so never add these up: [RunList.CostUSD] and [Stats.CostUSD] count everything once.
+	CostUSD *float64 `json:"cost_usd,omitempty"`
 	// ExitCode and Signal say how a wrapped process ended.
 	ExitCode *int   `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`

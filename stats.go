@@ -24,6 +24,9 @@ type Stats struct {
 	MoreGroups int `json:"more_groups,omitzero"`
 	// Total counts each task once.
 	Total StatsGroup `json:"total"`
+	// CostUSD is what the agents reported for the runs of the tasks in Total, with nothing counted twice. It includes
+	// those runs' conversations, so it cannot be divided among groups. It is absent if none of them has a figure.
+	CostUSD *float64 `json:"cost_usd,omitempty"`
 	// Hidden counts the tasks that only All would add.
 	Hidden int `json:"hidden"`
 	// Behind and Note are as in a [TaskList].
@@ -41,8 +44,13 @@ type StatsGroup struct {
 	FailureRate *float64 `json:"failure_rate,omitempty"`
 	// Duration is absent if no finished task has a known one.
 	Duration *Durations `json:"duration_ms,omitempty"`
-	// Tokens is absent if no task has reported any.
+	// Tokens adds up [Usage.Tokens], which for most agents measures only a task's latest model call. It is absent if
+	// no task has reported any.
 	Tokens *int64 `json:"tokens,omitempty"`
+	// Spent adds up [Task.Spent], which covers all lives. It is absent if no task has it.
+	Spent *Spent `json:"spent,omitempty"`
+	// SpentUnknown counts the tasks that Spent leaves out although they have reported tokens.
+	SpentUnknown int `json:"spent_unknown,omitzero"`
 	// Agents counts the agents of workflows. They are not tasks, and their tokens are the workflow's.
 	Agents       int `json:"agents"`
 	FailedAgents int `json:"failed_agents"`

@@ -61,6 +61,10 @@ type Task struct {
 	EndedAt         time.Time `json:"ended_at,omitzero"`
 	LastEventAt     time.Time `json:"last_event_at,omitzero"`
 
+	// Spent is summed over all the task's model calls and lives and, for a workflow, over its agents. It leaves out
+	// the tasks that this one launched. It is nil unless the agent's records give it exactly.
+	Spent *Spent `json:"spent,omitempty"`
+
 	Usage      Usage  `json:"usage,omitzero"`
 	Summary    string `json:"summary,omitempty"`
 	Error      string `json:"error,omitempty"`
