@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -26,14 +27,17 @@ func (a *app) noticesCommand() *cobra.Command {
 	var options noticesOptions
 	cmd := &cobra.Command{
 		Use:   "notices --name NAME",
-		Short: "Print one notice for each task that ends",
+		Short: "Print one notice for each task that ends, or needs attention",
 		Long: "Print a notice for each background task that has settled, unless this name has had that notice.\n" +
 			"If there is none, print nothing. A new name starts from now. Callers that share a name share its\n" +
 			"notices, so use one name for each reader and set of filters.\n\n" +
+			"With --on, also tell of a task that is waiting for a person, has stalled, or has spent too much.\n" +
+			"Each wait, stall and overspending is told once. --status then selects only among the endings.\n\n" +
 			"A printed notice is never repeated. With --exec, a notice is never lost: it counts as delivered when\n" +
 			"the command exits 0, and after a crash the command runs again with the same $TASKLOG_NOTICE_ID.",
 		Example: `  tasklog notices --name me --source exec
   tasklog notices --name digest --since 1d --json
+  tasklog notices --name attention --on waiting,stalled,spent --stalled-after 15m --spent-over 2000000 --follow
   tasklog notices --name desktop --status failed --follow --exec 'notify-send "$TASKLOG_NOTICE"'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -46,6 +50,9 @@ func (a *app) noticesCommand() *cobra.Command {
 			case options.handler.Attempts < 0, options.handler.Attempts > 0 && !hasCommand:
 				return exitf(exitUsage, "--attempts needs --exec, and cannot be negative")
 			}
+			if err := checkThresholds(&options.reader); err != nil {
+				return err
+			}
 			// For this command, --since applies to when a task's end was logged, and not to its start.
 			options.reader.Since = options.reader.Filter.Since
 			options.reader.Filter.Since = time.Time{}
@@ -57,6 +64,11 @@ func (a *app) noticesCommand() *cobra.Command {
 	cobra.CheckErr(cmd.MarkFlagRequired("name"))
 	a.addFilterFlags(cmd, &options.reader.Filter)
 	flags.Lookup("since").Usage = "if the name is new, start with what was logged since a time, a date, or a duration ago such as 2h"
+	addMultiEnumFlag(cmd, &options.reader.On, notice.Kinds(), "on", "tell of these, by default only the first")
+	flags.Var(positiveDurationFlag{&options.reader.StalledAfter}, "stalled-after",
+		"with --on stalled, how long an agent or a workflow must be silent (default 10m)")
+	flags.Int64Var(&options.reader.SpentOver, "spent-over", 0,
+		"with --on spent, the most `tokens` that a task may spend, counting those of the cache")
 	flags.BoolVarP(&options.reader.Follow, "follow", "f", false, "wait for more notices")
 	flags.VarP(limitFlag{&options.reader.Limit}, "limit", "n", "take at most this many, and leave the rest for the next call")
 	flags.StringVar(&options.handler.Command, "exec", "",
@@ -66,6 +78,20 @@ func (a *app) noticesCommand() *cobra.Command {
 	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("exec", "json")
 	return cmd
+}
+
+// checkThresholds refuses a threshold that would have no effect, and a kind of notice that lacks its own.
+func checkThresholds(config *notice.Config) error {
+	wantsSpent := slices.Contains(config.On, notice.Spent)
+	switch {
+	case config.StalledAfter != 0 && !slices.Contains(config.On, notice.Stalled):
+		return exitf(exitUsage, "--stalled-after needs --on stalled")
+	case config.SpentOver != 0 && !wantsSpent:
+		return exitf(exitUsage, "--spent-over needs --on spent")
+	case config.SpentOver <= 0 && wantsSpent:
+		return exitf(exitUsage, "--on spent needs --spent-over, with a number of tokens above 0")
+	}
+	return nil
 }
 
 func (a *app) notices(ctx context.Context, options noticesOptions) error {

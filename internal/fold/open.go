@@ -101,7 +101,7 @@ func (s *Session) applyPatch(event currentEvent, task *foldedTask, inRun *taskIn
 	if !isOtherOutcome {
 		life.patchDetails(patch)
 	}
-	task.mergeProgress(patch)
+	task.mergeProgress(event, patch)
 }
 
 // lifeForPatch returns the task's latest life, after adding the next one if the patch shows the task live

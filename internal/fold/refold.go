@@ -7,6 +7,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // The frames that fill a gap are stored as fill events, after frames that come later in their input.
@@ -49,15 +50,18 @@ func (s *Session) Refold(events iter.Seq[*tasklog.Event], seq uint64) {
 func sameView(a, b tasklog.Task) bool { return bytes.Equal(codec.MustMarshal(a), codec.MustMarshal(b)) }
 
 // inheritEndings replaces the endings of a refolded task with those that were announced before the
-// refold, because subscribers may have seen them. If the task is new, before is nil.
+// refold, because subscribers may have seen them. The same goes for its spending. If the task is new,
+// before is nil.
 func (t *foldedTask) inheritEndings(before *foldedTask) {
 	t.meta.Endings = nil
+	t.meta.Spending = stored.Spending{}
 	for _, life := range t.state.Lives {
 		life.Announced = ""
 	}
 	if before == nil {
 		return
 	}
+	t.meta.Spending = before.meta.Spending
 	t.meta.PastStatuses |= before.meta.PastStatuses
 	for _, ending := range before.meta.Endings {
 		if ending.Life <= len(t.state.Lives) {

@@ -94,6 +94,7 @@ func (s *Session) step(event *tasklog.Event, apply func(currentEvent)) {
 	apply(currentEvent{Event: event, run: run})
 	for _, task := range s.changed {
 		task.updateMeta(event.Seq)
+		task.trackEpisode(event)
 	}
 }
 

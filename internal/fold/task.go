@@ -40,6 +40,8 @@ type taskState struct {
 	BackgroundedAt time.Time `json:"backgrounded_at,omitzero"`
 	// ProvisionalTree is true while the workflow's entries come from a provisional [source.Tree].
 	ProvisionalTree bool `json:"sketch,omitzero"`
+	// InferredWait is the start of the latest life's wait, if that is a [source.Update.InferredWait].
+	InferredWait time.Time `json:"inferred_wait,omitzero"`
 }
 
 // taskInRun is what one run has recorded of a task. It is kept for each run because several runs may
@@ -189,6 +191,7 @@ func (t *foldedTask) resetForNewLife() {
 	view.LastTool = ""
 	view.NoticeDelivered = nil
 	view.StopRequestedAt = time.Time{}
+	t.state.InferredWait = time.Time{}
 	if view.Workflow != nil {
 		view.Workflow = &tasklog.Workflow{Name: view.Workflow.Name}
 		t.state.ProvisionalTree = false
@@ -200,6 +203,7 @@ func (t *foldedTask) resetForNewLife() {
 func (t *foldedTask) updateMeta(seq uint64) {
 	t.meta.Since = cmp.Or(t.state.Lives[0].StartedAt, t.meta.Since)
 	t.meta.PastStatuses |= stored.StatusSetOf(t.latestLife().Status)
+	t.trackSpending(seq)
 	if t.isShown() {
 		t.meta.PastStatuses |= stored.WasShown
 	}

@@ -71,7 +71,7 @@ func (s *Session) applyUpdate(event currentEvent, task *foldedTask, update *sour
 	life.mergeUsage(update, isLate)
 	run.includeTime(life.StartedAt)
 	if describesPresent {
-		task.mergeProgress(update)
+		task.mergeProgress(event, update)
 	}
 }
 
@@ -219,25 +219,12 @@ func (t *foldedTask) markBackground(update *source.Update, at time.Time) {
 }
 
 // mergeProgress takes the details that describe what the latest life is doing.
-func (t *foldedTask) mergeProgress(update *source.Update) {
-	t.view.Activity = cmp.Or(update.Activity, t.view.Activity)
+func (t *foldedTask) mergeProgress(event currentEvent, update *source.Update) {
 	t.view.LastTool = cmp.Or(update.LastTool, t.view.LastTool)
-	if update.Waiting != nil {
-		t.setWaiting(*update.Waiting)
+	if activityApplies := t.mergeWait(event, update); activityApplies {
+		t.view.Activity = cmp.Or(update.Activity, t.view.Activity)
 	}
 	if update.Tree != nil {
 		t.mergeTree(update.Tree)
-	}
-}
-
-// setWaiting moves the latest life between running and waiting. The activity describes a wait while that lasts.
-func (t *foldedTask) setWaiting(waiting bool) {
-	life := t.latestLife()
-	switch {
-	case waiting && life.Status == tasklog.StatusRunning:
-		life.Status = tasklog.StatusWaiting
-	case !waiting && life.Status == tasklog.StatusWaiting:
-		life.Status = tasklog.StatusRunning
-		t.view.Activity = t.view.LastTool
 	}
 }

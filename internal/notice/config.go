@@ -83,3 +83,6 @@ func (c *Config) wants(kind Kind) bool {
 }
 
 func (c *Config) stalledAfter() time.Duration { return cmp.Or(c.StalledAfter, DefaultStalledAfter) }
+
+// isTooOld reports whether MaxAge passes over what happened at a time, which is zero if it is unknown.
+func (c *Config) isTooOld(at time.Time) bool { return c.MaxAge > 0 && time.Since(at) > c.MaxAge }

@@ -1,5 +1,6 @@
-// Package notice delivers each settled ending of a task once to each name. A name is chosen by whoever reads
-// the notices, like the name of a durable consumer.
+// Package notice delivers each settled ending of a task once to each name, and on request each alert: a wait for
+// a person, a stall, or spending over a budget. A name is chosen by whoever reads the notices, like the name of
+// a durable consumer.
 //
 // A program that wants to be told, such as the daemon, does what `tasklog notices --follow --exec` does:
 //
@@ -18,10 +19,11 @@
 //   - A rebuild resends nothing, because endings are keyed by log sequence and not by their place in the views.
 //   - If the log loses its tail, the position moves back, so that the endings that reuse the lost sequences
 //     are not skipped.
+//   - A wait or a stall is delivered only while it lasts. The name keeps a receipt for each alert that it has had.
 //
 // # Parts
 //
-// reader.go pages through the endings and delivers them. position.go reads and writes a name's position, and
-// rewind.go moves it back after a loss. notice.go turns an ending into a [Notice] with its text, and handler.go
-// runs a shell command for one.
+// loop.go pages through the endings, alert.go finds the alerts, and reader.go delivers one of either.
+// position.go reads and writes a name's position, rewind.go moves it back after a loss, and receipt.go keeps
+// the receipts. notice.go and text.go make a [Notice] with its text, and handler.go runs a shell command for one.
 package notice

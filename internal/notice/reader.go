@@ -48,8 +48,14 @@ func NewReader(js jetstream.JetStream, config Config) *Reader {
 // Take marks each notice as delivered and then passes it to deliver, so none is ever delivered twice.
 // If deliver fails, Take puts that notice back and returns the error.
 func (r *Reader) Take(ctx context.Context, deliver func(*Notice) error) error {
+	if err := r.Check(); err != nil {
+		return err
+	}
 	return r.deliverAll(ctx, func(from position, n *Notice) (position, error) {
-		return r.takeOne(ctx, from, n, deliver)
+		if !n.isAlert() {
+			return r.takeOne(ctx, from, n, deliver)
+		}
+		return r.handleOne(ctx, from, n, func(ctx context.Context, n *Notice) error { return r.takeAlert(ctx, n, deliver) })
 	})
 }
 
@@ -65,20 +71,32 @@ func (r *Reader) takeOne(ctx context.Context, from position, n *Notice, deliver 
 		return to, nil
 	}
 	if _, err := r.writePosition(writeCtx, to, from.After, noLease); err != nil {
-		return to, fmt.Errorf("%w; the notice of task %s could not be put back", deliverErr, n.TaskID)
+		return to, notPutBack(n, deliverErr)
 	}
 	return to, deliverErr
+}
+
+func notPutBack(n *Notice, deliverErr error) error {
+	return fmt.Errorf("%w; the notice of task %s could not be put back", deliverErr, n.TaskID)
 }
 
 // Handle passes each notice to handle and then marks it as delivered, so none is ever lost. Meanwhile a
 // lease keeps the name's other readers waiting. If handle fails, Handle returns and the notice stays
 // the next one, as it does if this process dies.
 func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notice) error) error {
+	if err := r.Check(); err != nil {
+		return err
+	}
 	if err := r.awaitAbandonedLease(ctx); err != nil {
 		return err
 	}
 	return r.deliverAll(ctx, func(from position, n *Notice) (position, error) {
-		return r.handleOne(ctx, from, n, handle)
+		return r.handleOne(ctx, from, n, func(ctx context.Context, n *Notice) error {
+			if err := handle(ctx, n); err != nil || !n.isAlert() {
+				return err
+			}
+			return r.writeReceipt(ctx, n, n.Notice.ID)
+		})
 	})
 }
 
@@ -151,80 +169,6 @@ func withGracePeriod(ctx context.Context) (context.Context, context.CancelFunc) 
 	}
 }
 
-// deliverFunc delivers the notice that follows a position, and returns the position after it.
-type deliverFunc func(position, *Notice) (position, error)
-
-// deliveryLoop is the state of one call of Take or Handle.
-type deliveryLoop struct {
-	*Reader
-	deliver   deliverFunc
-	delivered int
-	// sourcesNoted is true once noteAwaitedSources has succeeded.
-	sourcesNoted bool
-	// leaseDelay spaces out the checks of a lease that another reader holds.
-	leaseDelay backoff.Delay
-}
-
-// deliverAll delivers the notices after the name's position. Whenever the position turns out to be stale, it
-// goes on from the stored one.
-func (r *Reader) deliverAll(ctx context.Context, deliver deliverFunc) error {
-	loop := deliveryLoop{Reader: r, deliver: deliver}
-	for {
-		more, err := loop.deliverPage(ctx)
-		if errors.Is(err, errStalePosition) {
-			continue
-		}
-		if err != nil || !more {
-			return err
-		}
-	}
-}
-
-// deliverPage delivers one page of notices, and reports whether it should be called again.
-func (l *deliveryLoop) deliverPage(ctx context.Context) (more bool, err error) {
-	current, err := l.loadPosition(ctx)
-	if err != nil {
-		return false, err
-	}
-	if !l.sourcesNoted {
-		if err := l.noteAwaitedSources(ctx); err != nil {
-			return false, err
-		}
-		l.sourcesNoted = true
-	}
-	if current.isLeased() {
-		if !l.Follow {
-			return false, nil
-		}
-		return true, l.leaseDelay.Wait(ctx)
-	}
-	page, err := l.fetchEndings(ctx, current.After)
-	if err != nil {
-		return false, err
-	}
-	if len(page.Endings) > 0 {
-		// The log may have lost its tail while the request was waiting.
-		if err := l.rewindIfLost(ctx, current); err != nil {
-			return false, err
-		}
-	}
-
-	for i := range page.Endings {
-		current, err = l.deliver(current, newNotice(&page.Endings[i]))
-		if err != nil {
-			return false, err
-		}
-		l.delivered++
-		if l.delivered == l.Limit {
-			return false, nil
-		}
-		if ctx.Err() != nil {
-			return false, context.Cause(ctx)
-		}
-	}
-	return l.Follow || page.More, nil
-}
-
 // noteAwaitedSources calls OnNote if there is cause to. The endings carry the same note, but only after their wait.
 func (r *Reader) noteAwaitedSources(ctx context.Context) error {
 	if !r.Follow || r.OnNote == nil || len(r.Filter.Source) == 0 {
@@ -238,24 +182,6 @@ func (r *Reader) noteAwaitedSources(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// fetchEndings returns the next page of endings. It skips a page that is empty only because its tasks were
-// pruned while the service read it.
-func (r *Reader) fetchEndings(ctx context.Context, after tasklog.EndingKey) (tasklog.EndingList, error) {
-	request := protocol.EndingsRequest{Filter: r.Filter, After: after, Wait: r.Follow}
-	for {
-		var page tasklog.EndingList
-		err := r.retry(ctx, func() (err error) {
-			page, err = protocol.Endings.CallOnce(ctx, r.js.Conn(), request)
-			return err
-		})
-		wasPruned := page.More && len(page.Endings) == 0
-		if err != nil || !wasPruned {
-			return page, err
-		}
-		request.After = page.Next
-	}
 }
 
 // retry repeats an attempt for as long as it fails with a transient error. Unless the reader follows, it gives

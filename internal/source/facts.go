@@ -168,6 +168,9 @@ type Update struct {
 	// Waiting turns a running life into one that waits for a person, or back. Unlike SetStatus, it never
 	// changes a life that has finished.
 	Waiting *bool
+	// InferredWait is like Waiting, for a wait that the agent does not report. It points to the time at which the
+	// wait began, or to zero if there is none. It never ends a wait that was reported.
+	InferredWait *time.Time
 
 	// These fields describe the status or the end of a life.
 

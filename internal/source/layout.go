@@ -97,6 +97,9 @@ type Linker interface {
 	Collect(file File, selector Selector) Kept
 	// Snapshot returns the snapshot that a file of the dialect [Layout.Snapshots] holds, or the zero value.
 	Snapshot(content wire.Object) Kept
+	// Waiting is called after all files have been read, if the session's process has been waiting for a person since
+	// a time. It returns a snapshot in place of that of the task which waits, or the zero value if it cannot tell.
+	Waiting(since time.Time) Kept
 	// SessionOf returns the session of a task. The task's snapshots wait for as long as that is "".
 	SessionOf(task string) string
 }
@@ -116,13 +119,15 @@ type Tracker interface {
 	Refresh(search bool) Liveness
 }
 
-// Liveness holds two sets of the ids that [Layout.Identify] gives. A session that is in neither may still have
-// a process that cannot be seen from here.
+// Liveness says what is known of sessions' processes, by the ids that [Layout.Identify] gives. A session that is
+// neither alive nor exited may still have a process that cannot be seen from here.
 type Liveness struct {
 	// Alive holds the sessions that have a running process.
 	Alive map[string]bool
 	// Exited holds those whose process was seen to end, until a new one takes them up.
 	Exited map[string]bool
+	// WaitingSince holds the sessions whose process says that it waits for a person, whether or not it can be seen.
+	WaitingSince map[string]time.Time
 }
 
 // Host is the machine that has an agent's files. A [Layout] is given one, so that it needs no I/O of its own.

@@ -61,10 +61,7 @@ func (x *Index) Changes(ctx context.Context, spec *tasklog.Filter, after tasklog
 // changesAfter returns about a page of the changes that a watcher needs, and the revision up to which it has
 // looked. It must be called with the lock held.
 func (x *Index) changesAfter(f *filter, start cursor) (results []*result, end uint64) {
-	first, _ := slices.BinarySearchFunc(x.changes, start.revision+1, func(c change, revision uint64) int {
-		return cmp.Compare(c.revision, revision)
-	})
-	for _, changed := range x.changes[first:] {
+	for _, changed := range x.changesSince(start.revision) {
 		if changed.isStale() {
 			continue
 		}
@@ -83,6 +80,14 @@ func (x *Index) changesAfter(f *filter, start cursor) (results []*result, end ui
 		}
 	}
 	return results, max(x.revision, start.revision)
+}
+
+// changesSince returns the changes after a revision, including stale ones.
+func (t *table) changesSince(revision uint64) []change {
+	first, _ := slices.BinarySearchFunc(t.changes, revision+1, func(c change, revision uint64) int {
+		return cmp.Compare(c.revision, revision)
+	})
+	return t.changes[first:]
 }
 
 // appendCopyRemovals adds a removal for each hidden copy of a row that the watcher may hold. A task becomes

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,7 +10,7 @@ import (
 
 // Endings returns the endings after a position, in order. The filter's Status applies to each ending, and
 // not to the present status of its task.
-func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (EndingList, error) {
+func (x *Index) Endings(ctx context.Context, request protocol.NoticesRequest) (EndingList, error) {
 	limit, err := pageLimit(request.Limit)
 	if err != nil {
 		return EndingList{}, err
@@ -20,27 +19,37 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 	if err != nil {
 		return EndingList{}, err
 	}
-	endingStatuses := f.statuses
+	searched, err := parseCursor(request.Searched)
+	if err != nil {
+		return EndingList{}, err
+	}
+	search := endingSearch{NoticesRequest: &request, filter: f, statuses: f.statuses}
 	f.statuses = anyCode
 
 	x.mu.RLock()
 	f.resolve(x.table)
 	// Past the checkpoint, the index may hold only some of an event's endings.
 	lastSeq := x.checkpoint.Seq
-	matches := x.findEndings(f, endingStatuses, request.After, lastSeq)
+	search.lastSeq = lastSeq
+	matches := x.findEndings(&search, searched)
+	var page EndingList
+	page.Searched = x.newCursor(x.checkpoint.Revision, 0).encode()
 	results := make([]*result, min(limit, len(matches)))
 	for i := range results {
 		results[i] = x.taskResult(matches[i].row)
 	}
 	x.mu.RUnlock()
 
-	var page EndingList
 	fetched, err := x.fetch(ctx, results)
 	for i, task := range results[:fetched] {
 		// The task may have been pruned since the lock was released.
-		record, index := task.record, matches[i].index
-		if record != nil && index < len(record.Meta.Endings) {
-			page.Endings = append(page.Endings, Ending{Ending: record.Meta.Endings[index], Task: record.View})
+		record, match := task.record, matches[i]
+		switch {
+		case record == nil:
+		case match.index == spendingIndex:
+			page.Endings = append(page.Endings, Ending{Ending: tasklog.Ending{Seq: match.key.Seq}, Task: record.View})
+		case match.index < len(record.Meta.Endings):
+			page.Endings = append(page.Endings, Ending{Ending: record.Meta.Endings[match.index], Task: record.View})
 		}
 	}
 
@@ -48,7 +57,7 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 	page.Next = tasklog.EndingKey{Seq: lastSeq}
 	if page.More && fetched > 0 {
 		page.Next = matches[fetched-1].key
-	} else if compareEndingKeys(page.Next, request.After) < 0 {
+	} else if protocol.CompareEndingKeys(page.Next, request.After) < 0 {
 		// An index that is behind the client must not move the client back.
 		page.Next = request.After
 	}
@@ -59,38 +68,75 @@ func (x *Index) Endings(ctx context.Context, request protocol.EndingsRequest) (E
 type endingMatch struct {
 	key tasklog.EndingKey
 	row *row
-	// index is the ending's position in the task's record.
+	// index is the ending's position in the task's record, or spendingIndex.
 	index int
 }
 
-// findEndings returns, in order, the endings of the selected tasks that have one of the statuses, and that
-// lie after a position and no later than lastSeq.
-func (t *table) findEndings(f *filter, statuses codeSet, after tasklog.EndingKey, lastSeq uint64) []endingMatch {
-	var matches []endingMatch
-	t.scan(f, nil, func(r *row) bool {
-		for i, ending := range r.endings() {
-			isInRange := after.Seq <= ending.seq && ending.seq <= lastSeq
-			if !isInRange || !statuses.has(ending.status) || !f.selects(r) {
-				continue
-			}
-			key := tasklog.EndingKey{Seq: ending.seq, Task: formatID(r.id), Life: int(ending.life)}
-			if compareEndingKeys(key, after) > 0 {
-				matches = append(matches, endingMatch{key: key, row: r, index: i})
-			}
-		}
-		return true
-	})
-	slices.SortFunc(matches, func(a, b endingMatch) int { return compareEndingKeys(a.key, b.key) })
-	return matches
+// spendingIndex marks a match that is no ending, but the spending of a task that is over its budget.
+const spendingIndex = -1
+
+// endingSearch is a request that has been compiled to run over many rows.
+type endingSearch struct {
+	*protocol.NoticesRequest
+	// filter selects the tasks, and statuses their endings.
+	filter   *filter
+	statuses codeSet
+	// lastSeq is the last sequence that a match may have.
+	lastSeq uint64
+	matches []endingMatch
 }
 
-// compareEndingKeys orders keys by sequence, task and life. A key without a task comes after every ending
-// of its sequence.
-func compareEndingKeys(a, b tasklog.EndingKey) int {
-	const afterEveryID = "~"
-	return cmp.Or(
-		cmp.Compare(a.Seq, b.Seq),
-		cmp.Compare(cmp.Or(a.Task, afterEveryID), cmp.Or(b.Task, afterEveryID)),
-		cmp.Compare(a.Life, b.Life),
-	)
+// findEndings returns the matches of a search, in order. If an earlier search has found all that there was up to
+// a cursor, it examines only the rows that changed since. It must be called with the lock held.
+func (x *Index) findEndings(search *endingSearch, searched cursor) []endingMatch {
+	isResumable := searched.generation == x.Generation.Name && x.checkpoint.Follows(searched.mark)
+	// A list of the current tasks, a silence and a session's ids can change while a task does not.
+	f := search.filter
+	selectsMore := f.Current || !f.SilentSince.IsZero() || f.session.widenedAfter(searched.revision)
+	if isResumable && !selectsMore {
+		for _, changed := range x.changesSince(searched.revision) {
+			if !changed.isStale() {
+				search.examine(changed.row)
+			}
+		}
+	} else {
+		x.scan(f, nil, func(r *row) bool {
+			search.examine(r)
+			return true
+		})
+	}
+	slices.SortFunc(search.matches, func(a, b endingMatch) int { return protocol.CompareEndingKeys(a.key, b.key) })
+	return search.matches
+}
+
+// examine adds the matches of one row.
+func (s *endingSearch) examine(r *row) {
+	if r.removed {
+		return
+	}
+	if s.SpentOver > 0 {
+		if facts := r.alertFacts(); facts.spentTotal > s.SpentOver {
+			s.addIfWanted(r, facts.spentSeq, 0, spendingIndex)
+		}
+	}
+	if s.NoEndings {
+		return
+	}
+	for i, ending := range r.endings() {
+		if s.statuses.has(ending.status) {
+			s.addIfWanted(r, ending.seq, int(ending.life), i)
+		}
+	}
+}
+
+// addIfWanted adds a match if it lies in the range of the search, and its task is selected.
+func (s *endingSearch) addIfWanted(r *row, seq uint64, life, index int) {
+	isInRange := s.After.Seq <= seq && seq <= s.lastSeq
+	if !isInRange || !s.filter.selects(r) {
+		return
+	}
+	key := tasklog.EndingKey{Seq: seq, Task: formatID(r.id), Life: life}
+	if protocol.CompareEndingKeys(key, s.After) > 0 {
+		s.matches = append(s.matches, endingMatch{key: key, row: r, index: index})
+	}
 }

@@ -18,10 +18,10 @@ const (
 
 // packed holds those parts of a row whose length varies, in one allocation.
 type packed struct {
-	// data is four sections in a row: the names, the search text, the parent and the endings.
+	// data is five sections in a row: the names, the search text, the parent, the endings and the alertFacts.
 	data string
-	// The offsets say where the last three sections start. The names start at 0.
-	textOffset, parentOffset, endingsOffset uint32
+	// The offsets say where the last four sections start. The names start at 0.
+	textOffset, parentOffset, endingsOffset, alertsOffset uint32
 }
 
 // packedEnding is as much of a [tasklog.Ending] as it takes to filter and sort it.
@@ -49,10 +49,11 @@ func pack(record *stored.Task) packed {
 		endings = append(endings, byte(codeOf(allStatuses, ending.Status)))
 	}
 	return packed{
-		data:          names + text + view.Parent + string(endings),
+		data:          names + text + view.Parent + string(endings) + string(packAlertFacts(&record.Meta)),
 		textOffset:    uint32(len(names)),
 		parentOffset:  uint32(len(names) + len(text)),
 		endingsOffset: uint32(len(names) + len(text) + len(view.Parent)),
+		alertsOffset:  uint32(len(names) + len(text) + len(view.Parent) + len(endings)),
 	}
 }
 
@@ -87,7 +88,7 @@ func (p *packed) parent() string { return p.data[p.parentOffset:p.endingsOffset]
 // endings yields each ending with its index in [stored.TaskMeta.Endings].
 func (p *packed) endings() iter.Seq2[int, packedEnding] {
 	return func(yield func(int, packedEnding) bool) {
-		section := p.data[p.endingsOffset:]
+		section := p.data[p.endingsOffset:p.alertsOffset]
 		for i := range len(section) / endingSize {
 			encoded := []byte(section[i*endingSize:][:endingSize])
 			ending := packedEnding{
@@ -100,4 +101,35 @@ func (p *packed) endings() iter.Seq2[int, packedEnding] {
 			}
 		}
 	}
+}
+
+// alertFacts is as much of a [stored.Spending] and a [stored.Episode] as queries need. Its times are in
+// Unix milliseconds.
+type alertFacts struct {
+	spentSeq, episodeSeq                     uint64
+	spentTotal, episodeAt, episodeReceivedAt int64
+}
+
+// packAlertFacts uses varints, because most tasks have only zeros.
+func packAlertFacts(meta *stored.TaskMeta) []byte {
+	data := binary.AppendVarint(nil, int64(meta.Spending.Seq))
+	data = binary.AppendVarint(data, meta.Spending.Total)
+	data = binary.AppendVarint(data, int64(meta.Episode.Seq))
+	data = binary.AppendVarint(data, unixMillis(meta.Episode.At))
+	return binary.AppendVarint(data, unixMillis(meta.Episode.ReceivedAt))
+}
+
+func (p *packed) alertFacts() (facts alertFacts) {
+	data := []byte(p.data[p.alertsOffset:])
+	next := func() int64 {
+		value, size := binary.Varint(data)
+		data = data[size:]
+		return value
+	}
+	facts.spentSeq = uint64(next())
+	facts.spentTotal = next()
+	facts.episodeSeq = uint64(next())
+	facts.episodeAt = next()
+	facts.episodeReceivedAt = next()
+	return facts
 }

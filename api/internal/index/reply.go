@@ -34,10 +34,10 @@ type Change struct {
 	Task json.RawMessage `json:"task,omitzero"`
 }
 
-// EndingList is a [tasklog.EndingList] whose views are still JSON.
+// EndingList is a [protocol.NoticePage] whose views are still JSON.
 type EndingList struct {
 	Endings []Ending `json:"endings"`
-	tasklog.EndingList
+	protocol.NoticePage
 }
 
 // Ending is a [tasklog.TaskEnding] whose view is still JSON.

@@ -199,6 +199,7 @@ func (w *entryWriter) writePacked(p *packed) {
 	w.writeInt(int64(p.textOffset))
 	w.writeInt(int64(p.parentOffset))
 	w.writeInt(int64(p.endingsOffset))
+	w.writeInt(int64(p.alertsOffset))
 }
 
 func (r *entryReader) readPacked(p *packed) {
@@ -206,6 +207,7 @@ func (r *entryReader) readPacked(p *packed) {
 	p.textOffset = uint32(r.readInt())
 	p.parentOffset = uint32(r.readInt())
 	p.endingsOffset = uint32(r.readInt())
+	p.alertsOffset = uint32(r.readInt())
 }
 
 func (w *entryWriter) writeRunSet(runs *runSet) {

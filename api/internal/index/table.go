@@ -21,6 +21,8 @@ type table struct {
 	copies map[*row][]*row
 	// byTime is ordered by compareByTime. It holds no tombstones.
 	byTime *btree.BTreeG[*row]
+	// bySilence holds the rows of byTime that are running or waiting.
+	bySilence *btree.BTreeG[*row]
 	// classCounts counts the rows of byTime.
 	classCounts classCounts
 	sources     sourceTable
@@ -69,6 +71,7 @@ func newTable(expectedRows int) *table {
 		byTaskID:          newNameIndex(expectedRows),
 		copies:            map[*row][]*row{},
 		byTime:            newTreeByTime(),
+		bySilence:         newTreeBySilence(),
 		classCounts:       classCounts{},
 		sources:           newSourceTable(),
 		runs:              map[string]*run{},
@@ -178,11 +181,14 @@ func (t *table) countRow(r *row, sign int) {
 	source.rows += sign
 }
 
-// attach adds a row to byTaskID, byTime and the counts, so that queries find it. The fields by which
+// attach adds a row to byTaskID, the trees and the counts, so that queries find it. The fields by which
 // those are keyed must not change until the row is detached.
 func (t *table) attach(r *row) {
 	r.removed = false
 	t.byTime.Load(r) // Load is Set with a fast path for the newest row
+	if r.mayAlert() {
+		t.bySilence.Load(r)
+	}
 	t.countRow(r, 1)
 	isRepeated := t.byTaskID.add(r)
 	if isRepeated {
@@ -199,5 +205,8 @@ func (t *table) detach(r *row) {
 	t.byTaskID.remove(r)
 	t.countRow(r, -1)
 	t.byTime.Delete(r)
+	if r.mayAlert() {
+		t.bySilence.Delete(r)
+	}
 	r.removed = true
 }

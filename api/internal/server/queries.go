@@ -8,7 +8,6 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api/internal/index"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
@@ -120,35 +119,5 @@ func (s *service) changes(ctx context.Context, request protocol.ChangesRequest) 
 		return page, err
 	}
 	page.Note, err = sourceCheck{wanted: request.Source, awaits: true}.run(answered)
-	return page, err
-}
-
-// endings returns the endings after a position, and waits for one if the request says so.
-func (s *service) endings(ctx context.Context, request protocol.EndingsRequest) (index.EndingList, error) {
-	current, behind, err := s.awaitCaughtUp(ctx)
-	if err != nil {
-		return index.EndingList{}, err
-	}
-	// Endings are keyed by log sequence. Views that hold a lost tail must not answer, because their endings
-	// would move a reader's position past new ones that reuse those sequences.
-	checkpoint, _ := current.Checkpoint()
-	err = s.log.CheckMessage(ctx, checkpoint.Seq, checkpoint.Stored)
-	if errors.Is(err, eventlog.ErrChanged) {
-		return index.EndingList{}, errNoViews
-	}
-	if err != nil {
-		return index.EndingList{}, err
-	}
-
-	var page index.EndingList
-	waitForEnding := request.Wait && canAllAppear(request.Source)
-	answered, err := s.awaitIndex(ctx, func(idx *index.Index, _ views.Checkpoint) (done bool, err error) {
-		page, err = idx.Endings(ctx, request)
-		return !waitForEnding || len(page.Endings) > 0, err
-	})
-	if err != nil {
-		return page, err
-	}
-	page.Note, err = sourceCheck{wanted: request.Source, awaits: request.Wait, behind: behind}.run(answered)
 	return page, err
 }

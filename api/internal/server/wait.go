@@ -21,6 +21,13 @@ var errNoViews = protocol.ErrUnavailable.Withf("the views are still being loaded
 // true or an error. After maxWait it returns the index even though it is not ready, or errNoViews if there
 // is none.
 func (s *service) awaitIndex(ctx context.Context, isReady func(*index.Index, views.Checkpoint) (bool, error)) (*index.Index, error) {
+	return s.awaitIndexOr(ctx, nil, isReady)
+}
+
+// awaitIndexOr is awaitIndex that also calls isReady on each tick of recheck, which may be nil.
+func (s *service) awaitIndexOr(
+	ctx context.Context, recheck <-chan time.Time, isReady func(*index.Index, views.Checkpoint) (bool, error),
+) (*index.Index, error) {
 	timeout := time.NewTimer(maxWait)
 	defer timeout.Stop()
 	for {
@@ -37,6 +44,7 @@ func (s *service) awaitIndex(ctx context.Context, isReady func(*index.Index, vie
 		select {
 		case <-advanced:
 		case <-replaced:
+		case <-recheck:
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-timeout.C:

@@ -60,7 +60,7 @@ const (
 		attachment(type taskId taskType description status outputFilePath) lich(` + lich.KeptFields + `) `
 
 	// keptInSideFiles is for a workflow's journal, and for snapshots.
-	keptInSideFiles = `label phase phases name runId taskId workflowName startTime last_error(timestamp error)
+	keptInSideFiles = `label phase phases name runId taskId workflowName startTime last_error(timestamp error) waiting(timestamp name)
 		workflowProgress(` + keptInTreeEntry + `) `
 
 	keptInTask    = `task_id run_id tool_use_id parent_task_id task_type subagent_type description start_time`

@@ -27,6 +27,8 @@ type linker struct {
 	// subagentByCall holds what the meta files say, and isMetaRead the names of those that have been read.
 	subagentByCall map[string]string
 	isMetaRead     map[string]bool
+	// transcripts holds the selector of each transcript, by the file's name.
+	transcripts map[string]*TranscriptSelector
 }
 
 func newLinker(host source.Host, folder string) source.Linker {
@@ -37,6 +39,7 @@ func newLinker(host source.Host, folder string) source.Linker {
 		taskOfWorkflow: map[string]string{},
 		subagentByCall: map[string]string{},
 		isMetaRead:     map[string]bool{},
+		transcripts:    map[string]*TranscriptSelector{},
 	}
 }
 
@@ -66,6 +69,7 @@ func (l *linker) prepareJournal(file source.File, journal *JournalSelector, atSt
 
 func (l *linker) prepareTranscript(file source.File, transcript *TranscriptSelector, atStart bool) {
 	transcript.SubagentOfCall = l.subagentOfCall
+	l.transcripts[file.Name] = transcript
 	isMain := file.Name == ""
 	if isMain {
 		return

@@ -33,6 +33,9 @@ type process struct {
 	// sessions holds every session id that the process has had, because its tasks go on through /clear.
 	sessions map[string]bool
 	running  bool
+	// waitingSince is zero unless the process shows a permission prompt. The prompt is in the session current.
+	waitingSince time.Time
+	current      string
 }
 
 func newProcessTracker(host source.Host, configFolder string) source.Tracker {
@@ -45,7 +48,7 @@ func (t *processTracker) Refresh(bool) source.Liveness {
 	previous := t.known
 	t.known = map[processID]*process{}
 	for _, file := range t.host.List(t.folder) {
-		id, sessionID, ok := t.readProcessFile(file, previous)
+		id, content, ok := t.readProcessFile(file, previous)
 		if !ok {
 			continue
 		}
@@ -53,7 +56,11 @@ func (t *processTracker) Refresh(bool) source.Liveness {
 		if proc == nil {
 			proc = &process{sessions: map[string]bool{}}
 		}
-		proc.sessions[sessionID] = true
+		if content != nil {
+			proc.current = content.Text("sessionId")
+			proc.sessions[proc.current] = true
+			proc.waitingSince = promptShownAt(content)
+		}
 		wasRunning := proc.running
 		proc.running = t.host.IsRunning(source.Process{PID: id.pid, StartTicks: id.startTime, RunningAt: id.startedAt})
 		if wasRunning && !proc.running {
@@ -79,7 +86,20 @@ func (t *processTracker) Refresh(bool) source.Liveness {
 			}
 		}
 	}
-	return source.Liveness{Alive: alive, Exited: t.exited}
+	return source.Liveness{Alive: alive, Exited: t.exited, WaitingSince: t.waitingSessions(alive)}
+}
+
+// waitingSessions returns [source.Liveness.WaitingSince]. A process that was killed leaves its file behind, so one
+// that does not run counts only if its session has no other.
+func (t *processTracker) waitingSessions(alive map[string]bool) map[string]time.Time {
+	waiting := map[string]time.Time{}
+	for _, proc := range t.known {
+		mayRun := proc.running || !alive[proc.current]
+		if mayRun && proc.waitingSince.After(waiting[proc.current]) {
+			waiting[proc.current] = proc.waitingSince
+		}
+	}
+	return waiting
 }
 
 func (t *processTracker) markExited(proc *process) {
@@ -88,26 +108,26 @@ func (t *processTracker) markExited(proc *process) {
 	}
 }
 
-// readProcessFile returns the process that a file describes, and its current session. It reports false
-// if the file is not named for a pid or cannot be read.
-func (t *processTracker) readProcessFile(file source.File, previous map[processID]*process) (id processID, sessionID string, ok bool) {
+// readProcessFile returns the process that a file describes, and the file's content if that is whole. It reports
+// false if the file is not named for a pid or cannot be read.
+func (t *processTracker) readProcessFile(file source.File, previous map[processID]*process) (id processID, content wire.Object, ok bool) {
 	number, err := strconv.ParseInt(strings.TrimSuffix(file.Name, ".json"), 10, 32)
 	if err != nil || number <= 0 {
-		return processID{}, "", false
+		return processID{}, nil, false
 	}
 	pid := int(number)
 	data := t.host.ReadFile(file.Path, frames.MaxSize)
 	if data == nil {
-		return processID{}, "", false
+		return processID{}, nil, false
 	}
-	content, _ := wire.Parse(data)
+	content, _ = wire.Parse(data)
 	if content == nil {
 		// The file is being rewritten, so it still belongs to the process that had this pid.
 		for earlier := range previous {
 			if earlier.pid == pid {
-				return earlier, "", true
+				return earlier, nil, true
 			}
 		}
 	}
-	return processID{pid: pid, startTime: content.Text("procStart"), startedAt: content.Time("startedAt")}, content.Text("sessionId"), true
+	return processID{pid: pid, startTime: content.Text("procStart"), startedAt: content.Time("startedAt")}, content, true
 }

@@ -80,6 +80,9 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 			at = errorAt
 		}
 	}
+	if !frame.Has("taskId") {
+		at = readInferredWait(&update, frame, at)
+	}
 	return source.Facts{At: at, Updates: []source.Update{update}}
 }
 

@@ -80,6 +80,8 @@ type TranscriptSelector struct {
 	calls callBuffer
 	// openCalls counts the calls whose results have not come yet.
 	openCalls int
+	// openStep is the latest call or result, while openCalls is above 0.
+	openStep openStep
 	// unparsedCall is the line of the latest call, until LastCallSnapshot has made LastCall from it.
 	unparsedCall []byte
 	// undecided holds the receipts that may be lich's or Claude Code's own. A later row shows which.
@@ -100,6 +102,7 @@ func (s *TranscriptSelector) Skim(line []byte) bool {
 		isToolResult := containsAny(line, `_use_id"`) // "tool_use_id"
 		if isToolResult {
 			s.openCalls = max(s.openCalls-1, 0)
+			s.trackOpenStep(line, nil)
 			return s.resultMayBeAboutTask(line)
 		}
 		// Once there are tasks, every prompt matters, because it may begin a turn.
@@ -140,6 +143,7 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 	s.CallCount++
 	s.openCalls++
 	s.unparsedCall = s.calls.add(line)
+	s.trackOpenStep(line, s.unparsedCall)
 	if s.Lich.hasLaunched() && containsAny(line, "wait") {
 		s.Lich.trackWaitCalls(line)
 	}

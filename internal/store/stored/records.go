@@ -42,6 +42,26 @@ type TaskMeta struct {
 	// of another session's, and 2 if that is likely.
 	CopyLikelihood int              `json:"copy,omitzero"`
 	Endings        []tasklog.Ending `json:"endings,omitempty"`
+	Episode        Episode          `json:"episode,omitzero"`
+	Spending       Spending         `json:"spending,omitzero"`
+}
+
+// Episode is the present wait of a waiting task, or the silence of a running one since its latest event.
+type Episode struct {
+	Status tasklog.Status `json:"status"`
+	// Life is the fold's serial of the life.
+	Life int `json:"life"`
+	// Seq is the log sequence of the event that began the episode. At is the agent's time then, if that is known,
+	// and ReceivedAt the recorder's.
+	Seq        uint64    `json:"seq"`
+	At         time.Time `json:"at,omitzero"`
+	ReceivedAt time.Time `json:"received_at,omitzero"`
+}
+
+// Spending is the total of [tasklog.Task.Spent], with the log sequence of the event that last changed it.
+type Spending struct {
+	Seq   uint64 `json:"seq"`
+	Total int64  `json:"total"`
 }
 
 // StatusSet is the set of statuses that a task has had, and whether it was ever listed by default.

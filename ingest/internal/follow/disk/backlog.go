@@ -84,6 +84,7 @@ func (f *follower) recordBatch(ctx context.Context) (Outcome, error) {
 			continue
 		}
 		s.alive = f.liveness.Alive[s.id]
+		s.waitingSince = f.liveness.WaitingSince[s.id]
 		batch = append(batch, s)
 		bytes += s.Size()
 	}

@@ -228,6 +228,7 @@ func (f *follower) findChanged() []*Session {
 		if mainChanged || !idle || f.isFullPoll {
 			s.listFiles()
 		}
+		s.waitingSince = f.liveness.WaitingSince[s.id]
 		fingerprint := s.fingerprint()
 		unread := fingerprint != lastRead
 		// A session that was only just activated is unread, but it has not changed if the checkpoint covers it.

@@ -69,15 +69,16 @@ func (r *Reader) Backfill(ctx context.Context, sessions []*Session) (Outcome, er
 	if _, err := r.verifyCheckpoint(ctx); err != nil {
 		return Outcome{}, err
 	}
-	aliveByHome := map[string]map[string]bool{}
+	livenessByHome := map[string]source.Liveness{}
 	for _, s := range sessions {
 		home := s.layout.HomeOf(s.path)
-		if _, known := aliveByHome[home]; !known {
-			aliveByHome[home] = s.layout.NewTracker(host{}, home).Refresh(true).Alive
+		if _, known := livenessByHome[home]; !known {
+			livenessByHome[home] = s.layout.NewTracker(host{}, home).Refresh(true)
 		}
-		s.alive = r.config.KeepOpen || aliveByHome[home][s.id]
+		s.alive = r.config.KeepOpen || livenessByHome[home].Alive[s.id]
+		s.waitingSince = livenessByHome[home].WaitingSince[s.id]
 	}
-	for home := range aliveByHome {
+	for home := range livenessByHome {
 		sessions = append(sessions, r.deletedSessions(home, sessions)...)
 	}
 	return r.record(ctx, sessions)

@@ -30,6 +30,8 @@ type Session struct {
 	alive bool
 	// exited is true if the session is not alive because its process was seen to end.
 	exited bool
+	// waitingSince is zero unless the session's process says that it waits for a person.
+	waitingSince time.Time
 	// open is nil before the first read, and again once the session has been closed.
 	open *openSession
 
@@ -62,11 +64,17 @@ func (s *Session) Size() (size int64) {
 	return size
 }
 
-// fingerprint returns a hash of the latest listing. It changes whenever a file is added, written or removed.
+func (s *Session) isWaiting() bool { return s.alive && !s.waitingSince.IsZero() }
+
+// fingerprint returns a hash of the latest listing. It changes whenever a file is added, written or removed,
+// and when a wait begins or ends.
 func (s *Session) fingerprint() uint64 {
 	hash := fnv.New64a()
 	for _, file := range s.files {
 		fmt.Fprintln(hash, file.key, file.Size, file.Modified)
+	}
+	if s.isWaiting() {
+		fmt.Fprintln(hash, s.waitingSince.UnixMilli())
 	}
 	return hash.Sum64()
 }
@@ -90,6 +98,9 @@ func (s *Session) read(sink appender.Sink, options decode.Options, saved session
 		if errors.Is(file.Err, fs.ErrNotExist) {
 			file.Err = nil // The file was deleted after the listing.
 		}
+	}
+	if s.isWaiting() {
+		s.open.snapshots.update(s.open.linker.Waiting(s.waitingSince))
 	}
 	if err := s.open.snapshots.flush(); err != nil {
 		return sessionCheckpoint{}, err
@@ -186,6 +197,7 @@ type noLinks struct{}
 func (noLinks) Prepare(source.File, source.Selector, bool) bool  { return true }
 func (noLinks) Collect(source.File, source.Selector) source.Kept { return source.Kept{} }
 func (noLinks) Snapshot(wire.Object) source.Kept                 { return source.Kept{} }
+func (noLinks) Waiting(time.Time) source.Kept                    { return source.Kept{} }
 func (noLinks) SessionOf(string) string                          { return "" }
 
 // decoders returns all the session's decoders. The main file's comes last, because its close is the one
