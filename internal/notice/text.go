@@ -29,10 +29,15 @@ const (
 // oldAfter is the age from which a notice gives its date.
 const oldAfter = time.Hour
 
+// subjectWording matches the words with which Claude Code introduces a task's title.
+var subjectWording = regexp.MustCompile(`^` + subjects + `$`)
+
+const subjects = `(?:Background [a-z ]+|Agent|Task|Monitor|Dynamic workflow|MCP task \S+)`
+
 // outcomeWording matches the sentence in which Claude Code tells its model of an ending, once the title is taken
 // out of it. The headline says all that.
-var outcomeWording = regexp.MustCompile(`^(?:Background [a-z ]+|Agent|Task|Monitor|Dynamic workflow) (?:\(run [\w-]+\) )?` +
-	`(?:was stopped|finished|stream ended|completed|failed)(?: with exit code -?\d+| \(exit(?: code)? -?\d+\))?(?:$|: )`)
+var outcomeWording = regexp.MustCompile(`^` + subjects + ` (?:\([^)]*\) )?` +
+	`(?:was stopped|finished|stream ended|completed|failed)(?: with exit code -?\d+| \(exit(?: code)? -?\d+\))?(?:\.?$|: )`)
 
 // endingText returns a headline, the error, the first failed agents, part of the summary, and a command that
 // shows more. Whatever the task wrote on lines of its own is quoted, so that it cannot be mistaken for
@@ -97,7 +102,8 @@ func (n *Notice) summaryExcerpt() string {
 	}
 	summary = oneLine(summary)
 	title := oneLine(cmp.Or(n.Title, n.Command))
-	if before, after, quotesTitle := strings.Cut(summary, ` "`+title+`"`); quotesTitle {
+	before, after, quotesTitle := strings.Cut(summary, ` "`+title+`"`)
+	if quotesTitle && subjectWording.MatchString(before) {
 		summary = before + after
 	}
 	summary = outcomeWording.ReplaceAllString(summary, "")

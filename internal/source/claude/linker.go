@@ -29,6 +29,8 @@ type linker struct {
 	isMetaRead     map[string]bool
 	// transcripts holds the selector of each transcript, by the file's name.
 	transcripts map[string]*TranscriptSelector
+	// asking is the call to which a permission prompt was last put down.
+	asking openCall
 }
 
 func newLinker(host source.Host, folder string) source.Linker {

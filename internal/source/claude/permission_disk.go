@@ -1,15 +1,21 @@
 package claude
 
 import (
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
+	"github.com/tasklog-dev/tasklog/internal/source/frames"
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 // This file infers from a session's files which subagent waits for a permission. The process file says only that
 // a prompt is shown, and since when. A transcript that ends in an unanswered call may as well be in a slow command,
 // so the prompt is put down to the one transcript that came to such a call just before it.
+//
+// The process file does not change when one prompt gives way to the next in a queue. That one is put down to the
+// one transcript that has come to an unanswered call since.
 
 const (
 	// maxPromptDelay is how long after a call its prompt may appear. The recordings show 31 to 52 ms.
@@ -48,41 +54,80 @@ func (s *TranscriptSelector) trackOpenStep(line, callCopy []byte) {
 	}
 }
 
-// mayHaveAskedAt reports whether the transcript has a call that could have caused a prompt at a time. It also returns
-// the call's tool, if it can tell.
-func (s *TranscriptSelector) mayHaveAskedAt(prompt time.Time) (tool string, mayHave bool) {
+// openCall is a transcript's unanswered call. The zero value is none.
+type openCall struct {
+	// file is the transcript's name.
+	file string
+	// at is the time of the transcript's openStep, and tool is "" unless it has only one open call.
+	at   time.Time
+	tool string
+}
+
+// openCall returns the transcript's unanswered call, and false if it has none.
+func (s *TranscriptSelector) openCall(file string) (openCall, bool) {
 	if s.openCalls == 0 {
-		return "", false
+		return openCall{}, false
 	}
 	row := wire.Object{}.With("timestamp", wire.Quote(s.openStep.timestamp))
 	if s.openStep.onlyCall != nil {
 		row, _ = wire.Parse(s.openStep.onlyCall) // A broken line gives an empty row, which has no time.
 	}
-	delay := prompt.Sub(row.Time("timestamp"))
-	return firstBlock(row, "tool_use").Text("name"), 0 <= delay && delay <= maxPromptDelay
+	return openCall{file: file, at: row.Time("timestamp"), tool: firstBlock(row, "tool_use").Text("name")}, true
 }
 
-// Waiting implements [source.Linker]. The session's own calls and those of workflows' agents compete for the
-// prompt, though neither is a task that could be shown as waiting.
+// Waiting implements [source.Linker].
 func (l *linker) Waiting(since time.Time) source.Kept {
-	var snapshot source.Kept
-	candidates := 0
-	for name, transcript := range l.transcripts {
-		tool, mayHaveAsked := transcript.mayHaveAskedAt(since)
-		if !mayHaveAsked {
-			continue
-		}
-		candidates++
-		if isOfSubagent(source.File{Name: name}) {
-			wait := wire.Object{}.With("timestamp", wire.Quote(since.UTC().Format(time.RFC3339Nano))).With("name", wire.Quote(tool))
-			snapshot = transcript.LastCallSnapshot()
-			snapshot.Cut = snapshot.Cut.With(waitingMember, wait.JSON())
-		}
-	}
-	if candidates != 1 {
+	l.asking = l.findAskingCall(since)
+	if !isOfSubagent(source.File{Name: l.asking.file}) {
 		return source.Kept{}
 	}
+	if l.asking.at.After(since) {
+		since = l.asking.at
+	}
+	wait := wire.Object{}.With("timestamp", wire.Quote(since.Format(time.RFC3339Nano))).With("name", wire.Quote(l.asking.tool))
+	snapshot := l.transcripts[l.asking.file].LastCallSnapshot()
+	snapshot.Cut = snapshot.Cut.With(waitingMember, wait.JSON())
 	return snapshot
+}
+
+// findAskingCall returns the call that a prompt is for, or the zero value if that is in doubt. The session's own calls
+// and those of workflows' agents compete for the prompt, though neither is a task that could be shown as waiting.
+func (l *linker) findAskingCall(since time.Time) openCall {
+	var justBefore, later []openCall
+	for file, transcript := range l.transcripts {
+		call, isOpen := transcript.openCall(file)
+		switch {
+		case !isOpen:
+		case call.at.After(since):
+			later = append(later, call)
+		case since.Sub(call.at) <= maxPromptDelay:
+			justBefore = append(justBefore, call)
+		}
+	}
+	switch {
+	case len(justBefore) == 1:
+		return justBefore[0]
+	case len(justBefore) > 1:
+		return openCall{}
+	case slices.Contains(later, l.asking):
+		return l.asking // It was the only one once, and other calls come and go while it waits.
+	case len(later) == 1 && l.isStillPrompting(since):
+		return later[0]
+	}
+	return openCall{}
+}
+
+// isStillPrompting reads the process files again. They were last read before the transcripts, and since then the
+// prompt may have been answered, and the next call made without one.
+func (l *linker) isStillPrompting(since time.Time) bool {
+	folder := filepath.Join(l.folder, "../../..", processesFolder)
+	return slices.ContainsFunc(l.host.List(folder), func(file source.File) bool {
+		if filepath.Ext(file.Name) != ".json" {
+			return false
+		}
+		content, _ := wire.Parse(l.host.ReadFile(file.Path, frames.MaxSize)) // A file that is being rewritten says nothing.
+		return promptShownAt(content).Equal(since)
+	})
 }
 
 // readInferredWait adds to the update of a subagent's snapshot whether the subagent waits. It returns the time of
