@@ -2,6 +2,10 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -60,5 +64,46 @@ func TestNoticesComeOnceAcrossKillsAndARebuild(t *testing.T) {
 	}
 	if len(delivered) != rounds*tasksPerRound {
 		t.Errorf("%d of %d were delivered", len(delivered), rounds*tasksPerRound)
+	}
+}
+
+// Claude Code blocks the user's prompt if a hook exits 2. So does Go after a crash, and tasklog after bad usage.
+func TestTheDocumentedHookNeverBlocksAPrompt(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/guides/laptop.md")
+	hooks := regexp.MustCompile(`"type": "command", "command": "(.*?)"`).FindAllStringSubmatch(string(guide), -1)
+	if err != nil || len(hooks) == 0 {
+		t.Fatalf("the guide has no hook: %v", err)
+	}
+	a := newAccount(t)
+	run := func(script string) string {
+		t.Helper()
+		hook := exec.CommandContext(t.Context(), "/bin/sh", "-c", script)
+		hook.Dir = a.dir
+		hook.Env = a.environment()
+		output, err := hook.Output()
+		if err != nil {
+			t.Errorf("%s: %v", script, err)
+		}
+		return string(output)
+	}
+	const working = `tasklog() { command tasklog "$@"; }; `
+	for _, hook := range hooks {
+		for _, trouble := range []string{
+			`PATH=/nowhere; `,
+			`tasklog() { /bin/sh -c 'exit 2'; }; `,
+			`tasklog() { command tasklog "$@" --mistyped; }; `,
+			`export TASKLOG_HOME=/dev/null/home; ` + working,
+		} {
+			if output := run(trouble + hook[1]); output != "" {
+				t.Errorf("with %s the model is told %q", trouble, output)
+			}
+		}
+	}
+
+	run(working + hooks[0][1])
+	a.output("exec", "--yield-after=0s", "--title=Lint", "--", "true")
+	a.output("wait", a.awaitTask().TaskID)
+	if output := run(working + hooks[0][1]); !strings.HasPrefix(output, "Task ") || !strings.Contains(output, " in "+filepath.Base(a.dir)+": Lint") {
+		t.Errorf("the hook printed %q", output)
 	}
 }

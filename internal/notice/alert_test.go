@@ -35,7 +35,7 @@ func (p *post) add(members ...string) {
 }
 
 func ago(d time.Duration) string {
-	return fmt.Sprintf(`"at":%q`, time.Now().Add(-d).UTC().Format(time.RFC3339Nano))
+	return fmt.Sprintf(`"time":%q`, time.Now().Add(-d).UTC().Format(time.RFC3339Nano))
 }
 
 // expect has some readers of one name take its notices at once, and compares them as "task kind".

@@ -18,7 +18,7 @@ import (
 // one transcript that has come to an unanswered call since.
 
 const (
-	// maxPromptDelay is how long after a call its prompt may appear. The recordings show 31 to 52 ms.
+	// maxPromptDelay is how long after a call its prompt may appear. The recordings show 30 to 52 ms.
 	maxPromptDelay = time.Second
 	// waitingMember is the member of a snapshot that has the time of the prompt and, if that is known, the tool.
 	waitingMember = "waiting"
