@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,8 @@ type account struct {
 	t      *testing.T
 	dir    string
 	binary string
+	// variables are added to the environment.
+	variables []string
 }
 
 // newAccount makes the test parallel, and stops the account's daemon at its end.
@@ -36,7 +39,7 @@ func (a *account) home() daemon.Home { return daemon.Home(filepath.Join(a.dir, "
 
 // environment returns the whole environment of a process that runs in the account.
 func (a *account) environment() []string {
-	return append(homeVariables(a.dir), "PATH="+os.Getenv("PATH"))
+	return slices.Concat(homeVariables(a.dir), a.variables, []string{"PATH=" + filepath.Join(a.dir, "bin") + ":" + os.Getenv("PATH")})
 }
 
 // output runs a command that must succeed, and returns its standard output.

@@ -16,6 +16,7 @@ import (
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/resident"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/notice"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
@@ -65,8 +66,8 @@ func addRecordOptions(settings *config.File, record ingest.Options) {
 	redaction.OmitContent = record.OmitContent
 	redaction.NoRedact = record.NoRedact
 	for _, pattern := range record.Redact {
-		if !slices.Contains(redaction.Patterns, config.Pattern(pattern)) {
-			redaction.Patterns = append(redaction.Patterns, config.Pattern(pattern))
+		if !slices.Contains(redaction.Patterns, pattern) {
+			redaction.Patterns = append(redaction.Patterns, pattern)
 		}
 	}
 	if settings.Labels == nil {
@@ -160,7 +161,7 @@ func describeAlerts(alerts config.Alerts) string {
 		ways = append(ways, "to your command")
 	}
 	for _, occasion := range alerts.On {
-		if occasion != config.Ended || len(alerts.Statuses) == 0 {
+		if occasion != notice.Ended || len(alerts.Statuses) == 0 {
 			occasions = append(occasions, string(occasion))
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -184,6 +185,12 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 		AroundLoad: serviceHeadroom.applyAfter,
 	}
 	options.home = a.conn.Home
+	var installedWork sync.WaitGroup
+	defer installedWork.Wait()
+	defer cancel()
+	installedWork.Go(func() {
+		resident.Run(ctx, resident.Config{Home: a.conn.Home, Private: js, Logger: logger, Output: a.stderr})
+	})
 	options.listener = d.Listener
 	options.http.Token = d.Token
 	return runService(ctx, js, options)
@@ -254,12 +261,6 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 	}
 	if options.role != roleProjector {
 		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: logger, Local: options.localStore}) })
-	}
-	if options.home != "" {
-		group.Go(func() error {
-			resident.Run(ctx, resident.Config{Home: options.home, Private: js, Logger: logger})
-			return nil
-		})
 	}
 	if options.extraWork != nil {
 		group.Go(func() error {

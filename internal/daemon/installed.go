@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"time"
 )
 
 // installedFile exists from `tasklog install` until `tasklog uninstall`. The user's choices are in another file,
@@ -14,7 +15,21 @@ const installedFile = "installed"
 func (h Home) Installed() bool { return h != "" && exists(h.Path(installedFile)) }
 
 // Install makes [Home.Installed] true. The home must exist.
-func (h Home) Install() error { return os.WriteFile(h.Path(installedFile), nil, 0o600) }
+func (h Home) Install() error {
+	if h.Installed() {
+		return nil
+	}
+	return os.WriteFile(h.Path(installedFile), nil, 0o600)
+}
+
+// InstalledAt returns when the home was installed, or zero if it is not.
+func (h Home) InstalledAt() time.Time {
+	info, err := os.Stat(h.Path(installedFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
 
 // Uninstall makes [Home.Installed] false.
 func (h Home) Uninstall() error {

@@ -2,8 +2,8 @@ package index
 
 // The cache stays within both bounds, except that it always keeps the latest record.
 const (
-	maxCachedBytes   = 8 << 20
-	maxCachedRecords = 4096
+	maxCachedBytes   = 2 << 20
+	maxCachedRecords = 1024
 )
 
 // recordCache holds the latest records of tasks, which every watcher is about to ask for.

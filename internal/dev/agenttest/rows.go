@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// firstRowTime is the time from which the rows of a transcript are dated.
-var firstRowTime = time.Date(2026, 1, 1, 9, 0, 0, 0, time.UTC)
+// FirstRowTime is the time from which the rows of a transcript are dated.
+var FirstRowTime = time.Date(2026, 1, 1, 9, 0, 0, 0, time.UTC)
 
 func isRowVerb(verb string) bool { return verb == "launched" || verb == "notified" || verb == "row" }
 
-// takeTime removes a field that counts seconds from firstRowTime, and returns that time. Without the field, the
+// takeTime removes a field that counts seconds from FirstRowTime, and returns that time. Without the field, the
 // count is second.
 func takeTime(fields object, name string, second int) time.Time {
 	if given, isDated := fields[name].(json.RawMessage); isDated {
 		_ = json.Unmarshal(given, &second)
 		delete(fields, name)
 	}
-	return firstRowTime.Add(time.Duration(second) * time.Second)
+	return FirstRowTime.Add(time.Duration(second) * time.Second)
 }
 
 // row returns the row of a transcript for a line of a script.

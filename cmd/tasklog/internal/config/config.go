@@ -9,20 +9,20 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/notice"
 	"github.com/tasklog-dev/tasklog/internal/source/frames"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
+	"github.com/tasklog-dev/tasklog/internal/when"
 )
 
 const (
@@ -50,20 +50,20 @@ type File struct {
 
 // Redaction has the choices of the flags --redact, --omit-content and --no-redact.
 type Redaction struct {
-	Patterns    []Pattern `toml:"patterns"`
-	OmitContent bool      `toml:"omit_content"`
-	NoRedact    bool      `toml:"no_redact"`
+	Patterns    []string `toml:"patterns"`
+	OmitContent bool     `toml:"omit_content"`
+	NoRedact    bool     `toml:"no_redact"`
 }
 
 // Alerts says which notices the daemon delivers, and how.
 type Alerts struct {
-	On []Occasion `toml:"on"`
+	On []notice.Kind `toml:"on"`
 	// Statuses limits the notices of endings. If it is empty, all are delivered.
-	Statuses     []Outcome `toml:"statuses"`
-	StalledAfter Age       `toml:"stalled_after"`
-	SpentOver    uint32    `toml:"spent_over"`
-	Desktop      bool      `toml:"desktop"`
-	Command      string    `toml:"command"`
+	Statuses     []tasklog.Status `toml:"statuses"`
+	StalledAfter Age              `toml:"stalled_after"`
+	SpentOver    uint32           `toml:"spent_over"`
+	Desktop      bool             `toml:"desktop"`
+	Command      string           `toml:"command"`
 }
 
 // Retention says which runs the daemon prunes by itself.
@@ -71,13 +71,23 @@ type Retention struct {
 	OlderThan Age `toml:"older_than"`
 }
 
+// Age is a length of time such as "15m" or "90d", or "" for none.
+type Age string
+
+// Duration returns the age, which is 0 for none.
+func (a Age) Duration() time.Duration {
+	now := time.Now().UTC()
+	then, err := when.Parse(string(a), now)
+	if err != nil {
+		return 0
+	}
+	return now.Sub(then)
+}
+
 // Options returns the options of a recorder that has the file's redaction and labels.
 func (f *File) Options() ingest.Options {
-	options := ingest.Options{Labels: f.Labels, OmitContent: f.Redaction.OmitContent, NoRedact: f.Redaction.NoRedact}
-	for _, pattern := range f.Redaction.Patterns {
-		options.Redact = append(options.Redact, string(pattern))
-	}
-	return options
+	redaction := f.Redaction
+	return ingest.Options{Labels: f.Labels, Redact: slices.Clone(redaction.Patterns), OmitContent: redaction.OmitContent, NoRedact: redaction.NoRedact}
 }
 
 // TeamSettings returns the settings of the external log that the file names, with the given home. If it names
@@ -135,8 +145,10 @@ func parse(text []byte) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	if key, err := file.check(); err != nil {
-		return File{}, fmt.Errorf("line %d: %w", lineOf(text, key), err)
+	for _, check := range []func() (string, error){file.checkRedaction, file.checkFollow, file.checkAlerts, file.checkAges, file.checkTeam} {
+		if key, err := check(); err != nil {
+			return File{}, fmt.Errorf("line %d: %w", lineOf(text, key), err)
+		}
 	}
 	return file, nil
 }
@@ -148,56 +160,4 @@ func describe(mistake *toml.DecodeError) string {
 		return "the value is of the wrong kind; a list is like [\"a\"], text has quotes, and true, false and numbers have none"
 	}
 	return message
-}
-
-// check finds the mistakes that no single value shows, and returns the key at fault.
-func (f *File) check() (key string, err error) {
-	agents := []string{}
-	for _, layout := range registry.Layouts() {
-		agents = append(agents, layout.Name)
-	}
-	for _, agent := range slices.Sorted(maps.Keys(f.Follow)) {
-		isRelative := func(path string) bool { return !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/") }
-		switch {
-		case agent == OpencodeKey:
-		case !slices.Contains(agents, agent):
-			return agent, fmt.Errorf("%q is not an agent; there are %s", agent, english.WordSeries(append(agents, OpencodeKey), "and"))
-		case slices.ContainsFunc(f.Follow[agent], isRelative):
-			return agent, errors.New("a folder must start with / or ~/")
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(f.Team)) {
-		if !slices.Contains(connect.LogVariables, name) {
-			return name, fmt.Errorf("%q is not one of %s", name, strings.Join(connect.LogVariables, ", "))
-		}
-		if f.Team["TASKLOG_URL"] == "" {
-			return name, errors.New("the team's log needs TASKLOG_URL")
-		}
-	}
-	// A setting that is added at the end of the file lands in its last table, whichever that is.
-	for _, name := range []string{"patterns", "omit_content", "no_redact"} {
-		if _, misplaced := f.Labels[name]; misplaced {
-			return name, fmt.Errorf("%s belongs under [redaction]", name)
-		}
-	}
-	if _, err := f.TeamSettings("/"); err != nil {
-		return "TASKLOG_URL", err
-	}
-	if slices.Contains(f.Alerts.On, Stalled) && f.Alerts.StalledAfter == "" {
-		return "on", errors.New(`"stalled" needs stalled_after`)
-	}
-	if slices.Contains(f.Alerts.On, Spent) && f.Alerts.SpentOver == 0 {
-		return "on", errors.New(`"spent" needs spent_over`)
-	}
-	return "", nil
-}
-
-// lineOf returns the number of the last line that sets a key, or 1.
-func lineOf(text []byte, key string) int {
-	setsKey := regexp.MustCompile(`(?m)^[^#\n]*\b` + regexp.QuoteMeta(key) + `["']?\s*=`)
-	matches := setsKey.FindAllIndex(text, -1)
-	if matches == nil {
-		return 1
-	}
-	return 1 + bytes.Count(text[:matches[len(matches)-1][0]], []byte("\n"))
 }

@@ -9,7 +9,9 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/notice"
 )
 
 //go:embed config.toml.tmpl
@@ -19,7 +21,12 @@ var layoutText string
 func Default() File {
 	return File{
 		Follow: map[string][]string{OpencodeKey: {}},
-		Alerts: Alerts{On: []Occasion{Ended, Waiting}, Statuses: []Outcome{"failed"}, StalledAfter: "15m", SpentOver: 5_000_000},
+		Alerts: Alerts{
+			On:           []notice.Kind{notice.Ended, notice.Waiting},
+			Statuses:     []tasklog.Status{tasklog.StatusFailed},
+			StalledAfter: "10m",
+			SpentOver:    5_000_000,
+		},
 	}
 }
 

@@ -7,8 +7,10 @@ package resident
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,6 +38,8 @@ type Config struct {
 	// Private is the daemon's connection to its own log.
 	Private jetstream.JetStream
 	Logger  *slog.Logger
+	// Output takes what an alert's command prints.
+	Output io.Writer
 }
 
 // settingsVersion changes whenever the home is installed or uninstalled, and whenever its settings are written.
@@ -106,7 +110,7 @@ func runJobs(ctx context.Context, c Config) {
 	defer r.team.Close()
 
 	var running sync.WaitGroup
-	for _, j := range append(r.followJobs(), append(r.alertJobs(), r.retentionJobs()...)...) {
+	for _, j := range slices.Concat(r.followJobs(), r.alertJobs(), r.retentionJobs()) {
 		running.Go(func() { r.keepTrying(ctx, j) })
 	}
 	running.Wait()
