@@ -24,6 +24,11 @@ type Filter struct {
 	Parent string `json:"parent,omitempty"`
 	// Labels must all be on one run that mentioned the task.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Folder keeps the tasks whose [Task.Folder] is one of these absolute paths, or lies below one. Paths are
+	// compared as text. A name without a slash keeps those whose folder has it as its last element.
+	Folder []string `json:"folder,omitempty"`
+	// Commit is a [Task.Commit], or a prefix of one.
+	Commit string `json:"commit,omitempty"`
 	// Since and Until bound when the task started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -46,6 +51,9 @@ type RunFilter struct {
 	// Session is an id, or else a prefix of ids. It selects as [Filter.Session] does.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Folder and Commit are as in a [Filter].
+	Folder []string `json:"folder,omitempty"`
+	Commit string   `json:"commit,omitempty"`
 	// Since and Until bound when the run started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`

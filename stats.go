@@ -11,10 +11,15 @@ const (
 	ByWorkflow Grouping = "workflow"
 	ByModel    Grouping = "model"
 	BySource   Grouping = "source"
+	// ByTitle groups by the first 512 bytes of the title or, for a task without one, of the command.
+	ByTitle  Grouping = "title"
+	ByFolder Grouping = "folder"
 )
 
 // Groupings returns every grouping.
-func Groupings() []Grouping { return []Grouping{ByKind, ByDay, ByLabel, ByWorkflow, ByModel, BySource} }
+func Groupings() []Grouping {
+	return []Grouping{ByKind, ByDay, ByLabel, ByWorkflow, ByModel, BySource, ByTitle, ByFolder}
+}
 
 // Stats is totals by group. Days come newest first, and other groups largest first.
 type Stats struct {

@@ -22,7 +22,7 @@ import (
 // The errors that callers can act on. Test for them with errors.Is.
 var (
 	// ErrInvalid means that a filter, a cursor or a page token is not valid, or that a list was asked for a
-	// source that is neither built in nor in the log.
+	// source that is neither built in nor in the log. It also means that the service is too old for a filter.
 	ErrInvalid error = protocol.ErrInvalid
 	// ErrNotFound means that nothing has the name, or that it was pruned.
 	ErrNotFound error = protocol.ErrNotFound

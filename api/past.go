@@ -22,6 +22,10 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	if err := cmp.Or(index.CheckFilter(&filter), index.CheckSort(string(options.Sort))); err != nil {
 		return nil, err
 	}
+	origin, err := index.NewOriginFilter(filter.Folder, filter.Commit)
+	if err != nil {
+		return nil, err
+	}
 	note, err := c.checkSources(ctx, filter.Source, options)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 				view.SameAs = originals[view.TaskID]
 				originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
 			}
-			if matcher.matches(&record) {
+			if matcher.matches(&record) && origin.Matches(record.View.Folder, record.View.Commit) {
 				records = append(records, record)
 			}
 		}
@@ -170,7 +174,8 @@ func newPastMatcher(filter *tasklog.Filter, session history.State) pastMatcher {
 	return pastMatcher{filter: filter, session: session, current: session.View().Current}
 }
 
-// matches reports whether a task passes every field of the filter but Session, whether or not it is hidden.
+// matches reports whether a task passes every field of the filter but Session, Folder and Commit, whether or
+// not it is hidden.
 func (m pastMatcher) matches(record *stored.Task) bool {
 	f := m.filter
 	view := &record.View

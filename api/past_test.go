@@ -20,7 +20,7 @@ import (
 // randomSession returns the frames of one process of the session "s", with tasks of each kind in various states.
 func randomSession(random *rand.Rand, process string) string {
 	var script strings.Builder
-	script.WriteString("init\n")
+	script.WriteString("init cwd=/work/" + process + "\n")
 	for i := range 12 {
 		task := fmt.Sprint(string("bawk"[random.IntN(4)]), process, i)
 		at := time.Date(2026, 1, 1, 0, random.IntN(5), 0, 0, time.UTC).Format(time.RFC3339)
@@ -47,6 +47,8 @@ func randomFilter(random *rand.Rand, tasks []tasklog.Task) tasklog.Filter {
 		func() { filter.Run = pick().Run[:6] },
 		func() { filter.Parent = pick().TaskID },
 		func() { filter.Labels = map[string]string{"process": "x"} },
+		func() { filter.Folder = []string{[]string{"/work", "/work/x/", "y", "/work/xy"}[random.IntN(4)]} },
+		func() { filter.Commit = "ab" },
 		func() { filter.Since = at },
 		func() { filter.Until = at },
 		func() { filter.Text = []string{"JOB1", pick().ID[:8], pick().ID[:7], pick().TaskID}[random.IntN(4)] },

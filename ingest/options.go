@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"os"
@@ -72,9 +73,20 @@ func describeProcess(ctx context.Context, options *decode.Options, argv []string
 	opened.Input = filepath.Base(argv[0])
 	opened.Heartbeat = true
 	opened.Host, _ = os.Hostname()
-	opened.Folder, _ = os.Getwd()
+	opened.Folder = workingFolder()
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	commit, _ := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD").Output()
 	opened.Commit = strings.TrimSpace(string(commit))
+}
+
+// workingFolder returns "" if the folder is unknown. It resolves symbolic links, as agents do, so that a project
+// has one path however it was reached.
+func workingFolder() string {
+	folder, err := os.Getwd()
+	if err != nil {
+		return ""
+	}
+	resolved, _ := filepath.EvalSymlinks(folder)
+	return cmp.Or(resolved, folder)
 }

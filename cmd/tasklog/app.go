@@ -47,9 +47,12 @@ func (a *app) configure() (err error) {
 	return cmp.Or(err, a.settingsFileErr)
 }
 
-// connect opens the connection, and delivers the frames that earlier recorders had to leave in spools.
-// From then on, a permission that the server denies aborts the command.
+// connect opens the connection unless it is open, and delivers the frames that earlier recorders had to leave in
+// spools. From then on, a permission that the server denies aborts the command.
 func (a *app) connect(ctx context.Context) (*api.Client, error) {
+	if a.conn.IsOpen() {
+		return api.New(a.conn.JS), nil
+	}
 	if err := a.configure(); err != nil {
 		return nil, err
 	}

@@ -49,6 +49,7 @@ func (a *app) checkCommand() *cobra.Command {
 	}
 	options.addFlags(cmd)
 	addRunChoiceFlags(cmd, &options.filter)
+	a.addOriginFlags(cmd, &options.filter.Folder, &options.filter.Commit, "choose runs")
 	cmd.Flags().Var(timeFlag{&options.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago")
 	cmd.Flags().Var(positiveDurationFlag{&options.wait}, "wait", "wait this long for open runs to close, and exit 124 if one does not")
 	addJSONFlag(cmd, &options.asJSON)
@@ -58,7 +59,7 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) check(ctx context.Context, names []string, options checkOptions) error {
 	if len(names) > 0 && hasRunFilter(options.filter) {
-		return exitf(exitUsage, "either name runs, or choose them with --session, --label or --since")
+		return exitf(exitUsage, "either name runs, or choose them with --session, --label, --folder, --commit or --since")
 	}
 	runs, err := a.runsToCheck(ctx, names, options.filter)
 	if err != nil {

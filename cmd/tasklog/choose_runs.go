@@ -30,7 +30,8 @@ func addRunChoiceFlags(cmd *cobra.Command, filter *tasklog.RunFilter) {
 
 // hasRunFilter reports whether any flag that chooses runs was given.
 func hasRunFilter(filter tasklog.RunFilter) bool {
-	return filter.Session != "" || filter.Labels != nil || !filter.Since.IsZero() || !filter.Until.IsZero()
+	hasOrigin := filter.Folder != nil || filter.Commit != ""
+	return hasOrigin || filter.Session != "" || filter.Labels != nil || !filter.Since.IsZero() || !filter.Until.IsZero()
 }
 
 // chooseRuns connects, and returns the runs that `prune` is asked to erase: the named ones or, if there are no

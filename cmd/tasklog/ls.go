@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -29,6 +30,7 @@ func (a *app) lsCommand() *cobra.Command {
 		Short: "List background tasks, newest first",
 		Long:  "List background tasks, newest first. Words on the command line are searched for, as with --text.",
 		Example: `  tasklog ls
+  tasklog ls --folder .
   tasklog ls --status failed,ended --since 7d
   tasklog ls --kind workflow --sort tokens --limit 10
   tasklog ls --session d9ce821c --current --json
@@ -113,7 +115,9 @@ func (o *lsOptions) noMatchMessage() string {
 	switch {
 	case o.stalled > 0 && o.filter.Kind == nil:
 		return "No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones."
-	case o.stalled > 0 || !o.list.At.IsZero():
+	case o.filter.Folder != nil:
+		return fmt.Sprintf("No tasks match in %s. `tasklog stats --by folder` lists the folders that have tasks.", o.filter.Folder[0])
+	case o.stalled > 0 || o.filter.Commit != "" || !o.list.At.IsZero():
 		return "No tasks match."
 	}
 	return "No tasks match. `tasklog run` and `tasklog ingest` record them."

@@ -37,6 +37,7 @@ func (a *app) runsCommand() *cobra.Command {
 	a.addSourceFlag(cmd, &filter.Source, "keep runs from one of these `sources`")
 	flags.StringVar(&filter.Session, "session", "", "keep the runs of a `session`, by any id that it has had, or a prefix")
 	flags.Var(labelsFlag{&filter.Labels}, "label", "keep runs with this label; repeat to require several")
+	a.addOriginFlags(cmd, &filter.Folder, &filter.Commit, "keep runs")
 	flags.Var(timeFlag{&filter.Since}, "since", "keep runs started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&filter.Until}, "until", "keep runs started before a time, a date, or a duration ago")
 	addLimitFlag(cmd, &options.list.Limit)

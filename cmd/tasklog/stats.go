@@ -30,11 +30,12 @@ func (a *app) statsCommand() *cobra.Command {
 		Example: `  tasklog stats
   tasklog stats --by day --since 30d
   tasklog stats --by label:repo --kind workflow
+  tasklog stats --by title --folder .
   tasklog stats --by model --all --csv`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.stats(cmd.Context(), options) },
 	}
-	cmd.Flags().Func("by", "group the tasks by this `word`: kind (the default), day, label, label:KEY, workflow, model, source", options.setGrouping)
+	cmd.Flags().Func("by", "group the tasks by this `word`: kind (the default), day, label, label:KEY, workflow, model, source, title, folder", options.setGrouping)
 	completeFlag(cmd, "by", completeWords(tasklog.Groupings()))
 	a.addFilterFlags(cmd, &options.filter)
 	cmd.Flags().Lookup("all").Usage = "include foreground and ambient tasks"

@@ -84,6 +84,9 @@ func (m Method[Request, Reply]) call(ctx context.Context, nc *nats.Conn, request
 		_ = codec.Unmarshal(data, &failure) // If the body cannot be read, the error stays ErrFailed.
 		return reply, &failure
 	}
+	if err := checkRevision(request, header); err != nil {
+		return reply, err
+	}
 	if err := codec.Unmarshal(data, &reply); err != nil {
 		return reply, fmt.Errorf("decode the reply on %s: %w", string(m), err)
 	}

@@ -148,7 +148,7 @@ func (d *dispatcher) answer(endpoint Endpoint, request *nats.Msg) {
 	}
 	switch {
 	case err == nil:
-		d.send(inbox, nats.Header{}, data)
+		d.send(inbox, nats.Header{headerRevision: {strconv.Itoa(currentRevision)}}, data)
 	case d.ctx.Err() != nil:
 		d.sendError(inbox, ErrUnavailable.Withf("the service is stopping"))
 	default:

@@ -24,7 +24,7 @@
 //   - table.go holds the rows, names.go finds them by the agent's id, and copies.go links the copies among
 //     them. row.go, class.go, packed.go, attribution.go, run.go, session.go and sources.go define the rows,
 //     and run_totals.go sums the runs.
-//   - filter.go decides which rows match. get.go, list.go, list_runs.go, changes.go, endings.go, alerts.go,
-//     stats.go and count.go are the queries, and fetch.go gets their views.
+//   - filter.go and origin.go decide which rows match. get.go, list.go, list_runs.go, changes.go, endings.go,
+//     alerts.go, stats.go and count.go are the queries, and fetch.go gets their views.
 //   - snapshot.go saves and loads the table, so that a restart need not read the whole stream.
 package index

@@ -24,6 +24,7 @@ type filter struct {
 	lowerText string
 	session   sessionMatcher
 	sources   sourceMatcher
+	origin    OriginFilter
 }
 
 // CheckFilter returns an error if a filter has a value that no task can have. It does not check sources,
@@ -46,6 +47,10 @@ func newFilter(spec *tasklog.Filter) (*filter, error) {
 		return nil, err
 	}
 	f.ids, err = parseIDSet(spec.IDs)
+	if err != nil {
+		return nil, err
+	}
+	f.origin, err = NewOriginFilter(spec.Folder, spec.Commit)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +100,7 @@ func parseIDSet(texts []string) (map[uint64]bool, error) {
 // dependsOnlyOnClass reports whether a row's class and source alone decide if it matches.
 func (f *filter) dependsOnlyOnClass() bool {
 	usesIDs := f.ids != nil || f.Session != "" || f.Run != "" || f.Parent != ""
-	usesText := f.lowerText != "" || len(f.Labels) > 0
+	usesText := f.lowerText != "" || len(f.Labels) > 0 || !f.origin.matchesAll()
 	usesTime := !f.Since.IsZero() || !f.Until.IsZero() || !f.SilentSince.IsZero()
 	return !usesIDs && !usesText && !usesTime && !f.Current
 }
@@ -134,6 +139,7 @@ func (f *filter) matchesStableFields(r *row) bool {
 	return f.matchesID(r) &&
 		IsWithin(r.since, f.Since, f.Until) &&
 		f.session.matchesRow(r) &&
+		f.origin.matchesRow(r) &&
 		(f.Parent == "" || r.parent() == f.Parent) &&
 		(f.Run == "" || r.hasRunWithPrefix(f.Run)) &&
 		(len(f.Labels) == 0 || r.hasRunWithLabels(f.Labels))

@@ -36,6 +36,10 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 	if err := checkRunFilter(&request.RunFilter); err != nil {
 		return RunList{}, err
 	}
+	origin, err := NewOriginFilter(request.Folder, request.Commit)
+	if err != nil {
+		return RunList{}, err
+	}
 	after, err := parseRunPageToken(request.Page)
 	if err != nil {
 		return RunList{}, err
@@ -44,7 +48,7 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 	var results []*result
 	var pageTokens []string
 	x.mu.RLock()
-	runs, total := x.latestRuns(&request.RunFilter, after)
+	runs, total := x.latestRuns(&request.RunFilter, &origin, after)
 	for _, run := range runs[:min(limit, len(runs))] {
 		results = append(results, runResult(run))
 		pageTokens = append(pageTokens, runPageToken(run))
@@ -67,11 +71,12 @@ func checkRunFilter(f *tasklog.RunFilter) error {
 
 // latestRuns returns, in order, every matching run that follows after, which is nil for a first page.
 // The total includes the runs of earlier pages.
-func (t *table) latestRuns(f *tasklog.RunFilter, after *run) (runs []*run, total int) {
+func (t *table) latestRuns(f *tasklog.RunFilter, origin *OriginFilter, after *run) (runs []*run, total int) {
 	session := t.matchSession(f.Session)
 	sources := t.sources.match(f.Source)
 	for _, run := range t.runs {
-		if !session.matchesRun(run) || !sources.matches(run.source) || !run.matches(f) {
+		isInScope := session.matchesRun(run) && sources.matches(run.source) && origin.Matches(run.origin.folder, run.origin.commit)
+		if !isInScope || !run.matches(f) {
 			continue
 		}
 		total++
@@ -87,7 +92,8 @@ func compareLatestFirst(a, b *run) int {
 	return cmp.Or(cmp.Compare(b.recorded, a.recorded), cmp.Compare(b.id, a.id))
 }
 
-// matches checks every field of the filter but Session and Source. A run whose record has not been read never matches.
+// matches checks every field of the filter but Session, Source, Folder and Commit. A run whose record has not
+// been read never matches.
 func (r *run) matches(f *tasklog.RunFilter) bool {
 	hasRecord := r.revision != 0
 	return hasRecord &&

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"encoding/binary"
 	"iter"
 	"strings"
@@ -18,10 +19,11 @@ const (
 
 // packed holds those parts of a row whose length varies, in one allocation.
 type packed struct {
-	// data is five sections in a row: the names, the search text, the parent, the endings and the alertFacts.
+	// data is five sections in a row: the names, the search text, the title with the parent, the endings and
+	// the alertFacts.
 	data string
 	// The offsets say where the last four sections start. The names start at 0.
-	textOffset, parentOffset, endingsOffset, alertsOffset uint32
+	textOffset, titleOffset, endingsOffset, alertsOffset uint32
 }
 
 // packedEnding is as much of a [tasklog.Ending] as it takes to filter and sort it.
@@ -42,6 +44,7 @@ func pack(record *stored.Task) packed {
 	view := &record.View
 	names := strings.Join(append([]string{view.TaskID}, view.Aliases...), separator) + separator
 	text := searchTextOf(view)
+	titleAndParent := groupTitleOf(view) + separator + view.Parent
 	var endings []byte
 	for _, ending := range record.Meta.Endings {
 		endings = binary.LittleEndian.AppendUint64(endings, ending.Seq)
@@ -49,11 +52,11 @@ func pack(record *stored.Task) packed {
 		endings = append(endings, byte(codeOf(allStatuses, ending.Status)))
 	}
 	return packed{
-		data:          names + text + view.Parent + string(endings) + string(packAlertFacts(&record.Meta)),
+		data:          names + text + titleAndParent + string(endings) + string(packAlertFacts(&record.Meta)),
 		textOffset:    uint32(len(names)),
-		parentOffset:  uint32(len(names) + len(text)),
-		endingsOffset: uint32(len(names) + len(text) + len(view.Parent)),
-		alertsOffset:  uint32(len(names) + len(text) + len(view.Parent) + len(endings)),
+		titleOffset:   uint32(len(names) + len(text)),
+		endingsOffset: uint32(len(names) + len(text) + len(titleAndParent)),
+		alertsOffset:  uint32(len(names) + len(text) + len(titleAndParent) + len(endings)),
 	}
 }
 
@@ -69,6 +72,12 @@ func searchTextOf(view *tasklog.Task) string {
 	return strings.ToLower(strings.Join(fields, separator))
 }
 
+// groupTitleOf returns the key of a task in [tasklog.ByTitle]. It has no separator.
+func groupTitleOf(view *tasklog.Task) string {
+	title := truncate(cmp.Or(view.Title, view.Command), maxSearchBytes)
+	return strings.ReplaceAll(strings.ToValidUTF8(title, ""), separator, " ")
+}
+
 func truncate(text string, maxBytes int) string { return text[:min(len(text), maxBytes)] }
 
 // names returns the agent's id for the task and then its aliases, each followed by a separator.
@@ -80,10 +89,19 @@ func (p *packed) taskID() string {
 	return id
 }
 
-func (p *packed) searchText() string { return p.data[p.textOffset:p.parentOffset] }
+func (p *packed) searchText() string { return p.data[p.textOffset:p.titleOffset] }
+
+// title returns what groupTitleOf gave.
+func (p *packed) title() string {
+	title, _, _ := strings.Cut(p.data[p.titleOffset:p.endingsOffset], separator)
+	return title
+}
 
 // parent returns the agent's id for the task that launched this one.
-func (p *packed) parent() string { return p.data[p.parentOffset:p.endingsOffset] }
+func (p *packed) parent() string {
+	_, parent, _ := strings.Cut(p.data[p.titleOffset:p.endingsOffset], separator)
+	return parent
+}
 
 // endings yields each ending with its index in [stored.TaskMeta.Endings].
 func (p *packed) endings() iter.Seq2[int, packedEnding] {

@@ -17,6 +17,7 @@ type run struct {
 	status   tasklog.RunStatus
 	source   sourceCode
 	labels   map[string]string
+	origin   origin
 	// otherSessionIDs holds the session ids that the run saw besides its own session's, each with the
 	// revision at which the index learned of it.
 	otherSessionIDs map[string]uint64
@@ -35,6 +36,7 @@ func (r *run) setFromView(view *tasklog.Run, revision uint64) {
 	r.revision = revision
 	r.status = unique.Make(view.Status).Value()
 	r.labels = view.Labels
+	r.origin = newOrigin(view.Folder, view.Commit)
 	r.recorded = unixMillis(view.RecordedAt)
 	r.since = cmp.Or(unixMillis(view.StartedAt), r.recorded)
 	r.events = view.Events

@@ -84,6 +84,8 @@ func (w *entryWriter) writeRun(entry *run) {
 		w.writeUint(revision)
 	}
 	w.writeLabels(entry.labels)
+	w.writeString(entry.origin.folder)
+	w.writeString(entry.origin.commit)
 }
 
 // readRun adds the run to the table.
@@ -105,6 +107,8 @@ func (r *entryReader) readRun() {
 		entry.addOtherSessionID(id, r.readUint())
 	}
 	entry.labels = r.readLabels()
+	folder := r.readString()
+	entry.origin = newOrigin(folder, r.readString())
 	r.runs = append(r.runs, entry)
 	r.table.attachRun(entry)
 }
@@ -197,7 +201,7 @@ func (r *entryReader) readFlags(entry *row) {
 func (w *entryWriter) writePacked(p *packed) {
 	w.writeString(p.data)
 	w.writeInt(int64(p.textOffset))
-	w.writeInt(int64(p.parentOffset))
+	w.writeInt(int64(p.titleOffset))
 	w.writeInt(int64(p.endingsOffset))
 	w.writeInt(int64(p.alertsOffset))
 }
@@ -205,7 +209,7 @@ func (w *entryWriter) writePacked(p *packed) {
 func (r *entryReader) readPacked(p *packed) {
 	p.data = r.readString()
 	p.textOffset = uint32(r.readInt())
-	p.parentOffset = uint32(r.readInt())
+	p.titleOffset = uint32(r.readInt())
 	p.endingsOffset = uint32(r.readInt())
 	p.alertsOffset = uint32(r.readInt())
 }

@@ -41,7 +41,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 		}
 	}
 	saved.putRun(&tasklog.Run{
-		ID: "r0", Session: "s0", NotUnderstood: 5, AgentVersion: "2.1.358",
+		ID: "r0", Session: "s0", NotUnderstood: 5, AgentVersion: "2.1.358", Folder: "/src/shop", Commit: "3f2a9c",
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
 	}, 3)

@@ -66,7 +66,7 @@ func TestSourcesPastAnySmallCodeStayApart(t *testing.T) {
 			t.Errorf("listed %v of %d", got, total)
 		}
 		for source, want := range map[tasklog.Source]int{"job-65537": 1, "job-1": 0, "absent": 0} {
-			if _, total := x.latestRuns(&tasklog.RunFilter{Source: []tasklog.Source{source}}, nil); total != want {
+			if _, total := x.latestRuns(&tasklog.RunFilter{Source: []tasklog.Source{source}}, &OriginFilter{}, nil); total != want {
 				t.Errorf("%s has %d runs, want %d", source, total, want)
 			}
 		}

@@ -53,6 +53,10 @@ func (g *grouper) add(r *row, total usage) {
 		g.addByLabel(r, total)
 	case by == tasklog.BySource:
 		g.ensureGroup(string(g.sources.entries[r.source].name)).add(r, total)
+	case by == tasklog.ByTitle:
+		g.ensureGroup(r.title()).add(r, total)
+	case by == tasklog.ByFolder:
+		g.ensureGroup(r.origin().folder).add(r, total)
 	case by == tasklog.ByKind && r.class.kind != unknownCode:
 		g.ensureGroup(string(valueOf(allKinds, r.class.kind))).add(r, total)
 	case by == tasklog.ByWorkflow && r.attribution != nil:

@@ -18,6 +18,8 @@ type (
 		Source  []string `query:"source,explode" doc:"Any of these sources: a built-in one such as claude-code, or one that /v1/sources lists. A list refuses any other, and a watch waits for it."`
 		Session string   `query:"session" doc:"Any id that a session's runs saw, or a prefix of it."`
 		Label   []string `query:"label,explode" doc:"A run's label, as key=value. Repeat it to require several."`
+		Folder  []string `query:"folder,explode" doc:"In or below this absolute path, or in a folder with this name. Repeat it to allow several."`
+		Commit  string   `query:"commit" doc:"The hash of the git commit at which a run was recorded, or a prefix of it."`
 		Since   string   `query:"since" doc:"Started since a time, a date, or a duration ago such as 2h or 7d."`
 		Until   string   `query:"until" doc:"Started before a time, a date, or a duration ago."`
 	}
@@ -61,6 +63,8 @@ func (in *Scope) RunFilter() (tasklog.RunFilter, error) {
 		Source:  SplitList[tasklog.Source](in.Source),
 		Session: in.Session,
 		Labels:  labels,
+		Folder:  in.Folder,
+		Commit:  in.Commit,
 		Since:   since,
 		Until:   until,
 	}, nil
@@ -83,6 +87,8 @@ func (in *TaskSelection) Filter() (tasklog.Filter, error) {
 		Source:  scope.Source,
 		Session: scope.Session,
 		Labels:  scope.Labels,
+		Folder:  scope.Folder,
+		Commit:  scope.Commit,
 		Since:   scope.Since,
 		Until:   scope.Until,
 	}, nil

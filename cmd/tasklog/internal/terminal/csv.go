@@ -81,6 +81,12 @@ func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
 		textCell("summary", task.Summary),
 		textCell("error", task.Error),
 		numberCell("failed_agents", failedAgents),
+		textCell("folder", task.Folder),
+		textCell("host", task.Host),
+		textCell("user", task.User),
+		textCell("commit", task.Commit),
+		textCell("branch", task.Branch),
+		textCell("labels", textfmt.Labels(task.Labels)),
 	}
 }
 

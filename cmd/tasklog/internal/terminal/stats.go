@@ -30,6 +30,9 @@ func (p *Printer) Stats(stats *tasklog.Stats) {
 	for i := range stats.Groups {
 		group := &stats.Groups[i]
 		name := cmp.Or(textfmt.Clean(group.Key), p.paint(Faint, "(none)"))
+		if stats.By == tasklog.ByFolder && p.Width > 0 {
+			name = textfmt.Tail(name, 1, maxColumnWidth-1) // Paths differ at their ends, which the table would cut.
+		}
 		rows = append(rows, p.statsRow(name, group, &stats.Total))
 	}
 	rows = append(rows, p.statsRow(p.paint(Bold, "total"), &stats.Total, &stats.Total))
