@@ -63,10 +63,7 @@ func (a *app) logs(ctx context.Context, name string, options logsOptions) error 
 	if err != nil {
 		return err
 	}
-	file, err := a.outputDir().Open(&task)
-	if errors.Is(err, fs.ErrNotExist) {
-		return missingOutputError(ctx, client, &task)
-	}
+	file, err := a.openOutput(ctx, client, &task)
 	if err != nil {
 		return err
 	}
@@ -108,6 +105,15 @@ func (a *app) printLineAsJSON(line string) error {
 func (a *app) printPlainLine(line string) error {
 	a.out.Printf("%s", textfmt.Plain(line))
 	return a.out.Err()
+}
+
+// openOutput opens a task's output file, or explains why it cannot be read.
+func (a *app) openOutput(ctx context.Context, client *api.Client, task *tasklog.Task) (*os.File, error) {
+	file, err := a.outputDir().Open(task)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, missingOutputError(ctx, client, task)
+	}
+	return file, err
 }
 
 // missingOutputError explains why a task's output file is not here, and names the machine that has it if it can.

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +14,7 @@ import (
 func (a *app) addOriginFlags(cmd *cobra.Command, folders *[]string, commit *string, action string) {
 	wantsProject := false
 	cmd.Flags().Func("folder", action+" in or below a `folder`, or of a project by name; . is the project that you are in", func(text string) error {
-		if text != "" && filepath.Clean(text) == "." {
+		if project.IsCurrent(text) {
 			wantsProject = true
 			return nil
 		}

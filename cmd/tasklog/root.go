@@ -50,6 +50,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.watchCommand(),
 		a.waitCommand(),
 		a.noticesCommand(),
+		a.mcpCommand(),
 		a.stopCommand(),
 		a.backgroundCommand(),
 	)

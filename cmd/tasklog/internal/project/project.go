@@ -19,6 +19,9 @@ import (
 // repositoryMarks are the entries that show a folder to be the top of a checkout.
 var repositoryMarks = []string{".git", ".hg", ".jj", ".svn"}
 
+// IsCurrent reports whether a text is the dot, which stands for the project of the working folder.
+func IsCurrent(text string) bool { return text != "" && filepath.Clean(text) == "." }
+
 // Folders returns the values that select a folder and all below it. Text that is no path on this machine, such
 // as a project's name or a path of Windows, is left for the service to judge.
 func Folders(text string) ([]string, error) {
