@@ -27,6 +27,7 @@ type Frame struct {
 	Parent   string            `json:"parent,omitempty"`
 	Activity string            `json:"activity,omitempty"`
 	Command  string            `json:"command,omitempty"`
+	Prompt   string            `json:"prompt,omitempty"`
 	Model    string            `json:"model,omitempty"`
 	Summary  string            `json:"summary,omitempty"`
 	Error    string            `json:"error,omitempty"`

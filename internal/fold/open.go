@@ -101,6 +101,7 @@ func (s *Session) applyPatch(event currentEvent, task *foldedTask, inRun *taskIn
 	if !isOtherOutcome {
 		life.patchDetails(patch)
 	}
+	task.mergePrompt(life, patch)
 	task.mergeProgress(event, patch)
 }
 

@@ -104,12 +104,14 @@ func (r *foldedRun) includeTime(at time.Time) {
 // mergeRunFacts takes what a frame says about its run as a whole.
 func (s *Session) mergeRunFacts(run *foldedRun, from tasklog.Source, facts *source.Facts) {
 	view := &run.view
-	learnsOrigin := (view.Folder == "" && facts.Folder != "") || (view.Branch == "" && facts.Branch != "")
+	learnsOrigin := (view.Folder == "" && facts.Folder != "") || (view.Branch == "" && facts.Branch != "") ||
+		(view.Commit == "" && facts.Commit != "")
 	if facts.SessionID != "" && !slices.Contains(view.SessionIDs, facts.SessionID) {
 		view.SessionIDs = append(view.SessionIDs, facts.SessionID)
 	}
 	view.Source = cmp.Or(view.Source, from)
 	view.Folder = cmp.Or(view.Folder, facts.Folder)
+	view.Commit = cmp.Or(view.Commit, facts.Commit)
 	view.AgentVersion = cmp.Or(facts.AgentVersion, view.AgentVersion)
 	view.Model = cmp.Or(facts.Model, view.Model)
 	view.Branch = cmp.Or(facts.Branch, view.Branch)

@@ -19,8 +19,8 @@ type Facts struct {
 	// SessionID is the id on the frame, which need not be the run's first.
 	SessionID string
 
-	// Folder, Branch, AgentVersion and Model describe the run.
-	Folder, Branch, AgentVersion, Model string
+	// Folder, Commit, Branch, AgentVersion and Model describe the run.
+	Folder, Commit, Branch, AgentVersion, Model string
 
 	// Turn is set if the frame begins or ends a turn.
 	Turn Turn

@@ -65,6 +65,7 @@ func (r *reading) readHeader() {
 	session := cmp.Or(frame.Text("session_id"), parent, frame.Text("id"))
 	r.facts.SessionID = session
 	r.facts.Folder = frame.Text("cwd")
+	r.facts.Commit = frame.Object("git").Text("commit_hash")
 	r.facts.Branch = frame.Object("git").Text("branch")
 	r.facts.AgentVersion = frame.Text("cli_version")
 	if isLegacy(frame) {

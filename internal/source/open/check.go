@@ -64,6 +64,7 @@ var (
 		{name: "parent", check: orEmpty(checkName)},
 		{name: "activity", check: checkText},
 		{name: "command", check: checkText},
+		{name: "prompt", check: checkText},
 		{name: "model", check: checkText},
 		{name: "summary", check: checkText},
 		{name: "error", check: checkText},

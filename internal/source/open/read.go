@@ -54,6 +54,7 @@ func readPatch(task string, frame wire.Object) source.Update {
 		Kind:       oneOf(frame, "kind", tasklog.Kinds()),
 		Title:      frame.Text("title"),
 		Command:    frame.Text("command"),
+		Prompt:     frame.Text("prompt"),
 		Model:      frame.Text("model"),
 		Parent:     strings.Clone(name(frame, "parent")),
 		Background: frame.True("background"),

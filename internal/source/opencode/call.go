@@ -17,6 +17,8 @@ type call struct {
 	// bufferedLaunch is the JSON text of the cut frame that began the call. It is set only while the call
 	// may still become a task.
 	bufferedLaunch string
+	// prompt is that of the call's input, until it has been stored or the call has returned.
+	prompt string
 	// These say which stages of the call have been handled, so that a frame which repeats one is not stored.
 	named, started, yielded, returned bool
 }
@@ -37,6 +39,9 @@ func (s *Selector) handleCall(ses *session, e *event, frame wire.Object) {
 		return
 	}
 
+	if !c.started {
+		c.prompt = cmp.Or(c.prompt, clipMiddle(e.input.Text("prompt"), maxTextSize/2, maxTextSize/2))
+	}
 	c.returned = e.endsCall()
 	if c.task == nil {
 		id := c.taskID(e)
@@ -95,11 +100,23 @@ func (c *call) taskID(e *event) string {
 	}
 }
 
+// takePrompt returns the prompt to store with the start of the call's task. That is "" unless the call begins a
+// subagent's life, because another tool's prompt is conversation.
+func (c *call) takePrompt() string {
+	prompt := c.prompt
+	c.prompt = ""
+	if c.task.Kind() != tasklog.KindAgent || c.task.Life != c.key {
+		return ""
+	}
+	return prompt
+}
+
 // bufferLaunch holds on to the start of a call that is not a task yet, and lets go of it once the call
 // has returned.
 func (s *Selector) bufferLaunch(c *call, e *event, frame wire.Object) {
 	if c.returned {
 		c.bufferedLaunch = ""
+		c.prompt = ""
 	} else if e.kind == callBegan && c.bufferedLaunch == "" {
 		c.bufferedLaunch = s.protocol.cut(e, frame).JSON()
 	}
@@ -120,7 +137,7 @@ func (s *Selector) startTask(ses *session, c *call, id string) {
 	}
 	s.markLive(c.task)
 	if c.bufferedLaunch != "" {
-		s.keepCut(c.task, ses.task, wire.Split([]byte(c.bufferedLaunch)), nil)
+		s.keepCut(c.task, ses.task, wire.Split([]byte(c.bufferedLaunch)), objectOf("prompt", wire.Quote(c.takePrompt())))
 		c.bufferedLaunch = ""
 		c.started = true
 	}
@@ -172,6 +189,9 @@ func (s *Selector) updateTask(ses *session, c *call, e *event, frame wire.Object
 		s.markLive(t)
 		if e.kind == callBegan && !e.synthesized { // A subagent that begins a call is at work itself.
 			s.markLive(ses.subagent())
+		}
+		if e.kind == callBegan || e.repeatsCall {
+			e.prompt = c.takePrompt()
 		}
 		s.keepWithCaller(t, ses.task, e, frame)
 	}

@@ -100,6 +100,8 @@ type event struct {
 
 	// failure is the error of a subagent that the event calls completed.
 	failure string
+	// prompt is what the subagent whose life the event starts is asked.
+	prompt string
 	// callerResumed is true if the end of a call also ends the wait of the subagent that made it.
 	callerResumed bool
 }

@@ -13,6 +13,7 @@ import (
 //	at             the time, if the frame has none
 //	status, state  an outcome that the frame gives only in its text, which redaction may remove
 //	error          the error of a subagent that the frame calls completed
+//	prompt         what a subagent is asked, on the frame that starts its life
 //	resumed        true if the subagent that made the call stops waiting
 //	outline        true if the frame is only the outline of one that was not understood
 const annotationsMember = "tasklog"
@@ -26,6 +27,9 @@ func (s *Selector) keepWithCaller(t, caller *task, e *event, frame wire.Object) 
 	annotations := s.timeAnnotation(e, frame)
 	if e.failure != "" {
 		annotations = annotations.With("error", wire.Quote(e.failure))
+	}
+	if e.prompt != "" {
+		annotations = annotations.With("prompt", wire.Quote(e.prompt))
 	}
 	if e.callerResumed {
 		annotations = annotations.With("resumed", "true")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -131,7 +132,7 @@ func TestRecordings(t *testing.T) {
 
 func TestConversationAndInlineOutputAreNotStored(t *testing.T) {
 	for _, name := range allRecordings() {
-		stored := foldAll(t, ingest.Options{}, recording(t, name)).stored.String()
+		stored := foldAll(t, ingest.Options{}, recording(t, name)).storedBesidesPrompts()
 		private := []string{"PLAN:", "Started.", "Noted.", "hello", "First report", "responseBody", "tools.demo", "Which colour", "Teal"}
 		if strings.HasPrefix(name, "v1") || strings.Contains(name, "subagent") {
 			private = append(private, "tick 1", `boom\n`)
@@ -207,4 +208,11 @@ func TestHintsForOtherOutputs(t *testing.T) {
 			t.Errorf("%s: %v", input, err)
 		}
 	}
+}
+
+var subagentPrompt = regexp.MustCompile(`("tasklog":\{"type":"(?:task|subagent)"[^}]*),"prompt":"[^"]*"`)
+
+// storedBesidesPrompts returns the text of the frames without the prompts of subagents, which are stored on purpose.
+func (f *folded) storedBesidesPrompts() string {
+	return subagentPrompt.ReplaceAllString(f.stored.String(), "$1")
 }

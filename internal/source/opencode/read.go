@@ -13,6 +13,7 @@ import (
 func read(task string, e *event, annotations wire.Object) source.Facts {
 	restoreRedactedOutcome(e, annotations)
 	e.outcome.error = cmp.Or(e.outcome.error, annotations.Text("error"))
+	e.prompt = annotations.Text("prompt")
 	e.callerResumed = annotations.True("resumed")
 	facts := source.Facts{At: cmp.Or(e.at, annotations.Time("at"), e.ended), NotUnderstood: e.unfamiliar}
 	switch {
@@ -180,6 +181,8 @@ func startUpdate(base source.Update, e *event) source.Update {
 		start.Background = e.input.True("background") && !isVersion1
 	case tasklog.KindAgent:
 		start.Background = e.input.True("background")
+		start.Prompt = e.prompt
+		start.Resumes = cmp.Or(e.input.Text("sessionID"), e.input.Text("task_id")) == start.Task
 		// If the call resumes a subagent, its earlier lives may have been in the foreground.
 		start.Moved = e.input.Has("sessionID") || e.input.Has("task_id")
 		if name := cmp.Or(e.input.Text("agent"), e.input.Text("subagent_type")); name != "" {

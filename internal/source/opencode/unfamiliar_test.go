@@ -82,7 +82,7 @@ func TestWhatIsNotUnderstoodIsKeptAndCounted(t *testing.T) {
 	} {
 		for _, options := range []ingest.Options{{}, {OmitContent: true}} {
 			f := foldAll(t, options, c.stream)
-			stored := f.stored.String()
+			stored := f.storedBesidesPrompts()
 			if run := f.Run(f.View().Runs[0]); run.NotUnderstood != c.count || run.Unreadable > 0 {
 				t.Errorf("%s: %d not understood and %d unreadable, want %d and 0: %s", name, run.NotUnderstood, run.Unreadable, c.count, stored)
 			}
@@ -124,7 +124,7 @@ func TestACompletedSubagentHasItsLastError(t *testing.T) {
 	} {
 		for _, options := range []ingest.Options{{}, {OmitContent: true}} {
 			f := foldAll(t, options, c.stream)
-			if task := f.Tasks()[0]; task.Status != "completed" || task.Error != c.want || strings.Contains(f.stored.String(), "SECRET") {
+			if task := f.Tasks()[0]; task.Status != "completed" || task.Error != c.want || strings.Contains(f.storedBesidesPrompts(), "SECRET") {
 				t.Errorf("%s: the task is %s with the error %q, from %s", name, task.Status, task.Error, &f.stored)
 			}
 		}

@@ -52,6 +52,19 @@ func homeOf(layout *source.Layout) (string, error) {
 	return filepath.Join(userHome, layout.DefaultHome), nil
 }
 
+// isOwnHome reports whether a folder is where the agent keeps this user's sessions, by its variable or by default.
+func isOwnHome(layout *source.Layout, folder string) bool {
+	info, err := os.Stat(folder)
+	if err != nil {
+		return false
+	}
+	userHome, _ := os.UserHomeDir()
+	return slices.ContainsFunc([]string{os.Getenv(layout.Variable), filepath.Join(userHome, layout.DefaultHome)}, func(home string) bool {
+		own, err := os.Stat(home)
+		return err == nil && os.SameFile(info, own)
+	})
+}
+
 // ImportRoots returns the paths to search when a user imports path. For an agent's home those are the folders of
 // its sessions, because the rest has no tasks and some of it is private. Any other path is returned as it is.
 func ImportRoots(layouts []*source.Layout, path string) []string {

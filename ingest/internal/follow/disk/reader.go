@@ -70,11 +70,14 @@ func (r *Reader) Backfill(ctx context.Context, sessions []*Session) (Outcome, er
 		return Outcome{}, err
 	}
 	livenessByHome := map[string]source.Liveness{}
+	isOwn := map[string]bool{}
 	for _, s := range sessions {
 		home := s.layout.HomeOf(s.path)
 		if _, known := livenessByHome[home]; !known {
 			livenessByHome[home] = s.layout.NewTracker(host{}, home).Refresh(true)
+			isOwn[home] = isOwnHome(s.layout, home)
 		}
+		s.ranHere = isOwn[home] || livenessByHome[home].Alive[s.id]
 		s.alive = r.config.KeepOpen || livenessByHome[home].Alive[s.id]
 		s.waitingSince = livenessByHome[home].WaitingSince[s.id]
 	}

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -32,6 +33,8 @@ type Session struct {
 	exited bool
 	// waitingSince is zero unless the session's process says that it waits for a person.
 	waitingSince time.Time
+	// ranHere is true if an import has found that the session is this machine's, and not a copy from elsewhere.
+	ranHere bool
 	// open is nil before the first read, and again once the session has been closed.
 	open *openSession
 
@@ -184,6 +187,9 @@ func newOpenSession(sink appender.Sink, options decode.Options, s *Session, open
 	o := &openSession{sink: sink, options: options, tailers: map[string]*tailer{}, linker: noLinks{}, runs: openRuns}
 	if s.layout.NewLinker != nil {
 		o.linker = s.layout.NewLinker(host{}, sideFolder(s.path))
+	}
+	if s.ranHere {
+		o.options.Opened.Host, _ = os.Hostname() // An unknown host is left out.
 	}
 	o.options.ReadAhead = true
 	o.options.Live = func() bool { return o.caughtUp }

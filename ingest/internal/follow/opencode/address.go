@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -40,6 +41,20 @@ func ParseTarget(rawURL string) (Target, error) {
 		target.URL, err = parseBaseURL(rawURL)
 	}
 	return target, err
+}
+
+// Host returns the name of the machine on which the server's tasks run, or "" if that is unknown.
+func (t Target) Host() string {
+	if t.URL != nil {
+		name := t.URL.Hostname()
+		address := net.ParseIP(name)
+		isLocal := name == "localhost" || address.IsLoopback() || address.IsUnspecified()
+		if !isLocal {
+			return name
+		}
+	}
+	name, _ := os.Hostname()
+	return name
 }
 
 // parseBaseURL returns a server's base URL. The input may lack the scheme, and may be the URL of the event stream.
