@@ -331,7 +331,7 @@ func TestParseTarget(t *testing.T) {
 func TestATargetNamesTheMachineOfItsTasks(t *testing.T) {
 	here, _ := os.Hostname()
 	for rawURL, want := range map[string]string{"": here, "localhost:1": here, "[::1]:1": here, "build.example:1": "build.example"} {
-		if target, err := ParseTarget(rawURL); err != nil || target.Host() != want {
+		if target, err := opencode.ParseTarget(rawURL); err != nil || target.Host() != want {
 			t.Errorf("%q gives %q, %v", rawURL, target.Host(), err)
 		}
 	}
