@@ -229,9 +229,11 @@ func TestNothingBringsBackADeletedHome(t *testing.T) {
 	follower := a.launch("follow", "claude", "other")
 	wrapper := a.launch("run", "--", "sh", "-c", `echo "$0"; `+untilReleased+`; echo "$1"`,
 		strings.TrimSpace(agenttest.Frames("s", "started b1")), strings.TrimSpace(agenttest.Frames("s", "init\nstarted b2")))
+	piped := a.launch("ingest", "-")
+	piped.send(agenttest.Frames("p", "started b1"))
 	logtest.Until(t, "all are recording", func() bool {
 		report := printed[statusReport](a, "status")
-		return len(report.Followers) == 3 && report.Runs == 2
+		return len(report.Followers) == 3 && report.Runs == 3
 	})
 
 	// A rename takes the home away at once, however busy it is.
@@ -239,6 +241,7 @@ func TestNothingBringsBackADeletedHome(t *testing.T) {
 		t.Fatal(err)
 	}
 	a.addFailure(2, "Two", time.Now())
+	piped.send(agenttest.Frames("q", "started b1"))
 	logtest.Until(t, "the daemon has ended", func() bool {
 		state, _ := exec.Command("ps", "-o", "stat=", "-p", fmt.Sprint(daemonPID)).Output()
 		return len(state) == 0 || state[0] == 'Z'

@@ -143,10 +143,14 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	options.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	if a.conn.Private() {
-		return a.serveDaemon(ctx, options)
+	if !a.conn.Private() {
+		return a.serveExternal(ctx, options)
 	}
-	return a.serveExternal(ctx, options)
+	// The daemon's server then names its files from there, and so cannot bring back a home that is deleted.
+	if a.conn.Home.Prepare() == nil {
+		_ = os.Chdir(string(a.conn.Home)) // The daemon works without this, and reports a bad home itself.
+	}
+	return a.serveDaemon(ctx, options)
 }
 
 // serveDaemon runs the service on an embedded NATS server, until ctx ends or the daemon is told to stop.

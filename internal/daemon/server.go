@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,7 @@ func ServerOptions(store string) *server.Options {
 
 // startServer starts a server on the daemon's NATS port, or on a free one if the daemon has none yet.
 func (d *Daemon) startServer() error {
-	options := ServerOptions(d.home.Path(storeDir))
+	options := ServerOptions(d.home.storeDirForServer())
 	options.Port = cmp.Or(d.NATSPort, server.RANDOM_PORT)
 	options.Authorization = d.Token
 	srv, err := server.NewServer(options)
@@ -128,3 +129,14 @@ func (l *serverLog) Errorf(format string, args ...any) {
 }
 
 func (l *serverLog) Fatalf(format string, args ...any) { l.fatal = fmt.Errorf(format, args...) }
+
+// storeDirForServer returns the path of the store, relative to the home if that is the working folder. NATS creates
+// any folders that a write needs, and with an absolute path that would bring back a home that has been deleted.
+func (h Home) storeDirForServer() string {
+	working, _ := os.Stat(".") // If either of these fails, they are not the same.
+	home, _ := os.Stat(string(h))
+	if os.SameFile(working, home) {
+		return storeDir
+	}
+	return h.Path(storeDir)
+}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
@@ -110,7 +111,7 @@ func Load(home daemon.Home) (_ File, exists bool, _ error) {
 		return File{}, false, nil
 	}
 	source, err := os.Open(Path(home))
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return File{}, false, nil
 	}
 	if err != nil {
