@@ -60,6 +60,9 @@ func (a *app) uninstall(ctx context.Context) error {
 	for _, follower := range followers.Running(string(home)) {
 		a.out.Printf("Process %d was started by hand to follow %s, and is still running.", follower.PID, follower.Name)
 	}
+	if wasInstalled {
+		a.out.Printf("If you added `tasklog mcp` to an agent, remove it there, or it will start the daemon again.")
+	}
 	if home.Exists() {
 		a.out.Printf("The log and the settings are kept in %s. To delete them: %s", home, shell.Quote([]string{"rm", "-r", string(home)}))
 	}
