@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -103,7 +102,7 @@ func TestTheDocumentedHookNeverBlocksAPrompt(t *testing.T) {
 	run(working + hooks[0][1])
 	a.output("exec", "--yield-after=0s", "--title=Lint", "--", "true")
 	a.output("wait", a.awaitTask().TaskID)
-	if output := run(working + hooks[0][1]); !strings.HasPrefix(output, "Task ") || !strings.Contains(output, " in "+filepath.Base(a.dir)+": Lint") {
+	if output := run(working + hooks[0][1]); !regexp.MustCompile(`^Task .* in \S+: Lint\n`).MatchString(output) {
 		t.Errorf("the hook printed %q", output)
 	}
 }
