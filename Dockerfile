@@ -3,7 +3,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w" -o /out/tasklog ./cmd/tasklog
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.releaseVersion=$VERSION" -o /out/tasklog ./cmd/tasklog
 
 # Alpine brings the public certificate authorities, and wget for the health check.
 FROM alpine:3.22

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -100,11 +102,13 @@ func untilInterrupted(ctx context.Context) (context.Context, context.CancelFunc)
 	return ctx, stop
 }
 
-// warn writes a warning or an error to stderr. It is safe for concurrent use.
+// warn writes a warning or an error to stderr. Every line starts with the program's name, so that
+// no text of an agent's does. It is safe for concurrent use.
 func (a *app) warn(format string, args ...any) {
 	a.warnMu.Lock()
 	defer a.warnMu.Unlock()
-	a.messages.Printf("tasklog: "+format, args...)
+	const prefix = "tasklog: "
+	a.messages.Printf("%s", prefix+strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n"+prefix))
 }
 
 // warnIfBehind warns if a read was answered while the views were some events behind the log.
@@ -118,6 +122,19 @@ func (a *app) warnIfBehind(events uint64) {
 func (a *app) printNote(note string) {
 	if note != "" {
 		a.warn("%s", note)
+	}
+}
+
+// noteNoMatch says that a list of tasks or runs is empty. It says how to record some only if the log is.
+func (a *app) noteNoMatch(ctx context.Context, client *api.Client, plural string) {
+	runs, err := client.Runs(ctx, tasklog.RunFilter{}, api.ListOptions{Limit: 1})
+	switch {
+	case err != nil || len(runs.Runs) > 0:
+		a.messages.Printf("No %s match.", plural)
+	case a.conn.Home.Installed():
+		a.messages.Printf("No %s match, because the log is empty. `tasklog status` shows what is being recorded.", plural)
+	default:
+		a.messages.Printf("No %s match, because the log is empty. `tasklog install`, `run` and `ingest` record them.", plural)
 	}
 }
 

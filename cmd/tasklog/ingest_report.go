@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
@@ -96,7 +99,7 @@ func (a *app) printIngest(ctx context.Context, report *ingestReport, options ing
 		a.messages.Printf("%s", report.summary(readErr))
 	}
 	if report.Errors != nil {
-		return errors.New(strings.Join(report.Errors, "\ntasklog: "))
+		return errors.New(strings.Join(report.Errors, "\n"))
 	}
 	return nil
 }
@@ -109,7 +112,7 @@ func (a *app) readImportedTasks(ctx context.Context, report *ingestReport, optio
 	client := api.New(a.conn.JS)
 	counts, err := client.Count(ctx, report.Runs...)
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(ctx), err)
 	}
 	a.warnIfBehind(counts.Behind)
 	report.Tasks = counts.Tasks
@@ -183,6 +186,9 @@ func (r *ingestReport) summary(readErr error) string {
 	}
 	if skipped := r.describeSkipped(); skipped != "" {
 		text += ". Skipped " + skipped
+	}
+	if errors.Is(readErr, nats.ErrPermissionViolation) {
+		return text + "."
 	}
 	if readErr != nil {
 		return fmt.Sprintf("%s.\nThe tasks could not be listed: %v", text, readErr)

@@ -93,8 +93,11 @@ func (a *app) ls(ctx context.Context, options lsOptions) error {
 		a.out.Stalled(list.Tasks)
 	case len(list.Tasks) > 0:
 		a.out.Tasks(list.Tasks)
-	case list.Hidden == 0: // otherwise the note about hidden tasks explains the empty list
-		a.messages.Printf("%s", options.noMatchMessage())
+	case list.Hidden > 0: // the note about hidden tasks explains the empty list
+	case options.noMatchHint() != "":
+		a.messages.Printf("%s", options.noMatchHint())
+	default:
+		a.noteNoMatch(ctx, client, "tasks")
 	}
 	a.noteCutOff(list.Total-len(list.Tasks), "task")
 	a.noteHidden(list.Hidden)
@@ -110,15 +113,13 @@ func (o *lsOptions) filterAt(now time.Time) tasklog.Filter {
 	return filter
 }
 
-// noMatchMessage returns what to say about an empty list, with a hint if one suits the flags.
-func (o *lsOptions) noMatchMessage() string {
+// noMatchHint returns what to say about an empty list if the flags call for a hint, and otherwise "".
+func (o *lsOptions) noMatchHint() string {
 	switch {
 	case o.stalled > 0 && o.filter.Kind == nil:
 		return "No agent or workflow is stalled. Shells and tool calls send no progress; --kind shell,tool lists the old ones."
 	case o.filter.Folder != nil:
 		return fmt.Sprintf("No tasks match in %s. `tasklog stats --by folder` lists the folders that have tasks.", o.filter.Folder[0])
-	case o.stalled > 0 || o.filter.Commit != "" || !o.list.At.IsZero():
-		return "No tasks match."
 	}
-	return "No tasks match. `tasklog run` and `tasklog ingest` record them."
+	return ""
 }

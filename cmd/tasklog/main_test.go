@@ -18,7 +18,7 @@ import (
 // TestMain puts the command on the PATH of every test in this package. The command is a copy of the test
 // binary, so under -race it has the race detector too.
 func TestMain(m *testing.M) {
-	testscript.Main(raceCheckedTests{m}, map[string]func(){"tasklog": main})
+	testscript.Main(raceCheckedTests{m}, map[string]func(){"tasklog": main, "nats-server": natsServerMain})
 }
 
 // raceReportDir is where subprocesses write the reports of the race detector. It is set before any test runs.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
@@ -81,11 +80,4 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 		root.AddCommand(command)
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -65,7 +65,7 @@ func (a *app) runs(ctx context.Context, options runsOptions) error {
 	case len(list.Runs) > 0:
 		a.printRuns(list.Runs)
 	default:
-		a.messages.Printf("No runs match. `tasklog run` and `tasklog ingest` record them.")
+		a.noteNoMatch(ctx, client, "runs")
 	}
 	a.noteCutOff(list.Total-len(list.Runs), "run")
 	return err

@@ -77,7 +77,7 @@ func (a *app) stats(ctx context.Context, options statsOptions) error {
 	case stats.Total.Tasks > 0:
 		a.out.Stats(stats)
 	case stats.Hidden == 0: // otherwise the note about hidden tasks explains the empty table
-		a.messages.Printf("No tasks match. `tasklog run` and `tasklog ingest` record them.")
+		a.noteNoMatch(ctx, client, "tasks")
 	}
 	a.noteCutOff(stats.MoreGroups, "group")
 	a.noteHidden(stats.Hidden)

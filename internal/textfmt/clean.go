@@ -32,6 +32,24 @@ func EscapeControls(text string) string {
 	return out.String()
 }
 
+// ciCommand matches the start of what a CI system would obey in a job's output: GitHub's `::error::` after any
+// indent, and `##[error]`, `##vso[` or `##teamcity[` anywhere.
+var ciCommand = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^([\s\p{Z}]*:)(:.*::)|(#)(#(?:vso|teamcity)?\[)`)
+})
+
+// EscapeCICommands puts a backslash into each command of a CI system in a line.
+func EscapeCICommands(line string) string {
+	if !strings.Contains(line, "::") && !strings.Contains(line, "##") {
+		return line
+	}
+	// One command may lie within another.
+	for ciCommand().MatchString(line) {
+		line = ciCommand().ReplaceAllString(line, `$1$3\$2$4`)
+	}
+	return line
+}
+
 // Clean returns text as one line that is safe to show. Each run of white space becomes one space.
 func Clean(text string) string {
 	oneLine := strings.Join(strings.Fields(text), " ")

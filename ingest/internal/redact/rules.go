@@ -92,6 +92,10 @@ const (
 	bareValue = `([^\s"'` + "`" + `\\<>&;,$=({\[-][^\s"'` + "`" + `\\<>&;]{5,})`
 	// quotedValue matches a value in either kind of quotes, which may themselves be escaped.
 	quotedValue = `\\?"([^\s"\\$][^"\\\n]{3,})|'([^\s'$][^'\n]{3,})`
+	// flagsBefore matches what lies between a program's name and one of its flags, within one command.
+	flagsBefore = `(?:[ \t](?:[^\n|;&]|\\\n)*?)?[ \t]`
+	// passwordArgument matches the value of a flag that is known to be a password, and so may be of any length.
+	passwordArgument = `(?:\\?"([^"\\$][^"\\\n]*)|'([^'\n]+)|([^\s"'` + "`" + `\\<>&;|$-][^\s"'` + "`" + `\\<>&;|]*))`
 	// keyBody matches the PEM headers and the base64 of a private key, and nothing after them. It serves
 	// for a key that was cut short, and so lacks its END line.
 	keyBody = `(?:(?:\s|\\[nr])*(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*|[A-Za-z0-9+/=]{16,}))*`
@@ -129,6 +133,13 @@ var builtInRules = []rule{
 	contextRule(`(?i)authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token)\s+([\w.~+/=-]{8,})`, "authorization"),
 	contextRule(`Bearer ([\w.~+/=-]{20,})`, "Bearer "),
 	contextRule(`curl [^\n|;]*?(?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'$][^\s"']{2,})`, "curl "),
+	// The password of MySQL's clients follows -p without a space. After a space comes a database.
+	contextRule(`(?:^|[\s"'(/;&|])(?:mysql|mariadb)[\w-]*`+flagsBefore+`-p`+passwordArgument, "mysql", "mariadb"),
+	contextRule(`(?:(?:docker|podman) login|mongo(?:sh|dump|restore|export|import))`+flagsBefore+`-p ?`+passwordArgument,
+		"docker login", "podman login", "mongo"),
+	contextRule(`sshpass -p ?`+passwordArgument, "sshpass"),
+	contextRule(`(?:redis|valkey)-cli`+flagsBefore+`-a `+passwordArgument, "redis-cli", "valkey-cli"),
+	contextRule(`sqlcmd`+flagsBefore+`-P ?`+passwordArgument, "sqlcmd"),
 
 	// TOKEN=value
 	contextRule(`(?i)`+secretWord+`=(?:`+quotedValue+`|`+bareValue+`)`, secretWordsBefore("=")...),

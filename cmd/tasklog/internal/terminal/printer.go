@@ -70,11 +70,12 @@ func (p *Printer) Write(data []byte) (n int, err error) {
 // write writes text as it is, and leaves any error to [Printer.Err].
 func (p *Printer) write(text string) { _, _ = p.Write([]byte(text)) }
 
-// Printf writes a message and a line end. It keeps the line breaks in the message, and escapes other controls.
+// Printf writes a message and a line end. It keeps the line breaks in the message, and escapes other controls
+// and the commands of CI systems.
 func (p *Printer) Printf(format string, args ...any) {
 	lines := strings.Split(fmt.Sprintf(format, args...), "\n")
 	for i, line := range lines {
-		lines[i] = textfmt.EscapeControls(line)
+		lines[i] = textfmt.EscapeCICommands(textfmt.EscapeControls(line))
 	}
 	p.write(strings.Join(lines, "\n") + "\n")
 }
@@ -87,7 +88,7 @@ func (p *Printer) Blank() { p.write("\n") }
 
 // line writes clean text as one line, cut to the width.
 func (p *Printer) line(text string) {
-	text = strings.TrimRight(text, " ")
+	text = textfmt.EscapeCICommands(strings.TrimRight(text, " "))
 	if p.Width > 0 {
 		text = display.TruncateString(text, p.Width, "…")
 	}

@@ -6,16 +6,17 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/audit/check"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 type junitCounts struct {
-	Tests    int `xml:"tests,attr"`
-	Failures int `xml:"failures,attr"`
-	Errors   int `xml:"errors,attr"`
-	Skipped  int `xml:"skipped,attr"`
+	Tests    int          `xml:"tests,attr"`
+	Failures int          `xml:"failures,attr"`
+	Errors   int          `xml:"errors,attr"`
+	Time     junitSeconds `xml:"time,attr"`
 }
 
 type junitReport struct {
@@ -28,13 +29,15 @@ type junitReport struct {
 type junitSuite struct {
 	Name string `xml:"name,attr"`
 	junitCounts
-	Cases []junitCase `xml:"testcase"`
+	// Skipped is not among the counts, because the schema has no such attribute on the whole report.
+	Skipped int         `xml:"skipped,attr"`
+	Cases   []junitCase `xml:"testcase"`
 }
 
 type junitCase struct {
 	Name      string        `xml:"name,attr"`
 	Classname string        `xml:"classname,attr"`
-	Time      string        `xml:"time,attr,omitempty"`
+	Time      *junitSeconds `xml:"time,attr,omitempty"`
 	Failure   *junitMessage `xml:"failure"`
 	Skipped   *junitMessage `xml:"skipped"`
 }
@@ -49,9 +52,18 @@ func (c *junitCounts) count(testCase *junitCase) {
 	c.Tests++
 	if testCase.Failure != nil {
 		c.Failures++
-	} else if testCase.Skipped != nil {
-		c.Skipped++
 	}
+	if testCase.Time != nil {
+		c.Time += *testCase.Time
+	}
+}
+
+// junitSeconds is a duration, which JUnit gives in seconds. That of a suite is the sum of its cases.
+type junitSeconds time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s junitSeconds) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%.3f", time.Duration(s).Seconds()), nil
 }
 
 // writeJUnit writes a suite for each run. A finding is a failed case or, if it does not fail the check, a
@@ -111,6 +123,9 @@ func (b *junitBuilder) add(run string, testCase junitCase) {
 	suite := b.suiteFor(run)
 	suite.Cases = append(suite.Cases, testCase)
 	suite.count(&testCase)
+	if testCase.Skipped != nil {
+		suite.Skipped++
+	}
 	b.report.count(&testCase)
 }
 
@@ -137,7 +152,7 @@ func taskCase(task *check.Task) junitCase {
 		Classname: "tasklog." + string(task.Kind),
 	}
 	if task.DurationMS != nil {
-		testCase.Time = fmt.Sprintf("%.3f", float64(*task.DurationMS)/1000)
+		testCase.Time = new(junitSeconds(time.Duration(*task.DurationMS) * time.Millisecond))
 	}
 	return testCase
 }
@@ -155,7 +170,7 @@ func findingCase(finding *check.Finding) junitCase {
 	}
 	if finding.Agent != "" {
 		testCase.Name = shortLine(subjectTitle(finding))
-		testCase.Time = "" // the duration is the workflow's, and not this agent's
+		testCase.Time = nil // the duration is the workflow's, and not this agent's
 	}
 	message := strings.TrimSuffix(problemLabel(finding)+": "+shortLine(finding.Detail), ": ")
 	if finding.Fails {

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"runtime/debug"
+	"strings"
+)
+
+// releaseVersion is set by the linker in a release.
+var releaseVersion string
+
+// archivedCommit becomes the commit when `git archive` exports this file; see .gitattributes.
+const archivedCommit = "$Format:%h$"
+
+// version returns the release or else the commit from which this program was built, if anything recorded that.
+func version() string {
+	info, _ := debug.ReadBuildInfo()
+	return versionOf(releaseVersion, info, archivedCommit)
+}
+
+func versionOf(release string, info *debug.BuildInfo, archived string) string {
+	if release != "" {
+		return release
+	}
+	settings := map[string]string{}
+	if info != nil {
+		// In a clone, Go derives this from the tags and the commit.
+		if module := info.Main.Version; module != "" && module != "(devel)" {
+			return module
+		}
+		for _, setting := range info.Settings {
+			settings[setting.Key] = setting.Value
+		}
+	}
+	const shortCommit = 12
+	switch commit := settings["vcs.revision"]; {
+	case commit != "" && settings["vcs.modified"] == "true":
+		return commit[:min(len(commit), shortCommit)] + "+dirty"
+	case commit != "":
+		return commit[:min(len(commit), shortCommit)]
+	case !strings.HasPrefix(archived, "$"):
+		return archived
+	}
+	return "unknown, because it was built without git's information"
+}
