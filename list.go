@@ -27,7 +27,7 @@ type RunList struct {
 	Runs  []Run `json:"runs"`
 	Total int   `json:"total"`
 	// CostUSD is what the agents reported for all the runs that pass the filter, with nothing counted twice.
-	// It is absent if none of them has a figure.
+	// It is absent if none of them has a figure, and on a later page.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
 	// Next, Behind and Note are as in a [TaskList].
 	Next   string `json:"next,omitempty"`

@@ -12,10 +12,12 @@ import (
 // Sort is the order of a list.
 type Sort string
 
-// The orders. Both put the greatest first.
+// The orders. All put the greatest first.
 const (
-	ByTime   Sort = protocol.SortTime
+	ByTime Sort = protocol.SortTime
+	// ByTokens goes by [tasklog.Usage.Tokens], and BySpent by [tasklog.Spent.Total]. Tasks without the figure come last.
 	ByTokens Sort = protocol.SortTokens
+	BySpent  Sort = protocol.SortSpent
 )
 
 // ListOptions says which part of a list to return. The zero value is the 50 newest.

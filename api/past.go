@@ -155,11 +155,18 @@ func compareRecords(sort Sort, a, b *stored.Task) int {
 		cmp.Compare(a.Meta.FirstSeq, b.Meta.FirstSeq),
 		cmp.Compare(a.View.ID, b.View.ID),
 	)
-	if sort != ByTokens {
-		return byTime
+	return cmp.Or(cmp.Compare(tokensToSortBy(sort, &a.View), tokensToSortBy(sort, &b.View)), byTime)
+}
+
+// tokensToSortBy returns -1 if the task lacks the figure, or the order is by none.
+func tokensToSortBy(sort Sort, task *tasklog.Task) int64 {
+	switch {
+	case sort == ByTokens && task.Usage.Tokens != nil:
+		return *task.Usage.Tokens
+	case sort == BySpent && task.Spent != nil:
+		return task.Spent.Total()
 	}
-	unknown := new(int64(-1))
-	return cmp.Or(cmp.Compare(*cmp.Or(a.View.Usage.Tokens, unknown), *cmp.Or(b.View.Usage.Tokens, unknown)), byTime)
+	return -1
 }
 
 // pastMatcher applies a filter to the views of one folded session. The index does the same for all

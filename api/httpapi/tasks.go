@@ -16,7 +16,7 @@ type tasksInput struct {
 	params.TaskSelection
 	Current     bool   `query:"current" doc:"Keep live tasks, and up to 20 a session that finished since the user's last turn began."`
 	SilentSince string `query:"silent_since" doc:"Keep running agents and workflows that have sent nothing since a time, or a duration ago."`
-	Sort        string `query:"sort" enum:"time,tokens" default:"time" doc:"The greatest comes first."`
+	Sort        string `query:"sort" enum:"time,tokens,spent" default:"time" doc:"The greatest comes first. tokens is usage.tokens, and spent the sum of the figures in spent."`
 	OmitAgents  bool   `query:"omit_agents" doc:"Leave out workflows' agents, and count them in agents_omitted and failed_agents_omitted."`
 	params.Paging
 }

@@ -32,7 +32,7 @@ func (a *app) lsCommand() *cobra.Command {
 		Example: `  tasklog ls
   tasklog ls --folder .
   tasklog ls --status failed,ended --since 7d
-  tasklog ls --kind workflow --sort tokens --limit 10
+  tasklog ls --kind workflow --sort spent --limit 10
   tasklog ls --session d9ce821c --current --json
   tasklog ls --stalled 10m
   tasklog ls --run 3f2a9c --at 2026-03-01T14:30:00Z
@@ -47,7 +47,7 @@ func (a *app) lsCommand() *cobra.Command {
 	a.addFilterFlags(cmd, &options.filter)
 	flags.BoolVar(&options.filter.Current, "current", false,
 		"keep live tasks and, for each session, up to 20 that finished since the user's last turn began")
-	addEnumFlag(cmd, &options.list.Sort, []api.Sort{api.ByTime, api.ByTokens}, "sort", "sort in descending order of")
+	addEnumFlag(cmd, &options.list.Sort, []api.Sort{api.ByTime, api.ByTokens, api.BySpent}, "sort", "sort in descending order of")
 	flags.Var(positiveDurationFlag{&options.stalled}, "stalled",
 		"keep running agents and workflows that have been silent this long; shells send no progress, so they are kept only with --kind")
 	addAtFlag(cmd, &options.list.At)
@@ -91,6 +91,8 @@ func (a *app) ls(ctx context.Context, options lsOptions) error {
 		err = a.out.TasksCSV(list.Tasks)
 	case len(list.Tasks) > 0 && options.stalled > 0:
 		a.out.Stalled(list.Tasks)
+	case len(list.Tasks) > 0 && options.list.Sort == api.BySpent:
+		a.out.TasksBySpent(list.Tasks)
 	case len(list.Tasks) > 0:
 		a.out.Tasks(list.Tasks)
 	case list.Hidden > 0: // the note about hidden tasks explains the empty list

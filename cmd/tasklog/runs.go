@@ -64,6 +64,9 @@ func (a *app) runs(ctx context.Context, options runsOptions) error {
 		err = a.out.RunsCSV(list.Runs)
 	case len(list.Runs) > 0:
 		a.printRuns(list.Runs)
+		if list.CostUSD != nil && list.Total > 1 {
+			a.messages.Printf("Together: %s. COST is the agent's running figure, which may include that of other runs.", textfmt.USD(list.CostUSD))
+		}
 	default:
 		a.noteNoMatch(ctx, client, "runs")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
+	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 type statsOptions struct {
@@ -24,9 +25,10 @@ func (a *app) statsCommand() *cobra.Command {
 	var options statsOptions
 	cmd := &cobra.Command{
 		Use:   "stats",
-		Short: "Total up tasks: counts, failure rate, durations and tokens",
+		Short: "Total up tasks: counts, failure rate, durations, tokens and cost",
 		Long: "Total up the tasks that `tasklog ls` would list. The rate is the share of finished tasks that failed.\n" +
-			"A workflow counts as one task, and its agents' tokens are counted once, as the workflow's.",
+			"A workflow counts as one task, and its agents' tokens are counted once, as the workflow's.\n" +
+			"SPENT is the tokens of all model calls. TOKENS adds up each task's latest figure, which for Claude Code is one call.",
 		Example: `  tasklog stats
   tasklog stats --by day --since 30d
   tasklog stats --by label:repo --kind workflow
@@ -76,6 +78,7 @@ func (a *app) stats(ctx context.Context, options statsOptions) error {
 		err = a.out.StatsCSV(stats)
 	case stats.Total.Tasks > 0:
 		a.out.Stats(stats)
+		a.explainMeasures(stats)
 	case stats.Hidden == 0: // otherwise the note about hidden tasks explains the empty table
 		a.noteNoMatch(ctx, client, "tasks")
 	}
@@ -83,3 +86,22 @@ func (a *app) stats(ctx context.Context, options statsOptions) error {
 	a.noteHidden(stats.Hidden)
 	return err
 }
+
+// explainMeasures says what the table's figures of tokens mean and leave out, and what the sessions cost.
+func (a *app) explainMeasures(stats *tasklog.Stats) {
+	total := &stats.Total
+	switch {
+	case total.Spent != nil && total.SpentUnknown > 0:
+		a.messages.Printf("SPENT is the tokens of all model calls, and leaves out %s with no exact figure. %s",
+			textfmt.Count(total.SpentUnknown, "task"), tokensMeaning)
+	case total.Spent != nil:
+		a.messages.Printf("SPENT is the tokens of all model calls. %s", tokensMeaning)
+	case total.SpentUnknown > 0:
+		a.messages.Printf("%s What the tasks spent in all is not known.", tokensMeaning)
+	}
+	if stats.CostUSD != nil {
+		a.messages.Printf("The agents reported %s for these tasks' sessions, conversations included.", textfmt.USD(stats.CostUSD))
+	}
+}
+
+const tokensMeaning = "TOKENS adds up each task's latest figure."

@@ -148,6 +148,9 @@ func (t *foldedTask) patchDescription(event currentEvent, patch *source.Update) 
 		t.ensureWorkflow()
 		view.Workflow.Name = cmp.Or(patch.Tree.Name, view.Workflow.Name)
 	}
+	if patch.Spent != nil {
+		t.state.Spending = patch.Spent
+	}
 	view.Background = inBackground
 	t.meta.OnlyEndSeen = false // A program reports only its own tasks, so this is no copy.
 }

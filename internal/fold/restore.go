@@ -63,7 +63,7 @@ func (s *Session) restoreRun(value []byte) error {
 	if err := codec.Unmarshal(value, &saved); err != nil {
 		return err
 	}
-	s.runByID[saved.View.ID] = &foldedRun{view: saved.View, state: saved.State, position: saved.Position}
+	s.runByID[saved.View.ID] = &foldedRun{view: saved.View, state: saved.State, position: saved.Position, cost: saved.Cost}
 	return nil
 }
 

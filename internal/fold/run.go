@@ -17,6 +17,8 @@ type foldedRun struct {
 	state runState
 	// position is what the log holds of the run's input.
 	position stored.Position
+	// cost holds the stretches of the agent's meters that the run has seen, in order.
+	cost []stored.CostSpan
 	// tasks lists the tasks that the run has mentioned. Each has a taskInRun for this run.
 	tasks []*foldedTask
 	// listed is the subset of tasks that is in the run's latest inventory.
@@ -115,6 +117,9 @@ func (s *Session) mergeRunFacts(run *foldedRun, from tasklog.Source, facts *sour
 	view.AgentVersion = cmp.Or(facts.AgentVersion, view.AgentVersion)
 	view.Model = cmp.Or(facts.Model, view.Model)
 	view.Branch = cmp.Or(facts.Branch, view.Branch)
+	if facts.Cost != nil {
+		run.mergeCost(facts.Cost, facts.At)
+	}
 	if learnsOrigin {
 		s.passOnOrigin(run)
 	}

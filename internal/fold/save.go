@@ -75,7 +75,7 @@ func (s *Session) saveRuns(records []Record) []Record {
 			continue
 		}
 		value := codec.MustMarshal(&runRecord{
-			Run:   stored.Run{View: viewRun(run), Position: run.position},
+			Run:   stored.Run{View: viewRun(run), Position: run.position, Cost: run.cost},
 			State: run.state,
 		})
 		records = append(records, Record{Key: stored.KindRun + "." + run.view.ID, Value: value})
@@ -122,6 +122,10 @@ func (s *Session) TaskRecords() []stored.Task {
 
 func (s *Session) storedTask(task *foldedTask) stored.Task {
 	record := stored.Task{View: s.viewTask(task), Meta: task.meta}
+	record.Meta.SpentByModel = nil
+	if record.View.Spent != nil {
+		record.Meta.SpentByModel = task.spentByModel()
+	}
 	record.Meta.Runs = nil
 	for _, inRun := range task.state.Runs {
 		record.Meta.Runs = append(record.Meta.Runs, inRun.Run)

@@ -38,6 +38,8 @@ type taskState struct {
 	Moved bool `json:"moved,omitzero"`
 	// BackgroundedAt is the time of the first dated frame that showed the task in the background.
 	BackgroundedAt time.Time `json:"backgrounded_at,omitzero"`
+	// Spending has one entry for each part of the task's model calls.
+	Spending []source.Spending `json:"spending,omitempty"`
 	// ProvisionalTree is true while the workflow's entries come from a provisional [source.Tree].
 	ProvisionalTree bool `json:"sketch,omitzero"`
 	// InferredWait is the start of the latest life's wait, if that is a [source.Update.InferredWait].

@@ -176,6 +176,7 @@ func (t *foldedTask) mergeDescription(event currentEvent, update *source.Update)
 	view.Aliases = appendUnique(view.Aliases, update.Aliases...)
 	view.Details = mergeMaps(view.Details, update.Details)
 
+	t.mergeSpending(update.Spent)
 	t.mergeKind(update)
 	t.mergeParent(update.Parent, event.run.state.Parent)
 	if update.Tree != nil {

@@ -119,6 +119,7 @@ func (s *Session) viewTask(task *foldedTask) tasklog.Task {
 		view.EarlierLives = append(view.EarlierLives, earlier.Life)
 	}
 
+	view.Spent = task.spent()
 	view.BackgroundedAt = task.state.BackgroundedAt
 	launchedInBackground := view.Background && !task.state.Moved
 	if launchedInBackground {

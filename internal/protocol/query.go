@@ -33,6 +33,7 @@ type Ref struct {
 const (
 	SortTime   = "time"
 	SortTokens = "tokens"
+	SortSpent  = "spent"
 )
 
 // ListRequest asks for a page of tasks.

@@ -22,6 +22,9 @@ type Facts struct {
 	// Folder, Commit, Branch, AgentVersion and Model describe the run.
 	Folder, Commit, Branch, AgentVersion, Model string
 
+	// Cost is set if the frame says what the conversation has cost so far.
+	Cost *Cost
+
 	// Turn is set if the frame begins or ends a turn.
 	Turn Turn
 	// Inventory is true if Updates lists every live background task of the run.
@@ -156,6 +159,8 @@ type Update struct {
 	// Prompt is what began the life. Resumes says that this is not the task's first, even if no earlier one is known.
 	Prompt  string
 	Resumes bool
+	// Spent holds running totals of the task's model calls.
+	Spent []Spending
 	// StartedAt and EndedAt are for times other than the frame's own.
 	StartedAt, EndedAt time.Time
 

@@ -53,7 +53,8 @@ type Layout struct {
 	// WhyNoFiles is a sentence for a user whose session left no files.
 	WhyNoFiles string
 
-	// The remaining fields are only for an agent that has side files. Those of NAME.jsonl are in the folder NAME.
+	// The remaining fields are only for an agent that has side files or snapshots. The side files of
+	// NAME.jsonl are in the folder NAME.
 
 	// SideFiles lists the kinds of side file, in the order in which to read them.
 	SideFiles []SideFile
@@ -100,6 +101,9 @@ type Linker interface {
 	// Waiting is called after all files have been read, if the session's process has been waiting for a person since
 	// a time. It returns a snapshot in place of that of the task which waits, or the zero value if it cannot tell.
 	Waiting(since time.Time) Kept
+	// Totals returns the snapshots that are sums over several files, after all have been collected. A task may have
+	// one of these besides its other snapshot.
+	Totals() []Kept
 	// SessionOf returns the session of a task. The task's snapshots wait for as long as that is "".
 	SessionOf(task string) string
 }

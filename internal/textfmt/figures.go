@@ -73,3 +73,14 @@ func Point(p tasklog.Point) string {
 	}
 	return p.Time.Local().Format("2006-01-02 15:04:05.999 MST")
 }
+
+// USD returns an amount of dollars, such as "$12.50", or "" for nil. One below a dollar has four decimals.
+func USD(amount *float64) string {
+	switch {
+	case amount == nil:
+		return ""
+	case *amount < 1:
+		return fmt.Sprintf("$%.4f", *amount)
+	}
+	return fmt.Sprintf("$%.2f", *amount)
+}

@@ -1,11 +1,13 @@
 package index
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"unique"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // maxNameBytes is how much of a model's or a workflow's name is kept. Names that agree that far are one group.
@@ -17,6 +19,29 @@ type attribution struct {
 	model, workflow string
 	// shares divides a workflow's agents by model. Those agents are not tasks, so they have no rows.
 	shares []modelShare
+	// spent is nil unless the task has that figure. It is here to keep the rows of other tasks small.
+	spent *tasklog.Spent
+	// spentByModel divides spent among a workflow's models, if that is known.
+	spentByModel map[string]tasklog.Spent
+}
+
+// withSpent returns an attribution, which may be nil, with what the task of a record has spent.
+func (a *attribution) withSpent(record *stored.Task) *attribution {
+	if record.View.Spent == nil {
+		return a
+	}
+	own := *cmp.Or(a, &attribution{})
+	own.spent = new(*record.View.Spent)
+	own.spentByModel = record.Meta.SpentByModel
+	return &own
+}
+
+// spent returns nil unless the task has that figure.
+func (r *row) spent() *tasklog.Spent {
+	if r.attribution == nil {
+		return nil
+	}
+	return r.attribution.spent
 }
 
 // modelShare totals those agents of a workflow that used one model.

@@ -210,7 +210,7 @@ func (x *Index) applyRun(update recordUpdate) error {
 	defer x.mu.Unlock()
 	x.revision = update.revision
 	if !update.isDeletion() {
-		x.putRun(&record.View, update.revision)
+		x.putRun(&record.View, update.revision, record.Cost...)
 	} else if run := x.runs[update.name]; run != nil {
 		x.detachRun(run)
 	}

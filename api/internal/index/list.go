@@ -22,21 +22,22 @@ func pageLimit(requested int) (int, error) {
 // CheckSort returns an error unless sort is empty or names an order of lists.
 func CheckSort(sort string) error {
 	switch sort {
-	case "", protocol.SortTime, protocol.SortTokens:
+	case "", protocol.SortTime, protocol.SortTokens, protocol.SortSpent:
 		return nil
 	}
-	return protocol.ErrInvalid.Withf("cannot sort by %.40q; use %s or %s", sort, protocol.SortTime, protocol.SortTokens)
+	return protocol.ErrInvalid.Withf("cannot sort by %.40q; use %s, %s or %s", sort, protocol.SortTime, protocol.SortTokens, protocol.SortSpent)
 }
 
 // A page token holds the sort keys of the last row of the page before. Pages therefore neither shift nor
 // repeat when tasks are added, and a token is valid in any generation.
 const taskPageTokenFormat = "%x_%x_%x_%x"
 
-func taskPageToken(last *row) string {
-	return fmt.Sprintf(taskPageTokenFormat, last.tokens, last.since, last.firstSeq, last.id)
+func taskPageToken(last *row, tokens measure) string {
+	return fmt.Sprintf(taskPageTokenFormat, tokens(last), last.since, last.firstSeq, last.id)
 }
 
-// parseTaskPageToken returns a row that has only its sort keys, or nil for an empty token.
+// parseTaskPageToken returns a row that has only its sort keys, or nil for an empty token. Its tokens are
+// those of the measure that the list is sorted by.
 func parseTaskPageToken(token string) (*row, error) {
 	if token == "" {
 		return nil, nil
@@ -65,9 +66,15 @@ func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskLis
 	if err := CheckSort(request.Sort); err != nil {
 		return TaskList{}, err
 	}
+	tokens := latestTokens
+	if request.Sort == protocol.SortSpent {
+		tokens = spentTokens
+	}
 	findRows := x.newestRows
-	if request.Sort == protocol.SortTokens {
-		findRows = x.rowsWithMostTokens
+	if request.Sort == protocol.SortTokens || request.Sort == protocol.SortSpent {
+		findRows = func(f *filter, after *row, limit int) ([]*row, matchCounts) {
+			return x.rowsWithMostTokens(f, tokens, after, limit)
+		}
 	}
 
 	var page TaskList
@@ -78,7 +85,7 @@ func (x *Index) List(ctx context.Context, request protocol.ListRequest) (TaskLis
 	pageTokens := make([]string, len(rows))
 	for i, r := range rows {
 		results[i] = x.taskResult(r)
-		pageTokens[i] = taskPageToken(r)
+		pageTokens[i] = taskPageToken(r, tokens)
 	}
 	page.Cursor = x.newCursor(x.revision, 0).encode()
 	x.mu.RUnlock()
@@ -199,9 +206,9 @@ func (t *table) countByClass(f *filter) matchCounts {
 
 // rowsWithMostTokens is like newestRows, in descending order of tokens. No tree has that order, so
 // every page takes a whole scan.
-func (t *table) rowsWithMostTokens(f *filter, after *row, limit int) ([]*row, matchCounts) {
+func (t *table) rowsWithMostTokens(f *filter, tokens measure, after *row, limit int) ([]*row, matchCounts) {
 	var counts matchCounts
-	top := topByTokens{limit: limit}
+	top := topByTokens{tokens: tokens, limit: limit}
 	t.scan(f, nil, func(r *row) bool {
 		if !f.matches(r) {
 			return true
@@ -211,7 +218,7 @@ func (t *table) rowsWithMostTokens(f *filter, after *row, limit int) ([]*row, ma
 		if !isShown {
 			return true
 		}
-		wasOnEarlierPage := after != nil && compareByTokens(r, after) >= 0
+		wasOnEarlierPage := after != nil && cmp.Or(cmp.Compare(tokens(r), after.tokens), compareByTime(r, after)) >= 0
 		if !wasOnEarlierPage {
 			top.offer(r)
 		}
@@ -227,14 +234,15 @@ func (t *table) rowsWithMostTokens(f *filter, after *row, limit int) ([]*row, ma
 // topByTokens keeps the rows with the most tokens among those that it is offered. It sorts only when it has
 // gathered several times its limit.
 type topByTokens struct {
-	limit int
-	rows  []*row
+	tokens measure
+	limit  int
+	rows   []*row
 	// cutoff is the best row that has been trimmed, if any. No row below it can be among the top ones.
 	cutoff *row
 }
 
 func (t *topByTokens) offer(r *row) {
-	if t.cutoff != nil && compareByTokens(r, t.cutoff) <= 0 {
+	if t.cutoff != nil && t.tokens.compare(r, t.cutoff) <= 0 {
 		return
 	}
 	t.rows = append(t.rows, r)
@@ -245,7 +253,7 @@ func (t *topByTokens) offer(r *row) {
 
 // sortAndTrim leaves at most limit rows, with the most tokens first.
 func (t *topByTokens) sortAndTrim() {
-	slices.SortFunc(t.rows, func(a, b *row) int { return compareByTokens(b, a) })
+	slices.SortFunc(t.rows, func(a, b *row) int { return t.tokens.compare(b, a) })
 	if len(t.rows) > t.limit {
 		t.cutoff = t.rows[t.limit]
 		t.rows = t.rows[:t.limit]

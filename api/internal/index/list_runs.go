@@ -53,11 +53,16 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 		results = append(results, runResult(run))
 		pageTokens = append(pageTokens, runPageToken(run))
 	}
+	var cost *float64
+	if after == nil {
+		cost = totalCost(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return len(r.cost) == 0 }))
+	}
 	x.mu.RUnlock()
 
 	fetched, err := x.fetch(ctx, results)
 	page := RunList{Runs: viewsOf(results[:fetched])}
 	page.Total = total
+	page.CostUSD = cost
 	if fetched > 0 && fetched < len(runs) {
 		page.Next = pageTokens[fetched-1]
 	}

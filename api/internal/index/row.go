@@ -32,7 +32,7 @@ type row struct {
 	runs    *runSet
 	// original is nil unless the task is a copy. Change it with table.setOriginal, which keeps the counts.
 	original *row
-	// attribution is nil for a task with neither a model nor a workflow.
+	// attribution is nil for a task with no model, no workflow and nothing spent.
 	attribution *attribution
 	packed
 
@@ -93,9 +93,21 @@ func compareByTime(a, b *row) int {
 	return cmp.Or(cmp.Compare(a.since, b.since), cmp.Compare(a.firstSeq, b.firstSeq), cmp.Compare(a.id, b.id))
 }
 
-// compareByTokens orders rows from the fewest tokens, and then from the oldest.
-func compareByTokens(a, b *row) int {
-	return cmp.Or(cmp.Compare(a.tokens, b.tokens), compareByTime(a, b))
+// measure gives a figure of tokens by which to sort rows. It is negative if the task has none.
+type measure func(*row) int64
+
+func latestTokens(r *row) int64 { return r.tokens }
+
+func spentTokens(r *row) int64 {
+	if spent := r.spent(); spent != nil {
+		return spent.Total()
+	}
+	return unknownTokens
+}
+
+// compare orders rows from the fewest tokens, and then from the oldest.
+func (m measure) compare(a, b *row) int {
+	return cmp.Or(cmp.Compare(m(a), m(b)), compareByTime(a, b))
 }
 
 // idDigits is the length of a [tasklog.Task.ID], which is a uint64 in hexadecimal.

@@ -6,6 +6,7 @@ import (
 	"unique"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
 // run is what the index knows of a run.
@@ -28,6 +29,8 @@ type run struct {
 	// notUnderstood is 0 for a superseded run, whose frames count in the run that read them again.
 	notUnderstood int
 	agentVersion  string
+	// cost is nil for a superseded run too.
+	cost []stored.CostSpan
 	// singleton is the set of just this run, which most of its tasks share. It is made on first use.
 	singleton *runSet
 }
@@ -64,10 +67,14 @@ func (r *run) addOtherSessionID(id string, revision uint64) {
 }
 
 // putRun adds or updates a run.
-func (t *table) putRun(view *tasklog.Run, revision uint64) {
+func (t *table) putRun(view *tasklog.Run, revision uint64, cost ...stored.CostSpan) {
 	r := t.ensureRun(view.Session, view.ID)
 	t.detachRun(r)
 	r.setFromView(view, revision)
+	r.cost = cost
+	if view.SupersededBy != "" {
+		r.cost = nil
+	}
 	r.source = t.sources.ensure(view.Source)
 	t.attachRun(r)
 }

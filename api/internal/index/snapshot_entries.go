@@ -1,6 +1,10 @@
 package index
 
 import (
+	"cmp"
+	"math"
+	"time"
+
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
@@ -86,6 +90,7 @@ func (w *entryWriter) writeRun(entry *run) {
 	w.writeLabels(entry.labels)
 	w.writeString(entry.origin.folder)
 	w.writeString(entry.origin.commit)
+	w.writeCost(entry.cost)
 }
 
 // readRun adds the run to the table.
@@ -109,6 +114,7 @@ func (r *entryReader) readRun() {
 	entry.labels = r.readLabels()
 	folder := r.readString()
 	entry.origin = newOrigin(folder, r.readString())
+	entry.cost = r.readCost()
 	r.runs = append(r.runs, entry)
 	r.table.attachRun(entry)
 }
@@ -250,6 +256,12 @@ func (w *entryWriter) writeAttribution(entry *attribution) {
 		w.writeInt(int64(share.agents))
 		w.writeInt(int64(share.failedAgents))
 	}
+	w.writeSpent(entry.spent)
+	w.writeLen(len(entry.spentByModel))
+	for model, spent := range entry.spentByModel {
+		w.writeString(model)
+		w.writeSpent(&spent)
+	}
 }
 
 func (r *entryReader) readAttribution() *attribution {
@@ -264,8 +276,71 @@ func (r *entryReader) readAttribution() *attribution {
 		share.failedAgents = uint32(r.readInt())
 		shares = append(shares, share)
 	}
-	if workflow == "" && shares == nil {
+	spent := r.readSpent()
+	var spentByModel map[string]tasklog.Spent
+	for i := range r.readLen() {
+		if i == 0 {
+			spentByModel = map[string]tasklog.Spent{}
+		}
+		name := r.readString()
+		spentByModel[name] = *cmp.Or(r.readSpent(), &tasklog.Spent{})
+	}
+	if workflow == "" && shares == nil && spent == nil {
 		return r.table.modelAttribution(model)
 	}
-	return &attribution{model: model, workflow: workflow, shares: shares}
+	return &attribution{model: model, workflow: workflow, shares: shares, spent: spent, spentByModel: spentByModel}
+}
+
+func (w *entryWriter) writeSpent(spent *tasklog.Spent) {
+	if spent == nil {
+		w.writeInt(unknownTokens)
+		return
+	}
+	w.writeInt(spent.Input)
+	w.writeInt(spent.Output)
+	w.writeInt(spent.CacheRead)
+	w.writeInt(spent.CacheWrite)
+}
+
+func (r *entryReader) readSpent() *tasklog.Spent {
+	input := r.readInt()
+	if input == unknownTokens {
+		return nil
+	}
+	spent := &tasklog.Spent{Input: input}
+	spent.Output = r.readInt()
+	spent.CacheRead = r.readInt()
+	spent.CacheWrite = r.readInt()
+	return spent
+}
+
+// unknownUSD is written in place of a [stored.CostSpan.From] that is nil.
+const unknownUSD = -1.0
+
+func (w *entryWriter) writeCost(spans []stored.CostSpan) {
+	w.writeLen(len(spans))
+	for _, span := range spans {
+		w.writeString(span.Conversation)
+		w.writeUint(math.Float64bits(*cmp.Or(span.From, new(unknownUSD))))
+		w.writeUint(math.Float64bits(span.First))
+		w.writeUint(math.Float64bits(span.To))
+		w.writeInt(span.MeterStart.UnixMilli())
+		w.writeInt(span.At.UnixMilli())
+	}
+}
+
+func (r *entryReader) readCost() []stored.CostSpan {
+	var spans []stored.CostSpan
+	for range r.readLen() {
+		span := stored.CostSpan{Conversation: r.readString()}
+		if from := math.Float64frombits(r.readUint()); from != unknownUSD {
+			span.From = &from
+		}
+		span.First = math.Float64frombits(r.readUint())
+		span.To = math.Float64frombits(r.readUint())
+		span.MeterStart = time.UnixMilli(r.readInt()).UTC()
+		span.At = time.UnixMilli(r.readInt()).UTC()
+		spans = append(spans, span)
+	}
+	return spans
 }

@@ -28,6 +28,7 @@ func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
 	x.mu.RLock()
 	f.resolve(x.table)
 	grouped := newGrouper(&request, &x.sources)
+	cost := newCostScope(f)
 	x.scan(f, nil, func(r *row) bool {
 		if r.isCopy() || !f.matches(r) {
 			return true
@@ -39,8 +40,10 @@ func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
 		used := r.totalUsage()
 		total.add(r, used)
 		grouped.add(r, used)
+		cost.add(r)
 		return true
 	})
+	stats.CostUSD = x.costOfRuns(cost.includes)
 	x.mu.RUnlock()
 
 	groups := grouped.sorted()
@@ -61,12 +64,14 @@ type usage struct {
 	// tokens is negative if it is unknown.
 	tokens               int64
 	agents, failedAgents uint32
+	// spent is nil if it is unknown.
+	spent *tasklog.Spent
 }
 
 // totalUsage returns the usage of the whole task. A workflow's own tokens include those of its agents, so
 // the result has the greater of the two figures and never their sum.
 func (r *row) totalUsage() usage {
-	total := usage{tokens: r.tokens}
+	total := usage{tokens: r.tokens, spent: r.spent()}
 	if r.attribution == nil {
 		return total
 	}
@@ -90,6 +95,9 @@ type group struct {
 	statusCounts [codeLimit]int32
 	tokens       int64
 	hasTokens    bool
+	spent        tasklog.Spent
+	hasSpent     bool
+	spentUnknown int
 	// durations holds only known ones.
 	durations []optionalMillis
 	// lastRow is the latest row that was added. It may be added again for another of its runs or models.
@@ -102,11 +110,18 @@ func (g *group) add(r *row, used usage) {
 	g.failedAgents += int(used.failedAgents)
 	g.tokens = addTokens(g.tokens, used.tokens)
 	g.hasTokens = g.hasTokens || used.tokens >= 0
+	if used.spent != nil {
+		g.spent = g.spent.Plus(*used.spent)
+		g.hasSpent = true
+	}
 	if g.lastRow == r {
 		return
 	}
 	g.lastRow = r
 	g.tasks++
+	if used.tokens > 0 && r.spent() == nil {
+		g.spentUnknown++
+	}
 	g.statusCounts[r.class.status]++
 	if r.duration.isKnown() {
 		g.durations = append(g.durations, r.duration)
@@ -119,6 +134,7 @@ func (g *group) summarize() tasklog.StatsGroup {
 		Tasks:        g.tasks,
 		Statuses:     map[tasklog.Status]int{},
 		Duration:     summarizeDurations(g.durations),
+		SpentUnknown: g.spentUnknown,
 		Agents:       g.agents,
 		FailedAgents: g.failedAgents,
 	}
@@ -135,6 +151,9 @@ func (g *group) summarize() tasklog.StatsGroup {
 	}
 	if finished > 0 {
 		summary.FailureRate = new(float64(summary.Statuses[tasklog.StatusFailed]) / float64(finished))
+	}
+	if g.hasSpent {
+		summary.Spent = &g.spent
 	}
 	if g.hasTokens {
 		summary.Tokens = &g.tokens

@@ -128,6 +128,10 @@ func (g *grouper) labelGroups(r *run) []*group {
 // otherwise to the workflow's own. A task without agents goes to its own model.
 func (g *grouper) addByModel(r *row, total usage) {
 	ownModel, shares := r.attribution.model, r.attribution.shares
+	if total.spent != nil && (len(shares) > 1 || r.attribution.spentByModel != nil) {
+		g.addSpentByModel(r)
+		total.spent = nil
+	}
 	if len(shares) == 1 {
 		g.ensureGroup(cmp.Or(shares[0].model, ownModel)).add(r, total)
 		return
@@ -140,7 +144,21 @@ func (g *grouper) addByModel(r *row, total usage) {
 		remainder -= share.tokens
 	}
 	if remainder > 0 || len(shares) == 0 {
-		g.ensureGroup(ownModel).add(r, usage{tokens: remainder})
+		g.ensureGroup(ownModel).add(r, usage{tokens: remainder, spent: total.spent})
+	}
+}
+
+// addSpentByModel divides what a workflow has spent among its agents' models. If it is not known which spent what,
+// all goes to the workflow's own model.
+func (g *grouper) addSpentByModel(r *row) {
+	of := r.attribution
+	if of.spentByModel == nil {
+		g.ensureGroup(of.model).add(r, usage{tokens: unknownTokens, spent: of.spent})
+	}
+	for model, spent := range of.spentByModel {
+		if spent.Total() > 0 {
+			g.ensureGroup(truncate(model, maxNameBytes)).add(r, usage{tokens: unknownTokens, spent: &spent})
+		}
 	}
 }
 

@@ -145,7 +145,7 @@ func (t *table) putTask(record *stored.Task, revision uint64) error {
 	r.session = t.ensureSession(view.Session)
 	r.source = t.sources.ensure(view.Source)
 	r.runs = runSetOf(runs)
-	r.attribution = t.attributionOf(view)
+	r.attribution = t.attributionOf(view).withSpent(record)
 	t.attach(r)
 	t.recordChange(r, revision)
 	return nil

@@ -61,7 +61,7 @@ const (
 
 	// keptInSideFiles is for a workflow's journal, and for snapshots.
 	keptInSideFiles = `label phase phases name runId taskId workflowName startTime last_error(timestamp error) waiting(timestamp name)
-		workflowProgress(` + keptInTreeEntry + `) `
+		spent(id model timestamp tokens()) workflowProgress(` + keptInTreeEntry + `) `
 
 	keptInTask    = `task_id run_id tool_use_id parent_task_id task_type subagent_type description start_time`
 	keptInMessage = `content(type id name tool_use_id input(command description name subagent_type model))`

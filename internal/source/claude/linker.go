@@ -24,6 +24,9 @@ type linker struct {
 	// sessionOfTask maps a task's id to the session id under which the task is recorded, and taskOfWorkflow maps
 	// a workflow run's id to its latest task. Both are gathered from all the transcripts.
 	sessionOfTask, taskOfWorkflow map[string]string
+	// launches is gathered in the same way. workflowAgents is keyed by the name of the transcript.
+	launches       map[string][]workflowLaunch
+	workflowAgents map[string]workflowAgent
 	// subagentByCall holds what the meta files say, and isMetaRead the names of those that have been read.
 	subagentByCall map[string]string
 	isMetaRead     map[string]bool
@@ -39,6 +42,8 @@ func newLinker(host source.Host, folder string) source.Linker {
 		folder:         folder,
 		sessionOfTask:  map[string]string{},
 		taskOfWorkflow: map[string]string{},
+		launches:       map[string][]workflowLaunch{},
+		workflowAgents: map[string]workflowAgent{},
 		subagentByCall: map[string]string{},
 		isMetaRead:     map[string]bool{},
 		transcripts:    map[string]*TranscriptSelector{},
@@ -100,6 +105,10 @@ func (l *linker) Collect(file source.File, selector source.Selector) source.Kept
 		}
 	}
 	maps.Copy(l.taskOfWorkflow, transcript.Workflows)
+	maps.Copy(l.launches, transcript.Launches)
+	if transcript.InWorkflow {
+		l.workflowAgents[file.Name] = workflowAgent{run: filepath.Base(filepath.Dir(file.Name)), meter: &transcript.Meter}
+	}
 	if !isOfSubagent(file) {
 		return source.Kept{}
 	}

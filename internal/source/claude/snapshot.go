@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -10,7 +11,8 @@ import (
 )
 
 // Snapshots is the dialect for the facts in a session's folder that change in place: each subagent's
-// latest tool call, and each workflow's final file. It has no selector, because no input has these frames.
+// latest tool call, each workflow's final file, and what each has spent.
+// It has no selector, because no input has these frames.
 // The linker makes them with [TranscriptSelector.LastCallSnapshot] and [FinalFileSnapshot].
 var Snapshots = &source.Dialect{
 	Name:        "claude-snapshots",
@@ -23,7 +25,7 @@ var Snapshots = &source.Dialect{
 }
 
 // LastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
-// call, without the input, and its latest API error. The Task is empty if there has been neither, or the transcript is a session's.
+// call, without the input, its latest API error, and what it has spent. The Task is empty if there is none of these.
 func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
 		s.LastCall = cutLastCall(row, s.CallCount).JSON()
@@ -32,6 +34,9 @@ func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	cut := wire.Split([]byte(s.LastCall))
 	if s.LastError != "" {
 		cut = cut.With("agentId", wire.Quote(s.Agent)).With("last_error", s.LastError)
+	}
+	if s.Meter.FirstRow != "" {
+		cut = cut.With("agentId", wire.Quote(s.Agent)).With("spent", wire.Array(cutSpending(s.Meter.spending())))
 	}
 	return source.Kept{Task: cut.Text("agentId"), Cut: cut}
 }
@@ -73,7 +78,9 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 	} else {
 		readLastCall(&update, frame)
 	}
-	at := frame.Time("timestamp")
+	spent, spentAt := readSpending(frame)
+	update.Spent = spent
+	at := cmp.Or(frame.Time("timestamp"), spentAt)
 	if lastError := frame.Object("last_error"); lastError != nil {
 		update.LastError = new(lastError.Text("error"))
 		if errorAt := lastError.Time("timestamp"); errorAt.After(at) {

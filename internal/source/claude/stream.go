@@ -180,7 +180,7 @@ func (s *streamSelector) keep(frame wire.Object) []source.Kept {
 			return []source.Kept{{Cut: cutStreamFrame(frame, "cwd", "model", "claude_code_version", "user_message_uuids")}}
 		}
 	case "result":
-		return []source.Kept{{Cut: cutStreamFrame(frame, "origin", "is_error", "num_turns", "result_index", "duration_ms")}}
+		return []source.Kept{{Cut: cutResult(frame)}}
 	case "conversation_reset":
 		return []source.Kept{{Cut: cutStreamFrame(frame, "trigger")}}
 	case "user":

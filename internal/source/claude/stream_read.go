@@ -32,6 +32,7 @@ func readStream(memo source.Memo, task string, frame wire.Object) source.Facts {
 	case "system":
 		readSystemFrame(&facts, memo, frame)
 	case "result":
+		facts.Cost = readResultCost(frame)
 		facts.Turn = source.UserTurnEnded
 		if origin := frame.Object("origin"); origin != nil && origin.Text("kind") != "human" {
 			facts.Turn = source.OtherTurnEnded

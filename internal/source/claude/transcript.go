@@ -49,6 +49,8 @@ type TranscriptSelector struct {
 	LatestSession string `json:"latest,omitempty"`
 	// Workflows maps Claude Code's id for each run of a workflow to the latest task that ran it.
 	Workflows map[string]string `json:"workflows,omitempty"`
+	// Launches maps the same id to every task that ran it, in order.
+	Launches map[string][]workflowLaunch `json:"launches,omitempty"`
 	// Described maps each session to the description of the run that was last stored in it.
 	Described map[string]string `json:"described,omitempty"`
 	// Cleared is true if the transcript was begun by /clear.
@@ -76,6 +78,8 @@ type TranscriptSelector struct {
 	LastCall string `json:"last_call,omitempty"`
 	// LastError is that of the part that describes the latest API error, or the message that followed it.
 	LastError string `json:"last_error,omitempty"`
+	// Meter is used only if Agent is set.
+	Meter tokenMeter `json:"meter,omitzero"`
 
 	calls callBuffer
 	// openCalls counts the calls whose results have not come yet.
@@ -93,7 +97,13 @@ func (s *TranscriptSelector) CanCheckpoint() bool { return s.openCalls == 0 && l
 
 // Skim implements [source.Selector].
 func (s *TranscriptSelector) Skim(line []byte) bool {
-	switch wire.Peek(line, "type") {
+	rowType := wire.Peek(line, "type")
+	if s.Agent != "" {
+		s.Meter.add(rowType, line)
+	}
+	switch rowType {
+	case costRowType: // It is no reason to open a run.
+		return s.LatestSession != ""
 	case "assistant":
 		s.trackModelMessage(line)
 		mayEndTasks := s.Idle && (len(s.OwnedShells) > 0 || s.IsTeammate)
@@ -206,6 +216,8 @@ func (s *TranscriptSelector) keep(row wire.Object) []source.Kept {
 	switch row.Text("type") {
 	case "assistant":
 		return s.keepModelMessage(row)
+	case costRowType:
+		return s.keepCostRow(row)
 	case "queue-operation":
 		if row.Text("operation") != "enqueue" {
 			return nil

@@ -25,6 +25,8 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 	switch {
 	case row.Has(unknownMember):
 		facts.NotUnderstood = true
+	case row.Text("type") == costRowType:
+		facts.Cost = readCostRow(row)
 	case row.Has("toolError"):
 		facts.Updates = readFailedCall(task, row)
 	case task == "":

@@ -136,6 +136,9 @@ func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 	}
 	if runID := fields.Text("runId"); runID != "" {
 		s.Workflows = withEntry(s.Workflows, runID, task)
+		// The receipt may be written after the first rows of the workflow's agents.
+		launch := workflowLaunch{Task: task, At: cmp.Or(receipt.call.Time("timestamp"), receipt.row.Time("timestamp"))}
+		s.Launches = withEntry(s.Launches, runID, append(s.Launches[runID], launch))
 	}
 	keep := s.keepResultRow(receipt.row, task, cutReceipt(fields))
 	return withCall(keep, receipt)

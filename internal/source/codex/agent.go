@@ -11,7 +11,7 @@ import (
 // Agent describes Codex.
 var Agent = &source.Agent{
 	Source:    tasklog.SourceCodex,
-	Dialects:  []*source.Dialect{Rollout},
+	Dialects:  []*source.Dialect{Rollout, Snapshots},
 	HowToEmit: "Codex is recorded by `tasklog run -- codex exec --json`",
 	AddMCPServer: func(server []string) []string {
 		return append([]string{"codex", "mcp", "add", "tasklog", "--"}, server...)
@@ -21,7 +21,7 @@ var Agent = &source.Agent{
 		Words: []string{"type", "timestamp", "called_at", "kind", "tool", "state", "status", "reason", "history_mode"},
 		Kept: `type timestamp id session_id parent_thread_id turn_id call_id process_id cwd cli_version history_mode
 			git(commit_hash branch) agent_path agent_nickname agent_role model name kind tool state status reason error
-			command cmd script_cmd called_at total_token_usage() last_token_usage()`,
+			command cmd script_cmd called_at spent()`,
 	},
 }
 
@@ -37,7 +37,7 @@ var Rollout = &source.Dialect{
 	Read:        read,
 }
 
-// These are the types of stored frames. All but the last two are Codex's own words.
+// These are the types of stored frames. All but the last three are Codex's own words.
 const (
 	typeMeta         = "session_meta"
 	typeContext      = "turn_context"
@@ -56,6 +56,8 @@ const (
 	typeAgentCall = "CollabAgentToolCall"
 	// typeNotice tells a parent that a child has finished, in either of the two wordings.
 	typeNotice = "subagent_notification"
+	// typeUsage has the sums of a turn whose end is not known.
+	typeUsage = "usage"
 	// typeUnknown is a line of any other type that names a task. Its own type is the member "name".
 	typeUnknown = "unknown"
 )

@@ -4,7 +4,8 @@
 // at any depth, and each of their rollouts is a run. A rollout knows of three things:
 //
 //   - the commands of its thread, which are tasks only if they yielded (select_command.go, read_command.go);
-//   - its thread's turns, which are the lives of a task if the thread is a subagent (select_turn.go, read_turn.go);
+//   - its thread's turns, which are the lives of a task if the thread is a subagent (select_turn.go, read_turn.go),
+//     and what each has used (usage.go);
 //   - what its thread did to and heard of its children, which is secondhand (select_child.go, read_child.go).
 //
 // Every stored frame is cut down to one flat object: the line's timestamp, its innermost type, and the members

@@ -49,6 +49,8 @@ var layout = &source.Layout{
 	Announced:   announcedThread,
 	Belongs:     belongs,
 	WhyNoFiles:  "it writes none with --ephemeral, and tasklog must have the same CODEX_HOME",
+	Snapshots:   Snapshots,
+	NewLinker:   newLinker,
 }
 
 // isHome reports whether a folder has the name of a home, or the files of one.

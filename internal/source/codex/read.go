@@ -37,7 +37,9 @@ func read(memo source.Memo, task string, frame wire.Object) source.Facts {
 		r.readContext()
 	case typeTurnStarted:
 		r.readTurnStart()
-	case typeUserMessage, typeCall, typeScript, typeTokenCount:
+	case typeUserMessage:
+		r.readPrompt()
+	case typeUsage:
 		r.readProgress()
 	case typeTurnComplete, typeTurnAborted:
 		r.readTurnEnd()

@@ -2,19 +2,13 @@ package codex
 
 import (
 	"cmp"
-	"strconv"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
-// These keys of the memo describe a subagent's current turn.
-const (
-	memoTurn = "turn"
-	// memoTokensBefore is the thread's count of tokens when the turn began.
-	memoTokensBefore = "tokens_before"
-	memoToolUses     = "tool_uses"
-)
+// memoTurn is the key of the memo that holds the id of a subagent's current turn.
+const memoTurn = "turn"
 
 func (r *reading) readContext() {
 	r.facts.Model = r.frame.Text("model")
@@ -36,44 +30,24 @@ func (r *reading) readTurnStart() {
 		return
 	}
 	r.memo[memoTurn] = r.frame.Text("turn_id")
-	delete(r.memo, memoTokensBefore)
-	delete(r.memo, memoToolUses)
 	update := r.inTurn(source.Start)
 	update.StartedAt = r.facts.At
+	r.readUsage(&update)
 	r.add(update)
 }
 
-func (r *reading) readProgress() {
+func (r *reading) readPrompt() {
 	update := r.inTurn(source.Progress)
-	switch r.frame.Text("type") {
-	case typeUserMessage:
-		update.Prompt = r.frame.Text("prompt")
-		update.Title = cmp.Or(titleOf(update.Prompt), r.memo[memoNickname])
-	case typeTokenCount:
-		update.Usage.Tokens = r.tokensInTurn()
-	default:
-		uses, _ := strconv.ParseInt(r.memo[memoToolUses], 10, 64) // The first call finds none.
-		r.memo[memoToolUses] = strconv.FormatInt(uses+1, 10)
-		update.Usage.ToolUses = new(uses + 1)
-		update.LastTool = r.frame.Text("name")
-	}
+	update.Prompt = r.frame.Text("prompt")
+	update.Title = cmp.Or(titleOf(update.Prompt), r.memo[memoNickname])
 	r.add(update)
 }
 
-// tokensInTurn returns how many tokens the turn has used, or nil. Codex counts for the whole thread, and a
-// thread may begin with its parent's count.
-func (r *reading) tokensInTurn() *int64 {
-	total := r.frame.Object("total_token_usage").Count("total_tokens")
-	last := r.frame.Object("last_token_usage").Count("total_tokens")
-	if total == nil || last == nil {
-		return nil
-	}
-	before, err := strconv.ParseInt(r.memo[memoTokensBefore], 10, 64)
-	if err != nil {
-		before = *total - *last
-		r.memo[memoTokensBefore] = strconv.FormatInt(before, 10)
-	}
-	return new(max(*total-before, 0))
+// readProgress reads the sums of a turn. They may be a snapshot of a turn that was killed, so they revive nothing.
+func (r *reading) readProgress() {
+	update := r.inTurn(source.Describe)
+	r.readUsage(&update)
+	r.add(update)
 }
 
 func (r *reading) readTurnEnd() {
@@ -81,6 +55,9 @@ func (r *reading) readTurnEnd() {
 	update.EndedAt = r.facts.At
 	update.Summary = r.frame.Text("result")
 	update.Error = errorOf(r.frame)
+	if r.frame.Has("spent") {
+		r.readUsage(&update)
+	}
 	switch {
 	case r.frame.Text("type") == typeTurnAborted:
 		update.Status = tasklog.StatusStopped

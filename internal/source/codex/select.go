@@ -25,6 +25,7 @@ type selector struct {
 	Preamble []source.Kept `json:"preamble,omitempty"`
 
 	turns
+	usage
 	commands
 	// Children maps each thread that this one has spawned to its path, which is empty in v1. ByPath is the reverse.
 	Children map[string]string `json:"children,omitempty"`
@@ -117,7 +118,11 @@ func (s *selector) skimEvent(text []byte) bool {
 }
 
 func (s *selector) skimResponse(text []byte) bool {
-	switch wire.Peek(text, "payload.type") {
+	kind := wire.Peek(text, "payload.type")
+	if !s.Turn.Answered {
+		s.Turn.Answered = kind == typeCall || kind == typeScript || kind == "reasoning" || wire.Peek(text, "payload.role") == "assistant"
+	}
+	switch kind {
 	case typeCall, typeScript:
 		return true
 	case typeOutput:
@@ -143,7 +148,7 @@ func (s *selector) Select(whole wire.Object) source.Selection {
 		return source.Selection{Refusal: errNoHeader}
 	}
 	if s.isCopy(l) {
-		s.noteTotal(l)
+		s.inheritCount(l)
 		return source.Selection{}
 	}
 	// A review writes the items of its reviewer into the rollout of the thread that asked for it.
@@ -203,12 +208,15 @@ func (s *selector) keep(l line) []source.Kept {
 		return s.keepTurnEnd(l)
 	case typeTokenCount:
 		s.endStep(l)
-		return s.keepTokenCount(l)
+		s.addCount(l)
+		return nil
 	case typeCall:
 		s.rememberCall(l)
-		return s.keepToolUse(l)
+		s.addToolUse(l)
+		return nil
 	case typeScript:
-		return append(s.keepToolUse(l), s.keepScript(l)...)
+		s.addToolUse(l)
+		return s.keepScript(l)
 	case typeOutput:
 		return s.keepOutput(l)
 	case typeInventory:

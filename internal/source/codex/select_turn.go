@@ -13,8 +13,6 @@ type turns struct {
 	AwaitsPrompt bool `json:"awaits_prompt,omitzero"`
 	// Model is the latest that was kept.
 	Model string `json:"model,omitempty"`
-	// Total is the thread's latest count of tokens, including any that it inherited.
-	Total int64 `json:"total,omitzero"`
 }
 
 // keepTurnStart keeps what the first lines of a turn say.
@@ -23,7 +21,10 @@ func (s *selector) keepTurnStart(l line) []source.Kept {
 	case l.kind == typeTurnStarted:
 		s.HasTurn = true
 		s.AwaitsPrompt = s.IsChild
-		return s.keepOfThread(l.frame(s.ownTask(), typeTurnStarted, l.body.Pick("turn_id")))
+		ofKilledTurn := s.unstoredUsage()
+		s.Turn = turnUsage{ID: l.body.Text("turn_id")}
+		s.Turn.changedBy(l)
+		return append(ofKilledTurn, s.keepOfThread(l.frame(s.ownTask(), typeTurnStarted, l.body.Pick("turn_id")))...)
 	case l.kind == typeContext && l.body.Text("model") != s.Model:
 		s.Model = l.body.Text("model")
 		return s.keepOfThread(l.frame(s.ownTask(), typeContext, l.body.Pick("model")))
@@ -56,34 +57,12 @@ func (s *selector) keepTurnEnd(l line) []source.Kept {
 		message := cmp.Or(l.body.Object("error").Text("message"), l.body.Text("error"), unexplainedError)
 		members = withText(members, "error", message)
 	}
+	if cmp.Or(l.body.Text("turn_id"), s.Turn.ID) == s.Turn.ID {
+		members = append(members, s.Turn.members()...)
+		s.Turn.Unstored = false
+	}
 	return []source.Kept{l.frame(s.Thread, l.kind, members)}
 }
 
 // unexplainedError stands for an error without a message.
 const unexplainedError = "Codex gave no reason"
-
-// noteTotal takes the count of tokens that a line has, and reports whether that has changed. Codex repeats a count
-// when only its rate limits have.
-func (s *selector) noteTotal(l line) (changed bool) {
-	total := l.body.Object("info").Object("total_token_usage").Count("total_tokens")
-	if l.kind != typeTokenCount || total == nil || *total == s.Total {
-		return false
-	}
-	s.Total = *total
-	return true
-}
-
-func (s *selector) keepTokenCount(l line) []source.Kept {
-	if changed := s.noteTotal(l); !changed || !s.IsChild {
-		return nil
-	}
-	return []source.Kept{l.frame(s.Thread, typeTokenCount, l.body.Object("info").Pick("total_token_usage", "last_token_usage"))}
-}
-
-// keepToolUse keeps the name of a tool that a subagent calls.
-func (s *selector) keepToolUse(l line) []source.Kept {
-	if !s.IsChild {
-		return nil
-	}
-	return []source.Kept{l.frame(s.Thread, l.kind, l.body.Pick("name"))}
-}

@@ -70,6 +70,7 @@ var (
 		{name: "error", check: checkText},
 		{name: "exit_code", check: integer(-maxInteger, maxInteger)},
 		{name: "usage", check: object(usageFields)},
+		{name: "spent", check: object(spentFields)},
 		{name: "workflow", check: object(workflowFields)},
 		{name: "background", check: checkBool},
 	}
@@ -86,6 +87,12 @@ var (
 		{name: "tokens", check: checkCount},
 		{name: "tool_uses", check: checkCount},
 		{name: "duration_ms", check: checkCount},
+	}
+	spentFields = []field{
+		{name: "input", check: checkCount},
+		{name: "output", check: checkCount},
+		{name: "cache_read", check: checkCount},
+		{name: "cache_write", check: checkCount},
 	}
 	workflowFields = []field{
 		{name: "name", check: checkText},

@@ -29,7 +29,7 @@ var Agent = &source.Agent{
 		IDs:          []string{"id", "source", "session", "task", "parent", "live"},
 		OnlyNamedIDs: true,
 		Words:        []string{"time", "status", "kind", "state", "queued_at", "started_at"},
-		Kept: "id source session time task status title kind parent activity command model error live usage() " +
+		Kept: "id source session time task status title kind parent activity command model error live usage() spent() " +
 			"workflow(name phases(title) agents(label model state queued_at started_at last_tool error))",
 	},
 }

@@ -66,6 +66,9 @@ func readPatch(task string, frame wire.Object) source.Update {
 		Summary:    frame.Text("summary"),
 		Error:      frame.Text("error"),
 	}
+	if spent := frame.Object("spent"); len(spent) > 0 {
+		update.Spent = []source.Spending{{Tokens: source.ReadSpent(spent)}}
+	}
 	if code := frame.Int("exit_code"); code != nil {
 		update.ExitCode = new(int(*code))
 	}

@@ -68,8 +68,8 @@ type event struct {
 	// session is the session in which the event happened. The next fields describe it.
 	session, parent        string
 	folder, version, model string
-	// tokens is the session's total so far.
-	tokens *int64
+	// tokens is what the session has spent so far.
+	tokens *tasklog.Spent
 
 	// message and call are the ids of a message and of a tool call in it.
 	message, call string
@@ -189,22 +189,18 @@ func exitCodeOf(object wire.Object) *int {
 	return nil
 }
 
-// totalTokens adds up the kinds of token in one report of usage. It returns nil if there are none.
-func totalTokens(tokens wire.Object) *int64 {
+// readTokens returns the figures in one report of usage, or nil if it has none. opencode counts the cache apart
+// from input, and reasoning apart from output.
+func readTokens(tokens wire.Object) *tasklog.Spent {
 	cached := tokens.Object("cache")
-	counts := []*int64{
-		tokens.Count("input"), tokens.Count("output"), tokens.Count("reasoning"),
-		cached.Count("read"), cached.Count("write"),
+	first := cmp.Or(tokens.Count("input"), tokens.Count("output"), tokens.Count("reasoning"), cached.Count("read"), cached.Count("write"))
+	if first == nil {
+		return nil
 	}
-	var total *int64
-	for _, count := range counts {
-		if count == nil {
-			continue
-		}
-		if total == nil {
-			total = new(int64)
-		}
-		*total += *count
+	return &tasklog.Spent{
+		Input:      tokens.CountOrZero("input"),
+		Output:     tokens.CountOrZero("output") + tokens.CountOrZero("reasoning"),
+		CacheRead:  cached.CountOrZero("read"),
+		CacheWrite: cached.CountOrZero("write"),
 	}
-	return total
 }

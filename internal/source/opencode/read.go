@@ -34,12 +34,26 @@ func read(task string, e *event, annotations wire.Object) source.Facts {
 		base := source.Update{Task: task, Life: annotations.Text("lifeID"), Kind: kindOfTool(tool), NativeType: tool}
 		facts.Updates = taskUpdates(base, annotations.Text("agentID"), e)
 		facts.Unreadable = facts.Updates == nil
+		if e.synthesized {
+			markMissedTokens(facts.Updates)
+		}
 		// An unknown tool is a task only by its job or its request. A subagent that it started is not followed.
 		if base.Kind == tasklog.KindTool && e.endsCall() && e.child != "" && e.child != e.session {
 			facts.NotUnderstood = true
 		}
 	}
 	return facts
+}
+
+// markMissedTokens takes the updates of an event that the stream did not bring. If a subagent ended in such a break,
+// its last report of usage may have been missed too.
+func markMissedTokens(updates []source.Update) {
+	for i := range updates {
+		update := &updates[i]
+		if update.Kind == tasklog.KindAgent && (update.Signal == source.End || update.Signal == source.Notify) {
+			update.Spent = []source.Spending{{Part: "break", Inexact: true}}
+		}
+	}
 }
 
 // restoreRedactedOutcome gives an event the outcome that the selector read from its text, if the stored
@@ -67,7 +81,10 @@ func taskUpdates(update source.Update, caller string, e *event) []source.Update 
 		update.LastTool = e.tool
 		update.Activity = e.tool
 	case tokensUsed:
-		update.Usage.Tokens = e.tokens
+		if e.tokens != nil {
+			update.Usage.Tokens = new(e.tokens.Total())
+			update.Spent = []source.Spending{{Tokens: *e.tokens}}
+		}
 	case sessionInterrupted:
 		update.Signal = source.End
 		update.Vanished = true

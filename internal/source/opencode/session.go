@@ -123,10 +123,10 @@ func (s *Selector) handleActivity(ses *session, e *event, frame wire.Object) {
 	case sessionInterrupted:
 		s.markNotLive(subagent)
 	case tokensUsed:
-		if e.tokens == nil || *e.tokens == ses.tokens {
+		if e.tokens == nil || e.tokens.Total() == ses.tokens {
 			return
 		}
-		ses.tokens = *e.tokens
+		ses.tokens = e.tokens.Total()
 	default:
 		if s.isLive(subagent) && !changesModel {
 			return

@@ -66,7 +66,7 @@ func parseV1(e *event, frame wire.Object) {
 		e.folder = info.Text("directory")
 	case tokensUsed:
 		e.session = info.Text("id")
-		e.tokens = totalTokens(info.Object("tokens"))
+		e.tokens = readTokens(info.Object("tokens"))
 	case sessionBusy:
 		switch body.Object("status").Text("type") {
 		case "busy", "retry":

@@ -72,7 +72,7 @@ func parseV2(e *event, frame wire.Object) {
 	case stepBegan:
 		e.model = data.Object("model").Text("id")
 	case tokensUsed:
-		e.tokens = totalTokens(data.Object("tokens"))
+		e.tokens = readTokens(data.Object("tokens"))
 	case callNamed, callBegan, callProgressed, callReturned, callFailed:
 		parseCallV2(e, data)
 	case shellBegan:

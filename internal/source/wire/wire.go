@@ -140,6 +140,24 @@ func (o Object) Count(name string) *int64 {
 	return nil
 }
 
+// CountOrZero is [Object.Count] for a figure that is left out when it is 0.
+func (o Object) CountOrZero(name string) int64 {
+	if n := o.Count(name); n != nil {
+		return *n
+	}
+	return 0
+}
+
+// Amount is [Object.Count] for a figure that keeps its fraction.
+func (o Object) Amount(name string) *float64 {
+	value := gjson.Parse(o.Raw(name))
+	isInRange := value.Num >= 0 && value.Num <= maxExactInt
+	if value.Type != gjson.Number || !isInRange {
+		return nil
+	}
+	return &value.Num
+}
+
 // Bool returns a member that is true or false, or nil.
 func (o Object) Bool(name string) *bool {
 	if raw := o.Raw(name); raw == "true" || raw == "false" {

@@ -44,6 +44,8 @@ type TaskMeta struct {
 	Endings        []tasklog.Ending `json:"endings,omitempty"`
 	Episode        Episode          `json:"episode,omitzero"`
 	Spending       Spending         `json:"spending,omitzero"`
+	// SpentByModel divides a workflow's [tasklog.Task.Spent] among its agents' models, if that is known.
+	SpentByModel map[string]tasklog.Spent `json:"spent_by_model,omitempty"`
 }
 
 // Episode is the present wait of a waiting task, or the silence of a running one since its latest event.
@@ -86,6 +88,8 @@ type Run struct {
 	View tasklog.Run `json:"view"`
 	// Position is kept so that the whole run need not be read when a recorder asks where it stands.
 	Position Position `json:"position"`
+	// Cost is what a total over several runs needs in order to count nothing twice.
+	Cost []CostSpan `json:"cost,omitempty"`
 }
 
 // Session is the record of a session.

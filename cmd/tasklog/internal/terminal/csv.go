@@ -55,7 +55,7 @@ func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
 		workflow = task.Workflow.Name
 		failedAgents = new(task.Workflow.FailedAgents())
 	}
-	return []csvCell{
+	cells := []csvCell{
 		textCell("id", task.ID),
 		textCell("task_id", task.TaskID),
 		textCell("kind", task.Kind),
@@ -88,6 +88,7 @@ func (p *Printer) taskCells(task *tasklog.Task) []csvCell {
 		textCell("branch", task.Branch),
 		textCell("labels", textfmt.Labels(task.Labels)),
 	}
+	return append(cells, spentCells(task.Spent)...)
 }
 
 func runCells(run *tasklog.Run) []csvCell {
@@ -114,7 +115,12 @@ func runCells(run *tasklog.Run) []csvCell {
 		textCell("model", run.Model),
 	}
 	cells = append(cells, statusCells(run.Tasks)...)
-	return append(cells, numberCell("not_understood", &run.NotUnderstood), textCell("superseded_by", run.SupersededBy))
+	cells = append(cells, numberCell("not_understood", &run.NotUnderstood), textCell("superseded_by", run.SupersededBy))
+	cost := csvCell{column: "cost_usd"}
+	if run.CostUSD != nil {
+		cost.value = strconv.FormatFloat(*run.CostUSD, 'f', -1, 64)
+	}
+	return append(cells, cost)
 }
 
 func groupCells(by tasklog.Grouping, group *tasklog.StatsGroup) []csvCell {
@@ -141,7 +147,9 @@ func groupCells(by tasklog.Grouping, group *tasklog.StatsGroup) []csvCell {
 		numberCell("agents", &group.Agents),
 		numberCell("failed_agents", &group.FailedAgents),
 	}
-	return append(cells, statusCells(group.Statuses)...)
+	cells = append(cells, statusCells(group.Statuses)...)
+	cells = append(cells, spentCells(group.Spent)...)
+	return append(cells, numberCell("spent_unknown", &group.SpentUnknown))
 }
 
 // statusCells returns a cell for every status, with its count of tasks.

@@ -10,6 +10,17 @@ import (
 
 // Tasks writes a table of tasks.
 func (p *Printer) Tasks(tasks []tasklog.Task) {
+	tokens := Column{Title: "TOKENS", AlignRight: true, Optional: true}
+	p.tasksWithTokens(tasks, tokens, func(task *tasklog.Task) *int64 { return task.Usage.Tokens })
+}
+
+// TasksBySpent is like Tasks, but shows what each task has spent in place of its latest tokens.
+func (p *Printer) TasksBySpent(tasks []tasklog.Task) {
+	spent := Column{Title: "SPENT", AlignRight: true}
+	p.tasksWithTokens(tasks, spent, func(task *tasklog.Task) *int64 { return totalOf(task.Spent) })
+}
+
+func (p *Printer) tasksWithTokens(tasks []tasklog.Task, tokens Column, tokensOf func(*tasklog.Task) *int64) {
 	columns := []Column{
 		{Title: "TASK"},
 		{Title: "KIND"},
@@ -17,7 +28,7 @@ func (p *Printer) Tasks(tasks []tasklog.Task) {
 		{Title: "PROJECT", Optional: true},
 		{Title: "STARTED", Optional: true},
 		{Title: "ELAPSED", AlignRight: true},
-		{Title: "TOKENS", AlignRight: true, Optional: true},
+		tokens,
 		{Title: "HIDDEN", Optional: true},
 		{Title: "TITLE"},
 	}
@@ -31,7 +42,7 @@ func (p *Printer) Tasks(tasks []tasklog.Task) {
 			textfmt.Project(task.Folder),
 			p.Styled(Faint, p.shortTime(task.StartedAt)),
 			p.elapsed(task),
-			formatNumber(task.Usage.Tokens),
+			formatNumber(tokensOf(task)),
 			p.Styled(Faint, hiddenReason(task)),
 			p.titleWithActivity(task),
 		}
@@ -109,6 +120,7 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 		{Title: "EXIT"},
 		{Title: "STARTED"},
 		{Title: "TASKS"},
+		{Title: "COST", AlignRight: true, Optional: true},
 		{Title: "FLAWS"},
 		{Title: "NOT UNDERSTOOD"},
 		{Title: "INPUT"},
@@ -125,6 +137,7 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 			textfmt.Clean(cmp.Or(run.Signal, formatExitCode(run.ExitCode))),
 			p.Styled(Faint, p.shortTime(cmp.Or(run.StartedAt, run.RecordedAt))),
 			textfmt.ByStatus(run.Tasks),
+			textfmt.USD(run.CostUSD),
 			p.Styled(Red, textfmt.Flaws(run)),
 			p.Styled(Yellow, textfmt.NotUnderstood(run)),
 			textfmt.Clean(run.Input + " " + textfmt.Labels(run.Labels)),

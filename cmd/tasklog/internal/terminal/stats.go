@@ -25,6 +25,7 @@ func (p *Printer) Stats(stats *tasklog.Stats) {
 		{Title: "AGENTS", AlignRight: true, Optional: true},
 		{Title: "AGENTS FAILED", AlignRight: true, Optional: true},
 		{Title: "TOKENS", AlignRight: true},
+		{Title: "SPENT", AlignRight: true},
 	}
 	rows := make([][]string, 0, len(stats.Groups)+1)
 	for i := range stats.Groups {
@@ -70,6 +71,7 @@ func (p *Printer) statsRow(name string, group, total *tasklog.StatsGroup) []stri
 		countUnlessNone(group.Agents, total.Agents),
 		countUnlessNone(group.FailedAgents, total.FailedAgents),
 		formatNumber(group.Tokens),
+		formatNumber(totalOf(group.Spent)),
 	}
 }
 

@@ -204,6 +204,7 @@ func (noLinks) Prepare(source.File, source.Selector, bool) bool  { return true }
 func (noLinks) Collect(source.File, source.Selector) source.Kept { return source.Kept{} }
 func (noLinks) Snapshot(wire.Object) source.Kept                 { return source.Kept{} }
 func (noLinks) Waiting(time.Time) source.Kept                    { return source.Kept{} }
+func (noLinks) Totals() []source.Kept                            { return nil }
 func (noLinks) SessionOf(string) string                          { return "" }
 
 // decoders returns all the session's decoders. The main file's comes last, because its close is the one

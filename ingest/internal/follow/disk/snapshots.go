@@ -22,8 +22,8 @@ type snapshotRecorder struct {
 	linker  source.Linker
 	// origin is the session's id, from which the run's id is derived.
 	origin string
-	// latest is keyed by task id.
-	latest map[string]*snapshot
+	// latest holds the snapshots that come from one file, and totals those from several. Both are keyed by task id.
+	latest, totals map[string]*snapshot
 	// readAt holds the version at which each file of snapshots was last read, by sessionFile.key.
 	readAt map[string]fileVersion
 }
@@ -44,19 +44,22 @@ func newSnapshotRecorder(sink appender.Sink, options decode.Options, linker sour
 		linker:  linker,
 		origin:  s.id,
 		latest:  map[string]*snapshot{},
+		totals:  map[string]*snapshot{},
 		readAt:  map[string]fileVersion{},
 	}
 }
 
 // update makes a frame the state of its task. It ignores a frame that names no task or changes nothing.
-func (r *snapshotRecorder) update(frame source.Kept) {
+func (r *snapshotRecorder) update(frame source.Kept) { putSnapshot(r.latest, frame) }
+
+func putSnapshot(byTask map[string]*snapshot, frame source.Kept) {
 	if frame.Task == "" {
 		return
 	}
 	hash := sha256.Sum256([]byte(frame.Cut.JSON()))
-	previous := r.latest[frame.Task]
+	previous := byTask[frame.Task]
 	if previous == nil || previous.hash != hash {
-		r.latest[frame.Task] = &snapshot{frame: frame, hash: hash}
+		byTask[frame.Task] = &snapshot{frame: frame, hash: hash}
 	}
 }
 
@@ -82,10 +85,15 @@ func (r *snapshotRecorder) readFile(file sessionFile) error {
 
 // flush records the snapshots that have changed. A snapshot waits until the session of its task is known.
 func (r *snapshotRecorder) flush() error {
+	for _, total := range r.linker.Totals() {
+		putSnapshot(r.totals, total)
+	}
 	bySession := map[string][]*snapshot{}
-	for _, task := range slices.Sorted(maps.Keys(r.latest)) {
-		if session := r.linker.SessionOf(task); session != "" {
-			bySession[session] = append(bySession[session], r.latest[task])
+	for _, byTask := range []map[string]*snapshot{r.totals, r.latest} {
+		for _, task := range slices.Sorted(maps.Keys(byTask)) {
+			if session := r.linker.SessionOf(task); session != "" {
+				bySession[session] = append(bySession[session], byTask[task])
+			}
 		}
 	}
 	for session, snapshots := range bySession {

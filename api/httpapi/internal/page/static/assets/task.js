@@ -86,6 +86,7 @@ function figures(task, now) {
     h("div.verdict", { "data-figure": "Status" }, h("dt", "Status"), h("dd", h("span.state", { "data-state": state }, sign(state), capital(state)), h("small", howKnown(task)))),
     figure("Elapsed", clock(task, now)),
     figure("Tokens", number(task.usage?.tokens)),
+    figure("Spent", task.spent && number(task.spent.input + task.spent.output + task.spent.cache_read + task.spent.cache_write), "tokens in all calls"),
     figure("Tool uses", number(task.usage?.tool_uses)),
     figure("Agents done", agents.length > 0 && number(agents.filter((agent) => agent.state === "done").length), `of ${number(agents.length)}`),
     figure("Exit code", task.exit_code?.toString()),
