@@ -37,7 +37,7 @@ var Rollout = &source.Dialect{
 	Read:        read,
 }
 
-// These are the types of stored frames. All but the last three are Codex's own words.
+// These are the types of lines and of stored frames. All but the last three are Codex's own words.
 const (
 	typeMeta         = "session_meta"
 	typeContext      = "turn_context"
@@ -45,6 +45,7 @@ const (
 	typeTurnComplete = "task_complete"
 	typeTurnAborted  = "turn_aborted"
 	typeTokenCount   = "token_count"
+	typeUsageRecord  = "token_usage_record"
 	typeUserMessage  = "user_message"
 	typeCall         = "function_call"
 	typeScript       = "custom_tool_call"

@@ -97,6 +97,8 @@ func (s *selector) Skim(text []byte) bool {
 		return false
 	case outer == typeContext || outer == typeInventory:
 		return true
+	case outer == typeUsageRecord:
+		return s.IsChild
 	case outer == "event_msg":
 		return s.skimEvent(text)
 	case outer == "response_item":
@@ -119,8 +121,8 @@ func (s *selector) skimEvent(text []byte) bool {
 
 func (s *selector) skimResponse(text []byte) bool {
 	kind := wire.Peek(text, "payload.type")
-	if !s.Turn.Answered {
-		s.Turn.Answered = kind == typeCall || kind == typeScript || kind == "reasoning" || wire.Peek(text, "payload.role") == "assistant"
+	if s.IsChild && !s.Turn.Uncounted {
+		s.Turn.Uncounted = kind == typeCall || kind == typeScript || kind == "reasoning" || wire.Peek(text, "payload.role") == "assistant"
 	}
 	switch kind {
 	case typeCall, typeScript:
@@ -209,6 +211,9 @@ func (s *selector) keep(l line) []source.Kept {
 	case typeTokenCount:
 		s.endStep(l)
 		s.addCount(l)
+		return nil
+	case typeUsageRecord:
+		s.addRecord(l)
 		return nil
 	case typeCall:
 		s.rememberCall(l)

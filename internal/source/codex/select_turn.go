@@ -21,6 +21,7 @@ func (s *selector) keepTurnStart(l line) []source.Kept {
 	case l.kind == typeTurnStarted:
 		s.HasTurn = true
 		s.AwaitsPrompt = s.IsChild
+		s.Turn.cutShort()
 		ofKilledTurn := s.unstoredUsage()
 		s.Turn = turnUsage{ID: l.body.Text("turn_id")}
 		s.Turn.changedBy(l)
@@ -58,6 +59,9 @@ func (s *selector) keepTurnEnd(l line) []source.Kept {
 		members = withText(members, "error", message)
 	}
 	if cmp.Or(l.body.Text("turn_id"), s.Turn.ID) == s.Turn.ID {
+		if l.kind == typeTurnAborted {
+			s.Turn.cutShort()
+		}
 		members = append(members, s.Turn.members()...)
 		s.Turn.Unstored = false
 	}

@@ -59,7 +59,9 @@ type usage struct {
 	// Count is the thread's latest total. It is the parent's until HasOwnCount, and may include the parent's after.
 	Count       tokenCount `json:"count,omitzero"`
 	HasOwnCount bool       `json:"has_own_count,omitzero"`
-	Turn        turnUsage  `json:"turn,omitzero"`
+	// LastResponse identifies the latest record of usage. Once there is one, the counts only repeat the records.
+	LastResponse string    `json:"last_response,omitempty"`
+	Turn         turnUsage `json:"turn,omitzero"`
 }
 
 // turnUsage is the sums of the latest turn.
@@ -67,14 +69,14 @@ type turnUsage struct {
 	ID string `json:"id,omitempty"`
 	// Timestamp is that of the latest line that changed the sums.
 	Timestamp string `json:"timestamp,omitempty"`
-	// Answered is true once the model has written something, and Counted once there has been a count of that.
-	Answered bool          `json:"answered,omitzero"`
-	Counted  bool          `json:"counted,omitzero"`
-	Tokens   int64         `json:"tokens,omitzero"`
-	Spent    tasklog.Spent `json:"spent,omitzero"`
-	Inexact  bool          `json:"inexact,omitzero"`
-	ToolUses int64         `json:"tool_uses,omitzero"`
-	LastTool string        `json:"last_tool,omitempty"`
+	// Uncounted is true if the model has written something since the latest count. Counted is true once there is one.
+	Uncounted bool          `json:"uncounted,omitzero"`
+	Counted   bool          `json:"counted,omitzero"`
+	Tokens    int64         `json:"tokens,omitzero"`
+	Spent     tasklog.Spent `json:"spent,omitzero"`
+	Inexact   bool          `json:"inexact,omitzero"`
+	ToolUses  int64         `json:"tool_uses,omitzero"`
+	LastTool  string        `json:"last_tool,omitempty"`
 	// Unstored is true while no frame of the rollout's own run has the sums as they are.
 	Unstored bool `json:"unstored,omitzero"`
 }
@@ -104,8 +106,8 @@ func (u *usage) addCount(l line) {
 	total := readTokenCount(totalUsage)
 	// Codex repeats a count when only its rate limits have changed. But a child that starts from 0 may reach
 	// its parent's total by chance.
-	isRepeat := total == u.Count && (u.HasOwnCount || !u.Turn.Answered)
-	if totalUsage == nil || isRepeat {
+	isRepeat := total == u.Count && (u.HasOwnCount || !u.Turn.Uncounted)
+	if totalUsage == nil || isRepeat || u.LastResponse != "" {
 		return
 	}
 	// Only some releases start a child from its parent's total, so the first count cannot be compared with that.
@@ -117,18 +119,37 @@ func (u *usage) addCount(l line) {
 	}
 	u.Count = total
 	u.HasOwnCount = true
+	u.Turn.add(l, added, addedUsage)
+}
 
-	turn := &u.Turn
+// addRecord adds the response in a record of usage. Unlike a count, that is written before the response's tools run.
+func (u *usage) addRecord(l line) {
+	response, used := l.body.Text("response_id"), l.body.Object("usage")
+	if used == nil || response == "" {
+		return
+	}
+	if record := response + used.JSON(); record != u.LastResponse {
+		u.LastResponse = record
+		u.Turn.add(l, readTokenCount(used), used)
+	}
+}
+
+// add adds tokens, which were worked out from an object of a line.
+func (t *turnUsage) add(l line, added tokenCount, from wire.Object) {
 	uncached := added.Input - added.Cached - added.CacheWrite
-	hasFigures := addedUsage.Count("input_tokens") != nil && addedUsage.Count("output_tokens") != nil
-	turn.Inexact = turn.Inexact || !hasFigures || uncached < 0
-	turn.Spent = turn.Spent.Plus(tasklog.Spent{
+	hasFigures := from.Count("input_tokens") != nil && from.Count("output_tokens") != nil
+	t.Inexact = t.Inexact || !hasFigures || uncached < 0
+	t.Spent = t.Spent.Plus(tasklog.Spent{
 		Input: max(uncached, 0), Output: added.Output, CacheRead: added.Cached, CacheWrite: added.CacheWrite,
 	})
-	turn.Tokens += added.Total
-	turn.Counted = true
-	turn.changedBy(l)
+	t.Tokens += added.Total
+	t.Counted = true
+	t.Uncounted = false
+	t.changedBy(l)
 }
+
+// cutShort notes that the turn was interrupted or killed, so that a response which has no count will never have one.
+func (t *turnUsage) cutShort() { t.Inexact = t.Inexact || t.Uncounted }
 
 // members returns the sums as members of a frame.
 func (t *turnUsage) members() wire.Object {
@@ -140,7 +161,7 @@ func (t *turnUsage) members() wire.Object {
 		members = members.With("tool_uses", strconv.FormatInt(t.ToolUses, 10))
 	}
 	// Some providers of models report no usage.
-	if t.Inexact || (t.Answered && !t.Counted) {
+	if t.Inexact || (t.Uncounted && !t.Counted) {
 		members = members.With("inexact", "true")
 	}
 	return members

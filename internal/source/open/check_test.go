@@ -21,7 +21,8 @@ const (
 	// full has every field of the format.
 	full = head + `,"id":"e1","time":"2026-01-02T03:04:05Z","task":"t","status":"running","title":"T","kind":"shell","parent":"p",` +
 		`"activity":"a","command":"c","prompt":"p","model":"m","summary":"s","error":"e","exit_code":-1,"background":false,` +
-		`"usage":{"tokens":1,"tool_uses":2,"duration_ms":3},"live":["t"],"close":true,"lost_after_ms":1000,` +
+		`"usage":{"tokens":1,"tool_uses":2,"duration_ms":3},"spent":{"input":1,"output":2,"cache_read":3,"cache_write":4},` +
+		`"live":["t"],"close":true,"lost_after_ms":1000,` +
 		`"workflow":{"name":"w","phases":[{"index":1,"title":"P"}],"agents":[{"index":1,"phase":1,"label":"l","model":"m",` +
 		`"state":"done","attempt":1,"tokens":1,"tool_calls":1,"duration_ms":1,"queued_at":"2026-01-02T03:04:05Z",` +
 		`"started_at":"2026-01-02T03:04:05Z","last_tool":"t","prompt_preview":"p","result_preview":"r","error":"e","cached":true}]}}`

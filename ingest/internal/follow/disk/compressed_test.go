@@ -38,8 +38,20 @@ func compressInto(t *testing.T, from, to, suffix string, compress func([]byte) [
 	}
 }
 
+// copyWithout returns a copy of a folder without one of its entries.
+func copyWithout(t *testing.T, folder, entry string) string {
+	t.Helper()
+	copied := t.TempDir()
+	if err := errors.Join(os.CopyFS(copied, os.DirFS(folder)), os.RemoveAll(filepath.Join(copied, entry))); err != nil {
+		t.Fatal(err)
+	}
+	return copied
+}
+
 func TestCompressedSessionsAreTheSameRuns(t *testing.T) {
 	t.Parallel()
+	// Two copies of one session in different states would replace each other's snapshots at every import.
+	recordings := copyWithout(t, recordings, "fork-live-midway")
 	plain := logtest.New(t)
 	wantStored, _ := stored(backfill(t, plain, "", recordings))
 	for suffix, compress := range map[string]func([]byte) []byte{
