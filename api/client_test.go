@@ -117,7 +117,7 @@ func TestPagesNeitherShiftNorRepeat(t *testing.T) {
 		script += fmt.Sprintf("progress a%d usage.total_tokens=%d is_backgrounded=true\n", i, i%7)
 	}
 	log.Import(agenttest.Frames("s", script))
-	for _, sort := range []api.Sort{api.ByTime, api.ByTokens} {
+	for _, sort := range []api.Sort{api.ByTime, api.ByTokens, api.BySpent} {
 		whole, err := log.Client.List(t.Context(), tasklog.Filter{}, api.ListOptions{Sort: sort, Limit: -1})
 		if err != nil {
 			t.Fatal(err)

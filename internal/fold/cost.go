@@ -8,7 +8,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 )
 
-// This file keeps what a run has seen of the agent's meters of cost (rule 16).
+// This file keeps what a run has seen of the agent's meters of cost. docs/cost.md describes those.
 
 // costTolerance is far above the rounding error of an agent's sums, and far below the price of a token.
 const costTolerance = 1e-9

@@ -91,7 +91,7 @@ func (t *foldedTask) trackEpisode(event *tasklog.Event) {
 
 // trackSpending notes the sequence of an event that has changed the task's total.
 func (t *foldedTask) trackSpending(seq uint64) {
-	if total := t.view.Spent.Total(); total != t.meta.Spending.Total {
+	if total := t.spent().Total(); total != t.meta.Spending.Total {
 		t.meta.Spending = stored.Spending{Seq: seq, Total: total}
 	}
 }

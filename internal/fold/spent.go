@@ -7,7 +7,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
-// This file works out what a task has spent (rule 15).
+// This file works out what a task has spent.
 
 // mergeSpending keeps the greatest total of each part, because a recording that is behind another may be folded
 // after it. Of two equal totals the later stands.

@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -32,11 +33,12 @@ func totalCost(runs []*run) *float64 {
 	// No two runs share what was seen in output, because a session folds each frame once.
 	var total float64
 	seen := map[string][]stretch{}
-	var saved []stored.CostSpan
+	savedByMeter := map[int64][]stored.CostSpan{}
 	for _, run := range runs {
 		for _, span := range run.cost {
 			if !span.MeterStart.IsZero() {
-				saved = append(saved, span)
+				meter := span.MeterStart.UnixMilli()
+				savedByMeter[meter] = append(savedByMeter[meter], span)
 				continue
 			}
 			next := seenStretch(span, seen[span.Conversation])
@@ -44,7 +46,10 @@ func totalCost(runs []*run) *float64 {
 			total += next.to - next.from
 		}
 	}
-	return new(stored.RoundUSD(total + onlySaved(saved, seen)))
+	for _, meter := range slices.Sorted(maps.Keys(savedByMeter)) {
+		total += onlySaved(savedByMeter[meter], seen)
+	}
+	return new(stored.RoundUSD(total))
 }
 
 // seenStretch returns the stretch of a span from a process's output, given the earlier ones of its conversation.
@@ -60,24 +65,33 @@ func seenStretch(span stored.CostSpan, earlier []stretch) stretch {
 	return result
 }
 
-// onlySaved returns the cost that saved readings show, and that no stretch in seen has. It reorders the readings.
+// onlySaved returns the cost that the saved readings of one meter show, and that no stretch in seen has.
+// It reorders the readings.
 func onlySaved(readings []stored.CostSpan, seen map[string][]stretch) float64 {
+	slices.SortStableFunc(readings, func(a, b stored.CostSpan) int { return cmp.Compare(a.To, b.To) })
+	// A conversation's first reading includes what it took over by a fork, which may have been seen in any other.
+	var seenInAny []stretch
+	first := map[string]float64{}
+	for _, reading := range readings {
+		if _, known := first[reading.Conversation]; !known {
+			first[reading.Conversation] = reading.To
+			seenInAny = append(seenInAny, seen[reading.Conversation]...)
+		}
+	}
+	// A fork that adds nothing saves the same reading as its original, and must come after that.
 	slices.SortStableFunc(readings, func(a, b stored.CostSpan) int {
-		return cmp.Or(a.MeterStart.Compare(b.MeterStart), cmp.Compare(a.To, b.To))
+		return cmp.Or(cmp.Compare(a.To, b.To), cmp.Compare(first[a.Conversation], first[b.Conversation]))
 	})
+
 	var total, highest float64
-	lastOfConversation := map[string]float64{}
-	for i, reading := range readings {
-		if i > 0 && !reading.MeterStart.Equal(readings[i-1].MeterStart) {
-			highest = 0
-			clear(lastOfConversation)
+	latest := map[string]float64{}
+	for _, reading := range readings {
+		if from, wasRead := latest[reading.Conversation]; wasRead {
+			total += notCovered(stretch{from: from, to: reading.To}, reading.MeterStart, seen[reading.Conversation])
+		} else { // A fork began at one of the readings below its own, and the highest gives the smallest total.
+			total += notCovered(stretch{from: highest, to: reading.To}, reading.MeterStart, seenInAny)
 		}
-		from, wasRead := lastOfConversation[reading.Conversation]
-		if !wasRead { // A second conversation on a meter is a fork, which began at one of the readings below its own.
-			from = highest
-		}
-		total += notCovered(stretch{from: from, to: reading.To}, reading.MeterStart, seen[reading.Conversation])
-		lastOfConversation[reading.Conversation] = reading.To
+		latest[reading.Conversation] = reading.To
 		highest = reading.To
 	}
 	return total

@@ -31,6 +31,8 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 			view.Parent = "a1"
 			view.Model = "big"
 			view.Life = 2
+			view.Spent = &tasklog.Spent{Input: n, Output: 2, CacheRead: 3, CacheWrite: 4}
+			meta.SpentByModel = map[string]tasklog.Spent{"small": *view.Spent}
 			view.Usage.Tokens = &n
 			view.Workflow = &tasklog.Workflow{Name: "release", Agents: []tasklog.Agent{{Model: "small", Tokens: &n}}}
 			meta.Runs = append(meta.Runs, "again"+meta.Runs[0])
@@ -44,7 +46,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 		ID: "r0", Session: "s0", NotUnderstood: 5, AgentVersion: "2.1.358", Folder: "/src/shop", Commit: "3f2a9c",
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
-	}, 3)
+	}, 3, stored.CostSpan{Conversation: "s0", From: new(0.5), First: 1, To: 2, At: time.UnixMilli(7).UTC()}, stored.CostSpan{MeterStart: time.UnixMilli(5).UTC()})
 	for _, s := range saved.sessions {
 		s.current = []uint64{1 << 63, 5}
 	}

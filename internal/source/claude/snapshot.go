@@ -87,7 +87,7 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 			at = errorAt
 		}
 	}
-	if !frame.Has("taskId") {
+	if isOfSubagent := frame.Has("agentId"); isOfSubagent {
 		at = readInferredWait(&update, frame, at)
 	}
 	return source.Facts{At: at, Updates: []source.Update{update}}

@@ -216,3 +216,16 @@ var subagentPrompt = regexp.MustCompile(`("tasklog":\{"type":"(?:task|subagent)"
 func (f *folded) storedBesidesPrompts() string {
 	return subagentPrompt.ReplaceAllString(f.stored.String(), "$1")
 }
+
+func TestASubagentSpendsItsSessionsTotal(t *testing.T) {
+	for name, want := range map[string]tasklog.Spent{
+		"v1/subagent-moved-to-bg": {Input: 200, Output: 20},
+		"v2/subagent-resumed":     {Input: 400, Output: 40},
+	} {
+		for _, task := range foldAll(t, ingest.Options{OmitContent: true}, recording(t, name)).Tasks() {
+			if task.Kind == tasklog.KindAgent && (task.Spent == nil || *task.Spent != want) {
+				t.Errorf("%s: got %+v, want %+v", name, task.Spent, want)
+			}
+		}
+	}
+}

@@ -172,3 +172,30 @@ func TestImportACodexHome(t *testing.T) {
 		}
 	}
 }
+
+func TestFollowShowsACodexTurnBeforeItEnds(t *testing.T) {
+	p := newCodexPlayer(t, "0.177.3-code-agent-follow-up")
+	p.text = must(os.ReadFile(p.rollouts[1]))
+	p.path = p.pathOf(p.rollouts[1])
+	hasSpent := func(tokens int64, status tasklog.Status) {
+		t.Helper()
+		logtest.Until(t, "the subagent has its tokens", func() bool {
+			tasks := p.log.Tasks()
+			return len(tasks) == 1 && tasks[0].Status == status && tasks[0].Spent.Total() == tokens
+		})
+	}
+	stop := p.follow()
+	kill := p.load(p.rollouts[1])
+	p.writeTo("token_usage_record", "\n")
+	hasSpent(1010, tasklog.StatusRunning)
+	if task := p.log.Tasks()[0]; task.LastTool == "" || *task.Usage.ToolUses != 1 || *task.Usage.Tokens != 1010 {
+		t.Errorf("the turn's progress is missing from %+v", task)
+	}
+	stop()
+
+	p.writeTo("task_complete", "token_usage_record", "\n")
+	p.follow()
+	hasSpent(3030, tasklog.StatusRunning)
+	kill()
+	hasSpent(3030, tasklog.StatusEnded)
+}
