@@ -220,7 +220,7 @@ func (f *folded) storedBesidesPrompts() string {
 func TestASubagentSpendsItsSessionsTotal(t *testing.T) {
 	for name, want := range map[string]tasklog.Spent{
 		"v1/subagent-moved-to-bg": {Input: 200, Output: 20},
-		"v2/subagent-resumed":     {Input: 400, Output: 40},
+		"v2/subagent-resumed":     {Input: 300, Output: 30},
 	} {
 		for _, task := range foldAll(t, ingest.Options{OmitContent: true}, recording(t, name)).Tasks() {
 			if task.Kind == tasklog.KindAgent && (task.Spent == nil || *task.Spent != want) {

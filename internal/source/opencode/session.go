@@ -109,6 +109,10 @@ func (s *Selector) handleActivity(ses *session, e *event, frame wire.Object) {
 	}
 	changesModel := e.kind == stepBegan && e.model != "" && e.model != ses.model
 	subagent := ses.subagent()
+	// The tokens of a subagent's last step may be reported after its end.
+	if e.kind == tokensUsed && s.findOrAddSession(ses.root).hasRun {
+		subagent = ses.task
+	}
 	if subagent == nil {
 		if changesModel && ses.isRoot() && ses.hasRun {
 			ses.model = e.model
