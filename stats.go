@@ -30,7 +30,7 @@ type Stats struct {
 	// Total counts each task once.
 	Total StatsGroup `json:"total"`
 	// CostUSD is what the agents reported for the sessions of the tasks in Total, with nothing counted twice. The
-	// filter's run, labels and times narrow it to some of their runs. It includes the conversations and all their
+	// filter's run, labels, origin and times narrow it to some of their runs. It includes the conversations and all their
 	// other tasks, so it cannot be divided among groups. It is absent if no such run has a figure.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
 	// Hidden counts the tasks that only All would add.

@@ -151,9 +151,9 @@ func (s *costScope) add(r *row) {
 }
 
 // includes reports whether a run is in a session of the tasks, and passes what the filter asks of runs.
-// A run that mentioned one of the tasks may have started at any time.
+// A run that mentioned one of the tasks may have started at any time, and anywhere.
 func (s *costScope) includes(r *run) bool {
 	f := s.filter
-	isInTime := s.mentioned[r] || IsWithin(r.since, f.Since, f.Until)
-	return s.sessions[r.session] && isInTime && HasLabels(r.labels, f.Labels) && strings.HasPrefix(r.id, f.Run)
+	isInRange := s.mentioned[r] || (IsWithin(r.since, f.Since, f.Until) && f.origin.Matches(r.origin.folder, r.origin.commit))
+	return s.sessions[r.session] && isInRange && HasLabels(r.labels, f.Labels) && strings.HasPrefix(r.id, f.Run)
 }
