@@ -138,3 +138,23 @@ func TestASearchGoesOnFromTheLast(t *testing.T) {
 	p.log.Rebuild(protocol.RebuildRequest{})
 	search("early hidden late")
 }
+
+func TestOverspendingIsToldOnceForATask(t *testing.T) {
+	p := newPost(t)
+	spent := func(task, status string, tokens int) string {
+		return fmt.Sprintf(`"task":%q,"status":%q,"spent":{"input":%d,"output":0,"cache_read":1,"cache_write":0}`, task, status, tokens-1)
+	}
+	config := Config{Name: "n", On: []Kind{Spent}, SpentOver: 100}
+	p.add(spent("before", "completed", 500))
+	expect(t, p.log, config)
+	p.add(spent("live", "running", 101), spent("at-budget", "running", 100), spent("over", "completed", 200))
+	expect(t, p.log, config, "live spent", "over spent")
+
+	p.log.Rebuild(protocol.RebuildRequest{})
+	p.add(spent("live", "completed", 300), spent("over", "running", 400), spent("at-budget", "failed", 150))
+	expect(t, p.log, config, "at-budget spent")
+
+	config.SpentOver = 1000
+	p.add(spent("over", "running", 2000))
+	expect(t, p.log, config, "over spent")
+}
