@@ -5,13 +5,17 @@ import (
 	"strings"
 )
 
+// nextVersion is the release that this source leads to. It heads CHANGELOG.md.
+const nextVersion = "0.2.0"
+
 // releaseVersion is set by the linker in a release.
 var releaseVersion string
 
 // archivedCommit becomes the commit when `git archive` exports this file; see .gitattributes.
 const archivedCommit = "$Format:%h$"
 
-// version returns the release or else the commit from which this program was built, if anything recorded that.
+// version returns the release or else the commit from which this program was built. If nothing recorded either, as
+// with -buildvcs=false, it names the next release.
 func version() string {
 	info, _ := debug.ReadBuildInfo()
 	return versionOf(releaseVersion, info, archivedCommit)
@@ -40,5 +44,5 @@ func versionOf(release string, info *debug.BuildInfo, archived string) string {
 	case !strings.HasPrefix(archived, "$"):
 		return archived
 	}
-	return "unknown, because it was built without git's information"
+	return nextVersion + "-dev"
 }

@@ -17,7 +17,7 @@ func TestTheVersionNamesAReleaseOrACommit(t *testing.T) {
 		"v1.3.0":             versionOf("", &debug.BuildInfo{Main: debug.Module{Version: "v1.3.0"}}, notArchived),
 		"abababababab+dirty": versionOf("", inClone, notArchived),
 		"701249e":            versionOf("", devel, "701249e"),
-		"unknown":            versionOf("", nil, notArchived),
+		nextVersion + "-dev": versionOf("", nil, notArchived),
 	} {
 		if !strings.HasPrefix(got, want) {
 			t.Errorf("got %q, want %q", got, want)
