@@ -12,8 +12,9 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
-    ldflags: ["-s -w -X main.releaseVersion={{ .Version }}"]
+    flags: [-trimpath, -buildvcs=true]
+    # A snapshot has no version of its own, so it names its commit.
+    ldflags: ["-s -w {{ if not .IsSnapshot }}-X main.releaseVersion={{ .Version }}{{ end }}"]
     # A command replaces the daemon of an older binary, and tells which that is by this time.
     mod_timestamp: "{{ .CommitTimestamp }}"
 
