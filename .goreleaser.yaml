@@ -21,7 +21,7 @@ builds:
 archives:
   - formats: [tar.gz]
     wrap_in_directory: true
-    files: [README.md, CHANGELOG.md, "docs/**/*", "docs/*", "deploy/*", examples/release-workflow.jsonl, "completions/*"]
+    files: [README.md, CHANGELOG.md, docs, "deploy/*", examples/release-workflow.jsonl, "completions/*"]
 
 nfpms:
   - package_name: tasklog
