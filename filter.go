@@ -32,9 +32,13 @@ type Filter struct {
 	// Since and Until bound when the task started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
-	// Text is looked for, ignoring case, in the task's ids and in the first 512 bytes each of its
-	// title, command, summary, error and workflow name.
+	// Text is words with white space between them. Each must be found, in any order and ignoring case, in the
+	// task's ids or in the first 512 bytes each of its title, command, summary, error and workflow name.
 	Text string `json:"text,omitempty"`
+	// Title keeps the tasks that [ByTitle] puts in the group with exactly this key.
+	Title string `json:"title,omitempty"`
+	// FailedAgents keeps the workflows in which an agent has failed, whatever their own status.
+	FailedAgents bool `json:"failed_agents,omitzero"`
 	// Current keeps the tasks in their session's [Session.Current]. A watch does not take it.
 	Current bool `json:"current,omitzero"`
 	// SilentSince keeps running agents and workflows that have sent nothing since then.

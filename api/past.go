@@ -194,6 +194,8 @@ func (m pastMatcher) matches(record *stored.Task) bool {
 		slices.ContainsFunc(record.Meta.Runs, m.hasLabels) &&
 		index.IsWithin(record.Meta.Since.UnixMilli(), f.Since, f.Until) &&
 		index.HasText(view, f.Text) &&
+		(f.Title == "" || index.TitleKey(view) == f.Title) &&
+		(!f.FailedAgents || index.HasFailedAgents(view)) &&
 		(f.SilentSince.IsZero() || m.isSilent(record))
 }
 

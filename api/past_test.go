@@ -28,6 +28,9 @@ func randomSession(random *rand.Rand, process string) string {
 		if random.IntN(2) == 0 {
 			fmt.Fprintf(&script, "progress %s usage.total_tokens=%d\n", task, random.IntN(3))
 		}
+		if task[0] == 'w' {
+			fmt.Fprintf(&script, "agent %s index=1 state=%s\n", task, []string{"done", "error"}[random.IntN(2)])
+		}
 		if status := []string{"", "", "completed", "failed", "stopped"}[random.IntN(5)]; status != "" {
 			fmt.Fprintf(&script, "notification %s status=%s\n", task, status)
 		}
@@ -52,6 +55,9 @@ func randomFilter(random *rand.Rand, tasks []tasklog.Task) tasklog.Filter {
 		func() { filter.Since = at },
 		func() { filter.Until = at },
 		func() { filter.Text = []string{"JOB1", pick().ID[:8], pick().ID[:7], pick().TaskID}[random.IntN(4)] },
+		func() { filter.Text += " job " + pick().TaskID[:1] },
+		func() { filter.Title = pick().Title },
+		func() { filter.FailedAgents = true },
 		func() { filter.Current = true },
 		func() { filter.SilentSince = at },
 	}

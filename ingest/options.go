@@ -36,6 +36,17 @@ type Options struct {
 	OmitContent bool
 }
 
+// RedactExcerpt takes out of a part of some text, such as a task's output, the secrets that these options take out
+// of frames. The text before and after the part shows the secrets that begin or end outside it. OmitContent has
+// no effect. It fails with [ErrInvalid] if a pattern is not valid.
+func (o Options) RedactExcerpt(before, excerpt, after string) (string, error) {
+	redactor, err := redact.New(o.redaction(nil))
+	if err != nil {
+		return "", invalidError{err}
+	}
+	return redactor.Excerpt(before, excerpt, after), nil
+}
+
 // redaction returns what to take out of frames. If they come from a command, argv is its command line.
 func (o Options) redaction(argv []string) redact.Config {
 	return redact.Config{

@@ -33,10 +33,11 @@ type taskEvent struct {
 	// Data shadows the event's own field, so that it can be left out.
 	Data json.RawMessage `json:"data,omitzero" doc:"The frame, or the details of another type of event."`
 	tasklog.Event
-	At     time.Time      `json:"at,omitzero" doc:"When it happened, as nearly as the run's frames tell."`
-	Status tasklog.Status `json:"status,omitempty" doc:"The task's status after the event."`
-	Tokens *int64         `json:"tokens,omitempty" doc:"The task's tokens after the event."`
-	View   *tasklog.Task  `json:"view,omitempty"`
+	At           time.Time      `json:"at,omitzero" doc:"When it happened, as nearly as the run's frames tell."`
+	Status       tasklog.Status `json:"status,omitempty" doc:"The task's status after the event."`
+	Tokens       *int64         `json:"tokens,omitempty" doc:"The task's tokens after the event."`
+	FailedAgents int            `json:"failed_agents,omitzero" doc:"How many of a workflow's agents stood as failed after the event."`
+	View         *tasklog.Task  `json:"view,omitempty"`
 }
 
 func (s *server) addEventsRoute(router huma.API) {
@@ -72,6 +73,7 @@ func (s *server) listEvents(ctx context.Context, in *eventsInput) (eventList, er
 		if entry.Task != nil {
 			event.Status = entry.Task.Status
 			event.Tokens = entry.Task.Usage.Tokens
+			event.FailedAgents = entry.Task.Workflow.FailedAgents()
 		}
 		if in.Views {
 			event.View = entry.Task

@@ -18,6 +18,9 @@ import (
 // the elapsed time of running tasks.
 const nowHeader = "Tasklog-Now"
 
+// demoHeader tells the page of [Config.Demo].
+const demoHeader = "Tasklog-Demo"
+
 // publicPatterns lists the routes that the guard lets through without a credential. The login route checks
 // its own.
 var publicPatterns = []string{"GET " + healthPath, pagePattern, assetsPattern, loginPattern}
@@ -43,6 +46,9 @@ func (s *server) guard(routes *http.ServeMux) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set(nowHeader, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"))
+		if s.Demo {
+			w.Header().Set(demoHeader, "true")
+		}
 		origin := r.Header.Get("Origin")
 		switch {
 		case !s.isAllowedHost(r):

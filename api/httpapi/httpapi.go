@@ -48,6 +48,11 @@ type Config struct {
 	// Record stores the body of a request to POST /v1/frames, and returns the ids of its runs. Set it to the method
 	// PostLines of an ingest.Poster. If it is nil, the route answers 501.
 	Record func(ctx context.Context, lines io.Reader) (runs []string, err error)
+	// Output lets GET /v1/tasks/{id}/output read this machine's files. If it is nil, the route answers 501.
+	// Set it only if whoever has the token may read the files of the user that the program runs as.
+	Output *OutputConfig
+	// Demo makes the page say that the log holds a demonstration.
+	Demo bool
 	// Logger receives the errors of [Serve]'s connections.
 	Logger *slog.Logger
 

@@ -88,7 +88,9 @@ func (s *server) routes() *http.ServeMux {
 	}
 	s.addTaskRoutes(router)
 	s.addEventsRoute(router)
+	s.addOutputRoute(router)
 	s.addWatchRoute(router)
+	s.addStatsRoute(router)
 	s.addSourcesRoute(router)
 	s.addRunRoutes(router)
 	s.addFramesRoute(mux, router)

@@ -1,8 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"net/http"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -45,8 +45,8 @@ func (s *server) addTaskRoutes(router huma.API) {
 
 func (s *server) listTasks(ctx context.Context, in *tasksInput) (*api.TaskList, error) {
 	filter, filterErr := in.Filter()
-	silentSince, silentErr := params.ParseTime("silent_since", in.SilentSince)
-	if err := errors.Join(filterErr, silentErr); err != nil {
+	silentSince, silentErr := in.ParseTime("silent_since", in.SilentSince)
+	if err := cmp.Or(filterErr, silentErr); err != nil {
 		return nil, err
 	}
 	filter.Current = in.Current

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/api/httpapi"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/demo"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/projector"
@@ -50,6 +51,7 @@ func (a *app) demo(ctx context.Context, page pageOptions) error {
 	errorsOnly := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	return a.serveDaemon(ctx, serveOptions{
 		role:      roleBoth,
+		http:      httpapi.Config{Demo: true},
 		projector: projector.Config{Replicas: 1, Logger: errorsOnly},
 		extraWork: func(ctx context.Context, js jetstream.JetStream) error { return a.playDemo(ctx, js, page) },
 	})
@@ -67,5 +69,5 @@ func (a *app) playDemo(ctx context.Context, js jetstream.JetStream, page pageOpt
 	}
 	a.warn("playing for about a minute; Ctrl+C ends the demo. Meanwhile, try: TASKLOG_HOME=%s tasklog watch", a.conn.Home)
 	go a.openPage(page, endpoint.HTTP(), endpoint.Token)
-	return demo.Play(ctx, js)
+	return demo.Play(ctx, js, string(a.conn.Home))
 }

@@ -26,7 +26,9 @@ func (a *app) addFilterFlags(cmd *cobra.Command, filter *tasklog.Filter) {
 	a.addOriginFlags(cmd, &filter.Folder, &filter.Commit, "keep tasks")
 	flags.Var(timeFlag{&filter.Since}, "since", "keep tasks started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&filter.Until}, "until", "keep tasks started before a time, a date, or a duration ago")
-	flags.StringVar(&filter.Text, "text", "", "keep tasks with these `words` in their id, title, command, summary or error")
+	flags.StringVar(&filter.Text, "text", "", "keep tasks with all these `words` in their id, title, command, summary or error")
+	flags.StringVar(&filter.Title, "title", "", "keep tasks with exactly this `title`, as stats --by title gives it")
+	flags.BoolVar(&filter.FailedAgents, "failed-agents", false, "keep workflows in which an agent has failed, even if they completed")
 	completeFlag(cmd, "run", a.completeRuns)
 }
 

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -118,11 +116,6 @@ func (a *app) openOutput(ctx context.Context, client *api.Client, task *tasklog.
 
 // missingOutputError explains why a task's output file is not here, and names the machine that has it if it can.
 func missingOutputError(ctx context.Context, client *api.Client, task *tasklog.Task) error {
-	thisHost, _ := os.Hostname()
-	run, err := client.Run(ctx, task.Run)
-	ranElsewhere := err == nil && run.Host != "" && run.Host != thisHost
-	if ranElsewhere {
-		return fmt.Errorf("task %s ran on %s, and its output file is there: %s", task.TaskID, run.Host, task.OutputFile)
-	}
-	return fmt.Errorf("the output file of task %s is gone, or belongs to another machine or TASKLOG_HOME: %s", task.TaskID, task.OutputFile)
+	run, _ := client.Run(ctx, task.Run) // Without the run, the machine is unknown.
+	return outfile.Missing(task, run.Host)
 }

@@ -50,15 +50,18 @@ func addRedactionFlags(cmd *cobra.Command, options *ingest.Options) {
 // readRedaction reads the redaction flags together with their variables. The patterns of both apply, and so do
 // those of usual, which also has the value of a switch that neither sets.
 func readRedaction(cmd *cobra.Command, options *ingest.Options, usual ingest.Options) (err error) {
-	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
-	patterns := strings.FieldsFunc(os.Getenv(redactVariable), isLineEnd)
-	options.Redact = slices.Concat(usual.Redact, options.Redact, patterns)
+	options.Redact = slices.Concat(usual.Redact, options.Redact, patternsInEnvironment())
 	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable, usual.NoRedact)
 	if err != nil {
 		return err
 	}
 	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable, usual.OmitContent)
 	return err
+}
+
+func patternsInEnvironment() []string {
+	isLineEnd := func(r rune) bool { return r == '\n' || r == '\r' }
+	return strings.FieldsFunc(os.Getenv(redactVariable), isLineEnd)
 }
 
 // boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable, or usual.

@@ -197,6 +197,7 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 	})
 	options.listener = d.Listener
 	options.http.Token = d.Token
+	options.http.Output = outputConfig(a.conn.Home, options.posts.options.Redact)
 	return runService(ctx, js, options)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"time"
+	_ "time/tzdata" // The page names its time zone, which a container may have no file for.
 
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
@@ -113,6 +114,7 @@ func (a *app) servePage(ctx context.Context, page pageOptions) error {
 	config := httpapi.Config{
 		Token:       rand.Text(),
 		StopContext: stopContext,
+		Output:      outputConfig(a.conn.Home, patternsInEnvironment()),
 		Logger:      slog.New(slog.NewTextHandler(a.stderr, nil)),
 	}
 	a.warn("serving the page for %s until you press Ctrl+C", a.conn.Name())

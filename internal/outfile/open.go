@@ -33,6 +33,15 @@ func (d Dir) Open(task *tasklog.Task) (*os.File, error) {
 	return file, nil
 }
 
+// Missing explains why [Dir.Open] found no file. host is the machine on which the task ran, or "" if that is unknown.
+func Missing(task *tasklog.Task, host string) error {
+	thisHost, _ := os.Hostname()
+	if host != "" && host != thisHost {
+		return fmt.Errorf("task %s ran on %s, and its output file is there: %s", task.TaskID, host, task.OutputFile)
+	}
+	return fmt.Errorf("the output file of task %s is gone, or belongs to another machine or TASKLOG_HOME: %s", task.TaskID, task.OutputFile)
+}
+
 func checkOwnRegularFile(file *os.File) error {
 	info, err := file.Stat()
 	if err != nil {

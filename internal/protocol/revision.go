@@ -4,6 +4,8 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/tasklog-dev/tasklog"
 )
 
 // A service ignores the members of a request that it does not know, so an old one would answer a new filter
@@ -13,26 +15,30 @@ import (
 const (
 	// headerRevision is absent from the replies of the first release, whose revision is 0.
 	headerRevision = "Tasklog-Revision"
-	// revisionOrigin added the filters by folder and by commit.
-	revisionOrigin  = 1
-	currentRevision = revisionOrigin
+	// revisionFilters added the filters by folder, commit, title and failed agents.
+	revisionFilters = 1
+	currentRevision = revisionFilters
 )
 
-// filtered is a request that has a filter.
-type filtered interface{ filtersByOrigin() bool }
+// filtered is a request that has a filter. usesNewFilter reports whether it needs revisionFilters.
+type filtered interface{ usesNewFilter() bool }
 
-func (r ListRequest) filtersByOrigin() bool    { return len(r.Folder) > 0 || r.Commit != "" }
-func (r RunsRequest) filtersByOrigin() bool    { return len(r.Folder) > 0 || r.Commit != "" }
-func (r ChangesRequest) filtersByOrigin() bool { return len(r.Folder) > 0 || r.Commit != "" }
-func (r EndingsRequest) filtersByOrigin() bool { return len(r.Folder) > 0 || r.Commit != "" }
-func (r StatsRequest) filtersByOrigin() bool   { return len(r.Folder) > 0 || r.Commit != "" }
+func (r ListRequest) usesNewFilter() bool    { return isNewFilter(&r.Filter) }
+func (r RunsRequest) usesNewFilter() bool    { return len(r.Folder) > 0 || r.Commit != "" }
+func (r ChangesRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
+func (r EndingsRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
+func (r StatsRequest) usesNewFilter() bool   { return isNewFilter(&r.Filter) }
+
+func isNewFilter(f *tasklog.Filter) bool {
+	return len(f.Folder) > 0 || f.Commit != "" || f.Title != "" || f.FailedAgents
+}
 
 // checkRevision returns an error if a reply is from a service that ignored part of the request.
 func checkRevision[Request any](request Request, reply nats.Header) error {
 	revision, _ := strconv.Atoi(reply.Get(headerRevision))
 	asked, hasFilter := any(request).(filtered)
-	if hasFilter && asked.filtersByOrigin() && revision < revisionOrigin {
-		return ErrInvalid.Withf("the log's service is too old to filter by folder or commit; upgrade every `tasklog serve` on it")
+	if hasFilter && asked.usesNewFilter() && revision < revisionFilters {
+		return ErrInvalid.Withf("the log's service is too old to filter by folder, commit, title or failed agents; upgrade every `tasklog serve` on it")
 	}
 	return nil
 }

@@ -20,11 +20,12 @@ type filter struct {
 	// pastStatuses is the statuses of Filter.Status in the form of row.pastStatuses.
 	pastStatuses stored.StatusSet
 	// ids is nil unless the filter names tasks.
-	ids       map[uint64]bool
-	lowerText string
-	session   sessionMatcher
-	sources   sourceMatcher
-	origin    OriginFilter
+	ids map[uint64]bool
+	// words is Filter.Text, as searchWords returns it.
+	words   []string
+	session sessionMatcher
+	sources sourceMatcher
+	origin  OriginFilter
 }
 
 // CheckFilter returns an error if a filter has a value that no task can have. It does not check sources,
@@ -36,7 +37,7 @@ func CheckFilter(spec *tasklog.Filter) error {
 
 // newFilter checks and compiles a filter. A query must call resolve before it matches rows.
 func newFilter(spec *tasklog.Filter) (*filter, error) {
-	f := &filter{Filter: spec, lowerText: strings.ToLower(spec.Text)}
+	f := &filter{Filter: spec, words: searchWords(spec.Text)}
 	var err error
 	f.statuses, err = codeSetOf("status", allStatuses, spec.Status)
 	if err != nil {
@@ -100,9 +101,9 @@ func parseIDSet(texts []string) (map[uint64]bool, error) {
 // dependsOnlyOnClass reports whether a row's class and source alone decide if it matches.
 func (f *filter) dependsOnlyOnClass() bool {
 	usesIDs := f.ids != nil || f.Session != "" || f.Run != "" || f.Parent != ""
-	usesText := f.lowerText != "" || len(f.Labels) > 0 || !f.origin.matchesAll()
+	usesText := len(f.words) > 0 || f.Title != "" || len(f.Labels) > 0 || !f.origin.matchesAll()
 	usesTime := !f.Since.IsZero() || !f.Until.IsZero() || !f.SilentSince.IsZero()
-	return !usesIDs && !usesText && !usesTime && !f.Current
+	return !usesIDs && !usesText && !usesTime && !f.Current && !f.FailedAgents
 }
 
 // selects reports whether a list with this filter would hold the row.
@@ -126,6 +127,8 @@ func (f *filter) matches(r *row) bool {
 		f.sources.matches(r.source) &&
 		f.matchesStableFields(r) &&
 		f.matchesText(r) &&
+		(f.Title == "" || r.title() == f.Title) &&
+		(!f.FailedAgents || r.totalUsage().failedAgents > 0) &&
 		f.matchesSilence(r) &&
 		f.matchesCurrent(r)
 }
@@ -157,10 +160,13 @@ func (r *row) hasRunWithLabels(labels map[string]string) bool {
 
 // matchesText must agree with [HasText].
 func (f *filter) matchesText(r *row) bool {
-	if f.lowerText == "" || strings.Contains(r.searchText(), f.lowerText) {
-		return true
+	for _, word := range f.words {
+		startsID := len(word) >= minIDSearch && hasIDPrefix(r.id, word)
+		if !startsID && !strings.Contains(r.searchText(), word) {
+			return false
+		}
 	}
-	return len(f.lowerText) >= minIDSearch && hasIDPrefix(r.id, f.lowerText)
+	return true
 }
 
 func (f *filter) matchesSilence(r *row) bool {
@@ -202,16 +208,32 @@ func IsWithin(at int64, since, until time.Time) bool {
 	return until.IsZero() || at < until.UnixMilli()
 }
 
-// minIDSearch is how long a text must be to be looked for at the start of ids. Shorter words would match by chance.
+// minIDSearch is how long a word must be to be looked for at the start of ids. Shorter ones would match by chance.
 const minIDSearch = 8
 
-// HasText reports whether a search for a text finds a view.
+// searchWords returns the distinct words of a search, in lower case.
+func searchWords(text string) []string {
+	words := strings.Fields(strings.ToLower(text))
+	slices.Sort(words)
+	return slices.Compact(words)
+}
+
+// HasText reports whether a view has every word of a search.
 func HasText(view *tasklog.Task, text string) bool {
-	text = strings.ToLower(text)
-	if strings.Contains(searchTextOf(view), text) {
-		return true
+	searchText := searchTextOf(view)
+	for _, word := range searchWords(text) {
+		startsID := len(word) >= minIDSearch && strings.HasPrefix(view.ID, word)
+		if !startsID && !strings.Contains(searchText, word) {
+			return false
+		}
 	}
-	return len(text) >= minIDSearch && strings.HasPrefix(view.ID, text)
+	return true
+}
+
+// HasFailedAgents reports whether [tasklog.Filter.FailedAgents] keeps a view.
+func HasFailedAgents(view *tasklog.Task) bool {
+	hasFailure := func(share modelShare) bool { return share.failedAgents > 0 }
+	return view.Workflow != nil && slices.ContainsFunc(modelSharesOf(view.Workflow.Agents), hasFailure)
 }
 
 // HasLabels reports whether a run's labels include all that are wanted.

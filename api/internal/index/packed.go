@@ -44,7 +44,7 @@ func pack(record *stored.Task) packed {
 	view := &record.View
 	names := strings.Join(append([]string{view.TaskID}, view.Aliases...), separator) + separator
 	text := searchTextOf(view)
-	titleAndParent := groupTitleOf(view) + separator + view.Parent
+	titleAndParent := TitleKey(view) + separator + view.Parent
 	var endings []byte
 	for _, ending := range record.Meta.Endings {
 		endings = binary.LittleEndian.AppendUint64(endings, ending.Seq)
@@ -72,8 +72,8 @@ func searchTextOf(view *tasklog.Task) string {
 	return strings.ToLower(strings.Join(fields, separator))
 }
 
-// groupTitleOf returns the key of a task in [tasklog.ByTitle]. It has no separator.
-func groupTitleOf(view *tasklog.Task) string {
+// TitleKey returns the key of a task in [tasklog.ByTitle]. It has no separator.
+func TitleKey(view *tasklog.Task) string {
 	title := truncate(cmp.Or(view.Title, view.Command), maxSearchBytes)
 	return strings.ReplaceAll(strings.ToValidUTF8(title, ""), separator, " ")
 }
@@ -91,7 +91,7 @@ func (p *packed) taskID() string {
 
 func (p *packed) searchText() string { return p.data[p.textOffset:p.titleOffset] }
 
-// title returns what groupTitleOf gave.
+// title returns what TitleKey gave.
 func (p *packed) title() string {
 	title, _, _ := strings.Cut(p.data[p.titleOffset:p.endingsOffset], separator)
 	return title

@@ -146,6 +146,22 @@ func (r *Redactor) Labels(labels map[string]string) map[string]string {
 	return redacted
 }
 
+// Excerpt returns a part of a longer text without secrets. The text before and after it is searched too, so that
+// a secret is found even if only some of it lies in the excerpt.
+func (r *Redactor) Excerpt(before, excerpt, after string) string {
+	whole := before + excerpt + after
+	var secrets []span
+	for _, i := range r.rulesToTry([]byte(whole)) {
+		for _, found := range r.rules[i].find(whole) {
+			inside := span{max(found.from-len(before), 0), min(found.to-len(before), len(excerpt))}
+			if inside.from < inside.to {
+				secrets = append(secrets, inside)
+			}
+		}
+	}
+	return replaceSpans(excerpt, secrets, nil, Redacted)
+}
+
 // rulesToTry returns the rules that may find something in text. The caller may modify the slice.
 func (r *Redactor) rulesToTry(text []byte) []int {
 	return append(r.prefilter.rulesFor(text), r.alwaysTried...)

@@ -3,7 +3,7 @@
 package params
 
 import (
-	"errors"
+	"cmp"
 	"strings"
 	"time"
 
@@ -22,17 +22,20 @@ type (
 		Commit  string   `query:"commit" doc:"The hash of the git commit at which a run was recorded, or a prefix of it."`
 		Since   string   `query:"since" doc:"Started since a time, a date, or a duration ago such as 2h or 7d."`
 		Until   string   `query:"until" doc:"Started before a time, a date, or a duration ago."`
+		Zone    string   `query:"tz" doc:"The time zone of dates, and of times without one, such as America/Los_Angeles. The default is UTC."`
 	}
 
 	// TaskSelection holds the parameters that select tasks.
 	TaskSelection struct {
-		All    bool     `query:"all" doc:"Add foreground tasks, ambient tasks and copies."`
-		Status []string `query:"status,explode" doc:"Any of pending, running, waiting, paused, completed, failed, stopped, ended."`
-		Kind   []string `query:"kind,explode" doc:"Any of shell, agent, workflow, tool, other."`
-		IDs    []string `query:"ids,explode" doc:"Whole task ids. The tasks they name are selected even if hidden."`
-		Run    string   `query:"run" doc:"A run's id, or a prefix of it."`
-		Parent string   `query:"parent" doc:"The task_id of the launching task."`
-		Text   string   `query:"text" doc:"Looked for in ids, title, command, summary, error and workflow name, ignoring case."`
+		All          bool     `query:"all" doc:"Add foreground tasks, ambient tasks and copies."`
+		Status       []string `query:"status,explode" doc:"Any of pending, running, waiting, paused, completed, failed, stopped, ended."`
+		Kind         []string `query:"kind,explode" doc:"Any of shell, agent, workflow, tool, other."`
+		IDs          []string `query:"ids,explode" doc:"Whole task ids. The tasks they name are selected even if hidden."`
+		Run          string   `query:"run" doc:"A run's id, or a prefix of it."`
+		Parent       string   `query:"parent" doc:"The task_id of the launching task."`
+		Text         string   `query:"text" doc:"Words, each of which must be in an id, the title, command, summary, error or workflow name, ignoring case."`
+		Title        string   `query:"title" doc:"Exactly the key of a group of /v1/stats?by=title."`
+		FailedAgents bool     `query:"failed_agents" doc:"Keep the workflows in which an agent has failed, whatever their own status."`
 		Scope
 	}
 
@@ -54,9 +57,9 @@ func (in *Scope) RunFilter() (tasklog.RunFilter, error) {
 	if err != nil {
 		return tasklog.RunFilter{}, err
 	}
-	since, sinceErr := ParseTime("since", in.Since)
-	until, untilErr := ParseTime("until", in.Until)
-	if err := errors.Join(sinceErr, untilErr); err != nil {
+	since, sinceErr := in.ParseTime("since", in.Since)
+	until, untilErr := in.ParseTime("until", in.Until)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
 		return tasklog.RunFilter{}, err
 	}
 	return tasklog.RunFilter{
@@ -77,20 +80,22 @@ func (in *TaskSelection) Filter() (tasklog.Filter, error) {
 		return tasklog.Filter{}, err
 	}
 	return tasklog.Filter{
-		All:     in.All,
-		Status:  SplitList[tasklog.Status](in.Status),
-		Kind:    SplitList[tasklog.Kind](in.Kind),
-		IDs:     SplitList[string](in.IDs),
-		Run:     in.Run,
-		Parent:  in.Parent,
-		Text:    in.Text,
-		Source:  scope.Source,
-		Session: scope.Session,
-		Labels:  scope.Labels,
-		Folder:  scope.Folder,
-		Commit:  scope.Commit,
-		Since:   scope.Since,
-		Until:   scope.Until,
+		All:          in.All,
+		Status:       SplitList[tasklog.Status](in.Status),
+		Kind:         SplitList[tasklog.Kind](in.Kind),
+		IDs:          SplitList[string](in.IDs),
+		Run:          in.Run,
+		Parent:       in.Parent,
+		Text:         in.Text,
+		Title:        in.Title,
+		FailedAgents: in.FailedAgents,
+		Source:       scope.Source,
+		Session:      scope.Session,
+		Labels:       scope.Labels,
+		Folder:       scope.Folder,
+		Commit:       scope.Commit,
+		Since:        scope.Since,
+		Until:        scope.Until,
 	}, nil
 }
 
@@ -117,13 +122,23 @@ func SplitList[T ~string](values []string) []T {
 	return items
 }
 
-// ParseTime parses a time, a date or a duration ago. An empty text gives the zero time. An error starts with
-// the parameter's name.
-func ParseTime(name, text string) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
+// Location returns the time zone that the parameters name.
+func (in *Scope) Location() (*time.Location, error) {
+	location, err := time.LoadLocation(in.Zone)
+	if err != nil {
+		return nil, protocol.ErrInvalid.Withf("tz: %.60q is not a time zone such as Europe/Paris", in.Zone)
 	}
-	parsed, err := when.Parse(text, time.Now().UTC())
+	return location, nil
+}
+
+// ParseTime parses a time, a date or a duration ago, in the scope's time zone. An empty text gives the zero time.
+// An error starts with the name of the parameter at fault.
+func (in *Scope) ParseTime(name, text string) (time.Time, error) {
+	location, err := in.Location()
+	if err != nil || text == "" {
+		return time.Time{}, err
+	}
+	parsed, err := when.Parse(text, time.Now().In(location))
 	if err != nil {
 		return time.Time{}, protocol.ErrInvalid.Withf("%s: %v", name, err)
 	}

@@ -7,6 +7,8 @@ package demo
 import (
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,8 +23,20 @@ const Workflow = "wqr09wg31"
 
 var recordingNames = []string{"workflow-large", "workflow-retry", "agent-nested", "bash-fail"}
 
-// Play records all recordings into a log side by side, each at its own pace. It returns when they or ctx have ended.
-func Play(ctx context.Context, js jetstream.JetStream) error {
+// The recordings name output files, but do not hold them. The demo writes that of the shell that fails: what its
+// command prints, and the line that Claude Code adds.
+const (
+	failedShellFile   = "byq3wopp0.output"
+	failedShellOutput = "FAIL parser_test\n\n[exited with code 1]\n"
+)
+
+// Play records all recordings into a log side by side, each at its own pace, and puts their output files in dir.
+// It returns when they or ctx have ended.
+func Play(ctx context.Context, js jetstream.JetStream, dir string) error {
+	outputPath := filepath.Join(dir, failedShellFile)
+	if err := os.WriteFile(outputPath, []byte(failedShellOutput), 0o600); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, name := range recordingNames {
 		group.Go(func() error {
@@ -30,6 +44,7 @@ func Play(ctx context.Context, js jetstream.JetStream) error {
 			if err != nil {
 				return err
 			}
+			loaded.moveFile(outputPath)
 			_, err = ingest.Record(ctx, js, &player{ctx: ctx, recording: loaded}, ingest.Options{Name: name})
 			return err
 		})

@@ -6,12 +6,15 @@ import (
 	"embed"
 	"fmt"
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
 
 //go:embed recordings
@@ -42,6 +45,15 @@ func load(name string, start time.Time) (recording, error) {
 		return recording{}, fmt.Errorf("recording %s needs a task, and one time for each frame", name)
 	}
 	return recording{frames: frames, times: times, offset: start.Sub(times[firstTask])}, nil
+}
+
+// moveFile makes the frames give this path for the file that has its name.
+func (r *recording) moveFile(path string) {
+	oldPath := regexp.MustCompile(`/[\w/-]+/` + regexp.QuoteMeta(filepath.Base(path)))
+	quoted := wire.Quote(path)
+	for i, frame := range r.frames {
+		r.frames[i] = oldPath.ReplaceAllLiteral(frame, []byte(quoted[1:len(quoted)-1]))
+	}
 }
 
 func startsTask(frame []byte) bool { return bytes.Contains(frame, []byte(`"subtype":"task_started"`)) }
