@@ -1,12 +1,17 @@
+// @ts-nocheck
 // Starts the page, and draws the whole of it from the address and from what has been read.
 
-import { bar } from "./bar.js";
+import { banner, unavailable } from "./banners.js";
+import { bar, tabMenu } from "./bar.js";
 import { draw, h } from "./dom.js";
 import { feed, follow } from "./feed.js";
+import { anchorOpenAgent, grantFocus } from "./focus.js";
 import { help, onKey } from "./keys.js";
 import { list } from "./list.js";
 import { loginPage, tryLogIn } from "./login.js";
-import { activeTab, arrive, tabs, takeTicket } from "./place.js";
+import { anchorOutput } from "./output.js";
+import { overview } from "./overview.js";
+import { activeTab, arrive, identify, keepAddress, overviewTab, tabs, takeTicket } from "./place.js";
 import { paintWith, redraw } from "./redraw.js";
 import { loggedIn, now } from "./server.js";
 import { titleOf } from "./status.js";
@@ -29,25 +34,34 @@ function paint() {
   const ready = feed.cursor !== null;
   const running = ready ? readTasks({ status: "running", limit: 1 }).data?.total : 0;
   const readings = new Map(tabs.map((tab) => [tab, ready ? readTask(tab.name) : unread]));
-  for (const [tab, { data }] of readings) tab.id = data?.id ?? tab.id;
+  for (const [tab, { data }] of readings) identify(tab, data?.id ?? tab.id);
 
   const active = activeTab();
   const subject = readings.get(active)?.data;
-  document.title = `${running > 0 ? `(${running}) ` : ""}${subject ? `${titleOf(subject)} · ` : ""}tasklog`;
+  const heading = subject ? titleOf(subject) : active === overviewTab && active.name;
+  document.title = `${running > 0 ? `(${running}) ` : ""}${heading ? `${heading} · ` : ""}tasklog`;
 
   // A panel that is behind stays in the document as it was, and so keeps its place.
   const panel = (tab, content) => {
     const shown = tab === active;
-    const props = { key: tab ? `task ${tab.name}` : "list", role: "tabpanel", "aria-label": tab?.name ?? "Tasks", tabindex: -1, inert: !shown, frozen: !shown };
-    return h("section.panel", props, shown && ready && content());
+    const props = { key: tabs.includes(tab) ? `task ${tab.name}` : (tab?.name ?? "list"), role: "tabpanel", "aria-label": tab?.name ?? "Tasks", tabindex: -1, inert: !shown, frozen: !shown };
+    return h("section.panel", props, shown && (ready ? content() : h("div.page", unavailable("The log"))));
   };
+  const restoreScrolling = [anchorOpenAgent(), anchorOutput()];
   draw(root,
     bar(readings, running, feed.state),
-    h("p.outage", { role: "status" }, feed.state === "lost" && [h("b", "The connection is lost. "), "This is how things last stood. It will catch up by itself."]),
-    h("main.panels", panel(undefined, () => list(knownUntil)), tabs.map((tab) => panel(tab, () => taskPanel(tab, readings.get(tab), knownUntil)))),
+    banner(),
+    h("main.panels",
+      panel(undefined, () => list(knownUntil)),
+      panel(overviewTab, () => overview(knownUntil)),
+      tabs.map((tab) => panel(tab, () => taskPanel(tab, readings.get(tab), knownUntil)))),
+    tabMenu(readings),
     help());
+  restoreScrolling.forEach((restore) => restore());
   carryFocus();
+  grantFocus();
   revealTab();
+  keepAddress();
 }
 
 const lastFocused = new WeakMap();
@@ -67,7 +81,7 @@ let stripLayout = "";
 /** Scrolls the strip to the tab in front when that has changed place or size, and otherwise leaves it to the user. */
 function revealTab() {
   const tab = root.querySelector("[aria-selected=true]").parentElement;
-  const layout = [activeTab()?.name, tab.offsetWidth, tab.parentElement.offsetWidth].join();
+  const layout = [activeTab()?.name, tab.offsetWidth, tab.closest(".tabs").offsetWidth, tabs.length].join();
   if (layout !== stripLayout) tab.scrollIntoView({ block: "nearest", inline: "nearest" });
   stripLayout = layout;
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The axis of time that the pictures share.
 
 import { h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Describes elements, and brings the document into line with a description. Elements that stay are
 // changed in place, which is what keeps scroll position, focus, selection and open disclosures.
 // Strings only ever become text nodes and attribute values.

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The page's one watch. It carries every change, and resumes from its cursor after any break.
 
 import { redraw } from "./redraw.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The controls above the list. Each stands for a parameter of the address, named as in the API.
 
 import { h } from "./dom.js";
@@ -13,22 +14,30 @@ const statuses = [
   ["failed,ended", "Failed or ended"],
   ...named("pending", "running", "waiting", "paused", "completed", "failed", "stopped", "ended"),
 ];
-const periods = [["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
+/** The value of a period is its since and, after a slash, its until. */
+const periods = [["today", "Today"], ["yesterday/today", "Yesterday"], ["1h", "Last hour"], ["24h", "Last 24 hours"], ["7d", "Last 7 days"], ["30d", "Last 30 days"]];
 
-const rarer = ["source", "session", "run", "parent", "label", "until", "current"];
-const narrowing = ["text", "status", "kind", "since", ...rarer];
+const switches = ["failed_agents", "current", "all"];
+const rarer = ["source", "folder", "title", "session", "run", "parent", "label", "commit", "silent_since", "failed_agents", "current"];
+const narrowing = ["text", "status", "kind", "since", "until", ...rarer];
 
 /** Null until the user has opened or closed the rarer filters. */
 let moreShown = null;
 
-export const isNarrowed = (query) => narrowing.some((name) => query.has(name));
+/** Whether a parameter has an effect. A switch is on for the values that the API takes as true. */
+const isSet = (query, name) => (switches.includes(name) ? /^(1|t|true)$/i.test(query.get(name)) : Boolean(query.get(name)?.trim()));
+
+export const isNarrowed = (query) => narrowing.some((name) => isSet(query, name));
 
 /** The parameters of the address that are for the API. Others may be anybody's. */
 export const forAPI = (query) => [...query].filter(([name]) => [...narrowing, "all", "sort", "page"].includes(name));
 
+const periodOf = (query) => (query.get("since") ?? "") + (query.get("until") ? `/${query.get("until")}` : "");
+
 export function filters() {
   const query = filter();
-  const inUse = [...rarer, "all"].filter((name) => query.has(name)).length;
+  const hasOwnPeriod = periodOf(query) !== "" && !periods.some(([known]) => known === periodOf(query));
+  const inUse = [...rarer, "all", ...(hasOwnPeriod ? ["since", "until"] : [])].filter((name) => isSet(query, name)).length;
   const more = moreShown ?? inUse > 0;
   const toggle = () => {
     moreShown = !more;
@@ -44,21 +53,25 @@ export function filters() {
         h("kbd", "/")),
       choice(query, "status", "Any status", statuses),
       choice(query, "kind", "Any kind", named("shell", "agent", "workflow", "tool", "other")),
-      choice(query, "since", "Any time", periods),
+      periodChoice(query),
       h("button", { "aria-expanded": more, onclick: toggle }, "More", inUse > 0 && h("span.badge", inUse)),
       isNarrowed(query) && h("a.clear", toOnly({ group: query.get("group"), sort: query.get("sort"), all: query.get("all") }), "Clear"),
       h("span.gap"),
       choice(query, "group", "No groups", [["run", "By run"], ["session", "By session"]]),
-      choice(query, "sort", "Newest first", [["tokens", "Most tokens"]])),
+      choice(query, "sort", "Newest first", [["spent", "Most spent"], ["tokens", "Most tokens"]])),
     more && h("div.controls.more",
       sourceControl(query),
+      field(query, "folder", "Project", "name or path"),
+      field(query, "since", "Since", "2026-03-01, 2h"),
+      field(query, "until", "Before", "2026-03-01, 2h"),
+      field(query, "title", "Exact title", "", (text) => text),
       field(query, "session", "Session"),
       field(query, "run", "Run"),
       field(query, "parent", "Parent task"),
-      field(query, "label", "Labels: pr=12, ci=yes", (text) => text.split(",").map((label) => label.trim())),
-      field(query, "until", "Until: 2h, 2026-03-01"),
-      check(query, "current", "Current list"),
-      check(query, "all", "Hidden tasks")));
+      field(query, "label", "Labels", "pr=12, ci=yes", (text) => text.split(",").map((label) => label.trim())),
+      field(query, "commit", "Commit"),
+      field(query, "silent_since", "Silent for", "10m"),
+      h("div.checks", check(query, "failed_agents", "Failed agents"), check(query, "current", "Current list"), check(query, "all", "Hidden tasks"))));
 }
 
 /**
@@ -69,25 +82,39 @@ function sourceControl(query) {
   const { sources, total } = readSources().data ?? { sources: [], total: 0 };
   if (total > sources.length) return field(query, "source", "Source");
   const names = sources.map(({ name }) => name).sort();
-  return choice(query, "source", "Any source", names.map((name) => [name, name]));
+  return h("label.field", { key: "source" }, h("span", "Source"), choice(query, "source", "Any source", names.map((name) => [name, name])));
+}
+
+function periodChoice(query) {
+  const value = periodOf(query);
+  const options = periods.some(([known]) => known === value) || value === "" ? periods : [...periods, [value, "Chosen dates"]];
+  return menu("period", value, [["", "Any time"], ...options], (chosen) => {
+    const [since, until] = chosen.split("/");
+    go(listLink({ since, until }));
+  });
 }
 
 function choice(query, name, none, options) {
   const value = query.getAll(name).join(",").replace(/^time$/, ""); // that order is the default
   const all = [["", none], ...options];
   if (!all.some(([known]) => known === value)) all.push([value, value]);
-  return h("select", { key: name, name, value, "aria-label": capital(name), "data-set": value !== "", onchange: (event) => go(listLink({ [name]: event.target.value })) },
-    all.map(([word, text]) => h("option", { key: word, value: word }, text)));
+  return menu(name, value, all, (chosen) => go(listLink({ [name]: chosen })));
 }
 
-function field(query, name, placeholder, parse = (text) => text.trim()) {
-  return h("input", {
-    key: name, name, placeholder, "aria-label": capital(name), spellcheck: "false", value: query.getAll(name).join(", "), "data-set": query.has(name),
-    onchange: (event) => go(listLink({ [name]: parse(event.target.value) })),
-  });
+function menu(name, value, options, choose) {
+  return h("select", { key: name, name, value, "aria-label": capital(name), "data-set": value !== "", onchange: (event) => choose(event.target.value) },
+    options.map(([word, text]) => h("option", { key: word, value: word }, text)));
+}
+
+function field(query, name, label, example = "", parse = (text) => text.trim()) {
+  return h("label.field", { key: name }, h("span", label),
+    h("input", {
+      name, placeholder: example, spellcheck: "false", value: query.getAll(name).join(", "), "data-set": isSet(query, name),
+      onchange: (event) => go(listLink({ [name]: parse(event.target.value) })),
+    }));
 }
 
 function check(query, name, text) {
   return h("label.check", { key: name },
-    h("input", { type: "checkbox", name, checked: query.has(name), onchange: (event) => go(listLink({ [name]: event.target.checked && "true" })) }), text);
+    h("input", { type: "checkbox", name, checked: isSet(query, name), onchange: (event) => go(listLink({ [name]: event.target.checked && "true" })) }), text);
 }

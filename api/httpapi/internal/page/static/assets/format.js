@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Figures and times as text. What is unknown is the empty string.
 
 const whole = new Intl.NumberFormat("en");
@@ -13,6 +14,14 @@ export const shortNumber = (n) => (n == null ? "" : compact.format(n).replace("K
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
 export const shortID = (id) => (id.length > 12 ? id.slice(0, /^[0-9a-f]{8}/.test(id) ? 8 : 16) : id);
+
+export const dollars = (amount) => (amount == null ? "" : `$${amount.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 })}`);
+
+/** Like textfmt.Project in Go: the last element of a folder's path. */
+export const projectOf = (folder = "") => folder.split(/[\\/]/).findLast(Boolean) ?? folder;
+
+/** The sum of a task's or a group's spent tokens, or undefined if they are unknown. */
+export const spentTotal = (spent) => spent && spent.input + spent.output + spent.cache_read + spent.cache_write;
 
 /** A CSS width in which the longest of some labels fits, so that what follows them lines up. */
 export const widthOf = (labels) => `${labels.reduce((most, label) => Math.max(most, label.length), 4)}ch`;

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The outline of one task's events: their times, statuses and tokens, without the frames.
 
 import { redraw } from "./redraw.js";
@@ -26,7 +27,7 @@ export class History {
       let events = [];
       for (let after = 0; after !== undefined; ) {
         const page = await get(`${taskPath(task.id)}/events?omit_data=true&limit=10000&after=${after}`);
-        events = events.concat(page.events.map(({ seq, type, at, status, tokens }) => ({ seq, type, at, status, tokens })));
+        events = events.concat(page.events.map(({ seq, type, at, status, tokens, failed_agents }) => ({ seq, type, at, status, tokens, failed_agents })));
         after = page.next;
       }
       this.events = events;

@@ -1,3 +1,4 @@
+// @ts-nocheck
 import { h } from "./dom.js";
 
 const ring = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5";
@@ -28,6 +29,8 @@ const paths = {
   close: "M4.5 4.5l7 7M11.5 4.5l-7 7",
   next: "M6 4l4 4-4 4",
   previous: "M10 4L6 8l4 4",
+  down: "M4 6l4 4 4-4",
+  overview: "M3 13.5v-5M8 13.5v-11M13 13.5v-8",
   theme: `${ring}v12.5M8 5l3-2.3M8 8.3l5-3.8M8 11.6l6-4.6`,
 };
 

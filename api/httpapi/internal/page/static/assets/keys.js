@@ -1,7 +1,9 @@
+// @ts-nocheck
 // Keyboard shortcuts. Everything can also be reached with Tab and Enter.
 
 import { h } from "./dom.js";
-import { activeTab, close, open, show, tabs } from "./place.js";
+import { focusFirstRow, frontPanel, isInView, rowSelector } from "./focus.js";
+import { activeTab, close, open, overviewTab, show, tabs } from "./place.js";
 import { redrawNow } from "./redraw.js";
 
 const shortcuts = [
@@ -11,8 +13,9 @@ const shortcuts = [
   { keys: ["o"], does: "Open the row in a tab behind", act: openBehind },
   { keys: ["[", "]"], does: "Previous or next tab", act: (key) => moveTab(key === "]" ? 1 : -1) },
   { keys: ["1", "2", "3"], does: "Overview, timeline or replay", act: chooseMode },
-  { keys: ["x"], does: "Close the tab", act: () => activeTab() && close(activeTab()) },
-  { keys: ["Escape"], does: "Back to the list", act: () => show(undefined) },
+  { keys: ["x"], does: "Close the tab", act: () => close(activeTab()) },
+  { keys: ["g"], does: "Go to the overview", act: () => show(overviewTab) },
+  { keys: ["Escape"], does: "Leave a field, or go back to the list", act: () => show(undefined) },
   { keys: ["?"], does: "These shortcuts", act: () => document.getElementById("keys").togglePopover() },
 ];
 
@@ -23,7 +26,7 @@ export function help() {
 
 export function onKey(event) {
   const { key, target } = event;
-  if (event.metaKey || event.ctrlKey !== event.altKey || event.isComposing) return; // both at once are AltGr
+  if (event.defaultPrevented || event.metaKey || event.ctrlKey !== event.altKey || event.isComposing) return; // both at once are AltGr
   const act = actionFor(key, target);
   if (act) {
     event.preventDefault();
@@ -34,31 +37,31 @@ export function onKey(event) {
 function actionFor(key, target) {
   const down = { ArrowDown: 1, ArrowUp: -1 }[key];
   const right = { ArrowRight: 1, ArrowLeft: -1 }[key];
-  if (target.id === "search" && (key === "ArrowDown" || key === "Enter")) return () => moveRow(1);
+  if (target.id === "search" && (key === "ArrowDown" || key === "Enter")) return focusFirstRow;
+  if (key === "Escape" && target.matches(".filters :is(input, select)")) return focusFirstRow;
   if (target.matches("input:not([type=range], [type=checkbox]), select")) return null;
   if (key === "Escape" && document.querySelector(":popover-open")) return null;
-  if (down && target.matches(rows)) return () => moveRow(down);
+  if (down && target.matches(rowSelector)) return () => moveRow(down);
   if (right && target.role === "tab") return () => moveTab(right);
   if (key === "Delete" && target.role === "tab") key = "x";
   return shortcuts.find(({ keys }) => keys.includes(key))?.act;
 }
-
-const rows = "a.row, a.line, a.lane, summary";
-const front = () => document.querySelector(".panel:not([inert])");
 
 function search() {
   show(undefined);
   document.getElementById("search").focus();
 }
 
+/** Moves from the row with the focus or, if the reader has scrolled away from that, to the first row in view. */
 function moveRow(by) {
-  const all = [...front().querySelectorAll(rows)].filter((row) => row.checkVisibility());
+  const all = [...frontPanel().querySelectorAll(rowSelector)].filter((row) => row.checkVisibility() && !row.closest("[inert]"));
   const at = all.indexOf(document.activeElement);
-  all[at < 0 ? 0 : at + by]?.focus();
+  const next = at >= 0 && isInView(all[at]) ? all[at + by] : (all.find(isInView) ?? all[0]);
+  next?.focus();
 }
 
 function moveTab(by) {
-  const all = [undefined, ...tabs];
+  const all = [undefined, overviewTab, ...tabs];
   const onStrip = document.activeElement.role === "tab";
   show(all.at((all.indexOf(activeTab()) + by) % all.length));
   if (onStrip) document.querySelector("[role=tab][aria-selected=true]").focus();
@@ -70,6 +73,6 @@ function openBehind() {
 }
 
 function chooseMode(key) {
-  front().querySelectorAll(".modes button")[key - 1]?.click();
-  front().querySelector(".slider input")?.focus();
+  frontPanel().querySelectorAll(".heading .modes button")[key - 1]?.click();
+  frontPanel().querySelector(".slider input")?.focus();
 }

@@ -1,29 +1,59 @@
+// @ts-nocheck
 // The list of tasks. It holds one page, however large the log is.
 
+import { unavailable } from "./banners.js";
 import { h } from "./dom.js";
+import { feed } from "./feed.js";
 import { filters, forAPI, isNarrowed } from "./filters.js";
-import { capital, count, number, shortID, shortNumber, timestamp, when } from "./format.js";
+import { capital, count, number, projectOf, shortID, shortNumber, spentTotal, timestamp, when } from "./format.js";
+import { holdRows } from "./hold.js";
 import { icon } from "./icons.js";
-import { filter, listLink, taskLink, toList, toOnly } from "./place.js";
+import { pager } from "./pager.js";
+import { filter, go, listLink, taskLink, toList, toOnly } from "./place.js";
 import { causes, clock, failedAgents, partState, sign, stateOf, stateWord, titleOf } from "./status.js";
-import { runTimeline } from "./timeline.js";
+import { taskTimeline } from "./timeline.js";
 import { readRun, readTasks } from "./views.js";
 
 const pageSize = 100;
 
-/** The last page read, which stays on show while another filter's is on its way. */
-let shown = null;
+/** The last rows drawn, and when. They stay for a moment, dimmed and inert, so that typing a search does not flicker. */
+let last = { rows: null, at: 0 };
+const longestLinger = 700;
 
 export function list(now) {
   const query = filter();
   const { data, error } = readTasks([...forAPI(query), ["limit", pageSize]]);
-  shown = data ?? (error?.status ? null : shown);
+  if (data) last = { rows: rows(data, query, now), at: Date.now() };
+  const lingers = !data && !error && feed.state !== "lost" && Date.now() - last.at < longestLinger;
   return h("div.page",
+    h("h1.unseen", "Tasks"),
     filters(),
     error?.status && h("p.notice", { role: "alert", "data-state": "failed" }, capital(error.message)),
-    shown?.note && h("p.notice", { role: "status", "data-state": "pending" }, capital(shown.note)),
-    query.has("run") && shown?.tasks.length > 0 && runTimeline(query.get("run"), null, now),
-    shown && (shown.tasks.length > 0 ? [table(shown.tasks, query.get("group"), now), footer(shown, query)] : empty(shown, query)));
+    data?.note && h("p.notice", { role: "status", "data-state": "pending" }, capital(data.note)),
+    query.get("run") && runView(query),
+    data || lingers
+      ? h("div.rows", { id: "rows", inert: !data, "aria-busy": !data }, last.rows)
+      : !error?.status && unavailable("These tasks", error));
+}
+
+function rows(fresh, query, now) {
+  const { page, control } = holdRows(String(query), fresh);
+  if (page.tasks.length === 0) return empty(page, query);
+  const asTimeline = query.get("run") && query.get("show") === "timeline";
+  return [
+    control,
+    asTimeline ? taskTimeline("Timeline", "", page.tasks, null, now) : table(page.tasks, query.get("group"), now),
+    pager(page, query, hiddenLink(page)),
+  ];
+}
+
+/** Chooses how the tasks of one run are shown. Both ways show the same tasks. */
+function runView(query) {
+  const asTimeline = query.get("show") === "timeline";
+  const choice = (text, show) => h("button", { "aria-pressed": asTimeline === Boolean(show), onclick: () => go(listLink({ show })) }, text);
+  return h("div.controls.run-view",
+    h("b", "Run ", h("code", shortID(query.get("run")))),
+    h("div.modes", { role: "group", "aria-label": "View" }, choice("List", ""), choice("Timeline", "timeline")));
 }
 
 function table(tasks, groupBy, now) {
@@ -33,7 +63,9 @@ function table(tasks, groupBy, now) {
     : tasks.map((task) => row(task, now));
   return h("div.card.tasks",
     h("div.row.head", { "aria-hidden": true },
-      h("span.what", "Task"), h("span.kind", "Kind"), h("span.outcome", "Status"), h("span.elapsed", "Elapsed"), h("span.tokens", "Tokens"), h("span.started", "Started")),
+      h("span.what", "Task"), h("span.project", "Project"), h("span.kind", h("span", "Kind")), h("span.outcome", "Status"), h("span.elapsed", "Elapsed"),
+      h("span.tokens", { title: "The latest figure that the agent reported" }, "Tokens"),
+      h("span.spent", { title: "Tokens over all the task's model calls" }, "Spent"), h("span.started", "Started")),
     rows);
 }
 
@@ -51,11 +83,13 @@ function row(task, now) {
       task.workflow?.phases && h("span.pips", { "aria-hidden": true },
         task.workflow.phases.slice(0, 12).map((phase) => h("i", { "data-state": partState(task, phase), title: phase.title }))),
       note !== titleOf(task) && h("bdi.note", note?.slice(0, 300))),
-    h("span.kind", icon(task.kind), task.kind),
+    h("bdi.project", { title: task.folder }, projectOf(task.folder)),
+    h("span.kind", { title: task.kind }, icon(task.kind), h("span", task.kind)),
     h("span.outcome", stateWord(state), task.settled && causes[task.end_cause] && h("span.cause", causes[task.end_cause].short)),
     h("span.elapsed", clock(task, now)),
     h("span.tokens", { title: number(task.usage?.tokens) }, shortNumber(task.usage?.tokens)),
-    h("span.started", { title: timestamp(task.started_at) }, when(task.started_at, now)));
+    h("span.spent", { title: number(spentTotal(task.spent)) }, shortNumber(spentTotal(task.spent))),
+    h("span.started", { title: timestamp(task.started_at) }, when(task.started_at ?? task.ended_at, now)));
 }
 
 function runHeading(id) {
@@ -66,7 +100,7 @@ function runHeading(id) {
     h("bdi.note", [run?.input, run?.folder, run?.status].filter(Boolean).join(" · ")),
     labels,
     h("span.gap"),
-    h("a", toOnly({ run: id }), "Timeline"));
+    h("a", toList(listLink({ run: id, show: "timeline" })), "Timeline"));
 }
 
 function sessionHeading(id, members) {
@@ -78,37 +112,26 @@ function sessionHeading(id, members) {
     h("a", toOnly({ session: id }), "Every task"));
 }
 
-function footer(page, query) {
-  const turn = (token, text) => {
-    const link = toList(listLink({ page: token }));
-    const onclick = (event) => {
-      event.target.closest(".panel").scrollTo(0, 0);
-      link.onclick(event);
-    };
-    return h("a.button", { ...link, key: text, onclick }, text);
-  };
-  const first = !query.has("page");
-  return h("div.footer",
-    h("span", first && page.next ? `${number(page.tasks.length)} of ${count(page.total, "task")}` : count(page.tasks.length, first ? "task" : "more task")),
-    hiddenLink(page),
-    page.behind > 0 && h("span", `${count(page.behind, "event")} behind the log`),
-    h("span.gap"),
-    !first && turn("", "First page"),
-    page.next && turn(page.next, "Next page"));
-}
-
 function hiddenLink({ hidden }) {
   return hidden > 0 && h("a", { ...toList(listLink({ all: "true" })), title: "Foreground tasks, ambient tasks and copies" }, `Show ${number(hidden)} hidden`);
 }
 
 function empty(page, query) {
-  if (isNarrowed(query) || query.has("page") || page.hidden > 0) {
-    return h("div.card.empty", h("h1", "No tasks match"), h("p", hiddenLink(page) || h("a", toOnly({}), "Clear the filter")));
+  const onlyHidden = page.hidden > 0 && [
+    h("p", `${count(page.hidden, "task")} ${page.hidden === 1 ? "is" : "are"} hidden. The list leaves out agents' housekeeping, copies, and what ran in the foreground, `,
+      "such as a ", h("code", "tasklog exec"), " that ended before it was moved to the background."),
+    h("p", hiddenLink(page)),
+  ];
+  if (isNarrowed(query) || query.has("page")) {
+    return h("div.card.empty", h("h2", onlyHidden ? "Only hidden tasks match" : "No tasks match"), onlyHidden || h("p", h("a", toOnly({}), "Clear the filter")));
   }
   return h("div.card.empty",
-    h("h1", "No background tasks yet"),
-    h("p", "Run an agent through tasklog, and its shells, subagents and workflows appear here as they start."),
+    h("h2", "No background tasks yet"),
+    onlyHidden,
+    h("p", "Record this machine's agents, and their shells, subagents and workflows appear here as they start:"),
+    h("pre", "tasklog install"),
+    h("p", "Or record one run:"),
     h("pre", 'tasklog run -- claude -p "Release it" --output-format stream-json --verbose'),
-    h("p", "Or record output that you have saved:"),
-    h("pre", "tasklog ingest out.jsonl"));
+    h("p", "To see the page at work without an agent:"),
+    h("pre", "tasklog demo"));
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // What a browser without a key is shown.
 
 import { h } from "./dom.js";

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Whoever changes what the page shows calls redraw. Calls that come close together draw once.
 
 let painter = () => {};

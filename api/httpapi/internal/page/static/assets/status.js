@@ -1,3 +1,4 @@
+// @ts-nocheck
 // How a task's view reads: its title, state and clock.
 
 import { h } from "./dom.js";

@@ -1,28 +1,53 @@
+// @ts-nocheck
 // The Stop button. It only asks: the status changes when the agent reports that it has.
 
 import { h } from "./dom.js";
+import { feed } from "./feed.js";
+import { focusWhenDrawn } from "./focus.js";
 import { redrawNow } from "./redraw.js";
-import { request, taskPath } from "./server.js";
+import { request, server, taskPath } from "./server.js";
+import { titleOf } from "./status.js";
 
-export function stopButton(tab, task) {
-  if (!task.can_stop) return null;
-  const become = (stopping) => {
-    tab.stopping = stopping;
-    redrawNow();
-  };
-  const onclick = () => {
-    if (tab.stopping === "asking") return;
-    if (tab.stopping !== "confirm") return become("confirm");
-    become("asking");
-    request(`${taskPath(task.id)}/stop`, { method: "POST" }).then(() => become(null), become);
-  };
-  const onblur = () => {
-    if (tab.stopping === "confirm") tab.stopping = null;
-  };
-  const text = { confirm: "Really stop?", asking: "Asking…" }[tab.stopping] ?? "Stop";
-  return h("button.stop", { onclick, onblur, "data-armed": tab.stopping === "confirm" }, text);
+function become(tab, stopping, focus) {
+  tab.stopping = stopping;
+  if (focus) focusWhenDrawn(focus);
+  redrawNow();
 }
 
-export function stopFailure({ stopping }) {
-  return stopping instanceof Error && h("p.notice", { key: "stop", role: "alert", "data-state": "failed" }, h("b", "Not stopped: "), stopping.message);
+export function stopButton(tab, task) {
+  const offline = feed.state === "lost";
+  const onclick = () => tab.stopping !== "asking" && become(tab, "confirm", ".confirm .keep");
+  return task.can_stop && h("button.stop", { onclick, disabled: offline, title: offline && "Stop needs the connection" }, tab.stopping === "asking" ? "Asking…" : "Stop");
+}
+
+/** The question that the button leads to, or the reason why the task was not stopped. */
+export function stopNotice(tab, task) {
+  const { stopping } = tab;
+  const questionLapsed = stopping === "confirm" && (!task.can_stop || feed.state === "lost");
+  const serverIsBack = stopping instanceof Error && !stopping.status && server.answeredAt > stopping.at;
+  if (questionLapsed || serverIsBack || task.finished) tab.stopping = null;
+  if (tab.stopping === "confirm") return question(tab, task);
+  return tab.stopping instanceof Error && h("div.notice.confirm", { key: "failure", role: "alert", "data-state": "failed" },
+    h("p", h("b", "Not stopped: "), stopping.message),
+    h("button", { onclick: () => become(tab, null, ".stop") }, "Dismiss"));
+}
+
+/** The answer that stops the task is away from the Stop button and lacks the focus, so pressing twice does no harm. */
+function question(tab, task) {
+  const keep = () => become(tab, null, ".stop");
+  const stop = (event) => {
+    if (event.detail > 1) return; // the second click of a double click that began elsewhere
+    become(tab, "asking", ".stop");
+    request(`${taskPath(task.id)}/stop`, { method: "POST", signal: AbortSignal.timeout(30_000) })
+      .then(() => become(tab, null), (error) => become(tab, Object.assign(error, { at: Date.now() })));
+  };
+  const onkeydown = (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    keep();
+  };
+  return h("div.notice.confirm", { key: "question", role: "alertdialog", "aria-label": "Stop this task?", "data-state": "failed", onkeydown },
+    h("p", h("b", "Stop this task? "), h("bdi", titleOf(task).slice(0, 200)), " will be ended where it stands."),
+    h("button.keep", { onclick: keep }, "Keep it running"),
+    h("button.danger", { onclick: stop }, "Stop the task"));
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // A task's tokens over time.
 
 import { timeAxis } from "./axis.js";

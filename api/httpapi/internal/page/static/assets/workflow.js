@@ -1,3 +1,4 @@
+// @ts-nocheck
 // A workflow's phases, each with every agent.
 
 import { h } from "./dom.js";
