@@ -26,6 +26,7 @@ type Filter struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// Folder keeps the tasks whose [Task.Folder] is one of these absolute paths, or lies below one. Paths are
 	// compared as text. A name without a slash keeps those whose folder has it as its last element.
+	// A path that ends in "/." leaves out the folders below it, as a group of [ByFolder] does.
 	Folder []string `json:"folder,omitempty"`
 	// Commit is a [Task.Commit], or a prefix of one.
 	Commit string `json:"commit,omitempty"`

@@ -17,13 +17,16 @@ type StatsOptions struct {
 	LabelKey string
 	// Location says where the days of [tasklog.ByDay] begin. The default is UTC.
 	Location *time.Location
+	// Sort is [ByTokens] or [BySpent] to put the groups with most of those first. Otherwise the order is that of
+	// [tasklog.Stats].
+	Sort Sort
 	// Limit is the most groups to return. Unless it is positive, all are.
 	Limit int
 }
 
 // Stats returns totals over the tasks that pass a filter. Copies are never counted.
 func (c *Client) Stats(ctx context.Context, filter tasklog.Filter, options StatsOptions) (*tasklog.Stats, error) {
-	request := protocol.StatsRequest{Filter: filter, By: options.By, LabelKey: options.LabelKey, Limit: max(options.Limit, 0)}
+	request := protocol.StatsRequest{Filter: filter, By: options.By, LabelKey: options.LabelKey, Sort: string(options.Sort), Limit: max(options.Limit, 0)}
 	if options.Location != nil {
 		request.Zone = protocol.ZoneOf(time.Now().In(options.Location))
 	}

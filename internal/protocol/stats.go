@@ -19,6 +19,8 @@ type StatsRequest struct {
 	LabelKey string `json:"label_key,omitempty"`
 	// Zone says where days begin. If it is empty, they are those of UTC.
 	Zone []Offset `json:"zone,omitempty"`
+	// Sort is SortTokens or SortSpent to put the groups with most of those first. An older service ignores it.
+	Sort string `json:"sort,omitempty"`
 	// Limit is the most groups to return, or 0 for all.
 	Limit int `json:"limit,omitzero"`
 }

@@ -37,9 +37,9 @@ const maxFolders = 64
 
 // OriginFilter is the Folder and the Commit of a filter, checked and compiled.
 type OriginFilter struct {
-	// paths have no separator at their end, so the root is "".
-	paths, names []string
-	commitPrefix string
+	// paths and exactPaths have no separator at their end, so the root is "".
+	paths, exactPaths, names []string
+	commitPrefix             string
 }
 
 // NewOriginFilter returns an error for a folder or a commit that no run can have.
@@ -53,7 +53,10 @@ func NewOriginFilter(folders []string, commit string) (OriginFilter, error) {
 	}
 	for _, folder := range folders {
 		isName := !strings.ContainsAny(folder, separators) && !slices.Contains([]string{"", ".", ".."}, folder)
+		parent, isExact := strings.CutSuffix(folder, "/.")
 		switch {
+		case isAbsolute(folder) && isExact:
+			f.exactPaths = append(f.exactPaths, strings.TrimRight(parent, separators))
 		case isAbsolute(folder):
 			f.paths = append(f.paths, strings.TrimRight(folder, separators))
 		case isName:
@@ -76,7 +79,9 @@ func startsWithSeparator(path string) bool { return path != "" && (path[0] == '/
 // matchesAll reports whether the filter asks for nothing.
 func (f *OriginFilter) matchesAll() bool { return f.matchesAnyFolder() && f.commitPrefix == "" }
 
-func (f *OriginFilter) matchesAnyFolder() bool { return len(f.paths) == 0 && len(f.names) == 0 }
+func (f *OriginFilter) matchesAnyFolder() bool {
+	return len(f.paths)+len(f.exactPaths)+len(f.names) == 0
+}
 
 // Matches reports whether a task or a run with this folder and commit passes.
 func (f *OriginFilter) Matches(folder, commit string) bool {
@@ -101,9 +106,12 @@ func (f *OriginFilter) matchesFolder(folder string) bool {
 			return true
 		}
 	}
+	folder = strings.TrimRight(folder, separators)
+	if slices.Contains(f.exactPaths, folder) {
+		return true
+	}
 	if len(f.names) == 0 {
 		return false
 	}
-	folder = strings.TrimRight(folder, separators)
 	return slices.Contains(f.names, folder[strings.LastIndexAny(folder, separators)+1:])
 }

@@ -18,6 +18,9 @@ func (x *Index) Stats(request protocol.StatsRequest) (tasklog.Stats, error) {
 	if err := checkKnown("grouping", tasklog.Groupings(), request.By); err != nil {
 		return tasklog.Stats{}, err
 	}
+	if err := CheckSort(request.Sort); err != nil {
+		return tasklog.Stats{}, err
+	}
 	// The limit is only checked, because here 0 means all groups and there is no maximum.
 	if _, err := pageLimit(request.Limit); err != nil {
 		return tasklog.Stats{}, err

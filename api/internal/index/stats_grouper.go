@@ -162,13 +162,29 @@ func (g *grouper) addSpentByModel(r *row) {
 	}
 }
 
-// sorted returns days from the newest, and other groups from the largest. The group without a key comes last.
+// sorted returns days from the newest, and other groups from the largest, unless the request sorts by tokens.
+// The group without a key comes last.
 func (g *grouper) sorted() []*group {
 	return slices.SortedFunc(maps.Values(g.byKey), func(a, b *group) int {
 		// Descending order of keys puts both the newest day first and the empty key last.
-		if g.request.By == tasklog.ByDay || a.key == noKey || b.key == noKey {
+		if a.key == noKey || b.key == noKey {
 			return cmp.Compare(b.key, a.key)
 		}
-		return cmp.Or(cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.key, b.key))
+		byTokens := cmp.Compare(g.sortedTokens(b), g.sortedTokens(a))
+		if g.request.By == tasklog.ByDay {
+			return cmp.Or(byTokens, cmp.Compare(b.key, a.key))
+		}
+		return cmp.Or(byTokens, cmp.Compare(b.tasks, a.tasks), cmp.Compare(a.key, b.key))
 	})
+}
+
+// sortedTokens returns a group's tokens by the measure that the request sorts by, or 0 if it sorts by none.
+func (g *grouper) sortedTokens(of *group) int64 {
+	switch g.request.Sort {
+	case protocol.SortTokens:
+		return of.tokens
+	case protocol.SortSpent:
+		return of.spent.Total()
+	}
+	return 0
 }

@@ -46,6 +46,7 @@ interface Task {
   last_event_at?: string;
   usage?: { tokens?: number; tool_uses?: number };
   spent?: Spent;
+  details?: Record<string, string>;
   workflow?: { phases?: Phase[]; agents?: Agent[]; failed_agents_omitted?: number };
 }
 

@@ -95,13 +95,15 @@ export class Output {
 }
 
 /**
- * The file of a subagent is its transcript, and that of a workflow its result, so their panes start closed.
+ * The file of a subagent is its transcript, that of a workflow its result, and that of an agent under `exec` its
+ * frames, so their panes start closed.
  * @param {Output} output
  * @param {Task} task
  */
 export function outputPane(output, task) {
   if (!task.output_file) return null;
-  const isOpen = output.isOpen ?? !["agent", "workflow"].includes(task.kind);
+  const isForPrograms = ["agent", "workflow"].includes(task.kind) || Boolean(task.details?.summary_is);
+  const isOpen = output.isOpen ?? !isForPrograms;
   if (isOpen) output.keepUp(task);
   /** @param {Event & {target: HTMLDetailsElement}} event */
   const ontoggle = ({ target }) => {

@@ -19,7 +19,7 @@ import { readStats, readTasks } from "./views.js";
  * @typedef {{name: string, title: string, noun: string, of: (group?: StatsGroup) => number | undefined}} Measure
  */
 
-/** @type {Measure[]} The first that a period has any of is its default. */
+/** @type {Measure[]} */
 const measures = [
   { name: "spent", title: "Spent", noun: "tokens spent", of: (group) => spentTotal(group?.spent) },
   { name: "tokens", title: "Reported", noun: "tokens reported", of: (group) => group?.tokens },
@@ -39,11 +39,12 @@ const outcomes = [
   { state: "running", word: "live", statuses: ["pending", "running", "waiting", "paused"] },
 ];
 
-/** @type {{by: string, title: string, label: (key: string) => string}[]} by is also the name of the filter for a key. */
+/** @type {{by: string, title: string, label: (key: string) => string, filterOf: (key: string) => Filter}[]} */
 const groupings = [
-  { by: "title", title: "By title", label: (key) => key },
-  { by: "folder", title: "By project", label: projectOf },
-  { by: "source", title: "By source", label: (key) => key },
+  { by: "title", title: "By title", label: (key) => key, filterOf: (title) => ({ title }) },
+  // The dot leaves out the folders below, which are groups of their own.
+  { by: "folder", title: "By project", label: projectOf, filterOf: (folder) => ({ folder: `${folder}/.` }) },
+  { by: "source", title: "By source", label: (key) => key, filterOf: (source) => ({ source }) },
 ];
 
 /** @param {number} now */
@@ -51,11 +52,25 @@ export function overview(now) {
   const period = periods.find(([days]) => days === overviewTab.settings.days)?.[0] ?? defaultPeriod;
   const days = lastDays(Number(period), now);
   const { data, error } = readStats({ by: "day", since: days[0].date, limit: "1000" });
+  const available = measuresOf(data?.total);
+  const measure = available.find(({ name }) => name === overviewTab.settings.measure) ?? available[0] ?? measures[0];
+  const choices = measures.map(({ name, title }) => [name, `${title} tokens`]);
   return h("div.page.overview",
     h("h1.unseen", "Overview"),
     h("div.thirds", present(now)),
-    h("div.heading", h("h2.part", "History"), setting("days", "Period", periods, period)),
-    data ? history(data, days, now) : unavailable("The totals", error));
+    h("div.heading", h("h2.part", "History"),
+      available.length > 1 && setting("measure", "Tokens", choices, measure.name),
+      setting("days", "Period", periods, period)),
+    data ? history(data, days, measure, now) : unavailable("The totals", error));
+}
+
+/**
+ * Returns the measures that a total has, the greatest first. Spent tokens are the fuller measure of a task, so if
+ * they come to less, too few tasks have them.
+ * @param {StatsGroup} [total]
+ */
+function measuresOf(total) {
+  return measures.filter((measure) => measure.of(total) !== undefined).sort((a, b) => (b.of(total) ?? 0) - (a.of(total) ?? 0));
 }
 
 /**
@@ -70,7 +85,7 @@ function setting(name, label, options, chosen) {
     overviewTab.settings[name] = value;
     redrawNow();
   };
-  return h("div.modes", { role: "group", "aria-label": label },
+  return h("div.modes", { key: name, role: "group", "aria-label": label },
     options.map(([value, text]) => h("button", { key: value, "aria-pressed": value === chosen, onclick: () => choose(value) }, text)));
 }
 
@@ -113,15 +128,14 @@ const remark = (text, error) => h("p.line.remark", text ?? (error ? `Not read: $
 /**
  * @param {Stats} stats By day.
  * @param {import("./days.js").Day[]} days
+ * @param {Measure} measure
  * @param {number} now
  */
-function history(stats, days, now) {
+function history(stats, days, measure, now) {
   const period = { since: days[0].date };
   if (stats.total.tasks === 0) {
     return h("div.card.empty", h("h2", "No background task started in this period"), h("p", h("a", toOnly({}), "List every task")));
   }
-  const available = measures.filter((measure) => measure.of(stats.total) !== undefined);
-  const measure = available.find(({ name }) => name === overviewTab.settings.measure) ?? available[0] ?? measures[0];
   const byDate = new Map(stats.groups.map((group) => [group.key, group]));
   const failedWorkflows = {
     title: "Workflows with a failed agent",
@@ -139,9 +153,7 @@ function history(stats, days, now) {
       filter: { ...period, status: "failed" }, amountOf: (group) => group.tasks, format: number, state: "failed", none: "No failed task",
     }))),
     stats.total.failed_agents > 0 && taskCard(failedWorkflows, now),
-    h("div.heading", { key: "spending" },
-      h("h2.part", "Spends most", h("small", measureNote(stats.total, measure))),
-      available.length > 1 && setting("measure", "Tokens", available.map(({ name, title }) => [name, title]), measure.name)),
+    h("div.heading", h("h2.part", "Spends most", h("small", measureNote(stats.total, measure)))),
     h("div.thirds", { key: "spending", "data-ranking": "spending" }, groupings.map((grouping) => ranking(grouping, {
       filter: { ...period, sort: measure.name }, amountOf: measure.of, format: shortNumber, state: "running", none: "No task with tokens",
     }))),
@@ -223,14 +235,14 @@ function tokenChart(days, byDate, measure) {
  * @param {typeof groupings[number]} grouping
  * @param {{filter: Filter, amountOf: (group: StatsGroup) => number | undefined, format: (amount: number) => string, state: string, none: string}} options
  */
-function ranking({ by, title, label }, { filter, amountOf, format, state, none }) {
+function ranking({ by, title, label, filterOf }, { filter, amountOf, format, state, none }) {
   const { data, error } = readStats({ ...filter, by, limit: String(mostLines) });
   const entries = (data?.groups ?? []).map((group) => ({ key: group.key ?? "", amount: amountOf(group) ?? 0 })).filter(({ key, amount }) => key && amount > 0);
   const hasOthers = data && (amountOf(data.total) ?? 0) > 0;
   return h("section.card", { key: by, "data-by": by },
     h("h2", title),
     entries.map(({ key, amount }) =>
-      h("a.line.rank", { ...toOnly({ ...filter, [by]: key }), key, title: key },
+      h("a.line.rank", { ...toOnly({ ...filter, ...filterOf(key) }), key, title: key },
         h("bdi.title", label(key)),
         h("span.share", h("i", { "data-state": state, style: { width: percent(amount / entries[0].amount) } })),
         h("span.amount", format(amount)))),

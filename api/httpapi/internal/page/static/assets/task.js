@@ -59,7 +59,7 @@ function body({ mode, history, output, viewBefore }, task, step, now) {
         : [
           texts(task, mode === "overview" && output.hasText),
           phases(task, now),
-          mode === "overview" && [outputPane(output, task), family(task, now)],
+          mode === "overview" && [family(task, now), outputPane(output, task)],
           lives(task),
           !factsAside && facts(task),
         ]),

@@ -90,7 +90,7 @@ export function readTasks(filter) {
   // These select differently as time passes, with no change to any task.
   const drifts = ["current", "since", "until", "silent_since"].some((name) => query.has(name));
   if (drifts) query.set("tz", zoneParameter);
-  return read(`v1/tasks?${query}`, { maxAge: drifts ? 3000 : Infinity, byTokens: query.get("sort") === "tokens" });
+  return read(`v1/tasks?${query}`, { maxAge: drifts ? 3000 : Infinity, byTokens: ["tokens", "spent"].includes(query.get("sort")) });
 }
 
 /** For each task lately heard of, all that could move it into or out of a list. Progress does not. */
