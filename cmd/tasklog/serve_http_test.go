@@ -101,6 +101,7 @@ func TestServeListens(t *testing.T) {
 		{apiServer[1] + "/v1/tasks", "sesame", []string{"tasks.example", "https://dash.example"}, 200},
 		{apiServer[1] + "/v1/tasks", "sesame", []string{"other.example"}, 403},
 		{apiServer[1] + "/v1/tasks", "", nil, 401},
+		{apiServer[1] + "/v1/tasks/b1/output", "sesame", nil, 501},
 		{apiServer[1] + "/healthz", "", nil, 200},
 		{projector[1] + "/healthz", "", nil, 200},
 		{projector[1] + "/metrics", "sesame", nil, 200},
@@ -142,6 +143,9 @@ func TestUIWithCredentialsThatOnlyRead(t *testing.T) {
 	if status, body := callHTTP(t, "GET", base+"/v1/tasks/b1", key); status != 200 {
 		t.Errorf("a read after it gives %d %s", status, body)
 	}
+	if status, body := callHTTP(t, "GET", base+"/v1/tasks/b1/output", key); status != 422 {
+		t.Errorf("the output of a task without any gives %d %s", status, body)
+	}
 }
 
 func TestDemoPlaysAndLeavesNothing(t *testing.T) {
@@ -152,6 +156,10 @@ func TestDemoPlaysAndLeavesNothing(t *testing.T) {
 	logtest.Until(t, "the workflow has begun", func() bool {
 		_, body := callHTTP(t, "GET", base+"/v1/tasks/"+link[3], key)
 		return gjson.Get(body, "kind").String() == "workflow"
+	})
+	logtest.Until(t, "the shell that fails has its output", func() bool {
+		_, body := callHTTP(t, "GET", base+"/v1/tasks/byq3wopp0/output", key)
+		return strings.HasPrefix(gjson.Get(body, "text").String(), "FAIL parser_test")
 	})
 	if err := interrupt(); err != nil {
 		t.Errorf("after an interrupt: %v", err)

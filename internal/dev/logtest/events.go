@@ -31,17 +31,17 @@ func Events(t testing.TB, text string, options ingest.Options) []tasklog.Event {
 // No recorder is running, so the test itself must answer any request to stop one.
 func (l *Log) OpenStoppable(text string) eventlog.Run {
 	l.t.Helper()
-	return l.open(stored.Opened{Source: tasklog.SourceClaudeCode, CanStop: true}, text)
+	return l.OpenWith(stored.Opened{Source: tasklog.SourceClaudeCode, CanStop: true}, text)
 }
 
 // OpenAs records text as one open run from any source, which its tasks then have too.
 func (l *Log) OpenAs(source tasklog.Source, text string) eventlog.Run {
 	l.t.Helper()
-	return l.open(stored.Opened{Source: source}, text)
+	return l.OpenWith(stored.Opened{Source: source}, text)
 }
 
-// open records text as one open run, with opened in place of its own opening event.
-func (l *Log) open(opened stored.Opened, text string) eventlog.Run {
+// OpenWith records text as one open run, with opened in place of its own opening event.
+func (l *Log) OpenWith(opened stored.Opened, text string) eventlog.Run {
 	l.t.Helper()
 	events := Events(l.t, text, ingest.Options{KeepOpen: true})
 	events[0].Data = codec.MustMarshal(opened)

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/tasklog-dev/tasklog/api/httpapi"
@@ -53,6 +54,7 @@ type pageTest struct {
 	window context.Context
 
 	address  string
+	config   httpapi.Config
 	stopHTTP func()
 	agent    agenttest.Agent
 	output   string
@@ -60,6 +62,11 @@ type pageTest struct {
 
 func newPageTest(browser context.Context, t *testing.T) *pageTest {
 	p := &pageTest{Log: logtest.New(t), t: t, address: "127.0.0.1:0", agent: agenttest.Agent{Session: "s1"}}
+	p.config = httpapi.Config{
+		Token:  token,
+		Output: &httpapi.OutputConfig{Dir: t.TempDir(), Redact: ingest.Options{}.RedactExcerpt},
+		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	}
 	p.startHTTP()
 	window, closeWindow := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
 	t.Cleanup(closeWindow)
@@ -75,7 +82,7 @@ func (p *pageTest) startHTTP() {
 		p.t.Fatal(err)
 	}
 	p.address = listener.Addr().String()
-	config := httpapi.Config{Token: token, Logger: slog.New(slog.NewTextHandler(p.t.Output(), nil))}
+	config := p.config
 	p.stopHTTP = p.Go(func(ctx context.Context) error { return httpapi.Serve(ctx, listener, p.JS, config) })
 }
 
@@ -84,6 +91,22 @@ func (p *pageTest) open(task string) {
 	p.t.Helper()
 	p.do(chromedp.Navigate(httpapi.LoginURL("http://"+p.address, token, httpapi.LoginOptions{Task: task})))
 	p.waitForText(".connection", "Live")
+}
+
+// visit goes to an address within the page, as the browser's Back button would, without loading it again.
+func (p *pageTest) visit(link string) {
+	p.t.Helper()
+	p.eval(fmt.Sprintf(`[history.pushState(null, "", %q), dispatchEvent(new PopStateEvent("popstate"))]`, link))
+}
+
+// importFile records one of the recordings of Claude Code in the repository's testdata.
+func (p *pageTest) importFile(name string) {
+	p.t.Helper()
+	text, err := os.ReadFile("../../../../testdata/claude/" + name)
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	p.Import(string(text))
 }
 
 // emit records more frames of the agent.
@@ -104,7 +127,7 @@ func (p *pageTest) do(steps ...chromedp.Action[chromedp.Void]) {
 func (p *pageTest) eval(expression string) string {
 	p.t.Helper()
 	const finders = `const $$ = (s) => [...document.querySelectorAll(s)].filter((e) => !e.closest("[inert]")), $ = (s) => $$(s)[0];`
-	text, err := chromedp.Run(p.window, chromedp.Evaluate[string]("{"+finders+"String("+expression+")}"))
+	text, err := chromedp.Run(p.window, chromedp.Evaluate[string]("{"+finders+"Promise.resolve("+expression+").then(String)}", chromedp.EvalAwaitPromise))
 	if err != nil {
 		p.t.Fatalf("%s: %v", expression, err)
 	}
@@ -141,4 +164,22 @@ func (p *pageTest) click(selector string) {
 func (p *pageTest) press(keys string) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(keys))
+}
+
+// middleOf waits for an element, and returns the place of its middle in the window.
+func (p *pageTest) middleOf(selector string) (x, y float64) {
+	p.t.Helper()
+	p.waitFor(fmt.Sprintf("Boolean($(%q))", selector), "true")
+	place := p.eval(fmt.Sprintf("((r) => [r.x + r.width / 2, r.y + r.height / 2])($(%q).getBoundingClientRect())", selector))
+	if _, err := fmt.Sscanf(place, "%g,%g", &x, &y); err != nil {
+		p.t.Fatal(err)
+	}
+	return x, y
+}
+
+func (p *pageTest) setZone(name string) {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.window, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: name}); err != nil {
+		p.t.Fatal(err)
+	}
 }

@@ -3,6 +3,7 @@ package page_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,6 +31,9 @@ func TestPage(t *testing.T) {
 		"login": login, "live list": liveList, "filters and pages": filtersAndPages, "tabs": severalTabs, "reconnecting": reconnecting,
 		"ended": ended, "replay": replay, "replay from disk": replayFromDisk, "keyboard": keyboard, "markup": markup, "stop": stop,
 		"sources": sources, "more sources than a menu holds": manySources,
+		"dates and words": datesAndWords, "held rows": heldRows, "a run": oneRun, "slow and away": slowAndAway, "empty": emptyLog,
+		"output": output, "family and lives": familyAndLives, "open agent": openAgent, "failure in a replay": failureInReplay,
+		"offline tab": offlineTab, "many tabs": manyTabs, "overview": overview, "demo": demo, "every view": everyView,
 	} {
 		t.Run(name, func(t *testing.T) { story(newPageTest(browser, t)) })
 	}
@@ -74,7 +78,7 @@ func filtersAndPages(p *pageTest) {
 	p.emit("%s", script)
 	p.Import(agenttest.Frames("s2", "inventory w1 \n notification w1 status=failed"))
 	p.open("")
-	p.waitForText(".footer", "100 of 131 tasks")
+	p.waitForText(".footer", "^1–100 of 131 tasks")
 	p.click(".footer a.button")
 	p.waitFor(`$$("a.row").length`, "^31$")
 
@@ -87,7 +91,7 @@ func filtersAndPages(p *pageTest) {
 	p.waitFor("location.search", `^\?status=failed&group=session&text=b1007$`)
 	p.click(".group a")
 	p.waitFor("location.search", `^\?session=s1&current=true$`)
-	p.waitForText(".footer", "100 of 130 tasks")
+	p.waitForText(".footer", "^1–100 of 130 tasks")
 
 	p.do(chromedp.Navigate("http://" + p.address + "/?status=wrong"))
 	p.waitForText("[role=alert]", `"wrong" is not a status`)
@@ -119,7 +123,7 @@ func manySources(p *pageTest) {
 	}
 	p.open("")
 	p.click("[aria-expanded]")
-	p.waitFor(`$("input[name=source]")?.placeholder`, "^Source$")
+	p.waitFor(`$("input[name=source]")?.labels[0].textContent`, "^Source$")
 	p.eval(`$("input[name=source]").focus()`)
 	p.press("job-99" + kb.Enter)
 	p.waitForText(titles, "^job b99$")
@@ -149,9 +153,9 @@ func severalTabs(p *pageTest) {
 	p.waitFor(place, "^700,scan:30,1$")
 
 	p.do(chromedp.Reload())
-	p.waitForText("[role=tab]", "^Tasks2,job a1,job w1$")
+	p.waitForText("[role=tab]", "^Tasks2,Overview,job a1,job w1$")
 	p.click(`[aria-label="Close job a1"]`)
-	p.waitForText("[role=tab]", "^Tasks2,job w1$")
+	p.waitForText("[role=tab]", "^Tasks2,Overview,job w1$")
 	p.waitForText(frontTab, "job w1")
 }
 
@@ -240,7 +244,7 @@ func keyboard(p *pageTest) {
 	p.open("")
 	p.waitForText(titles, "^job b2,job b1,job w1$")
 	p.press("jo" + kb.ArrowDown + kb.ArrowDown + kb.Enter)
-	p.waitForText("[role=tab]", "^Tasks3,job b2,job w1$")
+	p.waitForText("[role=tab]", "^Tasks3,Overview,job b2,job w1$")
 	p.waitForText("summary.agent .title", "scout")
 	p.press("j" + "j" + kb.Enter)
 	p.waitForText("details[open] > .previews", "5 tokens")
@@ -281,14 +285,29 @@ func stop(p *pageTest) {
 
 	p.eval(`location.hash = "task=b2"`)
 	p.click(".stop")
-	p.waitForText(".stop", "Really stop")
-	p.click(".stop")
+	p.click(".confirm .danger")
 	p.waitForText("[role=alert]", "Not stopped.*does not answer")
 
-	if _, err := protocol.ServeOwner(p.t.Context(), p.JS.Conn(), run, func(context.Context, protocol.OwnerRequest) error { return nil }); err != nil {
+	var requests atomic.Int32
+	if _, err := protocol.ServeOwner(p.t.Context(), p.JS.Conn(), run, func(context.Context, protocol.OwnerRequest) error {
+		requests.Add(1)
+		return nil
+	}); err != nil {
 		p.t.Fatal(err)
 	}
+	// Neither a double click nor a second Enter stops the task.
+	x, y := p.middleOf(".stop")
+	p.do(chromedp.MouseClickXY(x, y), chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	p.waitForText("[role=alertdialog]", "Stop this task.*job b2")
+	p.press(kb.Enter)
+	p.waitFor(`[$$(".confirm").length, document.activeElement.textContent]`, "^0,Stop$")
+	p.press(kb.Enter + kb.Escape)
+	p.waitForText(frontTab+", .confirm", "^job b2$")
+
 	p.click(".stop")
-	p.click(".stop")
+	p.click(".confirm .danger")
 	p.waitForText(status+", [role=alert]", "^Runningstop requested$")
+	if n := requests.Load(); n != 1 {
+		p.t.Errorf("the recorder was asked %d times", n)
+	}
 }

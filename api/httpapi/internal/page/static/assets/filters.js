@@ -21,8 +21,8 @@ const switches = ["failed_agents", "current", "all"];
 const rarer = ["source", "folder", "title", "session", "run", "parent", "label", "commit", "silent_since", "failed_agents", "current"];
 const narrowing = ["text", "status", "kind", "since", "until", ...rarer];
 
-/** Null until the user has opened or closed the rarer filters. */
-let moreShown = null;
+/** Whether the user has opened the rarer filters. */
+let moreShown = false;
 
 /** Whether a parameter has an effect. A switch is on for the values that the API takes as true. */
 const isSet = (query, name) => (switches.includes(name) ? /^(1|t|true)$/i.test(query.get(name)) : Boolean(query.get(name)?.trim()));
@@ -38,9 +38,8 @@ export function filters() {
   const query = filter();
   const hasOwnPeriod = periodOf(query) !== "" && !periods.some(([known]) => known === periodOf(query));
   const inUse = [...rarer, "all", ...(hasOwnPeriod ? ["since", "until"] : [])].filter((name) => isSet(query, name)).length;
-  const more = moreShown ?? inUse > 0;
   const toggle = () => {
-    moreShown = !more;
+    moreShown = !moreShown;
     redrawNow();
   };
   return h("div.filters", { role: "search" },
@@ -54,12 +53,12 @@ export function filters() {
       choice(query, "status", "Any status", statuses),
       choice(query, "kind", "Any kind", named("shell", "agent", "workflow", "tool", "other")),
       periodChoice(query),
-      h("button", { "aria-expanded": more, onclick: toggle }, "More", inUse > 0 && h("span.badge", inUse)),
+      h("button", { "aria-expanded": moreShown, onclick: toggle }, "More", inUse > 0 && h("span.badge", inUse)),
       isNarrowed(query) && h("a.clear", toOnly({ group: query.get("group"), sort: query.get("sort"), all: query.get("all") }), "Clear"),
       h("span.gap"),
       choice(query, "group", "No groups", [["run", "By run"], ["session", "By session"]]),
       choice(query, "sort", "Newest first", [["spent", "Most spent"], ["tokens", "Most tokens"]])),
-    more && h("div.controls.more",
+    (moreShown || inUse > 0) && h("div.controls.more", { "data-closed": !moreShown },
       sourceControl(query),
       field(query, "folder", "Project", "name or path"),
       field(query, "since", "Since", "YYYY-MM-DD"),

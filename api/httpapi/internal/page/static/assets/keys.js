@@ -56,8 +56,10 @@ function search() {
 function moveRow(by) {
   const all = [...frontPanel().querySelectorAll(rowSelector)].filter((row) => row.checkVisibility() && !row.closest("[inert]"));
   const at = all.indexOf(document.activeElement);
-  const next = at >= 0 && isInView(all[at]) ? all[at + by] : (all.find(isInView) ?? all[0]);
-  next?.focus();
+  const firstInView = all.find(isInView);
+  if (at >= 0 && isInView(all[at])) all[at + by]?.focus();
+  else if (firstInView) firstInView.focus({ preventScroll: true });
+  else all[at < 0 ? 0 : at + by]?.focus();
 }
 
 function moveTab(by) {

@@ -18,11 +18,10 @@ export function runTimeline(run, markedID, now) {
   return taskTimeline(`Run ${shortID(run)}`, note, page.tasks, markedID, now);
 }
 
-/** Draws tasks from the earliest, each with a bar for every life. */
+/** Draws a list's tasks from its last, each with a bar for every life. */
 export function taskTimeline(title, note, tasks, markedID, now) {
   const lane = (task) => ({ key: task.id, label: titleOf(task), bars: lifeBars(task, now), href: taskLink(task.id), marked: task.id === markedID });
-  const firstStart = ({ bars }) => bars[0].start || 0;
-  return timeline("run", title, note, [{ index: 0, lanes: tasks.toReversed().map(lane).sort((a, b) => firstStart(a) - firstStart(b)) }]);
+  return timeline("run", title, note, [{ index: 0, lanes: tasks.toReversed().map(lane) }]);
 }
 
 export function lifeTimeline(task, now) {
