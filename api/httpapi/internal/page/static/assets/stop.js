@@ -8,6 +8,8 @@ import { redrawNow } from "./redraw.js";
 import { request, server, taskPath } from "./server.js";
 import { titleOf } from "./status.js";
 
+const timeToRead = 2500;
+
 function become(tab, stopping, focus) {
   tab.stopping = stopping;
   if (focus) focusWhenDrawn(focus);
@@ -24,7 +26,7 @@ export function stopButton(tab, task) {
 export function stopNotice(tab, task) {
   const { stopping } = tab;
   const questionLapsed = stopping === "confirm" && (!task.can_stop || feed.state === "lost");
-  const serverIsBack = stopping instanceof Error && !stopping.status && server.answeredAt > stopping.at;
+  const serverIsBack = stopping instanceof Error && !stopping.status && server.answeredAt > stopping.at && Date.now() - stopping.at > timeToRead;
   if (questionLapsed || serverIsBack || task.finished) tab.stopping = null;
   if (tab.stopping === "confirm") return question(tab, task);
   return tab.stopping instanceof Error && h("div.notice.confirm", { key: "failure", role: "alert", "data-state": "failed" },
@@ -47,7 +49,7 @@ function question(tab, task) {
     keep();
   };
   return h("div.notice.confirm", { key: "question", role: "alertdialog", "aria-label": "Stop this task?", "data-state": "failed", onkeydown },
-    h("p", h("b", "Stop this task? "), h("bdi", titleOf(task).slice(0, 200)), " will be ended where it stands."),
+    h("p", h("b", "Stop this task? "), h("bdi", titleOf(task).slice(0, 200))),
     h("button.keep", { onclick: keep }, "Keep it running"),
     h("button.danger", { onclick: stop }, "Stop the task"));
 }
