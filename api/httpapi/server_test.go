@@ -128,7 +128,7 @@ func TestRoutes(t *testing.T) {
 		"status=failed,ended":          `["b1"]`,
 		"status=failed&status=running": `["w1","b1"]`,
 		"kind=workflow":                `["w1"]`,
-		"text=JOB+b1":                   `["b1"]`,
+		"text=JOB+b1":                  `["b1"]`,
 		"text=+w1++job+":               `["w1"]`,
 		"text=job+w2":                  `[]`,
 		"title=job+b1":                 `["b1"]`,

@@ -14,15 +14,8 @@ var errBadTime = errors.New("give a duration such as 90m or 7d, a date such as 2
 var layouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 
 // Parse reads a duration before now, such as "90m" or "7d", or a date or a time. Days are calendar days.
-// "today" and "yesterday" are dates. A space may stand for the T between date and time. A date or time without a
-// zone is in the zone of now.
+// A space may stand for the T between date and time. A date or time without a zone is in the zone of now.
 func Parse(text string, now time.Time) (time.Time, error) {
-	switch text {
-	case "today":
-		text = now.Format(time.DateOnly)
-	case "yesterday":
-		text = time.Date(now.Year(), now.Month(), now.Day()-1, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
-	}
 	if days, ok := parseDays(text); ok {
 		return now.AddDate(0, 0, -days), nil
 	}

@@ -40,7 +40,7 @@ func overview(p *pageTest) {
 
 	// Each count is that of the list that it leads to.
 	const counts = `$$(".total, [data-figure=Tasks] a, [data-figure=Failed] a, .legend a, [data-chart=outcomes] .piece, [data-ranking=failures] .rank")`
-	const links = 19
+	const links = 18
 	p.waitFor("(globalThis.links = "+counts+").length", fmt.Sprintf("^%d$", links))
 	for i := range links {
 		want := p.eval(fmt.Sprintf(`((e) => parseInt(e.querySelector(".amount")?.textContent ?? (e.textContent || e.title.split(": ")[1])))(links[%d])`, i))

@@ -93,13 +93,16 @@ func openAgent(p *pageTest) {
 	const top = `Math.round($(".phase details[open] > summary").getBoundingClientRect().top / 4)`
 	before := p.eval(top)
 
-	var script strings.Builder
-	for i := range 40 {
-		fmt.Fprintf(&script, "agent w1 index=%d phaseIndex=%d state=start\n", i+2, 2-i%2)
+	// The second time, the panel is scrolled, and the browser's own anchoring takes part.
+	for round := range 2 {
+		var script strings.Builder
+		for i := range 40 {
+			fmt.Fprintf(&script, "agent w1 index=%d phaseIndex=%d state=start\n", 2+40*round+i, 2-i%2)
+		}
+		p.emit("%s", script.String())
+		p.waitFor(`$$("summary.agent").length`, fmt.Sprintf("^%d$", 41+40*round))
+		p.waitFor(top, "^"+before+"$")
 	}
-	p.emit("%s", script.String())
-	p.waitFor(`$$("summary.agent").length`, "^41$")
-	p.waitFor(top, "^"+before+"$")
 }
 
 func failureInReplay(p *pageTest) {

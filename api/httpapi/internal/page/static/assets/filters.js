@@ -1,11 +1,13 @@
 // @ts-nocheck
 // The controls above the list. Each stands for a parameter of the address, named as in the API.
 
+import { lastDays } from "./days.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 import { icon } from "./icons.js";
 import { filter, go, listLink, toOnly } from "./place.js";
 import { redrawNow } from "./redraw.js";
+import { now } from "./server.js";
 import { readSources } from "./views.js";
 
 const named = (...words) => words.map((word) => [word, capital(word)]);
@@ -30,7 +32,14 @@ const isSet = (query, name) => (switches.includes(name) ? /^(1|t|true)$/i.test(q
 export const isNarrowed = (query) => narrowing.some((name) => isSet(query, name));
 
 /** The parameters of the address that are for the API. Others may be anybody's. */
-export const forAPI = (query) => [...query].filter(([name]) => [...narrowing, "all", "sort", "page"].includes(name));
+export function forAPI(query) {
+  // The address may name these days, so that a bookmark moves on with them. The API takes only their dates.
+  const [yesterday, today] = lastDays(2, now());
+  const dates = new Map([["today", today.date], ["yesterday", yesterday.date]]);
+  return [...query]
+    .filter(([name]) => [...narrowing, "all", "sort", "page"].includes(name))
+    .map(([name, value]) => [name, (["since", "until"].includes(name) && dates.get(value)) || value]);
+}
 
 const periodOf = (query) => (query.get("since") ?? "") + (query.get("until") ? `/${query.get("until")}` : "");
 
