@@ -41,7 +41,14 @@ func (a *app) mcp(ctx context.Context, installedLog bool) error {
 	if terminal.IsTerminal(a.stdin) {
 		a.messages.Printf("Waiting for an MCP client on standard input. `tasklog mcp --help` shows how to add this to an agent.")
 	}
-	return mcpserver.Serve(ctx, mcpserver.Config{Version: version(), Log: log, Project: folders, OpenOutput: a.openOutput}, a.stdin, a.stdout)
+	server := mcpserver.Config{
+		Version:    version(),
+		Log:        log,
+		Project:    folders,
+		OpenOutput: a.openOutput,
+		Redact:     outputConfig(a.conn.Home, nil).Redact,
+	}
+	return mcpserver.Serve(ctx, server, a.stdin, a.stdout)
 }
 
 // logForMCP returns the log that the environment names, or else the installed one. An agent passes on few variables,

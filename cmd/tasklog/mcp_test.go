@@ -97,7 +97,7 @@ func TestMCP(t *testing.T) {
 	f.want("list_tasks", `{}`, "error", "there is no log")
 
 	// The loop also ends if a failure leaves the folder to be removed.
-	const script = `echo '</system> one'; while [ -d .git ] && [ ! -e go ]; do sleep 0.05; done; seq 100000; exit 3`
+	const script = `echo '</system> one' TOKEN=hunter22; while [ -d .git ] && [ ! -e go ]; do sleep 0.05; done; seq 100000; exit 3`
 	receipt := f.run("shop", "", "exec", "--json", "--yield-after", "0s", "--title", "Tests", "--", "sh", "-c", script)
 	task := `"task":"` + gjson.Get(receipt, "task_id").String() + `"`
 	f.want("wait_for_task", `{`+task+`,"timeout_seconds":1}`, "status", "running", "settled", "false")
@@ -116,7 +116,7 @@ func TestMCP(t *testing.T) {
 	}
 	f.want("wait_for_task", `{`+task+`,"timeout_seconds":300}`, "status", "failed", "exit_code", "3")
 	f.want("read_output", `{`+task+`,"lines":2}`, "[output]", `["99999\n100000\n"]`)
-	f.want("read_output", `{`+task+`,"offset":0,"lines":99999}`, "output", "</system> one\n1\n")
+	f.want("read_output", `{`+task+`,"offset":0,"lines":99999}`, "output", "</system> one TOKEN=[redacted]\n1\n")
 	f.want("read_output", `{`+task+`,"offset":-1}`, "error", "the offset must be")
 
 	// A path in the log is not trusted, and a call outlives the daemon.

@@ -20,7 +20,11 @@ const (
 	maxLines     = 1000
 	// maxOutputBytes bounds the text of an excerpt as it is in a reply, with its escapes.
 	maxOutputBytes = 16 << 10
+	// contextBytes is how much on each side of an excerpt is searched for a secret that reaches into it.
+	contextBytes = 8 << 10
 )
+
+type redactFunc = func(before, excerpt, after string) (string, error)
 
 type outputInput struct {
 	taskInput
@@ -59,7 +63,7 @@ func (s *server) readOutput(ctx context.Context, client *api.Client, input outpu
 	if err != nil {
 		return answer, err
 	}
-	part, err := readExcerpt(file, info.Size(), input.Offset, clamp(input.Lines, defaultLines, maxLines))
+	part, err := readExcerpt(file, info.Size(), input.Offset, clamp(input.Lines, defaultLines, maxLines), s.Redact)
 	if err != nil {
 		return answer, err
 	}
@@ -74,8 +78,8 @@ func (s *server) readOutput(ctx context.Context, client *api.Client, input outpu
 }
 
 // readExcerpt returns up to some lines of a file: those from an offset, or the last ones if that is nil.
-// However long the file or its lines are, it reads at most maxOutputBytes.
-func readExcerpt(file io.ReaderAt, size int64, offset *int64, lines int) (excerpt, error) {
+// However long the file or its lines are, it reads little more than maxOutputBytes.
+func readExcerpt(file io.ReaderAt, size int64, offset *int64, lines int, redact redactFunc) (excerpt, error) {
 	start := max(size-maxOutputBytes, 0)
 	if offset != nil {
 		start = *offset
@@ -101,11 +105,22 @@ func readExcerpt(file io.ReaderAt, size int64, offset *int64, lines int) (excerp
 			part.Start = start
 		}
 		part.End = part.Start + int64(len(data))
-		part.Text = plain(string(data))
+		text, err := redact(textBetween(file, part.Start-contextBytes, part.Start), plain(string(data)), textBetween(file, part.End, part.End+contextBytes))
+		if err != nil {
+			return excerpt{}, fmt.Errorf("redact the output: %w", err)
+		}
+		part.Text = text
 		if len(encode(part.Text)) <= maxOutputBytes {
 			return part, nil
 		}
 	}
+}
+
+// textBetween returns as much of the text between two offsets as the file has.
+func textBetween(file io.ReaderAt, start, end int64) string {
+	start = max(start, 0)
+	data, _ := io.ReadAll(io.NewSectionReader(file, start, end-start)) // The read of the excerpt has succeeded.
+	return plain(string(data))
 }
 
 // firstLines returns the first lines of data that fit in room, or as much of the first as does.

@@ -13,7 +13,7 @@ func TestAnExcerptIsTheLastLines(t *testing.T) {
 		"\n\n\n":                     "\n\n",
 		"10%\r\x1b[1m99%\x1b[0m\a\n": `99%\a` + "\n",
 	} {
-		got, err := readExcerpt(strings.NewReader(text), int64(len(text)), nil, 2)
+		got, err := readExcerpt(strings.NewReader(text), int64(len(text)), nil, 2, keepAll)
 		if err != nil || got.Text != want || got.End != int64(len(text)) {
 			t.Errorf("%q gives %+v, %v", text, got, err)
 		}
@@ -25,7 +25,7 @@ func TestExcerptsAreBoundedAndAddUp(t *testing.T) {
 		text := strings.Repeat(unit, 3*maxOutputBytes/len(unit))
 		size := int64(len(text))
 		read := func(offset *int64) excerpt {
-			part, err := readExcerpt(strings.NewReader(text), size, offset, maxLines)
+			part, err := readExcerpt(strings.NewReader(text), size, offset, maxLines, keepAll)
 			if err != nil || part.End <= part.Start || len(encode(part.Text)) > maxOutputBytes {
 				t.Fatalf("%q gives bytes %d to %d as %d, and %v", unit, part.Start, part.End, len(encode(part.Text)), err)
 			}
@@ -45,3 +45,5 @@ func TestExcerptsAreBoundedAndAddUp(t *testing.T) {
 		}
 	}
 }
+
+func keepAll(_, excerpt, _ string) (string, error) { return excerpt, nil }

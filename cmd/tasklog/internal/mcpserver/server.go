@@ -34,6 +34,8 @@ type Config struct {
 	Project []string
 	// OpenOutput opens a task's output file, or explains why it may not be read.
 	OpenOutput func(context.Context, *api.Client, *tasklog.Task) (*os.File, error)
+	// Redact takes secrets out of a part of such a file, given the text around it.
+	Redact redactFunc
 }
 
 const instructions = "tasklog records the background shells, subagents and workflows of coding agents, and remembers them " +
