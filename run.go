@@ -18,7 +18,10 @@ type Run struct {
 
 	Labels map[string]string `json:"labels,omitempty"`
 	// Input names the file or server that was read, or the program that was run.
-	Input  string `json:"input,omitempty"`
+	Input string `json:"input,omitempty"`
+	// OnDisk marks one of the runs that together record a session from the agent's own files. Each file has a run,
+	// and so does a wrapped process whose tasks are in those files.
+	OnDisk bool   `json:"on_disk,omitzero"`
 	Host   string `json:"host,omitempty"`
 	Folder string `json:"folder,omitempty"`
 	Commit string `json:"commit,omitempty"`

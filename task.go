@@ -39,6 +39,9 @@ type Task struct {
 	Commit string            `json:"commit,omitempty"`
 	Branch string            `json:"branch,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// AgentVersion and RunModel are [Run.AgentVersion] and [Run.Model]. Model is the task's own.
+	AgentVersion string `json:"agent_version,omitempty"`
+	RunModel     string `json:"run_model,omitempty"`
 
 	Status       Status   `json:"status"`
 	NativeStatus string   `json:"native_status,omitempty"`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -73,7 +72,7 @@ func (r *Recorder) followFolder(ctx context.Context, layout *source.Layout, targ
 	if err != nil {
 		return err
 	}
-	options.Opened.Host, _ = os.Hostname() // An unknown host is left out.
+	options.SetLocalOrigin()
 	return r.followAlone(ctx, layout.Main.Source, disk.Name(layout, folder), func(ctx context.Context, slot *followers.Slot) error {
 		config := r.diskConfig(js, layout, options)
 		config.Slot = slot
@@ -117,6 +116,7 @@ func (r *Recorder) followServer(ctx context.Context, target opencode.Target, opt
 			slot.Update(func(state *followers.State) { state.LastEventAt = event.Time })
 		}
 	}
+	options.SetLocalOrigin()
 	options.Opened.Host = target.Host()
 	connected := make(chan *nats.Conn, 1)
 	// The sink outlives ctx, to deliver the close of each run.

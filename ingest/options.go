@@ -75,20 +75,27 @@ func decoderOptions(name string, labels map[string]string, redaction redact.Conf
 // alwaysLive is the value of [decode.Options.Live] for an input whose frames arrive as they are emitted.
 func alwaysLive() bool { return true }
 
-// describeProcess sets up options for the live output of a command, and adds its host, folder and git commit
-// where those can be found. It keeps only the name of the program, because the arguments may hold a prompt.
+// describeProcess sets up options for the live output of a command, and adds its host, user, folder, git commit
+// and branch where those can be found. It keeps only the name of the program, because the arguments may hold
+// a prompt.
 func describeProcess(ctx context.Context, options *decode.Options, argv []string) {
 	options.Live = alwaysLive
 	options.Process = rand.Text()
+	options.SetLocalOrigin()
 	opened := &options.Opened
 	opened.Input = filepath.Base(argv[0])
 	opened.Heartbeat = true
-	opened.Host, _ = os.Hostname()
 	opened.Folder = workingFolder()
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	commit, _ := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", "HEAD").Output()
-	opened.Commit = strings.TrimSpace(string(commit))
+	opened.Commit = askGit(ctx, "rev-parse", "--verify", "--quiet", "HEAD")
+	opened.Branch = askGit(ctx, "branch", "--show-current")
+}
+
+// askGit returns what a git command prints, which is nothing outside a checkout or without git.
+func askGit(ctx context.Context, args ...string) string {
+	output, _ := exec.CommandContext(ctx, "git", args...).Output()
+	return strings.TrimSpace(string(output))
 }
 
 // workingFolder returns "" if the folder is unknown. It resolves symbolic links, as agents do, so that a project

@@ -19,6 +19,7 @@ func (t *foldedTask) inheritFrom(run *foldedRun) (changed bool) {
 	for _, field := range []struct{ own, inherited *string }{
 		{&task.Folder, &from.Folder}, {&task.Host, &from.Host}, {&task.User, &from.User},
 		{&task.Commit, &from.Commit}, {&task.Branch, &from.Branch},
+		{&task.AgentVersion, &from.AgentVersion}, {&task.RunModel, &from.Model},
 	} {
 		if *field.own == "" && *field.inherited != "" {
 			*field.own = *field.inherited

@@ -107,7 +107,8 @@ func (r *foldedRun) includeTime(at time.Time) {
 func (s *Session) mergeRunFacts(run *foldedRun, from tasklog.Source, facts *source.Facts) {
 	view := &run.view
 	learnsOrigin := (view.Folder == "" && facts.Folder != "") || (view.Branch == "" && facts.Branch != "") ||
-		(view.Commit == "" && facts.Commit != "")
+		(view.Commit == "" && facts.Commit != "") || (view.AgentVersion == "" && facts.AgentVersion != "") ||
+		(view.Model == "" && facts.Model != "")
 	if facts.SessionID != "" && !slices.Contains(view.SessionIDs, facts.SessionID) {
 		view.SessionIDs = append(view.SessionIDs, facts.SessionID)
 	}
@@ -139,6 +140,7 @@ func (s *Session) applyOpened(run *foldedRun, opened stored.Opened) {
 	view.Branch = cmp.Or(opened.Branch, view.Branch)
 	view.User = cmp.Or(opened.User, view.User)
 	view.Labels = mergeMaps(view.Labels, opened.Labels)
+	view.OnDisk = view.OnDisk || opened.InFiles
 	run.state.Heartbeat = opened.Heartbeat
 	run.state.CanStop = opened.CanStop
 	if len(opened.Supersedes) > 0 {

@@ -202,6 +202,7 @@ func (s *Session) applyFrame(event currentEvent) {
 		s.applyOpenFrame(event, id, &facts)
 		return
 	}
+	run.view.OnDisk = run.view.OnDisk || dialect.Sparse
 	s.mergeRunFacts(run, dialect.Source, &facts)
 	s.applyTurn(event, facts.Turn)
 	if facts.Inventory {

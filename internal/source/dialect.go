@@ -26,7 +26,8 @@ type Dialect struct {
 	// Hint may explain why a frame that no dialect recognized is of no use, and what to record
 	// instead. It is optional.
 	Hint func(frame wire.Object) string
-	// Sparse is true if an input that yields no run is ordinary, rather than a mistake by the user.
+	// Sparse is true if an input that yields no run is ordinary, rather than a mistake by the user. That is so
+	// for the files in which an agent keeps a session, each of which tells only part of it.
 	Sparse bool
 	// NewSelector returns a selector for one input.
 	NewSelector func() Selector

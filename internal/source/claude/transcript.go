@@ -53,6 +53,8 @@ type TranscriptSelector struct {
 	Launches map[string][]workflowLaunch `json:"launches,omitempty"`
 	// Described maps each session to the description of the run that was last stored in it.
 	Described map[string]string `json:"described,omitempty"`
+	// Model is that of the latest message of the session's own conversation.
+	Model string `json:"model,omitempty"`
 	// Cleared is true if the transcript was begun by /clear.
 	Cleared bool `json:"cleared,omitzero"`
 	// Seen holds the hashes of the latest notifications and kept rows, because each may be written several
@@ -141,6 +143,8 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 	s.Idle = !callsTool
 	if s.Agent != "" {
 		s.trackAPIError(line)
+	} else if !s.InWorkflow {
+		s.trackModel(line)
 	}
 	if !callsTool {
 		endsTurn := containsAny(line, `_turn"`) // "end_turn"
@@ -156,6 +160,14 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 	s.trackOpenStep(line, s.unparsedCall)
 	if s.Lich.hasLaunched() && containsAny(line, "wait") {
 		s.Lich.trackWaitCalls(line)
+	}
+}
+
+// trackModel notes which model wrote a row of the type "assistant".
+func (s *TranscriptSelector) trackModel(line []byte) {
+	const writtenByClaudeCode = "<synthetic>"
+	if model := wire.Peek(line, "message.model"); model != "" && model != writtenByClaudeCode {
+		s.Model = model
 	}
 }
 
@@ -200,6 +212,9 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 // describeRun adds to a cut frame what its row says of the run, unless the latest session has that already.
 func (s *TranscriptSelector) describeRun(cut, row wire.Object) wire.Object {
 	description := row.Pick("cwd", "version", "gitBranch")
+	if s.Model != "" {
+		description = description.With("model", wire.Quote(s.Model))
+	}
 	text := description.JSON()
 	if len(description) == 0 || s.Described[s.LatestSession] == text {
 		return cut

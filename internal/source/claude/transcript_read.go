@@ -18,6 +18,7 @@ func readTranscript(_ source.Memo, task string, row wire.Object) source.Facts {
 		SessionID:    row.Text("sessionId"),
 		Folder:       row.Text("cwd"),
 		AgentVersion: row.Text("version"),
+		Model:        row.Text("model"),
 	}
 	if branch := row.Text("gitBranch"); branch != "HEAD" { // That stands for none.
 		facts.Branch = branch

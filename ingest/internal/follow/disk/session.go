@@ -7,7 +7,6 @@ import (
 	"hash/fnv"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -189,7 +188,7 @@ func newOpenSession(sink appender.Sink, options decode.Options, s *Session, open
 		o.linker = s.layout.NewLinker(host{}, sideFolder(s.path))
 	}
 	if s.ranHere {
-		o.options.Opened.Host, _ = os.Hostname() // An unknown host is left out.
+		o.options.SetLocalOrigin()
 	}
 	o.options.ReadAhead = true
 	o.options.Live = func() bool { return o.caughtUp }
