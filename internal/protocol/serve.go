@@ -30,17 +30,19 @@ type Endpoint struct {
 // Handle returns an endpoint for [Serve]. The handler is called concurrently.
 func (m Method[Request, Reply]) Handle(handler func(context.Context, Request) (Reply, error)) Endpoint {
 	handle := func(ctx context.Context, payload []byte) ([]byte, error) {
-		var request Request
-		if len(payload) > 0 {
-			if err := codec.Unmarshal(payload, &request); err != nil {
-				return nil, ErrInvalid.Withf("the request is not valid: %v", err)
-			}
-		}
-		reply, err := handler(ctx, request)
+		request, unknown, err := decodeRequest[Request](payload)
 		if err != nil {
 			return nil, err
 		}
-		return codec.Marshal(reply)
+		reply, err := handler(ctx, request)
+		if err != nil && len(unknown) > 0 {
+			return nil, fmt.Errorf("%w (the request has unknown fields: %q)", err, unknown)
+		}
+		if err != nil {
+			return nil, err
+		}
+		data, err := codec.Marshal(reply)
+		return withUnknownFields(data, unknown), err
 	}
 	return Endpoint{subject: string(m), handle: handle}
 }
