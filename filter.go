@@ -30,6 +30,9 @@ type Filter struct {
 	Folder []string `json:"folder,omitempty"`
 	// Commit is a [Task.Commit], or a prefix of one.
 	Commit string `json:"commit,omitempty"`
+	// Branch and User are a whole [Task.Branch] and [Task.User].
+	Branch string `json:"branch,omitempty"`
+	User   string `json:"user,omitempty"`
 	// Since and Until bound when the task started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -56,9 +59,11 @@ type RunFilter struct {
 	// Session is an id, or else a prefix of ids. It selects as [Filter.Session] does.
 	Session string            `json:"session,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
-	// Folder and Commit are as in a [Filter].
+	// Folder, Commit, Branch and User are as in a [Filter].
 	Folder []string `json:"folder,omitempty"`
 	Commit string   `json:"commit,omitempty"`
+	Branch string   `json:"branch,omitempty"`
+	User   string   `json:"user,omitempty"`
 	// Since and Until bound when the run started or, if that is unknown, was recorded.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`

@@ -23,10 +23,10 @@ func TestAServiceThatIgnoresAFilterIsRefused(t *testing.T) {
 	if _, err := client.List(ctx, tasklog.Filter{Text: "x"}, api.ListOptions{}); err != nil {
 		t.Errorf("a filter of the first release gives %v", err)
 	}
-	for _, filter := range []tasklog.Filter{{Folder: []string{"/src"}}, {Commit: "3f"}} {
+	for _, filter := range []tasklog.Filter{{Folder: []string{"/src"}}, {Commit: "3f"}, {Branch: "main"}, {User: "ana"}} {
 		errs := map[string]error{}
 		_, errs["list"] = client.List(ctx, filter, api.ListOptions{})
-		_, errs["runs"] = client.Runs(ctx, tasklog.RunFilter{Folder: filter.Folder, Commit: filter.Commit}, api.ListOptions{})
+		_, errs["runs"] = client.Runs(ctx, tasklog.RunFilter{Folder: filter.Folder, Commit: filter.Commit, Branch: filter.Branch, User: filter.User}, api.ListOptions{})
 		_, errs["stats"] = client.Stats(ctx, filter, api.StatsOptions{})
 		_, errs["endings"] = client.Endings(ctx, filter, api.EndingsOptions{})
 		for _, errs["watch"] = range client.Watch(ctx, filter, "") {

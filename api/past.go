@@ -22,7 +22,7 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	if err := cmp.Or(index.CheckFilter(&filter), index.CheckSort(string(options.Sort))); err != nil {
 		return nil, err
 	}
-	origin, err := index.NewOriginFilter(filter.Folder, filter.Commit)
+	origin, err := index.NewOriginFilter(filter.Folder, filter.Commit, filter.Branch, filter.User)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 				view.SameAs = originals[view.TaskID]
 				originals[view.TaskID] = cmp.Or(view.SameAs, view.ID)
 			}
-			if matcher.matches(&record) && origin.Matches(record.View.Folder, record.View.Commit) {
+			if matcher.matches(&record) && origin.MatchesTask(&record.View) {
 				records = append(records, record)
 			}
 		}
@@ -181,7 +181,7 @@ func newPastMatcher(filter *tasklog.Filter, session history.State) pastMatcher {
 	return pastMatcher{filter: filter, session: session, current: session.View().Current}
 }
 
-// matches reports whether a task passes every field of the filter but Session, Folder and Commit, whether or
+// matches reports whether a task passes every field of the filter but Session and the origin, whether or
 // not it is hidden.
 func (m pastMatcher) matches(record *stored.Task) bool {
 	f := m.filter

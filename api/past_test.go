@@ -52,6 +52,8 @@ func randomFilter(random *rand.Rand, tasks []tasklog.Task) tasklog.Filter {
 		func() { filter.Labels = map[string]string{"process": "x"} },
 		func() { filter.Folder = []string{[]string{"/work", "/work/x/", "y", "/work/xy"}[random.IntN(4)]} },
 		func() { filter.Commit = "ab" },
+		func() { filter.Branch = "main" },
+		func() { filter.User = "ana" },
 		func() { filter.Since = at },
 		func() { filter.Until = at },
 		func() { filter.Text = []string{"JOB1", pick().ID[:8], pick().ID[:7], pick().TaskID}[random.IntN(4)] },

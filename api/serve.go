@@ -16,6 +16,8 @@ type ServeConfig struct {
 	Logger *slog.Logger
 	// Local is for a program that also embeds the NATS server. It may be nil.
 	Local *LocalStore
+	// SingleReplica says that the log is meant to have one replica, so that its status does not warn of that.
+	SingleReplica bool
 }
 
 // LocalStore is what only the program that runs the NATS server knows. Every field is optional.
@@ -37,7 +39,8 @@ type LocalStore struct {
 // program that embeds the projector too. Any number may run on one log.
 func Serve(ctx context.Context, js jetstream.JetStream, config ServeConfig) error {
 	return server.Run(ctx, js, server.Config{
-		Logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		Local:  (*server.LocalStore)(config.Local),
+		Logger:        cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		Local:         (*server.LocalStore)(config.Local),
+		SingleReplica: config.SingleReplica,
 	})
 }

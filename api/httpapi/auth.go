@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 // A browser never keeps the token, because on the daemon the token also gives access to NATS. Instead, a
@@ -101,10 +103,31 @@ func (s *server) isToken(credential string) bool {
 	return credential != "" && hmac.Equal([]byte(credential), []byte(s.Token))
 }
 
-// isAuthorized reports whether a request has the token or a page's key. A ticket is good only for logging in.
+// hasReadToken compares in constant time.
+func (s *server) hasReadToken(r *http.Request) bool {
+	return s.ReadToken != "" && hmac.Equal([]byte(bearerCredential(r)), []byte(s.ReadToken))
+}
+
+// outputPattern is the route of a task's output file. That is no part of the log, and holds what a recorder was
+// told to leave out, so the read-only token does not reach it.
+const outputPattern = "GET /v1/tasks/{id}/output"
+
+// checkReadOnly returns the reason why the read-only token may not make a request, or nil. It goes by the method,
+// so that it also covers routes that are added later.
+func checkReadOnly(r *http.Request, pattern string) *huma.ErrorModel {
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		return newProblem(http.StatusForbidden, "the read-only token cannot stop tasks, record or log in")
+	case pattern == outputPattern:
+		return newProblem(http.StatusForbidden, "the read-only token cannot read a task's output file")
+	}
+	return nil
+}
+
+// isAuthorized reports whether a request has a token or a page's key. A ticket is good only for logging in.
 func (s *server) isAuthorized(r *http.Request) bool {
 	credential := bearerCredential(r)
-	return s.isToken(credential) || pageKey.verify(s.Token, credential)
+	return s.isToken(credential) || s.hasReadToken(r) || pageKey.verify(s.Token, credential)
 }
 
 // login exchanges a ticket or the token for a key. It does not take a key, or else a key could be renewed

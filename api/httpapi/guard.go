@@ -97,6 +97,11 @@ func (s *server) checkRequest(w http.ResponseWriter, r *http.Request, routes *ht
 	if pattern == "" {
 		return noRouteProblem(w, r, routes)
 	}
+	if s.hasReadToken(r) {
+		if problem := checkReadOnly(r, pattern); problem != nil {
+			return problem
+		}
+	}
 	if _, err := url.ParseQuery(r.URL.RawQuery); err != nil {
 		return newProblem(http.StatusBadRequest, "the query cannot be read: %v", err)
 	}

@@ -8,7 +8,7 @@
 //
 //   - A request is refused before it is routed unless its Host and its Origin are allowed; see [Config].
 //   - Every route needs a credential, except the health check and the page's static files, which hold no data.
-//     Recording needs the token itself, and not the key of a page.
+//     Recording needs the token itself, and not the key of a page. The read-only token is good only for GET and HEAD.
 //   - The API reports a failure as JSON in the form of RFC 9457.
 //   - A watch keeps nothing between connections, so any server of a log can resume one that another began.
 //     A reader that stops reading is disconnected, and delays no other.
@@ -35,6 +35,9 @@ import (
 type Config struct {
 	// Token is the secret that requests must send, as `Authorization: Bearer TOKEN`.
 	Token string
+	// ReadToken, if not empty, is a second token, for dashboards. It cannot stop or record, log in to the page,
+	// or read a task's output file, which is no part of the log.
+	ReadToken string
 	// Hosts are the names by which clients reach the server, besides localhost and its own address. A request
 	// for any other name is refused, which prevents DNS rebinding.
 	Hosts []string
@@ -53,6 +56,11 @@ type Config struct {
 	Output *OutputConfig
 	// Demo makes the page say that the log holds a demonstration.
 	Demo bool
+	// StalledAfter is how long a task must have been silent for the metrics to count it as stalled. The default
+	// is 10 minutes.
+	StalledAfter time.Duration
+	// Warnings, if not nil, returns this machine's own warnings, which the metrics count with the log's.
+	Warnings func() []string
 	// Logger receives the errors of [Serve]'s connections.
 	Logger *slog.Logger
 
@@ -66,6 +74,10 @@ func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 	if config.Token == "" {
 		return nil, errors.New("the HTTP API needs a token")
 	}
+	if config.ReadToken == config.Token {
+		return nil, errors.New("the read-only token must differ from the token")
+	}
+	config.StalledAfter = cmp.Or(config.StalledAfter, defaultStalledAfter)
 	var err error
 	config.Hosts, err = parseAll(config.Hosts, ParseHost)
 	if err != nil {

@@ -21,6 +21,9 @@ const healthPath = "/healthz"
 // statusTimeout is shorter than the time that probes and scrapers usually allow.
 const statusTimeout = 4 * time.Second
 
+// defaultStalledAfter is the default of `tasklog notices --stalled-after` too.
+const defaultStalledAfter = 10 * time.Minute
+
 // health is the reply of a health check that passes.
 type health struct {
 	Status string `json:"status" enum:"ok"`
@@ -83,6 +86,12 @@ func (s *server) fetchStatus(ctx context.Context) (tasklog.Health, error) {
 	return protocol.Status.CallOnce(ctx, s.js.Conn(), protocol.StatusRequest{})
 }
 
+func (s *server) fetchFigures(ctx context.Context) (protocol.Figures, error) {
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	return protocol.Metrics.CallOnce(ctx, s.js.Conn(), protocol.MetricsRequest{StalledAfterMS: s.StalledAfter.Milliseconds()})
+}
+
 // logCollector is a [prometheus.Collector] that asks the query service for the log's status at each scrape.
 type logCollector struct{ server *server }
 
@@ -106,6 +115,9 @@ func (c logCollector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 
+	if c.server.Warnings != nil {
+		status.Warnings = append(status.Warnings, c.server.Warnings()...)
+	}
 	isProjectorUp := status.Projector != nil && status.Projector.Trouble == ""
 	gauge("events", "Events that recorders stored, less those pruned.", float64(status.Events))
 	counter("log_messages_total", "Messages ever written to the log.", float64(status.LastSeq))
@@ -125,6 +137,28 @@ func (c logCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	for store, size := range map[string]uint64{"log": status.LogBytes, "views": status.ViewsBytes} {
 		send(prometheus.GaugeValue, "store_bytes", "The size of a store.", float64(size), prometheus.Labels{"store": store})
+	}
+
+	figures, err := c.server.fetchFigures(context.Background())
+	if err != nil {
+		return // There are no views, or the service is of the first release. An absent metric says so, and 0 would not.
+	}
+	gauge("stalled_tasks", "Running agents and workflows that have been silent for too long.", float64(figures.StalledTasks))
+	gauge("waiting_tasks", "Background tasks that wait for a person.", float64(figures.WaitingTasks))
+	gauge("lost_runs", "Runs whose recorder fell silent before it closed them.", float64(figures.LostRuns))
+	gauge("gaps", "Places in runs where frames are known to be missing.", float64(figures.Gaps))
+	for _, source := range figures.Sources {
+		for ending, count := range source.Endings {
+			labels := prometheus.Labels{"source": string(source.Name), "status": string(ending)}
+			send(prometheus.GaugeValue, "endings", "Settled lives of background tasks, less those pruned.", float64(count), labels)
+		}
+		spent := source.Spent
+		for kind, tokens := range map[string]int64{
+			"input": spent.Input, "output": spent.Output, "cache_read": spent.CacheRead, "cache_write": spent.CacheWrite,
+		} {
+			labels := prometheus.Labels{"source": string(source.Name), "type": kind}
+			send(prometheus.GaugeValue, "spent_tokens", "Tokens that tasks spent, less those pruned.", float64(tokens), labels)
+		}
 	}
 }
 

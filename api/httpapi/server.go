@@ -91,9 +91,11 @@ func (s *server) routes() *http.ServeMux {
 	s.addOutputRoute(router)
 	s.addWatchRoute(router)
 	s.addStatsRoute(router)
+	s.addEndingsRoute(router)
 	s.addSourcesRoute(router)
 	s.addRunRoutes(router)
 	s.addFramesRoute(mux, router)
+	listEnums(router.OpenAPI())
 	mux.HandleFunc(loginPattern, s.login)
 	mux.HandleFunc(openAPIPattern, func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, "application/json", router.OpenAPI())

@@ -171,7 +171,7 @@ func TestRoutes(t *testing.T) {
 	s.request("GET /openapi.json").expect(200, "openapi", "3.1.0",
 		"components.schemas.Task.properties.end_cause.type", "string",
 		"paths./v1/tasks.get.parameters.#(name==label).in", "query",
-		"paths.@keys", `["/healthz","/metrics","/v1/frames","/v1/runs","/v1/runs/{id}","/v1/sessions/{id}","/v1/sources","/v1/stats","/v1/tasks","/v1/tasks/{id}","/v1/tasks/{id}/events","/v1/tasks/{id}/output","/v1/tasks/{id}/stop","/v1/watch"]`)
+		"paths.@keys", `["/healthz","/metrics","/v1/endings","/v1/frames","/v1/runs","/v1/runs/{id}","/v1/sessions/{id}","/v1/sources","/v1/stats","/v1/tasks","/v1/tasks/{id}","/v1/tasks/{id}/events","/v1/tasks/{id}/output","/v1/tasks/{id}/stop","/v1/watch"]`)
 	metrics := s.request("GET /metrics").expect(200).body
 	for _, want := range []string{`tasklog_tasks{status="failed"} 1`, "tasklog_runs 2", "tasklog_sources 1", "tasklog_unreadable_frames 0", "tasklog_lag ", "tasklog_events ", `tasklog_store_bytes{store="log"} `} {
 		if !strings.Contains(metrics, "\n"+want) {

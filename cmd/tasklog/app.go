@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,6 +42,19 @@ type app struct {
 	settingsFileErr error
 	// abort cancels the command's context. Its cause becomes the command's error.
 	abort context.CancelCauseFunc
+	// bundlePath, if not empty, is a bundle that connect opens in place of the log.
+	bundlePath string
+	// cleanups holds the functions that onExit was given.
+	cleanups []func()
+}
+
+// onExit has a function called when the command ends, before those that were given earlier.
+func (a *app) onExit(cleanup func()) { a.cleanups = append(a.cleanups, cleanup) }
+
+func (a *app) cleanUp() {
+	for _, cleanup := range slices.Backward(a.cleanups) {
+		cleanup()
+	}
 }
 
 // configure reads the settings of the connection from the environment.
@@ -53,6 +67,12 @@ func (a *app) configure() (err error) {
 // spools. From then on, a permission that the server denies aborts the command.
 func (a *app) connect(ctx context.Context) (*api.Client, error) {
 	if a.conn.IsOpen() {
+		return api.New(a.conn.JS), nil
+	}
+	if a.bundlePath != "" {
+		if err := a.openBundle(ctx); err != nil {
+			return nil, err
+		}
 		return api.New(a.conn.JS), nil
 	}
 	if err := a.configure(); err != nil {

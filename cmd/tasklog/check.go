@@ -43,15 +43,17 @@ func (a *app) checkCommand() *cobra.Command {
 		Example: `  tasklog check
   tasklog check 3f2a9c --allow 'stopped,ended:dev server'
   tasklog check --label build=1234 --wait 10m --report junit=tasks.xml
+  tasklog check --bundle release.tasklog
   tasklog check --fail-on failed,agent --format markdown >> "$GITHUB_STEP_SUMMARY"`,
 		ValidArgsFunction: a.completeRuns,
 		RunE:              func(cmd *cobra.Command, names []string) error { return a.check(cmd.Context(), names, options) },
 	}
 	options.addFlags(cmd)
 	addRunChoiceFlags(cmd, &options.filter)
-	a.addOriginFlags(cmd, &options.filter.Folder, &options.filter.Commit, "choose runs")
+	a.addOriginFlags(cmd, originOfRuns(&options.filter), "choose runs")
 	cmd.Flags().Var(timeFlag{&options.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago")
 	cmd.Flags().Var(positiveDurationFlag{&options.wait}, "wait", "wait this long for open runs to close, and exit 124 if one does not")
+	a.addBundleFlag(cmd, "wait")
 	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("json", "format")
 	return cmd
@@ -59,7 +61,7 @@ func (a *app) checkCommand() *cobra.Command {
 
 func (a *app) check(ctx context.Context, names []string, options checkOptions) error {
 	if len(names) > 0 && hasRunFilter(options.filter) {
-		return exitf(exitUsage, "either name runs, or choose them with --session, --label, --folder, --commit or --since")
+		return exitf(exitUsage, "either name runs, or choose them with --session, --label, --folder, --commit, --branch, --user or --since")
 	}
 	runs, err := a.runsToCheck(ctx, names, options.filter)
 	if err != nil {
@@ -91,7 +93,7 @@ func (a *app) check(ctx context.Context, names []string, options checkOptions) e
 }
 
 // runsToCheck connects, and returns the named runs in the order given. Without names it returns those that
-// pass the filter, or else the latest, oldest first.
+// pass the filter, or else the latest or all of a bundle, oldest first.
 func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	client, err := a.connect(ctx)
 	if err != nil {
@@ -101,7 +103,7 @@ func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.Ru
 	switch {
 	case len(names) > 0:
 		return namedRuns(ctx, client, names)
-	case hasRunFilter(filter):
+	case hasRunFilter(filter) || a.bundlePath != "":
 		runs, err = filteredRuns(ctx, client, filter)
 	default:
 		runs, err = a.latestRuns(ctx, client)

@@ -30,7 +30,7 @@ func addRunChoiceFlags(cmd *cobra.Command, filter *tasklog.RunFilter) {
 
 // hasRunFilter reports whether any flag that chooses runs was given.
 func hasRunFilter(filter tasklog.RunFilter) bool {
-	hasOrigin := filter.Folder != nil || filter.Commit != ""
+	hasOrigin := filter.Folder != nil || filter.Commit != "" || filter.Branch != "" || filter.User != ""
 	return hasOrigin || filter.Session != "" || filter.Labels != nil || !filter.Since.IsZero() || !filter.Until.IsZero()
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"syscall"
 
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
@@ -38,6 +39,9 @@ func exitf(code int, format string, args ...any) error {
 func (a *app) exitFor(err error) *exitError {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit
+	}
+	if errors.Is(err, syscall.EPIPE) && a.bundlePath != "" {
+		return &exitError{status: shell.KilledBy(syscall.SIGPIPE)} // abortOnSignal has turned that signal into this error.
 	}
 	isUsageError := !a.commandLineValid || errors.Is(err, api.ErrInvalid) || errors.Is(err, ingest.ErrInvalid)
 	if isUsageError {

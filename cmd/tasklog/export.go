@@ -65,7 +65,7 @@ func (a *app) exportCommand() *cobra.Command {
 	flags.StringVarP(&options.output, "output", "o", "", "write to this `file`, or to standard output if it is -")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	addRunChoiceFlags(cmd, &options.filter)
-	a.addOriginFlags(cmd, &options.filter.Folder, &options.filter.Commit, "choose runs")
+	a.addOriginFlags(cmd, originOfRuns(&options.filter), "choose runs")
 	flags.Var(timeFlag{&options.filter.Since}, "since", "choose runs started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&options.filter.Until}, "until", "choose runs started before a time, a date, or a duration ago")
 	flags.BoolVar(&options.all, "all", false, "choose every run")

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tasklog-dev/tasklog/internal/outfile"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
@@ -106,11 +108,56 @@ func (f labelsFlag) Set(text string) error {
 	if !ok || key == "" || len(text) > maxLabelBytes {
 		return fmt.Errorf("a label is key=value, in at most %d bytes", maxLabelBytes)
 	}
+	if earlier, has := (*f.labels)[key]; has && earlier != value {
+		return fmt.Errorf("%.60q is given two values, and a run has only one for each key", key)
+	}
 	if *f.labels == nil {
 		*f.labels = map[string]string{}
 	}
 	(*f.labels)[key] = value
 	return nil
+}
+
+// recordedLabelsFlag is a labelsFlag in which a later value replaces an earlier one, with a warning. Refusing it
+// would keep a wrapped program from running.
+type recordedLabelsFlag struct {
+	labelsFlag
+	warn func(format string, args ...any)
+}
+
+func (f recordedLabelsFlag) Set(text string) error {
+	key, value, isPair := strings.Cut(text, "=")
+	if earlier, has := (*f.labels)[key]; isPair && has && earlier != value {
+		f.warn("the label %.60q is given two values; a run has only one for each key, and gets the last", key)
+		delete(*f.labels, key)
+	}
+	return f.labelsFlag.Set(text)
+}
+
+// explainFlagError rewords the errors of the library's own kinds of flag, which quote Go's parsers.
+func explainFlagError(_ *cobra.Command, err error) error {
+	invalid, ok := errors.AsType[*pflag.InvalidValueError](err)
+	if !ok {
+		return err
+	}
+	flag := invalid.GetFlag()
+	_, isNumberError := errors.AsType[*strconv.NumError](err)
+	var wanted string
+	switch kind := flag.Value.Type(); {
+	case isNumberError && kind == "bool":
+		wanted = "true or false"
+	case errors.Is(err, strconv.ErrRange):
+		wanted = "a smaller number"
+	case isNumberError && strings.HasPrefix(kind, "float"):
+		wanted = "a number"
+	case isNumberError:
+		wanted = "a whole number"
+	case strings.HasPrefix(invalid.Unwrap().Error(), "time: "):
+		wanted = "a duration such as 30s or 10m"
+	default:
+		return err
+	}
+	return fmt.Errorf("invalid argument %q for \"--%s\" flag: give %s", invalid.GetValue(), flag.Name, wanted)
 }
 
 // timeFlag is a time in any form that [when.Parse] reads.

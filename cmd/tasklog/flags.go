@@ -23,7 +23,7 @@ func (a *app) addFilterFlags(cmd *cobra.Command, filter *tasklog.Filter) {
 	flags.StringVar(&filter.Run, "run", "", "keep the tasks of a `run`, by id or prefix")
 	flags.StringVar(&filter.Parent, "parent", "", "keep the tasks that a `task` launched, by its task_id")
 	flags.Var(labelsFlag{&filter.Labels}, "label", "keep the tasks of runs with this label; repeat to require several")
-	a.addOriginFlags(cmd, &filter.Folder, &filter.Commit, "keep tasks")
+	a.addOriginFlags(cmd, originOfTasks(filter), "keep tasks")
 	flags.Var(timeFlag{&filter.Since}, "since", "keep tasks started since a time, a date, or a duration ago such as 2h or 7d")
 	flags.Var(timeFlag{&filter.Until}, "until", "keep tasks started before a time, a date, or a duration ago")
 	flags.StringVar(&filter.Text, "text", "", "keep tasks with all these `words` in their id, title, command, summary or error")

@@ -50,12 +50,13 @@ func (a *app) lsCommand() *cobra.Command {
 	addEnumFlag(cmd, &options.list.Sort, []api.Sort{api.ByTime, api.ByTokens, api.BySpent}, "sort", "sort in descending order of")
 	flags.Var(positiveDurationFlag{&options.stalled}, "stalled",
 		"keep running agents and workflows that have been silent this long; shells send no progress, so they are kept only with --kind")
+	a.addBundleFlag(cmd)
 	addAtFlag(cmd, &options.list.At)
 	addLimitFlag(cmd, &options.list.Limit)
 	addJSONFlag(cmd, &options.asJSON)
 	addCSVFlag(cmd, &options.asCSV)
 	flags.BoolVar(&options.withCursor, "with-cursor", false, "print one JSON object with the tasks, their counts and a cursor to watch from")
-	for _, other := range []string{"at", "csv", "stalled"} {
+	for _, other := range []string{"at", "csv", "stalled", "bundle"} {
 		cmd.MarkFlagsMutuallyExclusive("with-cursor", other)
 	}
 	return cmd

@@ -25,6 +25,7 @@ func (a *app) execute(args []string) shell.Exit {
 	defer cancel(nil)
 	a.abort = cancel
 	defer a.conn.Close()
+	defer a.cleanUp()
 
 	root := a.rootCommand()
 	root.SetArgs(args)

@@ -2,16 +2,32 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/project"
 )
 
-// addOriginFlags adds --folder and --commit. Their help starts with action, such as "keep tasks".
+// originFields points to the fields of a filter that say where runs worked, and for whom.
+type originFields struct {
+	folders              *[]string
+	commit, branch, user *string
+}
+
+func originOfTasks(f *tasklog.Filter) originFields {
+	return originFields{folders: &f.Folder, commit: &f.Commit, branch: &f.Branch, user: &f.User}
+}
+
+func originOfRuns(f *tasklog.RunFilter) originFields {
+	return originFields{folders: &f.Folder, commit: &f.Commit, branch: &f.Branch, user: &f.User}
+}
+
+// addOriginFlags adds --folder, --commit, --branch and --user. Their help starts with action, such as "keep tasks".
 // It takes the command's PreRunE, because the meaning of `--folder .` may depend on the log.
-func (a *app) addOriginFlags(cmd *cobra.Command, folders *[]string, commit *string, action string) {
+func (a *app) addOriginFlags(cmd *cobra.Command, origin originFields, action string) {
+	folders := origin.folders
 	wantsProject := false
 	cmd.Flags().Func("folder", action+" in or below a `folder`, or of a project by name; . is the project that you are in", func(text string) error {
 		if project.IsCurrent(text) {
@@ -23,14 +39,9 @@ func (a *app) addOriginFlags(cmd *cobra.Command, folders *[]string, commit *stri
 		return err
 	})
 	cobra.CheckErr(cmd.MarkFlagDirname("folder"))
-	cmd.Flags().Func("commit", action+" recorded at a git `commit`, by its hash or a prefix", func(text string) error {
-		// An empty prefix would match everything, and usually comes from a shell variable that was not set.
-		if text == "" {
-			return errors.New("a commit cannot be empty")
-		}
-		*commit = text
-		return nil
-	})
+	cmd.Flags().Func("commit", action+" recorded at a git `commit`, by its hash or a prefix", setNonEmpty(origin.commit, "commit"))
+	cmd.Flags().Func("branch", action+" recorded on a git `branch`", setNonEmpty(origin.branch, "branch"))
+	cmd.Flags().Func("user", action+" recorded under an `account`, by the recorder's own claim", setNonEmpty(origin.user, "user"))
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if !wantsProject {
 			return nil
@@ -38,6 +49,18 @@ func (a *app) addOriginFlags(cmd *cobra.Command, folders *[]string, commit *stri
 		current, err := a.currentProject(cmd.Context())
 		*folders = append(*folders, current...)
 		return err
+	}
+}
+
+// setNonEmpty returns the handler of a filter's flag. An empty value would match everything, and usually comes from
+// a shell variable that was not set.
+func setNonEmpty(value *string, noun string) func(string) error {
+	return func(text string) error {
+		if text == "" {
+			return fmt.Errorf("a %s cannot be empty", noun)
+		}
+		*value = text
+		return nil
 	}
 }
 

@@ -25,7 +25,7 @@ const (
 // the environment variables and the settings file into options, so the command must not set one of its own.
 // A mistake in that file becomes the error of configure, because a wrapped program has to run all the same.
 func (a *app) addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
-	cmd.Flags().Var(labelsFlag{&options.Labels}, "label", "add this label to the recorded runs; repeat for several")
+	cmd.Flags().Var(recordedLabelsFlag{labelsFlag{&options.Labels}, a.warn}, "label", "add this label to the recorded runs; repeat for several")
 	addRedactionFlags(cmd, options)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		settings, _ := connect.FromEnvironment() // configure reports any error.

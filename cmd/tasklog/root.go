@@ -28,6 +28,7 @@ func (a *app) rootCommand() *cobra.Command {
 			return err
 		},
 	}
+	root.SetFlagErrorFunc(explainFlagError)
 	cobra.EnableCommandSorting = false // the help lists the commands in the order below
 	addGroup(root, "Record",
 		a.installCommand(),

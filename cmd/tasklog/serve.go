@@ -45,6 +45,8 @@ type serveOptions struct {
 	role role
 	// projector configures the projector. Its Logger is used by every part of the service.
 	projector projector.Config
+	// singleReplica says that the log is meant to have one replica.
+	singleReplica bool
 	// listen is the address for HTTP on an external server, or "".
 	listen string
 	http   httpapi.Config
@@ -75,7 +77,7 @@ func (a *app) serveCommand() *cobra.Command {
 			"with its own NATS server.\n\n" +
 			"With TASKLOG_URL, any number of these processes may run. All of them serve reads, and one at a time\n" +
 			"is the projector. They serve HTTP only with --listen, which takes its token from TASKLOG_TOKEN or\n" +
-			"TASKLOG_TOKEN_FILE.\n\n" +
+			"TASKLOG_TOKEN_FILE, and a read-only one from TASKLOG_READ_TOKEN or TASKLOG_READ_TOKEN_FILE.\n\n" +
 			"The redaction flags apply to the frames that programs post to this process over HTTP.",
 		Example: `  tasklog serve
   TASKLOG_URL=nats://nats-1,nats://nats-2,nats://nats-3 tasklog serve --replicas 3
@@ -92,6 +94,9 @@ func (a *app) serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	addEnumFlag(cmd, &options.role, []role{roleBoth, roleProjector, roleAPI}, "role", "run this part of the service")
 	flags.IntVar(&options.projector.Replicas, "replicas", 1, "keep the log on this many servers, if it has to be created")
+	flags.BoolVar(&options.singleReplica, "single-replica", false, "one replica is intended, so do not warn of it")
+	flags.Var(positiveDurationFlag{&options.http.StalledAfter}, "stalled-after",
+		"in the metrics, count an agent or a workflow as stalled when it has been silent this long (default 10m)")
 	flags.DurationVar(&options.projector.LostAfter, "lost-after", 30*time.Second, "mark a run as lost when its recorder has been silent this long")
 	flags.StringVar(&options.listen, "listen", "",
 		"serve HTTP on this `address`, such as 127.0.0.1:8080; a projector serves only health and metrics")
@@ -139,6 +144,9 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	}
 	if options.projector.Replicas < 1 || options.projector.Replicas > maxReplicas {
 		return exitf(exitUsage, "--replicas must be from 1 to %d", maxReplicas)
+	}
+	if options.singleReplica && options.projector.Replicas > 1 {
+		return exitf(exitUsage, "--single-replica contradicts --replicas %d", options.projector.Replicas)
 	}
 	options.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	ctx, stop := untilInterrupted(ctx)
@@ -198,6 +206,11 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 	options.listener = d.Listener
 	options.http.Token = d.Token
 	options.http.Output = outputConfig(a.conn.Home, options.posts.options.Redact)
+	options.http.ReadToken = d.ReadToken()
+	options.http.Warnings = func() []string {
+		_, warnings := a.localStatus()
+		return warnings
+	}
 	return runService(ctx, js, options)
 }
 
@@ -209,7 +222,7 @@ func (a *app) serveExternal(ctx context.Context, options serveOptions) error {
 		return exitf(exitUsage, "--allow-host and --allow-origin need --listen")
 	}
 	if options.listen != "" {
-		token, err := readHTTPToken()
+		token, readToken, err := readHTTPTokens()
 		if err != nil {
 			return err
 		}
@@ -221,6 +234,7 @@ func (a *app) serveExternal(ctx context.Context, options serveOptions) error {
 		logger.Info("listening", "http", "http://"+listener.Addr().String())
 		options.listener = listener
 		options.http.Token = token
+		options.http.ReadToken = readToken
 	}
 
 	a.conn.OnDenied(a.abort)
@@ -232,16 +246,35 @@ func (a *app) serveExternal(ctx context.Context, options serveOptions) error {
 	return runService(ctx, a.conn.JS, options)
 }
 
-// readHTTPToken returns the token that clients of the HTTP API must give on an external server.
-func readHTTPToken() (string, error) {
-	token := os.Getenv("TASKLOG_TOKEN")
-	if path := os.Getenv("TASKLOG_TOKEN_FILE"); path != "" {
+// readHTTPTokens returns the tokens of the HTTP API on an external server. The read-only one may be empty.
+func readHTTPTokens() (token, readToken string, err error) {
+	token, err = readHTTPToken("TASKLOG_TOKEN")
+	if err != nil {
+		return "", "", err
+	}
+	if token == "" {
+		return "", "", exitf(exitUsage, "--listen needs a token in TASKLOG_TOKEN or TASKLOG_TOKEN_FILE: "+tokenForm)
+	}
+	readToken, err = readHTTPToken("TASKLOG_READ_TOKEN")
+	if readToken == token {
+		return "", "", exitf(exitUsage, "TASKLOG_READ_TOKEN must differ from TASKLOG_TOKEN")
+	}
+	return token, readToken, err
+}
+
+const tokenForm = "one word of ASCII, such as `openssl rand -hex 16` prints"
+
+// readHTTPToken returns the token in a variable, or in the file that its twin with _FILE names. It returns ""
+// if neither is set.
+func readHTTPToken(variable string) (string, error) {
+	token, path := os.Getenv(variable), os.Getenv(variable+"_FILE")
+	if path != "" {
 		if token != "" {
-			return "", exitf(exitUsage, "set TASKLOG_TOKEN or TASKLOG_TOKEN_FILE, not both")
+			return "", exitf(exitUsage, "set %s or %[1]s_FILE, not both", variable)
 		}
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return "", fmt.Errorf("read TASKLOG_TOKEN_FILE: %w", err)
+			return "", fmt.Errorf("read %s_FILE: %w", variable, err)
 		}
 		// An editor may have saved the file with a byte order mark. A read from memory does not fail.
 		text, _ := io.ReadAll(frames.AsUTF8(bytes.NewReader(data)))
@@ -249,9 +282,9 @@ func readHTTPToken() (string, error) {
 	}
 	token = strings.TrimSpace(token)
 	notVisibleASCII := func(r rune) bool { return r <= ' ' || r > '~' }
-	if token == "" || strings.ContainsFunc(token, notVisibleASCII) {
-		return "", exitf(exitUsage,
-			"--listen needs a token in TASKLOG_TOKEN or TASKLOG_TOKEN_FILE: one word of ASCII, such as `openssl rand -hex 16` prints")
+	isEmptyFile := token == "" && path != ""
+	if isEmptyFile || strings.ContainsFunc(token, notVisibleASCII) {
+		return "", exitf(exitUsage, "--listen needs a token in %s or %[1]s_FILE: "+tokenForm, variable)
 	}
 	return token, nil
 }
@@ -265,7 +298,8 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 		group.Go(func() error { return projector.Run(ctx, js, options.projector) })
 	}
 	if options.role != roleProjector {
-		group.Go(func() error { return api.Serve(ctx, js, api.ServeConfig{Logger: logger, Local: options.localStore}) })
+		config := api.ServeConfig{Logger: logger, Local: options.localStore, SingleReplica: options.singleReplica}
+		group.Go(func() error { return api.Serve(ctx, js, config) })
 	}
 	if options.extraWork != nil {
 		group.Go(func() error {

@@ -23,12 +23,14 @@ type showOptions struct {
 func (a *app) showCommand() *cobra.Command {
 	var options showOptions
 	cmd := &cobra.Command{
-		Use:   "show TASK",
-		Short: "Show one task, with its phases and agents",
-		Long:  "Show one task. Name it by tasklog's id for it, the agent's id, an alias, or a prefix that is unique.",
+		Use:   "show TASK|RUN",
+		Short: "Show one task with its phases and agents, or one run",
+		Long: "Show one task. Name it by tasklog's id for it, the agent's id, an alias, or a prefix that is unique.\n" +
+			"A name that fits no task is taken for the id of a run, or a prefix of one.",
 		Example: `  tasklog show w45xviope
   tasklog show -f w45
   tasklog show w45 --why
+  tasklog show 3f2a9c --bundle release.tasklog
   tasklog show w45 --at 2026-03-01T14:30:00Z
   tasklog show w45 --json | jq '.workflow.agents[] | select(.state == "failed")'`,
 		Args:              cobra.ExactArgs(1),
@@ -39,6 +41,7 @@ func (a *app) showCommand() *cobra.Command {
 		"keep the display up to date until the task has settled; in a pipe, print a JSON line for each change")
 	addAtFlag(cmd, &options.at)
 	cmd.Flags().BoolVar(&options.why, "why", false, "list each change of the task's status, with the event that caused it")
+	a.addBundleFlag(cmd, "follow")
 	addJSONFlag(cmd, &options.asJSON)
 	cmd.MarkFlagsMutuallyExclusive("follow", "at")
 	cmd.MarkFlagsMutuallyExclusive("follow", "why")
@@ -51,6 +54,9 @@ func (a *app) show(ctx context.Context, name string, options showOptions) error 
 		return err
 	}
 	task, err := client.Get(ctx, name)
+	if errors.Is(err, api.ErrNotFound) {
+		return a.showRun(ctx, client, name, options, err)
+	}
 	if errors.Is(err, api.ErrAmbiguous) {
 		return fmt.Errorf("%w\nThe newest is first. To list them all: tasklog ls --all --text %s", err, shell.Quote([]string{name}))
 	}

@@ -42,6 +42,7 @@ func (a *app) statsCommand() *cobra.Command {
 	a.addFilterFlags(cmd, &options.filter)
 	cmd.Flags().Lookup("all").Usage = "include foreground and ambient tasks"
 	addLimitFlag(cmd, &options.stats.Limit)
+	a.addBundleFlag(cmd)
 	addJSONFlag(cmd, &options.asJSON)
 	addCSVFlag(cmd, &options.asCSV)
 	return cmd

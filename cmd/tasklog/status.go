@@ -69,32 +69,24 @@ func (a *app) status(ctx context.Context) (*statusReport, error) {
 	} else if health.Projector != nil {
 		report.PID = health.Projector.PID
 	}
-	report.Warnings = append(report.Warnings, a.localWarnings(health)...)
 	var warnings []string
-	report.recordingReport, warnings = a.recording()
+	report.recordingReport, warnings = a.localStatus()
 	report.Warnings = append(report.Warnings, warnings...)
 	return report, nil
 }
 
-// localWarnings returns the warnings that the service cannot give, because they depend on this command's
-// connection or on the files in its home.
-func (a *app) localWarnings(health *tasklog.Health) []string {
-	var warnings []string
+// localStatus returns what the service cannot tell, because it depends on the files in this command's home.
+func (a *app) localStatus() (report recordingReport, warnings []string) {
 	if a.conn.Private() {
 		if err := a.conn.Home.WipeFailure(); err != nil {
 			warnings = append(warnings, fmt.Sprintf("the latest wipe did not finish (%v); `tasklog prune --wipe` tries again", err))
-		}
-	} else {
-		clustered := a.conn.JS.Conn().ConnectedClusterName() != ""
-		if health.Replicas == 1 && !clustered {
-			warnings = append(warnings, "the log has 1 replica, so its durability rests on one server; "+
-				"make sure that the server has `sync_interval: always`, which tasklog cannot check")
 		}
 	}
 	for _, path := range a.recorder(ingest.Config{}).Spools() {
 		warnings = append(warnings, "frames that the log does not have yet are waiting in "+path)
 	}
-	return warnings
+	report, ofRecording := a.recording()
+	return report, append(warnings, ofRecording...)
 }
 
 // printStatus prints the report as fields. Those with an empty value are left out.

@@ -1,6 +1,9 @@
 package daemon
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"net"
@@ -28,6 +31,13 @@ func (a Address) NATS() string { return hostPort(a.NATSPort) }
 
 // HTTP returns the base URL of the HTTP API.
 func (a Address) HTTP() string { return "http://" + hostPort(a.HTTPPort) }
+
+// ReadToken returns the HTTP API's read-only token. It changes with the token, which cannot be worked out from it.
+func (a Address) ReadToken() string {
+	mac := hmac.New(sha256.New, []byte(a.Token))
+	mac.Write([]byte("read-only"))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
 
 // Endpoint describes a running daemon.
 type Endpoint struct {

@@ -6,16 +6,17 @@ import (
 
 // These are the methods of the query service.
 const (
-	List    = Method[ListRequest, tasklog.TaskList]("tasklog.query.list")
-	Get     = Method[Ref, tasklog.Task]("tasklog.query.get")
-	Runs    = Method[RunsRequest, tasklog.RunList]("tasklog.query.runs")
-	Run     = Method[Ref, tasklog.Run]("tasklog.query.run")
-	Session = Method[Ref, tasklog.Session]("tasklog.query.session")
-	Changes = Method[ChangesRequest, ChangePage]("tasklog.query.changes")
-	Endings = Method[EndingsRequest, tasklog.EndingList]("tasklog.query.endings")
-	Count   = Method[CountRequest, tasklog.TaskCounts]("tasklog.query.tally")
-	Sources = Method[SourcesRequest, SourceList]("tasklog.query.sources")
-	Status  = Method[StatusRequest, tasklog.Health]("tasklog.query.status")
+	List          = Method[ListRequest, tasklog.TaskList]("tasklog.query.list")
+	Get           = Method[Ref, tasklog.Task]("tasklog.query.get")
+	Runs          = Method[RunsRequest, tasklog.RunList]("tasklog.query.runs")
+	Run           = Method[Ref, tasklog.Run]("tasklog.query.run")
+	Session       = Method[Ref, tasklog.Session]("tasklog.query.session")
+	Changes       = Method[ChangesRequest, ChangePage]("tasklog.query.changes")
+	Endings       = Method[EndingsRequest, tasklog.EndingList]("tasklog.query.endings")
+	Count         = Method[CountRequest, tasklog.TaskCounts]("tasklog.query.tally")
+	CountSessions = Method[CountSessionsRequest, SessionCounts]("tasklog.query.tally_sessions")
+	Sources       = Method[SourcesRequest, SourceList]("tasklog.query.sources")
+	Status        = Method[StatusRequest, tasklog.Health]("tasklog.query.status")
 )
 
 // These are the default and the largest number of items in one reply.
@@ -78,4 +79,14 @@ type SourceCount struct {
 // CountRequest asks how many tasks appear in some runs.
 type CountRequest struct {
 	Runs []string `json:"runs"`
+}
+
+// CountSessionsRequest asks how many tasks each of some sessions has. It names them by their whole ids.
+type CountSessionsRequest struct {
+	Sessions []string `json:"sessions"`
+}
+
+// SessionCounts counts the tasks of each session that has any, hidden ones too.
+type SessionCounts struct {
+	Tasks map[string]map[tasklog.Status]int `json:"tasks"`
 }

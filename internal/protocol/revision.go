@@ -15,7 +15,7 @@ import (
 const (
 	// headerRevision is absent from the replies of the first release, whose revision is 0.
 	headerRevision = "Tasklog-Revision"
-	// revisionFilters added the filters by folder, commit, title and failed agents.
+	// revisionFilters added the filters by folder, commit, branch, user, title and failed agents.
 	revisionFilters = 1
 	currentRevision = revisionFilters
 )
@@ -23,14 +23,16 @@ const (
 // filtered is a request that has a filter. usesNewFilter reports whether it needs revisionFilters.
 type filtered interface{ usesNewFilter() bool }
 
-func (r ListRequest) usesNewFilter() bool    { return isNewFilter(&r.Filter) }
-func (r RunsRequest) usesNewFilter() bool    { return len(r.Folder) > 0 || r.Commit != "" }
+func (r ListRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
+func (r RunsRequest) usesNewFilter() bool {
+	return len(r.Folder) > 0 || r.Commit != "" || r.Branch != "" || r.User != ""
+}
 func (r ChangesRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
 func (r EndingsRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
 func (r StatsRequest) usesNewFilter() bool   { return isNewFilter(&r.Filter) }
 
 func isNewFilter(f *tasklog.Filter) bool {
-	return len(f.Folder) > 0 || f.Commit != "" || f.Title != "" || f.FailedAgents
+	return len(f.Folder) > 0 || f.Commit != "" || f.Branch != "" || f.User != "" || f.Title != "" || f.FailedAgents
 }
 
 // checkRevision returns an error if a reply is from a service that ignored part of the request.
@@ -38,7 +40,7 @@ func checkRevision[Request any](request Request, reply nats.Header) error {
 	revision, _ := strconv.Atoi(reply.Get(headerRevision))
 	asked, hasFilter := any(request).(filtered)
 	if hasFilter && asked.usesNewFilter() && revision < revisionFilters {
-		return ErrInvalid.Withf("the log's service is too old to filter by folder, commit, title or failed agents; upgrade every `tasklog serve` on it")
+		return ErrInvalid.Withf("the log's service is too old to filter by folder, commit, branch, user, title or failed agents; upgrade every `tasklog serve` on it")
 	}
 	return nil
 }

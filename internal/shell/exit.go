@@ -31,10 +31,13 @@ type Exit struct {
 func ExitOf(state *os.ProcessState) Exit {
 	status, ok := state.Sys().(syscall.WaitStatus)
 	if ok && status.Signaled() {
-		return Exit{Code: codeSignalBase + int(status.Signal()), Signal: status.Signal()}
+		return KilledBy(status.Signal())
 	}
 	return Exit{Code: state.ExitCode()}
 }
+
+// KilledBy returns the exit of a process that a signal ended.
+func KilledBy(sig syscall.Signal) Exit { return Exit{Code: codeSignalBase + int(sig), Signal: sig} }
 
 // StartFailure returns the exit status that a shell gives a command that could not be started:
 // 127 if the program was not found, and 126 otherwise.

@@ -154,6 +154,6 @@ func (s *costScope) add(r *row) {
 // A run that mentioned one of the tasks may have started at any time, and anywhere.
 func (s *costScope) includes(r *run) bool {
 	f := s.filter
-	isInRange := s.mentioned[r] || (IsWithin(r.since, f.Since, f.Until) && f.origin.Matches(r.origin.folder, r.origin.commit))
+	isInRange := s.mentioned[r] || (IsWithin(r.since, f.Since, f.Until) && f.origin.matches(r.origin))
 	return s.sessions[r.session] && isInRange && HasLabels(r.labels, f.Labels) && strings.HasPrefix(r.id, f.Run)
 }

@@ -54,3 +54,25 @@ func (x *Index) CountTasks(runIDs []string) tasklog.TaskCounts {
 	})
 	return counts
 }
+
+// CountSessions counts the tasks of each session by status, in one pass over the rows.
+func (x *Index) CountSessions(ids []string) map[string]map[tasklog.Status]int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	wanted := map[*session]bool{}
+	for _, id := range ids {
+		wanted[x.sessions[id]] = true
+	}
+	counts := map[string]map[tasklog.Status]int{}
+	x.byTime.Scan(func(r *row) bool {
+		if !wanted[r.session] || r.class.status == unknownCode {
+			return true
+		}
+		if counts[r.session.id] == nil {
+			counts[r.session.id] = map[tasklog.Status]int{}
+		}
+		counts[r.session.id][valueOf(allStatuses, r.class.status)]++
+		return true
+	})
+	return counts
+}

@@ -51,7 +51,7 @@ func newFilter(spec *tasklog.Filter) (*filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.origin, err = NewOriginFilter(spec.Folder, spec.Commit)
+	f.origin, err = NewOriginFilter(spec.Folder, spec.Commit, spec.Branch, spec.User)
 	if err != nil {
 		return nil, err
 	}

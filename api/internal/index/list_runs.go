@@ -36,7 +36,7 @@ func (x *Index) Runs(ctx context.Context, request protocol.RunsRequest) (RunList
 	if err := checkRunFilter(&request.RunFilter); err != nil {
 		return RunList{}, err
 	}
-	origin, err := NewOriginFilter(request.Folder, request.Commit)
+	origin, err := NewOriginFilter(request.Folder, request.Commit, request.Branch, request.User)
 	if err != nil {
 		return RunList{}, err
 	}
@@ -80,7 +80,7 @@ func (t *table) latestRuns(f *tasklog.RunFilter, origin *OriginFilter, after *ru
 	session := t.matchSession(f.Session)
 	sources := t.sources.match(f.Source)
 	for _, run := range t.runs {
-		isInScope := session.matchesRun(run) && sources.matches(run.source) && origin.Matches(run.origin.folder, run.origin.commit)
+		isInScope := session.matchesRun(run) && sources.matches(run.source) && origin.matches(run.origin)
 		if !isInScope || !run.matches(f) {
 			continue
 		}
@@ -97,7 +97,7 @@ func compareLatestFirst(a, b *run) int {
 	return cmp.Or(cmp.Compare(b.recorded, a.recorded), cmp.Compare(b.id, a.id))
 }
 
-// matches checks every field of the filter but Session, Source, Folder and Commit. A run whose record has not
+// matches checks every field of the filter but Session, Source and the origin. A run whose record has not
 // been read never matches.
 func (r *run) matches(f *tasklog.RunFilter) bool {
 	hasRecord := r.revision != 0

@@ -1,30 +1,32 @@
 package index
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unique"
 
+	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
-// origin is where a run worked. Runs share its strings, and a row has none of its own, but takes that of its runs.
-type origin struct{ folder, commit string }
+// origin is where a run worked, and for whom. Runs share its strings, and a row takes that of its runs.
+type origin struct{ folder, commit, branch, user string }
 
-func newOrigin(folder, commit string) origin {
-	return origin{folder: unique.Make(folder).Value(), commit: unique.Make(commit).Value()}
+// shared returns an equal origin whose strings are shared with other runs.
+func (o origin) shared() origin {
+	share := func(text string) string { return unique.Make(text).Value() }
+	return origin{folder: share(o.folder), commit: share(o.commit), branch: share(o.branch), user: share(o.user)}
 }
 
-// origin returns the first folder and the first commit among the row's runs, which are those of the task's view.
+// origin returns the first of each value among the row's runs, which are those of the task's view. Only the
+// branch is the row's own, because a run may move to another after the task's launch.
 func (r *row) origin() origin {
-	var first origin
+	first := origin{branch: r.branch()}
 	for _, run := range r.runs.all {
-		if first.folder == "" {
-			first.folder = run.origin.folder
-		}
-		if first.commit == "" {
-			first.commit = run.origin.commit
-		}
+		first.folder = cmp.Or(first.folder, run.origin.folder)
+		first.commit = cmp.Or(first.commit, run.origin.commit)
+		first.user = cmp.Or(first.user, run.origin.user)
 	}
 	return first
 }
@@ -35,16 +37,17 @@ const separators = `/\`
 // maxFolders bounds the folders of one filter, because each row is compared with all of them.
 const maxFolders = 64
 
-// OriginFilter is the Folder and the Commit of a filter, checked and compiled.
+// OriginFilter is the Folder, Commit, Branch and User of a filter, checked and compiled.
 type OriginFilter struct {
 	// paths and exactPaths have no separator at their end, so the root is "".
 	paths, exactPaths, names []string
 	commitPrefix             string
+	branch, user             string
 }
 
 // NewOriginFilter returns an error for a folder or a commit that no run can have.
-func NewOriginFilter(folders []string, commit string) (OriginFilter, error) {
-	f := OriginFilter{commitPrefix: strings.ToLower(commit)}
+func NewOriginFilter(folders []string, commit, branch, user string) (OriginFilter, error) {
+	f := OriginFilter{commitPrefix: strings.ToLower(commit), branch: branch, user: user}
 	if strings.Trim(f.commitPrefix, "0123456789abcdef") != "" {
 		return f, protocol.ErrInvalid.Withf("%.40q is not the start of a commit's hash; `git rev-parse` gives that", commit)
 	}
@@ -77,23 +80,28 @@ func isAbsolute(path string) bool {
 func startsWithSeparator(path string) bool { return path != "" && (path[0] == '/' || path[0] == '\\') }
 
 // matchesAll reports whether the filter asks for nothing.
-func (f *OriginFilter) matchesAll() bool { return f.matchesAnyFolder() && f.commitPrefix == "" }
+func (f *OriginFilter) matchesAll() bool {
+	return f.matchesAnyFolder() && f.commitPrefix == "" && f.branch == "" && f.user == ""
+}
 
 func (f *OriginFilter) matchesAnyFolder() bool {
 	return len(f.paths)+len(f.exactPaths)+len(f.names) == 0
 }
 
-// Matches reports whether a task or a run with this folder and commit passes.
-func (f *OriginFilter) Matches(folder, commit string) bool {
-	return strings.HasPrefix(commit, f.commitPrefix) && (f.matchesAnyFolder() || f.matchesFolder(folder))
+// MatchesTask reports whether a task passes.
+func (f *OriginFilter) MatchesTask(task *tasklog.Task) bool {
+	return f.matches(origin{folder: task.Folder, commit: task.Commit, branch: task.Branch, user: task.User})
+}
+
+func (f *OriginFilter) matches(o origin) bool {
+	return strings.HasPrefix(o.commit, f.commitPrefix) &&
+		(f.branch == "" || f.branch == o.branch) &&
+		(f.user == "" || f.user == o.user) &&
+		(f.matchesAnyFolder() || f.matchesFolder(o.folder))
 }
 
 func (f *OriginFilter) matchesRow(r *row) bool {
-	if f.matchesAll() {
-		return true
-	}
-	origin := r.origin()
-	return f.Matches(origin.folder, origin.commit)
+	return f.matchesAll() || f.matches(r.origin())
 }
 
 func (f *OriginFilter) matchesFolder(folder string) bool {

@@ -25,8 +25,8 @@ func TestOriginFilterMatchesFolders(t *testing.T) {
 		{"shop", "/src/workshop", false},
 		{"src", "/src/shop", false},
 	} {
-		f, err := NewOriginFilter([]string{c.wanted}, "")
-		if got := f.Matches(c.folder, ""); err != nil || got != c.want {
+		f, err := NewOriginFilter([]string{c.wanted}, "", "", "")
+		if got := f.matches(origin{folder: c.folder}); err != nil || got != c.want {
 			t.Errorf("%q on %q gives %v, %v", c.wanted, c.folder, got, err)
 		}
 	}
@@ -34,12 +34,12 @@ func TestOriginFilterMatchesFolders(t *testing.T) {
 
 func TestOriginFilterRefusesWhatNoRunHas(t *testing.T) {
 	for _, folders := range [][]string{{""}, {"."}, {".."}, {"src/shop"}, make([]string, maxFolders+1)} {
-		if _, err := NewOriginFilter(folders, ""); !errors.Is(err, protocol.ErrInvalid) {
+		if _, err := NewOriginFilter(folders, "", "", ""); !errors.Is(err, protocol.ErrInvalid) {
 			t.Errorf("%q gives %v", folders, err)
 		}
 	}
 	for _, commit := range []string{"HEAD", "main", "a-b"} {
-		if _, err := NewOriginFilter(nil, commit); !errors.Is(err, protocol.ErrInvalid) {
+		if _, err := NewOriginFilter(nil, commit, "", ""); !errors.Is(err, protocol.ErrInvalid) {
 			t.Errorf("%q gives %v", commit, err)
 		}
 	}

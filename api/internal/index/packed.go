@@ -19,8 +19,8 @@ const (
 
 // packed holds those parts of a row whose length varies, in one allocation.
 type packed struct {
-	// data is five sections in a row: the names, the search text, the title with the parent, the endings and
-	// the alertFacts.
+	// data is five sections in a row: the names, the search text, the title with the branch and the parent,
+	// the endings and the alertFacts.
 	data string
 	// The offsets say where the last four sections start. The names start at 0.
 	textOffset, titleOffset, endingsOffset, alertsOffset uint32
@@ -44,7 +44,7 @@ func pack(record *stored.Task) packed {
 	view := &record.View
 	names := strings.Join(append([]string{view.TaskID}, view.Aliases...), separator) + separator
 	text := searchTextOf(view)
-	titleAndParent := TitleKey(view) + separator + view.Parent
+	titleSection := TitleKey(view) + separator + strings.ReplaceAll(view.Branch, separator, " ") + separator + view.Parent
 	var endings []byte
 	for _, ending := range record.Meta.Endings {
 		endings = binary.LittleEndian.AppendUint64(endings, ending.Seq)
@@ -52,11 +52,11 @@ func pack(record *stored.Task) packed {
 		endings = append(endings, byte(codeOf(allStatuses, ending.Status)))
 	}
 	return packed{
-		data:          names + text + titleAndParent + string(endings) + string(packAlertFacts(&record.Meta)),
+		data:          names + text + titleSection + string(endings) + string(packAlertFacts(&record.Meta)),
 		textOffset:    uint32(len(names)),
 		titleOffset:   uint32(len(names) + len(text)),
-		endingsOffset: uint32(len(names) + len(text) + len(titleAndParent)),
-		alertsOffset:  uint32(len(names) + len(text) + len(titleAndParent) + len(endings)),
+		endingsOffset: uint32(len(names) + len(text) + len(titleSection)),
+		alertsOffset:  uint32(len(names) + len(text) + len(titleSection) + len(endings)),
 	}
 }
 
@@ -99,8 +99,19 @@ func (p *packed) title() string {
 
 // parent returns the agent's id for the task that launched this one.
 func (p *packed) parent() string {
-	_, parent, _ := strings.Cut(p.data[p.titleOffset:p.endingsOffset], separator)
+	_, parent := p.branchAndParent()
 	return parent
+}
+
+func (p *packed) branch() string {
+	branch, _ := p.branchAndParent()
+	return branch
+}
+
+func (p *packed) branchAndParent() (branch, parent string) {
+	_, afterTitle, _ := strings.Cut(p.data[p.titleOffset:p.endingsOffset], separator)
+	branch, parent, _ = strings.Cut(afterTitle, separator)
+	return branch, parent
 }
 
 // endings yields each ending with its index in [stored.TaskMeta.Endings].

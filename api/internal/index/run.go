@@ -29,6 +29,8 @@ type run struct {
 	// notUnderstood is 0 for a superseded run, whose frames count in the run that read them again.
 	notUnderstood int
 	agentVersion  string
+	// gaps and lostRuns are what the run adds to the metrics, which is nothing if it is superseded.
+	gaps, lostRuns int
 	// cost is nil for a superseded run too.
 	cost []stored.CostSpan
 	// singleton is the set of just this run, which most of its tasks share. It is made on first use.
@@ -39,15 +41,22 @@ func (r *run) setFromView(view *tasklog.Run, revision uint64) {
 	r.revision = revision
 	r.status = unique.Make(view.Status).Value()
 	r.labels = view.Labels
-	r.origin = newOrigin(view.Folder, view.Commit)
+	r.origin = origin{folder: view.Folder, commit: view.Commit, branch: view.Branch, user: view.User}.shared()
 	r.recorded = unixMillis(view.RecordedAt)
 	r.since = cmp.Or(unixMillis(view.StartedAt), r.recorded)
 	r.events = view.Events
 	r.unreadable = view.Unreadable
 	r.agentVersion = internName(view.AgentVersion)
 	r.notUnderstood = view.NotUnderstood
+	r.gaps = view.Gaps
+	r.lostRuns = 0
+	if view.Status == tasklog.RunLost {
+		r.lostRuns = 1
+	}
 	if view.SupersededBy != "" {
 		r.notUnderstood = 0
+		r.gaps = 0
+		r.lostRuns = 0
 	}
 
 	seenBefore := r.otherSessionIDs

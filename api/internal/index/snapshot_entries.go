@@ -90,6 +90,10 @@ func (w *entryWriter) writeRun(entry *run) {
 	w.writeLabels(entry.labels)
 	w.writeString(entry.origin.folder)
 	w.writeString(entry.origin.commit)
+	w.writeString(entry.origin.branch)
+	w.writeString(entry.origin.user)
+	w.writeInt(int64(entry.gaps))
+	w.writeInt(int64(entry.lostRuns))
 	w.writeCost(entry.cost)
 }
 
@@ -112,8 +116,9 @@ func (r *entryReader) readRun() {
 		entry.addOtherSessionID(id, r.readUint())
 	}
 	entry.labels = r.readLabels()
-	folder := r.readString()
-	entry.origin = newOrigin(folder, r.readString())
+	entry.origin = origin{folder: r.readString(), commit: r.readString(), branch: r.readString(), user: r.readString()}.shared()
+	entry.gaps = int(r.readInt())
+	entry.lostRuns = int(r.readInt())
 	entry.cost = r.readCost()
 	r.runs = append(r.runs, entry)
 	r.table.attachRun(entry)

@@ -51,6 +51,14 @@ func (s *service) countTasks(ctx context.Context, request protocol.CountRequest)
 	return counts, nil
 }
 
+func (s *service) countSessions(ctx context.Context, request protocol.CountSessionsRequest) (protocol.SessionCounts, error) {
+	idx, _, err := s.awaitCaughtUp(ctx)
+	if err != nil {
+		return protocol.SessionCounts{}, err
+	}
+	return protocol.SessionCounts{Tasks: idx.CountSessions(request.Sessions)}, nil
+}
+
 func (s *service) stats(ctx context.Context, request protocol.StatsRequest) (tasklog.Stats, error) {
 	idx, behind, err := s.awaitCaughtUp(ctx)
 	if err != nil {

@@ -20,6 +20,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Local is nil unless the NATS server runs in this process.
 	Local *LocalStore
+	// SingleReplica turns off the warning about a log with one replica.
+	SingleReplica bool
 }
 
 // LocalStore mirrors api.LocalStore, which documents the fields.
@@ -87,8 +89,10 @@ func (s *service) endpoints() []protocol.Endpoint {
 		protocol.Method[protocol.Ref, json.RawMessage](protocol.Run).Handle(s.getRun),
 		protocol.Method[protocol.Ref, json.RawMessage](protocol.Session).Handle(s.getSession),
 		protocol.Count.Handle(s.countTasks),
+		protocol.CountSessions.Handle(s.countSessions),
 		protocol.Sources.Handle(s.listSources),
 		protocol.Stats.Handle(s.stats),
+		protocol.Metrics.Handle(s.figures),
 		protocol.Control.Handle(s.controlTask),
 		protocol.Room.Handle(s.room),
 		protocol.Status.Handle(s.status),

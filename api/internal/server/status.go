@@ -53,6 +53,7 @@ func (s *service) status(ctx context.Context, request protocol.StatusRequest) (t
 		return health, err
 	default:
 		addLogHealth(&health, info, checkpoint)
+		s.warnOfFewReplicas(&health, info)
 		if idx == nil {
 			// With no index to count events, they are estimated from the log's messages.
 			health.Events = subtractOrZero(info.State.Msgs, checkpoint.Totals.Service+checkpoint.Totals.Foreign)
@@ -61,6 +62,14 @@ func (s *service) status(ctx context.Context, request protocol.StatusRequest) (t
 	}
 	health.Now = time.Now().UTC()
 	return health, nil
+}
+
+func (s *service) figures(_ context.Context, request protocol.MetricsRequest) (protocol.Figures, error) {
+	idx, _ := s.currentIndex()
+	if idx == nil {
+		return protocol.Figures{}, errNoViews
+	}
+	return idx.Figures(request, time.Now())
 }
 
 func warnf(health *tasklog.Health, format string, args ...any) {
@@ -147,11 +156,25 @@ func warnOfUnsafeConfig(health *tasklog.Health, config *jetstream.StreamConfig) 
 	}
 }
 
-// warnOfWeakReplicas warns if a clustered log has too few replicas, and of each that is offline or far behind.
-func warnOfWeakReplicas(health *tasklog.Health, log *jetstream.StreamInfo) {
-	if log.Config.Replicas < 3 {
-		warnf(health, "the log has %d of the 3 replicas that it needs to survive the loss of a server", log.Config.Replicas)
+// warnOfFewReplicas warns of a log that would not survive the loss of a server, unless it is meant to have only one.
+func (s *service) warnOfFewReplicas(health *tasklog.Health, log *jetstream.StreamInfo) {
+	const advice = "`tasklog serve --single-replica` says that one is intended"
+	replicas := log.Config.Replicas
+	isIntended := replicas == 1 && (s.SingleReplica || s.Local != nil || s.js.Conn().ConnectedServerName() == stream.PrivateServer)
+	switch {
+	case replicas >= 3 || isIntended:
+	case !stream.IsClustered(log.Cluster):
+		warnf(health, "the log has 1 replica, so its durability rests on one server; "+
+			"make sure that the server has `sync_interval: always`, which tasklog cannot check; "+advice)
+	case replicas == 1:
+		warnf(health, "the log has 1 of the 3 replicas that it needs to survive the loss of a server; "+advice)
+	default:
+		warnf(health, "the log has %d of the 3 replicas that it needs to survive the loss of a server", replicas)
 	}
+}
+
+// warnOfWeakReplicas warns of each replica of a clustered log that is offline or far behind.
+func warnOfWeakReplicas(health *tasklog.Health, log *jetstream.StreamInfo) {
 	// Only a leader knows whether a replica is reachable.
 	hasLeader := log.Cluster.Leader != ""
 	for _, replica := range log.Cluster.Replicas {

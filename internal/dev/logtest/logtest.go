@@ -116,7 +116,9 @@ func (l *Log) Project(config projector.Config) (stop func()) {
 // Serve is like Project for a query service.
 func (l *Log) Serve() (stop func()) {
 	js := l.Connect()
-	return l.Go(func(ctx context.Context) error { return api.Serve(ctx, js, api.ServeConfig{Logger: l.logger()}) })
+	return l.Go(func(ctx context.Context) error {
+		return api.Serve(ctx, js, api.ServeConfig{SingleReplica: true, Logger: l.logger()})
+	})
 }
 
 func (l *Log) logger() *slog.Logger { return slog.New(slog.NewTextHandler(l.t.Output(), nil)) }

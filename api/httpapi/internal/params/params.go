@@ -20,6 +20,8 @@ type (
 		Label   []string `query:"label,explode" doc:"A run's label, as key=value. Repeat it to require several."`
 		Folder  []string `query:"folder,explode" doc:"In or below this absolute path, or in a folder with this name. Repeat it to allow several."`
 		Commit  string   `query:"commit" doc:"The hash of the git commit at which a run was recorded, or a prefix of it."`
+		Branch  string   `query:"branch" doc:"The whole name of a git branch."`
+		User    string   `query:"user" doc:"The account that a recorder says it ran under. Nothing checks that claim."`
 		Since   string   `query:"since" doc:"Started since a time, a date, or a duration ago such as 2h or 7d."`
 		Until   string   `query:"until" doc:"Started before a time, a date, or a duration ago."`
 		Zone    string   `query:"tz" doc:"The time zone of dates, and of times without one, such as America/Los_Angeles. The default is UTC."`
@@ -68,6 +70,8 @@ func (in *Scope) RunFilter() (tasklog.RunFilter, error) {
 		Labels:  labels,
 		Folder:  in.Folder,
 		Commit:  in.Commit,
+		Branch:  in.Branch,
+		User:    in.User,
 		Since:   since,
 		Until:   until,
 	}, nil
@@ -94,6 +98,8 @@ func (in *TaskSelection) Filter() (tasklog.Filter, error) {
 		Labels:       scope.Labels,
 		Folder:       scope.Folder,
 		Commit:       scope.Commit,
+		Branch:       scope.Branch,
+		User:         scope.User,
 		Since:        scope.Since,
 		Until:        scope.Until,
 	}, nil
@@ -105,6 +111,9 @@ func parseLabels(pairs []string) (map[string]string, error) {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {
 			return nil, protocol.ErrInvalid.Withf("label: %.60q is not key=value", pair)
+		}
+		if earlier, has := labels[key]; has && earlier != value {
+			return nil, protocol.ErrInvalid.Withf("label: %.60q is given two values, and a run has only one for each key", key)
 		}
 		labels[key] = value
 	}

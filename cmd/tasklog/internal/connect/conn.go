@@ -46,6 +46,11 @@ func (c *Conn) Open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.Adopt(ctx, nc)
+}
+
+// Adopt is like Open, with a connection that the caller has made. It closes that if it fails.
+func (c *Conn) Adopt(ctx context.Context, nc *nats.Conn) error {
 	if err := c.openJetStream(ctx, nc); err != nil {
 		nc.Close()
 		return err

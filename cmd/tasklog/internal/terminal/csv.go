@@ -120,7 +120,7 @@ func runCells(run *tasklog.Run) []csvCell {
 	if run.CostUSD != nil {
 		cost.value = strconv.FormatFloat(*run.CostUSD, 'f', -1, 64)
 	}
-	return append(cells, cost)
+	return append(cells, cost, textCell("user", run.User), textCell("branch", run.Branch))
 }
 
 func groupCells(by tasklog.Grouping, group *tasklog.StatsGroup) []csvCell {

@@ -123,6 +123,8 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 		{Title: "COST", AlignRight: true, Optional: true},
 		{Title: "FLAWS"},
 		{Title: "NOT UNDERSTOOD"},
+		{Title: "USER", Optional: true},
+		{Title: "COMMIT", Optional: true},
 		{Title: "INPUT"},
 	}
 	rows := make([][]string, len(runs))
@@ -140,6 +142,8 @@ func (p *Printer) Runs(runs []tasklog.Run) {
 			textfmt.USD(run.CostUSD),
 			p.Styled(Red, textfmt.Flaws(run)),
 			p.Styled(Yellow, textfmt.NotUnderstood(run)),
+			textfmt.Clean(run.User),
+			textfmt.Short(run.Commit),
 			textfmt.Clean(run.Input + " " + textfmt.Labels(run.Labels)),
 		}
 	}
