@@ -44,6 +44,7 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 	}
 	saved.putRun(&tasklog.Run{
 		ID: "r0", Session: "s0", NotUnderstood: 5, AgentVersion: "2.1.358", Folder: "/src/shop", Commit: "3f2a9c",
+		Branch: "main", User: "ana", Gaps: 2,
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
 	}, 3, stored.CostSpan{Conversation: "s0", From: new(0.5), First: 1, To: 2, At: time.UnixMilli(7).UTC()}, stored.CostSpan{MeterStart: time.UnixMilli(5).UTC()})
