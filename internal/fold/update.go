@@ -165,7 +165,7 @@ func (t *foldedTask) mergeDescription(event currentEvent, update *source.Update)
 
 	// The latest value stands.
 	view.Source = cmp.Or(update.Source, view.Source)
-	view.Model = cmp.Or(update.Model, view.Model)
+	view.Model = cmp.Or(update.Model, view.Model, update.ObservedModel)
 	view.NoticeDelivered = cmp.Or(update.NoticeDelivered, view.NoticeDelivered)
 	if update.Ambient != nil {
 		view.Ambient = *update.Ambient

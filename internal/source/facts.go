@@ -188,6 +188,8 @@ type Update struct {
 	Guess        Guess
 	// Report is a result that was delivered apart from the ending. It takes the place of any Summary.
 	Report string
+	// ObservedModel is a model that was seen at work. It counts only until an update gives a Model.
+	ObservedModel string
 	// LastError is the error with which the task's own record ends, or "" if the record has gone on since.
 	// It is the life's error unless the ending gives one. Any signal may have it, and Report too.
 	LastError *string

@@ -25,7 +25,8 @@ var Snapshots = &source.Dialect{
 }
 
 // LastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
-// call, without the input, its latest API error, and what it has spent. The Task is empty if there is none of these.
+// call, without the input, its latest API error, and what it has spent, with its model. The Task is empty if
+// there is none of the first three.
 func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
 		s.LastCall = cutLastCall(row, s.CallCount).JSON()
@@ -37,6 +38,9 @@ func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 	}
 	if s.Meter.FirstRow != "" {
 		cut = cut.With("agentId", wire.Quote(s.Agent)).With("spent", wire.Array(cutSpending(s.Meter.spending())))
+	}
+	if s.Model != "" && cut.Has("agentId") {
+		cut = cut.With("model", wire.Quote(s.Model))
 	}
 	return source.Kept{Task: cut.Text("agentId"), Cut: cut}
 }
@@ -94,6 +98,7 @@ func readSnapshot(_ source.Memo, task string, frame wire.Object) source.Facts {
 }
 
 func readLastCall(update *source.Update, frame wire.Object) {
+	update.ObservedModel = frame.Text("model")
 	update.LastTool = frame.Text("name")
 	update.Activity = update.LastTool
 	if description := frame.Text("description"); description != "" {

@@ -53,7 +53,7 @@ type TranscriptSelector struct {
 	Launches map[string][]workflowLaunch `json:"launches,omitempty"`
 	// Described maps each session to the description of the run that was last stored in it.
 	Described map[string]string `json:"described,omitempty"`
-	// Model is that of the latest message of the session's own conversation.
+	// Model is the one that wrote the transcript's latest message.
 	Model string `json:"model,omitempty"`
 	// Cleared is true if the transcript was begun by /clear.
 	Cleared bool `json:"cleared,omitzero"`
@@ -143,9 +143,8 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 	s.Idle = !callsTool
 	if s.Agent != "" {
 		s.trackAPIError(line)
-	} else if !s.InWorkflow {
-		s.trackModel(line)
 	}
+	s.trackModel(line)
 	if !callsTool {
 		endsTurn := containsAny(line, `_turn"`) // "end_turn"
 		if endsTurn {
@@ -212,7 +211,8 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 // describeRun adds to a cut frame what its row says of the run, unless the latest session has that already.
 func (s *TranscriptSelector) describeRun(cut, row wire.Object) wire.Object {
 	description := row.Pick("cwd", "version", "gitBranch")
-	if s.Model != "" {
+	// A run's model is that of the session's own conversation, so a subagent's transcript does not give it.
+	if s.Model != "" && s.Agent == "" && !s.InWorkflow {
 		description = description.With("model", wire.Quote(s.Model))
 	}
 	text := description.JSON()
