@@ -135,9 +135,6 @@ func TestTheGuideWorksWithTheNATSCommand(t *testing.T) {
 		reader.expectFromClient(strings.Replace(requests[2], "CURSOR OF THE LIST", string(list.Cursor), 1), `"type":"task"`)
 		reader.expectFromClient(strings.Replace(requests[1], "status", "stauts", 1), `"unknown_fields":["stauts"]`)
 
-		for i := range reader.variables {
-			reader.variables[i] = strings.ReplaceAll(reader.variables[i], "reader:reader", "service:service")
-		}
 		reader.startSubscriber(guideMatches(t, `(?m)^(nats .* --stream .*)$`)[0])(`"task_id":"w45xviope"`)
 	})
 }
