@@ -28,8 +28,22 @@ import (
 // This file lets a command read a bundle in place of the log. The bundle is imported into a log that lives inside
 // the command's process and listens on no port, so every flag works as it does on any other log.
 
-// addBundleFlag adds --bundle, which excludes the command's flags that wait for a change.
+// addBundleFlag adds --bundle, which excludes the command's flags that wait for a change. A first argument that
+// is a bundle's file stands for the flag, so the command's Args and RunE must be set already.
 func (a *app) addBundleFlag(cmd *cobra.Command, waitingFlags ...string) {
+	checkArgs, run := cmd.Args, cmd.RunE
+	taken := 0
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && a.bundlePath == "" && checkIsBundle(args[0]) == nil {
+			taken = 1
+			cobra.CheckErr(cmd.Flags().Set("bundle", args[0]))
+		}
+		if checkArgs == nil {
+			return nil
+		}
+		return checkArgs(cmd, args[taken:])
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, args[taken:]) }
 	cmd.Flags().Func("bundle", "read this bundle `file` in place of the log, with no daemon", setNonEmpty(&a.bundlePath, "file's name"))
 	for _, name := range waitingFlags {
 		cmd.MarkFlagsMutuallyExclusive("bundle", name)

@@ -48,7 +48,7 @@ func (x *Index) Follow(ctx context.Context) error {
 		}
 		if verifying && x.store.IsCheckpoint(&msg) {
 			verifying = false
-			x.verifyMessageCount(&msg, received)
+			x.verifyMessageCount(ctx, &msg, received)
 		}
 		received++
 	}
@@ -79,10 +79,14 @@ func (x *Index) reportStall(ctx context.Context) {
 }
 
 // verifyMessageCount reports damage if fewer messages came before a checkpoint than it says there are.
-func (x *Index) verifyMessageCount(checkpointMsg *stream.Message, received uint64) {
+// Each message after the checkpoint may have replaced one of those, as in a batch that NATS tore.
+func (x *Index) verifyMessageCount(ctx context.Context, checkpointMsg *stream.Message, received uint64) {
 	checkpoint, _ := views.ParseCheckpoint(checkpointMsg) // applyOrSkip has reported any error
-	if received < checkpoint.Messages {
-		missing := checkpoint.Messages - received
+	if received >= checkpoint.Messages {
+		return
+	}
+	missing := checkpoint.Messages - received
+	if state, err := x.store.State(ctx); err != nil || checkpointMsg.Seq+missing > state.LastSeq {
 		_ = x.reportDamage(fmt.Errorf("%w: %d of their records cannot be read", views.ErrDamaged, missing))
 	}
 }
