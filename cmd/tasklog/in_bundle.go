@@ -115,7 +115,8 @@ func (a *app) startTemporaryLog(ctx context.Context, dir string) error {
 	}
 	srv.Start()
 	a.onExit(srv.Shutdown)
-	nc, err := nats.Connect("", nats.InProcessServer(srv))
+	// By default the client prints its errors, and at the exit it may meet a server that has gone.
+	nc, err := nats.Connect("", nats.InProcessServer(srv), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	if err != nil {
 		return err
 	}
