@@ -179,7 +179,7 @@ func describeAlerts(alerts config.Alerts) string {
 // environment, so the command names a home that is not the default one, and the team's log. It names no secret.
 func mcpCommand(program string, home daemon.Home, settings config.File) []string {
 	var variables []string
-	if userHome, _ := os.UserHomeDir(); string(home) != filepath.Join(userHome, ".tasklog") {
+	if userHome, _ := os.UserHomeDir(); home != daemon.DefaultHome(userHome) {
 		variables = append(variables, "TASKLOG_HOME="+string(home))
 	}
 	command := []string{program, "mcp"}

@@ -37,6 +37,9 @@ const (
 // SnapshotFile holds the query service's index between a clean stop and the next start.
 const SnapshotFile = "index.snapshot"
 
+// DefaultHome returns the home that a user has unless TASKLOG_HOME names another, given the user's own folder.
+func DefaultHome(userHome string) Home { return Home(filepath.Join(userHome, ".tasklog")) }
+
 // QuarantineDir returns the folder for the bytes of the log that cannot be read.
 func (h Home) QuarantineDir() string { return h.Path(quarantineDir) }
 

@@ -44,7 +44,8 @@ func Gather(ctx context.Context, log eventlog.Log, runs []tasklog.Run, wait time
 			}
 			// Such a process may have begun more files during the wait.
 			if wait > 0 && slices.ContainsFunc(session.Runs, (*Evidence).isInFiles) {
-				if session, err = Read(ctx, log, id, runIDs[id]); err != nil {
+				session, err = Read(ctx, log, id, runIDs[id])
+				if err != nil {
 					return err
 				}
 			}

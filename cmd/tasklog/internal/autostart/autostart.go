@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/internal/daemon"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -56,7 +57,7 @@ func New(spec Spec) (*Service, error) {
 	}
 	// Each home has a service of its own, so that trying tasklog in another does not replace the real one.
 	name := "tasklog"
-	if spec.Home != filepath.Join(userHome, ".tasklog") {
+	if daemon.Home(spec.Home) != daemon.DefaultHome(userHome) {
 		sum := sha256.Sum256([]byte(spec.Home))
 		name = fmt.Sprintf("tasklog-%x", sum[:4])
 	}

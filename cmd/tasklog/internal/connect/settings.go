@@ -117,7 +117,7 @@ func (s Settings) findHome() (daemon.Home, error) {
 		if err != nil {
 			return "", nil // a service in a container has no home, and needs none
 		}
-		home = filepath.Join(userHome, ".tasklog")
+		home = string(daemon.DefaultHome(userHome))
 	}
 	home, err := filepath.Abs(home)
 	return daemon.Home(home), err

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
 	"strings"
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/notice"
+	"github.com/tasklog-dev/tasklog/internal/shell"
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
@@ -42,10 +42,7 @@ func (r *resident) deliverAlerts(ctx context.Context) error {
 	}
 	r.problems.set(alertsJob, nil)
 	host, _ := os.Hostname() // Recorders leave out an unknown host too.
-	var username string
-	if current, err := user.Current(); err == nil {
-		username = current.Username
-	}
+	username := shell.AccountName()
 	alerts := r.settings.Alerts
 	config := notice.Config{
 		Name:         "tasklog install",

@@ -100,12 +100,13 @@ type job struct {
 func runJobs(ctx context.Context, c Config) {
 	r := &resident{Config: c, problems: &problems{home: c.Home, logger: c.Logger}}
 	defer r.problems.clearAll()
-	var err error
-	if r.settings, _, err = config.Load(c.Home); err != nil {
+	settings, _, err := config.Load(c.Home)
+	if err != nil {
 		c.Logger.Error("nothing is recorded until the settings are mended", "cause", err)
 		return
 	}
-	r.team.Settings, _ = r.settings.TeamSettings(c.Home) // Load has checked them.
+	r.settings = settings
+	r.team.Settings, _ = settings.TeamSettings(c.Home) // Load has checked them.
 	r.team.OnDenied(func(err error) { r.problems.set("the team's log", err) })
 	defer r.team.Close()
 
