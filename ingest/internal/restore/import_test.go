@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/audit/bundle"
+	"github.com/tasklog-dev/tasklog/internal/audit/prune"
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -128,6 +130,35 @@ func TestALogWithItsOwnRecordingGetsOnlyWhatItLacks(t *testing.T) {
 	other.Import(agenttest.Frames("s", "init\nstarted b2"))
 	if _, err := ingest.Import(t.Context(), other.JS, strings.NewReader(file), ingest.Options{}); !errors.Is(err, ingest.ErrRewritten) {
 		t.Errorf("a run that differs gave %v", err)
+	}
+}
+
+func TestAPrunedRunStaysAwayWhileAnotherIsCompleted(t *testing.T) {
+	source, target := logtest.New(t), logtest.New(t)
+	source.Import(agenttest.Frames("pruned", "init\nstarted b1"))
+	appendServiceEvent(t, source, runs(t, source)[0], tasklog.EventStopRequested, `{"task":"b1"}`)
+	kept := agenttest.Agent{Session: "kept"}
+	text := kept.Frames("init\nstarted b2")
+	source.ImportWith(text, keepOpen)
+	early, _ := export(t, source)
+	source.Import(text + kept.Frames("notification b2 status=failed"))
+	whole, _ := export(t, source)
+
+	target.Import(early)
+	pruned := slices.DeleteFunc(runs(t, target), func(run tasklog.Run) bool { return run.Session != "pruned" })
+	if _, err := prune.Prune(t.Context(), eventlog.Open(target.JS), pruned, func(int) {}); err != nil {
+		t.Fatal(err)
+	}
+	if report := target.Import(whole); report.PrunedRuns != 1 || report.Stored != 1 {
+		t.Errorf("got %+v", report)
+	}
+	for event, err := range target.Client.Replay(t.Context(), api.ReplayOptions{}) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if event.Session == "pruned" && event.Type != tasklog.EventErased {
+			t.Errorf("the log has a %s event of the pruned run again", event.Type)
+		}
 	}
 }
 
