@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -83,17 +84,21 @@ func TestImportGoesOnPastAnInputThatFails(t *testing.T) {
 	}
 }
 
+// offlineRecorder returns a recorder whose log is never reachable.
+func offlineRecorder(dir string) *ingest.Recorder {
+	return ingest.NewRecorder(ingest.Config{
+		Dir: dir, FlushTimeout: time.Millisecond,
+		Connect: func(context.Context) (jetstream.JetStream, error) { return nil, errors.New("away") },
+	})
+}
+
 func TestRunSpoolsWhileTheLogIsAwayAndDrainDelivers(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	frames := agenttest.Frames("s", failingShell)
-	offline := ingest.NewRecorder(ingest.Config{
-		Dir: dir, FlushTimeout: time.Millisecond,
-		Connect: func(context.Context) (jetstream.JetStream, error) { return nil, errors.New("away") },
-	})
 	var output strings.Builder
 	var observed []tasklog.EventType
-	result, err := offline.Run(t.Context(), ingest.RunConfig{
+	result, err := offlineRecorder(dir).Run(t.Context(), ingest.RunConfig{
 		Args: []string{"sh", "-c", "cat; exit 7"}, Stdin: strings.NewReader(frames), Stdout: &output,
 		Observe: func(e tasklog.Event) { observed = append(observed, e.Type) },
 	})
@@ -114,6 +119,47 @@ func TestRunSpoolsWhileTheLogIsAwayAndDrainDelivers(t *testing.T) {
 	}
 	if tasks := log.Tasks(); len(tasks) != 1 || tasks[0].Status != tasklog.StatusFailed {
 		t.Errorf("the log has %+v", tasks)
+	}
+}
+
+// A turn that does not end has its tokens only in a snapshot, whose step has no position.
+func TestASpoolDeliversTheSnapshotsOfCodex(t *testing.T) {
+	const thread = "01a2b189-657b-7110-976d-137af168c675"
+	home := t.TempDir()
+	t.Setenv("CODEX_HOME", home)
+	sessions := filepath.Join(home, "sessions")
+	check(os.Mkdir(sessions, 0o700))
+	rollouts, err := filepath.Glob("../testdata/codex/0.177.3-code-agent-parallel/sessions/*/*/*/*")
+	check(err)
+	for _, rollout := range rollouts {
+		text, err := os.ReadFile(rollout)
+		check(err)
+		lines := slices.Collect(strings.Lines(string(text)))
+		unfinished := slices.DeleteFunc(lines, func(line string) bool { return strings.Contains(line, `"task_complete"`) })
+		writeFile(t, sessions, filepath.Base(rollout), strings.Join(unfinished, ""))
+	}
+	codex := ingest.RunConfig{Args: []string{"echo", `{"type":"thread.started","thread_id":"` + thread + `"}`}}
+	tokensIn := func(log *logtest.Log) (tokens int64) {
+		for _, task := range log.Tasks() {
+			tokens += task.Spent.Total()
+		}
+		return tokens
+	}
+
+	direct := logtest.New(t)
+	if _, err := ingest.NewRecorder(ingest.Config{JetStream: direct.JS, FlushTimeout: time.Minute}).Run(t.Context(), codex); err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if _, err := offlineRecorder(dir).Run(t.Context(), codex); !errors.Is(err, ingest.ErrSpooled) {
+		t.Fatal(err)
+	}
+	drained := logtest.New(t)
+	if _, err := ingest.NewRecorder(ingest.Config{JetStream: drained.JS, Dir: dir}).Drain(t.Context()); err != nil {
+		t.Error(err)
+	}
+	if got, want := tokensIn(drained), tokensIn(direct); got != want || want == 0 {
+		t.Errorf("the subagents have %d tokens through a spool, and %d without one", got, want)
 	}
 }
 

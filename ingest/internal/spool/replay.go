@@ -191,7 +191,8 @@ func isValidStep(step *appender.Step) bool {
 	if step.Recording == nil || len(step.Events) > maxStepEvents {
 		return false
 	}
-	needsPosition := !step.Last && len(step.Events) > 0
+	// A snapshot gets its position from the log.
+	needsPosition := !step.Last && !step.Snapshot && len(step.Events) > 0
 	if needsPosition && step.Input.Position == 0 {
 		return false
 	}
