@@ -163,6 +163,19 @@ func TestASpoolDeliversTheSnapshotsOfCodex(t *testing.T) {
 	}
 }
 
+func TestRunCountsTheFramesThatFollowTheEndOfItsInput(t *testing.T) {
+	t.Parallel()
+	log := logtest.New(t)
+	frames := writeFile(t, t.TempDir(), "frames", agenttest.Frames("s", failingShell))
+	result, err := ingest.NewRecorder(ingest.Config{JetStream: log.JS, FlushTimeout: time.Minute}).Run(t.Context(), ingest.RunConfig{
+		Args:  []string{"sh", "-c", `cat - "$0"`, frames, "--input-format=stream-json"},
+		Stdin: strings.NewReader(""),
+	})
+	if err != nil || result.Report.Stored != 2 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestTheEndOfRunsContextEndsTheAgentAndIsLogged(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)

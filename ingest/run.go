@@ -151,6 +151,9 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 	if flushErr != nil {
 		return result, errors.Join(err, flushErr)
 	}
+	if relay != nil {
+		relay.MergeResults()
+	}
 	if foundFiles {
 		result.Report = newReport(append(announced.inputs(), &decode.File{Tally: tally, Found: true}), 0)
 		// A file that was lost is among the failures too.

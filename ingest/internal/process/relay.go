@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
@@ -45,6 +46,9 @@ type Relay struct {
 	lineLock chan struct{}
 	// inputClosed is true once no request can reach the agent any more.
 	inputClosed atomic.Bool
+	// replacements maps each recording to the one without CanStop that carries its steps after the input closed.
+	// Only the relay's sink changes it.
+	replacements map[*appender.Recording]*appender.Recording
 }
 
 // NewRelay returns a relay that writes the agent's output to stdout.
@@ -54,11 +58,12 @@ func NewRelay(control *source.Control, stdout io.Writer) (*Relay, error) {
 		return nil, err
 	}
 	return &Relay{
-		Stdin:    readEnd,
-		Stdout:   newReplyFilter(control, stdout),
-		control:  control,
-		toAgent:  writeEnd,
-		lineLock: make(chan struct{}, 1),
+		Stdin:        readEnd,
+		Stdout:       newReplyFilter(control, stdout),
+		control:      control,
+		toAgent:      writeEnd,
+		lineLock:     make(chan struct{}, 1),
+		replacements: map[*appender.Recording]*appender.Recording{},
 	}, nil
 }
 
