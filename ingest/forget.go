@@ -30,6 +30,7 @@ func (r *Recorder) Forget(runs ...tasklog.Run) error {
 		ids[run.ID] = true
 		ids[run.Session] = true
 	}
+	delete(ids, "") // It would match every file that has an empty string.
 	held, err := r.spools().Forget(func(run string) bool { return ids[run] })
 	errs := []error{err}
 	if held != nil {

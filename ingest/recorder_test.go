@@ -176,6 +176,19 @@ func TestRunCountsTheFramesThatFollowTheEndOfItsInput(t *testing.T) {
 	}
 }
 
+func TestForgetKeepsTheOutputOfOtherRuns(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	check(os.Mkdir(filepath.Join(dir, "output"), 0o700))
+	other := writeFile(t, filepath.Join(dir, "output"), "x1.output", `{"error":""}`)
+	if err := ingest.NewRecorder(ingest.Config{Dir: dir}).Forget(tasklog.Run{ID: "run"}, tasklog.Run{Session: "session"}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(other); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestTheEndOfRunsContextEndsTheAgentAndIsLogged(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
