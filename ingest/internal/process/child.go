@@ -29,16 +29,16 @@ type Child struct {
 	current, unread []byte
 }
 
-// Filter is a writer for a child's standard output that may buffer some of it.
-type Filter interface {
+// bufferingWriter is a writer for a child's standard output that may buffer some of it.
+type bufferingWriter interface {
 	io.Writer
 	// Release writes whatever is buffered, and returns the underlying writer.
 	Release() io.Writer
 }
 
 // Start runs a command with this process's environment and working folder, and forwards signals to it.
-// Its output is written to stdout before the copy is offered to [Child.Read]. If stdout is a [Filter],
-// it is released when the output ends.
+// Its output is written to stdout before the copy is offered to [Child.Read]. If stdout buffers, as a
+// [ReplyFilter] does, it is released when the output ends.
 func Start(argv []string, stdin io.Reader, stdout, stderr io.Writer) (*Child, error) {
 	output, writeEnd, err := NewOutputPipe()
 	if err != nil {
@@ -90,8 +90,8 @@ func (c *Child) copyOutput(output *OutputPipe, stdout io.Writer) {
 	defer close(c.filled)
 	defer output.Close()
 	err := c.copyChunks(output, stdout)
-	if filter, ok := stdout.(Filter); ok {
-		stdout = filter.Release()
+	if buffering, ok := stdout.(bufferingWriter); ok {
+		stdout = buffering.Release()
 	}
 	if errors.Is(err, ErrStillOpen) {
 		startCat(output.Remainder(), stdout)

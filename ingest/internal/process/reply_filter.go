@@ -27,7 +27,7 @@ type ReplyFilter struct {
 	pending map[string]chan<- string
 }
 
-var _ Filter = (*ReplyFilter)(nil)
+var _ bufferingWriter = (*ReplyFilter)(nil)
 
 func newReplyFilter(control *source.Control, host io.Writer) *ReplyFilter {
 	return &ReplyFilter{control: control, host: host, pending: map[string]chan<- string{}}
@@ -102,7 +102,7 @@ func (f *ReplyFilter) deliverReply(line []byte) bool {
 	return true
 }
 
-// Release implements [Filter]. It handles a last line that has no newline, and returns the host's writer.
+// Release handles a last line that has no newline, and returns the host's writer.
 func (f *ReplyFilter) Release() io.Writer {
 	if len(f.buffered) == 0 {
 		return f.host

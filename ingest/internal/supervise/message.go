@@ -78,8 +78,8 @@ type Job struct {
 
 // Receipt identifies a command that has moved to the background.
 type Receipt struct {
-	ID         string `json:"id"`
-	TaskID     string `json:"task_id"`
-	OutputFile string `json:"output_file"`
-	PID        int    `json:"pid"`
+	ID         string
+	TaskID     string
+	OutputFile string
+	PID        int
 }

@@ -47,7 +47,7 @@ func readResultCost(result wire.Object) *source.Cost {
 }
 
 // keepCostRow keeps a saved reading, unless it is a repeat. The caller has seen that the transcript has a run.
-func (s *TranscriptSelector) keepCostRow(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepCostRow(row wire.Object) []source.Kept {
 	cut := row.Pick("type", "sessionId", "totalCostUSD", "startTime")
 	hash := hashStrings(cut.JSON())
 	if slices.Contains(s.Seen, hash) {

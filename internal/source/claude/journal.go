@@ -17,14 +17,14 @@ var Journal = &source.Dialect{
 	Source:      tasklog.SourceClaudeCode,
 	Sparse:      true,
 	Recognize:   func(wire.Object) bool { return false },
-	NewSelector: func() source.Selector { return &JournalSelector{} },
+	NewSelector: func() source.Selector { return &journalSelector{} },
 	FrameID:     noFrameID,
 	Read:        readJournal,
 }
 
-// JournalSelector keeps a journal's rows, and adds to them the numbers of their agents and phases, which
+// journalSelector keeps a journal's rows, and adds to them the numbers of their agents and phases, which
 // the journal lacks. Its JSON form is its whole state, and is stored.
-type JournalSelector struct {
+type journalSelector struct {
 	// Session, Run and Task say whose journal it is, and are set by the caller. Run is Claude Code's id for
 	// the workflow's run. Task changes if the workflow is run again.
 	Session string `json:"session"`
@@ -38,13 +38,13 @@ type JournalSelector struct {
 }
 
 // CanCheckpoint implements [source.Resumable].
-func (s *JournalSelector) CanCheckpoint() bool { return true }
+func (s *journalSelector) CanCheckpoint() bool { return true }
 
 // Skim implements [source.Selector].
-func (s *JournalSelector) Skim([]byte) bool { return true }
+func (s *journalSelector) Skim([]byte) bool { return true }
 
 // Select implements [source.Selector].
-func (s *JournalSelector) Select(row wire.Object) source.Selection {
+func (s *journalSelector) Select(row wire.Object) source.Selection {
 	cut := row.Pick("type", "agentId", "label", "phase", "error")
 	key := row.Text("key")
 	switch row.Text("type") {
@@ -76,7 +76,7 @@ func (s *JournalSelector) Select(row wire.Object) source.Selection {
 }
 
 // countStart records that the agent with a key has started, and returns its index and which attempt this is.
-func (s *JournalSelector) countStart(key string) (index, attempt int) {
+func (s *journalSelector) countStart(key string) (index, attempt int) {
 	index = len(s.Agents) + 1
 	attempt = 1
 	if agent, known := s.Agents[key]; known {
@@ -87,13 +87,13 @@ func (s *JournalSelector) countStart(key string) (index, attempt int) {
 	return index, attempt
 }
 
-func (s *JournalSelector) addPhase(title string) {
+func (s *journalSelector) addPhase(title string) {
 	if title != "" && !slices.Contains(s.Phases, title) {
 		s.Phases = append(s.Phases, title)
 	}
 }
 
-func (s *JournalSelector) phasesJSON() string {
+func (s *journalSelector) phasesJSON() string {
 	quoted := make([]string, len(s.Phases))
 	for i, title := range s.Phases {
 		quoted[i] = wire.Quote(title)

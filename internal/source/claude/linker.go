@@ -31,7 +31,7 @@ type linker struct {
 	subagentByCall map[string]string
 	isMetaRead     map[string]bool
 	// transcripts holds the selector of each transcript, by the file's name.
-	transcripts map[string]*TranscriptSelector
+	transcripts map[string]*transcriptSelector
 	// asking is the call to which a permission prompt was last put down.
 	asking openCall
 }
@@ -46,22 +46,22 @@ func newLinker(host source.Host, folder string) source.Linker {
 		workflowAgents: map[string]workflowAgent{},
 		subagentByCall: map[string]string{},
 		isMetaRead:     map[string]bool{},
-		transcripts:    map[string]*TranscriptSelector{},
+		transcripts:    map[string]*transcriptSelector{},
 	}
 }
 
 func (l *linker) Prepare(file source.File, selector source.Selector, atStart bool) (ready bool) {
 	switch selector := selector.(type) {
-	case *JournalSelector:
+	case *journalSelector:
 		return l.prepareJournal(file, selector, atStart)
-	case *TranscriptSelector:
+	case *transcriptSelector:
 		l.prepareTranscript(file, selector, atStart)
 	}
 	return true
 }
 
 // prepareJournal makes a journal wait until a transcript has shown the launch of its workflow.
-func (l *linker) prepareJournal(file source.File, journal *JournalSelector, atStart bool) (ready bool) {
+func (l *linker) prepareJournal(file source.File, journal *journalSelector, atStart bool) (ready bool) {
 	journal.Run = filepath.Base(filepath.Dir(file.Name))
 	journal.Task = l.taskOfWorkflow[journal.Run]
 	if journal.Task == "" {
@@ -74,7 +74,7 @@ func (l *linker) prepareJournal(file source.File, journal *JournalSelector, atSt
 	return true
 }
 
-func (l *linker) prepareTranscript(file source.File, transcript *TranscriptSelector, atStart bool) {
+func (l *linker) prepareTranscript(file source.File, transcript *transcriptSelector, atStart bool) {
 	transcript.SubagentOfCall = l.subagentOfCall
 	l.transcripts[file.Name] = transcript
 	isMain := file.Name == ""
@@ -95,7 +95,7 @@ func isOfSubagent(transcript source.File) bool {
 
 // Collect takes the tasks and workflows that a transcript has launched. A task keeps its first session.
 func (l *linker) Collect(file source.File, selector source.Selector) source.Kept {
-	transcript, isTranscript := selector.(*TranscriptSelector)
+	transcript, isTranscript := selector.(*transcriptSelector)
 	if !isTranscript {
 		return source.Kept{}
 	}
@@ -112,10 +112,10 @@ func (l *linker) Collect(file source.File, selector source.Selector) source.Kept
 	if !isOfSubagent(file) {
 		return source.Kept{}
 	}
-	return transcript.LastCallSnapshot()
+	return transcript.lastCallSnapshot()
 }
 
-func (l *linker) Snapshot(finalFile wire.Object) source.Kept { return FinalFileSnapshot(finalFile) }
+func (l *linker) Snapshot(finalFile wire.Object) source.Kept { return finalFileSnapshot(finalFile) }
 
 func (l *linker) SessionOf(task string) string { return l.sessionOfTask[task] }
 

@@ -43,7 +43,7 @@ type openStep struct {
 
 // trackOpenStep notes a row that has changed the count of open calls. If the row is a call, callCopy may hold a
 // copy of its line that stays valid.
-func (s *TranscriptSelector) trackOpenStep(line, callCopy []byte) {
+func (s *transcriptSelector) trackOpenStep(line, callCopy []byte) {
 	switch {
 	case s.openCalls == 0:
 		s.openStep = openStep{}
@@ -64,7 +64,7 @@ type openCall struct {
 }
 
 // openCall returns the transcript's unanswered call, and false if it has none.
-func (s *TranscriptSelector) openCall(file string) (openCall, bool) {
+func (s *transcriptSelector) openCall(file string) (openCall, bool) {
 	if s.openCalls == 0 {
 		return openCall{}, false
 	}
@@ -85,7 +85,7 @@ func (l *linker) Waiting(since time.Time) source.Kept {
 		since = l.asking.at
 	}
 	wait := wire.Object{}.With("timestamp", wire.Quote(since.Format(time.RFC3339Nano))).With("name", wire.Quote(l.asking.tool))
-	snapshot := l.transcripts[l.asking.file].LastCallSnapshot()
+	snapshot := l.transcripts[l.asking.file].lastCallSnapshot()
 	snapshot.Cut = snapshot.Cut.With(waitingMember, wait.JSON())
 	return snapshot
 }

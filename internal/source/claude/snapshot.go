@@ -13,7 +13,7 @@ import (
 // Snapshots is the dialect for the facts in a session's folder that change in place: each subagent's
 // latest tool call, each workflow's final file, and what each has spent.
 // It has no selector, because no input has these frames.
-// The linker makes them with [TranscriptSelector.LastCallSnapshot] and [FinalFileSnapshot].
+// The linker makes them with lastCallSnapshot and finalFileSnapshot.
 var Snapshots = &source.Dialect{
 	Name:        "claude-snapshots",
 	Source:      tasklog.SourceClaudeCode,
@@ -24,10 +24,10 @@ var Snapshots = &source.Dialect{
 	Read:        readSnapshot,
 }
 
-// LastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
+// lastCallSnapshot returns the snapshot of the subagent whose transcript the selector reads: its latest tool
 // call, without the input, its latest API error, and what it has spent, with its model. The Task is empty if
 // there is none of the first three.
-func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
+func (s *transcriptSelector) lastCallSnapshot() source.Kept {
 	if row, err := wire.Parse(s.unparsedCall); err == nil && row.Has("agentId") {
 		s.LastCall = cutLastCall(row, s.CallCount).JSON()
 	}
@@ -46,7 +46,7 @@ func (s *TranscriptSelector) LastCallSnapshot() source.Kept {
 }
 
 // trackAPIError notes whether a subagent's latest row of the type "assistant" stands for an API error.
-func (s *TranscriptSelector) trackAPIError(line []byte) {
+func (s *transcriptSelector) trackAPIError(line []byte) {
 	followsError := wire.Peek([]byte(s.LastError), "error") != ""
 	if !followsError && !containsAny(line, `ApiErrorMessage"`) {
 		return
@@ -66,9 +66,9 @@ func cutLastCall(row wire.Object, callCount int) wire.Object {
 	return cut.With("usage", usage.JSON()).With("calls", strconv.Itoa(callCount))
 }
 
-// FinalFileSnapshot returns the snapshot of the file that a workflow leaves at its end, without its script,
+// finalFileSnapshot returns the snapshot of the file that a workflow leaves at its end, without its script,
 // logs and result.
-func FinalFileSnapshot(file wire.Object) source.Kept {
+func finalFileSnapshot(file wire.Object) source.Kept {
 	cut := file.Pick("runId", "taskId", "timestamp", "status", "error", "workflowName",
 		"startTime", "durationMs", "totalTokens", "totalToolCalls", "workflowProgress")
 	return source.Kept{Task: file.Text("taskId"), Cut: cut}

@@ -69,7 +69,7 @@ func firstParagraph(text string) string {
 
 // keepFailedCall keeps the error of a call that launches a subagent. It is kept even if no subagent is known
 // to have run, because that may depend on another file, and a row's position in its run must not.
-func (s *TranscriptSelector) keepFailedCall(result toolResult) []source.Kept {
+func (s *transcriptSelector) keepFailedCall(result toolResult) []source.Kept {
 	var task string
 	if s.SubagentOfCall != nil {
 		task = s.SubagentOfCall(result.callID)

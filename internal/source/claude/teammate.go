@@ -52,7 +52,7 @@ func isTeammateMessage(text string) bool {
 }
 
 // addTeammate notes the names by which later rows refer to a teammate.
-func (s *TranscriptSelector) addTeammate(task string, receipt toolResult) {
+func (s *transcriptSelector) addTeammate(task string, receipt toolResult) {
 	description := receipt.input.Text("description")
 	for _, name := range []string{description, receipt.fields.Text("teammate_id"), receipt.fields.Text("name"), task} {
 		if name != "" {
@@ -63,13 +63,13 @@ func (s *TranscriptSelector) addTeammate(task string, receipt toolResult) {
 
 // stoppedTeammate returns the teammate that a call of TaskStop has stopped, or "". The result has an id that no
 // other row on disk uses, so the teammate is known by the name in the call, or else by its title.
-func (s *TranscriptSelector) stoppedTeammate(stop toolResult) string {
+func (s *transcriptSelector) stoppedTeammate(stop toolResult) string {
 	asked := stop.input.Text("task_id")
 	return cmp.Or(s.Teammates[asked], s.Teammates[stop.fields.Text("command")])
 }
 
 // keepTeammateMessages handles a prompt for which isTeammateMessage is true.
-func (s *TranscriptSelector) keepTeammateMessages(row wire.Object, text string) []source.Kept {
+func (s *transcriptSelector) keepTeammateMessages(row wire.Object, text string) []source.Kept {
 	if row.Text("agentId") != "" {
 		return s.keepMessageToTeammate(row, text)
 	}
@@ -97,7 +97,7 @@ func (s *TranscriptSelector) keepTeammateMessages(row wire.Object, text string) 
 
 // keepMessageToTeammate handles a message in a teammate's own transcript. It wakes the teammate if that is idle,
 // but answering a request to shut down is not work.
-func (s *TranscriptSelector) keepMessageToTeammate(row wire.Object, text string) []source.Kept {
+func (s *transcriptSelector) keepMessageToTeammate(row wire.Object, text string) []source.Kept {
 	s.IsTeammate = true
 	request := teammateMessagePattern().FindStringSubmatch(text)
 	isShutdown := request != nil && wire.Peek([]byte(request[2]), "type") == "shutdown_request"
@@ -110,7 +110,7 @@ func (s *TranscriptSelector) keepMessageToTeammate(row wire.Object, text string)
 
 // keepTeammateTurnEnd keeps the last message of a teammate's turn. The teammate's own word of it reaches the
 // lead's transcript only when the lead is idle too, which may be much later or never.
-func (s *TranscriptSelector) keepTeammateTurnEnd(row wire.Object) source.Kept {
+func (s *transcriptSelector) keepTeammateTurnEnd(row wire.Object) source.Kept {
 	message := wire.Object{}.With("type", wire.Quote(teammateTurnEnded))
 	if failure := apiErrorOf(row); failure != "" {
 		message = message.With("idleReason", `"failed"`).With("failureReason", wire.Quote(failure))
@@ -119,7 +119,7 @@ func (s *TranscriptSelector) keepTeammateTurnEnd(row wire.Object) source.Kept {
 }
 
 // keepOwnState keeps a row of a teammate's own transcript, as a message on its state.
-func (s *TranscriptSelector) keepOwnState(row, message wire.Object) source.Kept {
+func (s *transcriptSelector) keepOwnState(row, message wire.Object) source.Kept {
 	agent := row.Text("agentId")
 	s.assignSession(agent, row, "")
 	return source.Kept{Task: agent, Cut: s.cutRow(row).With("teammate", message.JSON())}

@@ -19,7 +19,7 @@ var Transcript = &source.Dialect{
 	OriginMayMove: true,
 	Sparse:        true,
 	Recognize:     func(row wire.Object) bool { return row.Text("sessionId") != "" && row.Text("type") != "" },
-	NewSelector:   func() source.Selector { return &TranscriptSelector{} },
+	NewSelector:   func() source.Selector { return &transcriptSelector{} },
 	FrameID:       noFrameID,
 	Read:          readTranscript,
 }
@@ -28,11 +28,11 @@ var Transcript = &source.Dialect{
 // row can be stored as several frames, and some rows have no id.
 func noFrameID(wire.Object) string { return "" }
 
-// TranscriptSelector keeps the rows that are about tasks. A transcript without any has no run.
+// transcriptSelector keeps the rows that are about tasks. A transcript without any has no run.
 //
-// Its JSON form is stored. Whenever [TranscriptSelector.CanCheckpoint] is true, that form is all that a new
+// Its JSON form is stored. Whenever CanCheckpoint is true, that form is all that a new
 // selector needs to go on from the same place.
-type TranscriptSelector struct {
+type transcriptSelector struct {
 	// Session, if the caller sets it, is used instead of the session id on the rows.
 	Session string `json:"session,omitempty"`
 	// Agent is set by the caller to the subagent whose transcript this is.
@@ -88,17 +88,17 @@ type TranscriptSelector struct {
 	openCalls int
 	// openStep is the latest call or result, while openCalls is above 0.
 	openStep openStep
-	// unparsedCall is the line of the latest call, until LastCallSnapshot has made LastCall from it.
+	// unparsedCall is the line of the latest call, until lastCallSnapshot has made LastCall from it.
 	unparsedCall []byte
 	// undecided holds the receipts that may be lich's or Claude Code's own. A later row shows which.
 	undecided []toolResult
 }
 
 // CanCheckpoint reports whether a later row can need none of the state that the JSON form leaves out.
-func (s *TranscriptSelector) CanCheckpoint() bool { return s.openCalls == 0 && len(s.undecided) == 0 }
+func (s *transcriptSelector) CanCheckpoint() bool { return s.openCalls == 0 && len(s.undecided) == 0 }
 
 // Skim implements [source.Selector].
-func (s *TranscriptSelector) Skim(line []byte) bool {
+func (s *transcriptSelector) Skim(line []byte) bool {
 	rowType := wire.Peek(line, "type")
 	if s.Agent != "" {
 		s.Meter.add(rowType, line)
@@ -130,7 +130,7 @@ func (s *TranscriptSelector) Skim(line []byte) bool {
 }
 
 // mayNameOtherTask is mayNameTask for a row, which names the subagent whose transcript it is in.
-func (s *TranscriptSelector) mayNameOtherTask(line []byte) bool {
+func (s *transcriptSelector) mayNameOtherTask(line []byte) bool {
 	if s.Agent != "" {
 		return mayNameTask(line, 1)
 	}
@@ -138,7 +138,7 @@ func (s *TranscriptSelector) mayNameOtherTask(line []byte) bool {
 }
 
 // trackModelMessage counts and buffers the tool call in a row of the type "assistant", if it has one.
-func (s *TranscriptSelector) trackModelMessage(line []byte) {
+func (s *transcriptSelector) trackModelMessage(line []byte) {
 	callsTool := containsAny(line, `_use"`) && containsAny(line, `"input"`) // "tool_use"
 	s.Idle = !callsTool
 	if s.Agent != "" {
@@ -163,7 +163,7 @@ func (s *TranscriptSelector) trackModelMessage(line []byte) {
 }
 
 // trackModel notes which model wrote a row of the type "assistant".
-func (s *TranscriptSelector) trackModel(line []byte) {
+func (s *transcriptSelector) trackModel(line []byte) {
 	const writtenByClaudeCode = "<synthetic>"
 	if model := wire.Peek(line, "message.model"); model != "" && model != writtenByClaudeCode {
 		s.Model = model
@@ -171,7 +171,7 @@ func (s *TranscriptSelector) trackModel(line []byte) {
 }
 
 // resultMayBeAboutTask reports whether keepToolResult could keep something of a row with a tool's result.
-func (s *TranscriptSelector) resultMayBeAboutTask(line []byte) bool {
+func (s *transcriptSelector) resultMayBeAboutTask(line []byte) bool {
 	if len(s.Lich.OpenWaits) > 0 || containsAny(line, "kground", `_error":true`, `_error": true`) { // "background"
 		return true
 	}
@@ -187,7 +187,7 @@ func (s *TranscriptSelector) resultMayBeAboutTask(line []byte) bool {
 }
 
 // Select implements [source.Selector].
-func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
+func (s *transcriptSelector) Select(row wire.Object) source.Selection {
 	// Compaction may write the rows that it preserves a second time.
 	id := row.Text("uuid")
 	if id != "" && slices.Contains(s.Seen, hashStrings("row", id, row.Text("timestamp"))) {
@@ -209,7 +209,7 @@ func (s *TranscriptSelector) Select(row wire.Object) source.Selection {
 }
 
 // describeRun adds to a cut frame what its row says of the run, unless the latest session has that already.
-func (s *TranscriptSelector) describeRun(cut, row wire.Object) wire.Object {
+func (s *transcriptSelector) describeRun(cut, row wire.Object) wire.Object {
 	description := row.Pick("cwd", "version", "gitBranch")
 	// A run's model is that of the session's own conversation, so a subagent's transcript does not give it.
 	if s.Model != "" && s.Agent == "" && !s.InWorkflow {
@@ -227,7 +227,7 @@ func (s *TranscriptSelector) describeRun(cut, row wire.Object) wire.Object {
 }
 
 // keep returns the frames to store on account of a row.
-func (s *TranscriptSelector) keep(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keep(row wire.Object) []source.Kept {
 	switch row.Text("type") {
 	case "assistant":
 		return s.keepModelMessage(row)
@@ -254,7 +254,7 @@ func (s *TranscriptSelector) keep(row wire.Object) []source.Kept {
 // keepModelMessage handles a row of the type "assistant". If lich had taken a call over, it would have
 // said so before the model went on, so all undecided receipts are Claude Code's own. If the row ends the
 // subagent's turn, it is also kept as the end of each shell that the subagent owns, and of a teammate's work.
-func (s *TranscriptSelector) keepModelMessage(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepModelMessage(row wire.Object) []source.Kept {
 	keep := s.keepUndecided(func(toolResult) bool { return true })
 	endsTurn := row.Object("message").Text("stop_reason") == "end_turn"
 	if endsTurn {
@@ -270,7 +270,7 @@ func (s *TranscriptSelector) keepModelMessage(row wire.Object) []source.Kept {
 }
 
 // cutRow returns a row without its content. The caller adds what the fold needs of that.
-func (s *TranscriptSelector) cutRow(row wire.Object) wire.Object {
+func (s *transcriptSelector) cutRow(row wire.Object) wire.Object {
 	names := []string{"type", "operation", "uuid", "sessionId", "session_id", "timestamp"}
 	if !s.InWorkflow { // The agentId becomes a task's parent, and a workflow's agent cannot be one.
 		names = append(names, "agentId")
@@ -278,13 +278,13 @@ func (s *TranscriptSelector) cutRow(row wire.Object) wire.Object {
 	return row.Pick(names...)
 }
 
-func (s *TranscriptSelector) sessionOf(row wire.Object) string {
+func (s *transcriptSelector) sessionOf(row wire.Object) string {
 	return cmp.Or(s.Session, row.Text("sessionId"), unknownSession)
 }
 
 // assignSession decides which session a task belongs to, unless that is known. It goes by the path of one
 // of the task's files, which may be empty, and otherwise by the row.
-func (s *TranscriptSelector) assignSession(task string, row wire.Object, path string) {
+func (s *transcriptSelector) assignSession(task string, row wire.Object, path string) {
 	if s.SessionByTask[task] == "" {
 		s.SessionByTask = withEntry(s.SessionByTask, task, cmp.Or(sessionInPath(path), s.sessionOf(row)))
 	}
@@ -292,7 +292,7 @@ func (s *TranscriptSelector) assignSession(task string, row wire.Object, path st
 
 // assignLaunchSession is assignSession for a kind of launch whose row may lack a path. The row's session_id then
 // names the same session that a path would.
-func (s *TranscriptSelector) assignLaunchSession(task string, row wire.Object, path string) {
+func (s *transcriptSelector) assignLaunchSession(task string, row wire.Object, path string) {
 	if owner := row.Text("session_id"); owner != "" && path == "" && s.SessionByTask[task] == "" {
 		s.SessionByTask = withEntry(s.SessionByTask, task, owner)
 	}

@@ -95,7 +95,7 @@ func hashMessage(message lich.Message) uint64 {
 
 // keepHookContext handles the text that a hook added after a call. If it is lich's, then the undecided
 // receipt of that call is the launch of a worker.
-func (s *TranscriptSelector) keepHookContext(attachment wire.Object) []source.Kept {
+func (s *transcriptSelector) keepHookContext(attachment wire.Object) []source.Kept {
 	callID := strings.TrimSuffix(attachment.Text("toolUseID"), "-context")
 	i := slices.IndexFunc(s.undecided, func(receipt toolResult) bool { return receipt.callID == callID })
 	if i < 0 {
@@ -113,7 +113,7 @@ func (s *TranscriptSelector) keepHookContext(attachment wire.Object) []source.Ke
 }
 
 // keepLichLaunch keeps the result of a call that lich took over, as the message that was found for it.
-func (s *TranscriptSelector) keepLichLaunch(result toolResult, message lich.Message) []source.Kept {
+func (s *transcriptSelector) keepLichLaunch(result toolResult, message lich.Message) []source.Kept {
 	task := result.callID
 	if task == "" {
 		return nil
@@ -127,7 +127,7 @@ func (s *TranscriptSelector) keepLichLaunch(result toolResult, message lich.Mess
 
 // keepLichNote keeps the messages in a text, and reports whether the text is a note from lich. Each message
 // is kept once: when it is queued or, if it never was, when it is delivered.
-func (s *TranscriptSelector) keepLichNote(row wire.Object, text string) (keep []source.Kept, isLichNote bool) {
+func (s *transcriptSelector) keepLichNote(row wire.Object, text string) (keep []source.Kept, isLichNote bool) {
 	if !s.Lich.hasLaunched() {
 		return nil, false
 	}
@@ -145,7 +145,7 @@ func (s *TranscriptSelector) keepLichNote(row wire.Object, text string) (keep []
 
 // keepLichMessages keeps a copy of a row for each message that is about a known worker. Once a worker's
 // outcome is final, only another final one is kept.
-func (s *TranscriptSelector) keepLichMessages(row wire.Object, messages []lich.Message) []source.Kept {
+func (s *transcriptSelector) keepLichMessages(row wire.Object, messages []lich.Message) []source.Kept {
 	var keep []source.Kept
 	for _, message := range messages {
 		task := s.Lich.taskOf(message)

@@ -41,7 +41,7 @@ func authorOf(row wire.Object) author {
 }
 
 // keepNotifications keeps the notifications in a text that starts with one, unless a person wrote it.
-func (s *TranscriptSelector) keepNotifications(row wire.Object, text string, from author) []source.Kept {
+func (s *transcriptSelector) keepNotifications(row wire.Object, text string, from author) []source.Kept {
 	if from == unknownAuthor && !strings.HasSuffix(text, notificationEnd) {
 		return nil // Only a person adds words of their own.
 	}
@@ -73,7 +73,7 @@ func (s *TranscriptSelector) keepNotifications(row wire.Object, text string, fro
 
 // isCredible reports whether a queued notification may count before its author is known. If a person turns
 // out to have pasted it, the end that it gave a task can be taken back, but a task or a life that it made cannot.
-func (s *TranscriptSelector) isCredible(row wire.Object, n notification) bool {
+func (s *transcriptSelector) isCredible(row wire.Object, n notification) bool {
 	task := n.tasks()[0]
 	isKnown := s.SessionByTask[task] != ""
 	if isKnown && !slices.Contains(s.Seen, endedHash(task)) {
@@ -90,7 +90,7 @@ func (s *TranscriptSelector) isCredible(row wire.Object, n notification) bool {
 }
 
 // keepNotification keeps a copy of a notification for each task that it names.
-func (s *TranscriptSelector) keepNotification(row wire.Object, n notification) []source.Kept {
+func (s *transcriptSelector) keepNotification(row wire.Object, n notification) []source.Kept {
 	cut := slices.Concat(s.cutRow(row), row.Pick("pasted")).With("content", wire.Quote(string(n.withStatus())))
 	if n.isGuess() {
 		cut = cut.With("guess", "true") // The outcome then does not depend on text that redaction may remove.
@@ -117,7 +117,7 @@ func (s *TranscriptSelector) keepNotification(row wire.Object, n notification) [
 // noteGuess notes that a row guesses at a task's end. A fork guesses at the tasks of the session that it came
 // from, which may well be alive. So its guess stays in its own session, where it makes a copy of the task.
 // Only after /clear does a transcript have tasks of its own that belong to another session.
-func (s *TranscriptSelector) noteGuess(task string, row wire.Object) {
+func (s *transcriptSelector) noteGuess(task string, row wire.Object) {
 	s.GuessedAt = withEntry(s.GuessedAt, task, row.Time("timestamp"))
 	if !s.Cleared || s.SessionByTask[task] == "" {
 		s.SessionByTask = withEntry(s.SessionByTask, task, s.sessionOf(row))
@@ -126,12 +126,12 @@ func (s *TranscriptSelector) noteGuess(task string, row wire.Object) {
 
 // predatesGuess reports whether a frame is older than a guess at its task that the transcript already had.
 // A fork writes its guesses first, and then its copy of the history, which must not revive those tasks.
-func (s *TranscriptSelector) predatesGuess(task string, at time.Time) bool {
+func (s *transcriptSelector) predatesGuess(task string, at time.Time) bool {
 	return !at.IsZero() && at.Before(s.GuessedAt[task])
 }
 
 // markSeen adds a hash to Seen, and reports whether it is new.
-func (s *TranscriptSelector) markSeen(hash uint64) bool {
+func (s *transcriptSelector) markSeen(hash uint64) bool {
 	if slices.Contains(s.Seen, hash) {
 		return false
 	}

@@ -15,7 +15,7 @@ const forkedSkillTag = "forked-skill-launch"
 var rowsWithoutNews = []string{"progress", "call-started", "tools-used", "content-replacement", "fork-context-ref"}
 
 // keepAttachment handles a row of the type "attachment".
-func (s *TranscriptSelector) keepAttachment(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepAttachment(row wire.Object) []source.Kept {
 	attachment := row.Object("attachment")
 	switch attachment.Text("type") {
 	case "queued_command":
@@ -43,7 +43,7 @@ func (s *TranscriptSelector) keepAttachment(row wire.Object) []source.Kept {
 }
 
 // keepOtherRow keeps the launch of a skill that the user typed, and any row of an unknown kind that names a task.
-func (s *TranscriptSelector) keepOtherRow(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepOtherRow(row wire.Object) []source.Kept {
 	if row.Text("subtype") == "local_command" {
 		return s.keepTypedSkill(row)
 	}
@@ -60,7 +60,7 @@ func (s *TranscriptSelector) keepOtherRow(row wire.Object) []source.Kept {
 
 // keepTypedSkill keeps the launch in a row of the subtype "local_command", if it has one. It is stored in the
 // form that the Skill tool's receipt has.
-func (s *TranscriptSelector) keepTypedSkill(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepTypedSkill(row wire.Object) []source.Kept {
 	content := row.Text("content")
 	// What a command printed is inside its own element, and may quote anything.
 	_, trailer, hasOutput := cutLast(content, "</local-command-stdout>")

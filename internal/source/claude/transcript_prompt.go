@@ -16,7 +16,7 @@ const clearCommand = "<command-name>/clear<"
 
 // keepPrompt handles a row of the type "user" that is not a tool's result. Besides what is delivered in it,
 // the row itself is kept if it resumes a subagent or begins a turn of the user's.
-func (s *TranscriptSelector) keepPrompt(row wire.Object) []source.Kept {
+func (s *transcriptSelector) keepPrompt(row wire.Object) []source.Kept {
 	text := plainText(row.Object("message"), "content")
 	if strings.HasPrefix(text, clearCommand) {
 		s.Cleared = true
@@ -38,7 +38,7 @@ func (s *TranscriptSelector) keepPrompt(row wire.Object) []source.Kept {
 
 // keepDelivery handles a text that is queued for the model or given to it. The envelope is the part of the row
 // that says where the text came from. The second result is false if the text may be a person's own words.
-func (s *TranscriptSelector) keepDelivery(row, envelope wire.Object, text string) (keep []source.Kept, isDelivery bool) {
+func (s *transcriptSelector) keepDelivery(row, envelope wire.Object, text string) (keep []source.Kept, isDelivery bool) {
 	from := authorOf(envelope)
 	origin := envelope.Object("origin")
 	if task, report := handedBack(origin, text); task != "" {
@@ -84,7 +84,7 @@ func isFromUser(row wire.Object, text string) bool {
 }
 
 // keepResume keeps a row as the start of a subagent's next life.
-func (s *TranscriptSelector) keepResume(row wire.Object, agent string) source.Kept {
+func (s *transcriptSelector) keepResume(row wire.Object, agent string) source.Kept {
 	s.Idle = false
 	s.SessionByTask = withEntry(s.SessionByTask, agent, cmp.Or(s.LatestSession, s.sessionOf(row)))
 	return source.Kept{Task: agent, Cut: s.cutRow(row).With("origin", outline(row.Object("origin")).JSON())}

@@ -55,7 +55,7 @@ func (r toolResult) isOutputOfFinishedTask() bool {
 }
 
 // keepToolResult handles a row whose message has a block with the result of a tool.
-func (s *TranscriptSelector) keepToolResult(row, block wire.Object) []source.Kept {
+func (s *transcriptSelector) keepToolResult(row, block wire.Object) []source.Kept {
 	result := toolResult{
 		callID: block.Text("tool_use_id"),
 		row:    row,
@@ -106,7 +106,7 @@ func (s *TranscriptSelector) keepToolResult(row, block wire.Object) []source.Kep
 }
 
 // keepUnknownResult keeps the outline of a result that names a task.
-func (s *TranscriptSelector) keepUnknownResult(result toolResult) []source.Kept {
+func (s *transcriptSelector) keepUnknownResult(result toolResult) []source.Kept {
 	cut := s.cutRow(result.row).
 		With("message", cutResultMessage(result.row)).
 		With("toolUseResult", outline(result.fields).JSON())
@@ -114,7 +114,7 @@ func (s *TranscriptSelector) keepUnknownResult(result toolResult) []source.Kept 
 }
 
 // keepReceipt keeps the launch of a background task.
-func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
+func (s *transcriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 	task := launchedTask(receipt.fields)
 	endsWithSubagent := receipt.fields.Has("backgroundTaskId") &&
 		strings.Contains(receipt.text, "it is terminated when you give your final response")
@@ -145,7 +145,7 @@ func (s *TranscriptSelector) keepReceipt(receipt toolResult) []source.Kept {
 }
 
 // keepUndecided keeps those undecided receipts that have turned out to be Claude Code's own.
-func (s *TranscriptSelector) keepUndecided(isOwn func(receipt toolResult) bool) []source.Kept {
+func (s *transcriptSelector) keepUndecided(isOwn func(receipt toolResult) bool) []source.Kept {
 	var keep []source.Kept
 	for _, receipt := range s.undecided {
 		if isOwn(receipt) {
@@ -157,7 +157,7 @@ func (s *TranscriptSelector) keepUndecided(isOwn func(receipt toolResult) bool) 
 }
 
 // keepSubagentAnswer keeps the result of a subagent that ran in the foreground, with its report.
-func (s *TranscriptSelector) keepSubagentAnswer(answer toolResult) []source.Kept {
+func (s *transcriptSelector) keepSubagentAnswer(answer toolResult) []source.Kept {
 	fields := answer.fields
 	report := subagentReport(fields)
 	// A worker of lich uses no tokens of this session, so a subagent that only quotes lich is not taken for one.
@@ -190,7 +190,7 @@ func subagentReport(fields wire.Object) string {
 }
 
 // keepStop keeps the result of a tool that stopped a task, which may be a worker of lich or a teammate.
-func (s *TranscriptSelector) keepStop(stop toolResult) []source.Kept {
+func (s *transcriptSelector) keepStop(stop toolResult) []source.Kept {
 	id := stop.fields.Text("task_id")
 	if s.Lich.TaskByAlias[id] != "" {
 		return s.keepLichMessages(stop.row, []lich.Message{{Kind: lich.KindReported, Status: "stopped", Name: id}})
@@ -206,7 +206,7 @@ func (s *TranscriptSelector) keepStop(stop toolResult) []source.Kept {
 
 // keepResultRow keeps a row for a task, with fields as all that is left of the tool's result.
 // It keeps nothing if the task is empty.
-func (s *TranscriptSelector) keepResultRow(row wire.Object, task string, fields wire.Object) []source.Kept {
+func (s *transcriptSelector) keepResultRow(row wire.Object, task string, fields wire.Object) []source.Kept {
 	if task == "" {
 		return nil
 	}

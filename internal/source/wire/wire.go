@@ -172,12 +172,12 @@ func (o Object) True(name string) bool { return o.Raw(name) == "true" }
 // maxYear is the last year that Time accepts. Times not much later would not fit in nanoseconds since 1970.
 const maxYear = 2200
 
-// ImpossibleTime stands for a time that is out of range. The fold leaves it out and counts it, like any
+// impossibleTime stands for a time that is out of range. The fold leaves it out and counts it, like any
 // other time that cannot be right.
-var ImpossibleTime = time.UnixMilli(1).UTC()
+var impossibleTime = time.UnixMilli(1).UTC()
 
 // Time returns, in UTC, a member that is an RFC 3339 string or milliseconds since 1970. It returns the zero
-// time for 0 and for anything else, and [ImpossibleTime] for a time that is out of range.
+// time for 0 and for anything else, and impossibleTime for a time that is out of range.
 func (o Object) Time(name string) time.Time {
 	var at time.Time
 	if value := gjson.Parse(o.Raw(name)); value.Type != gjson.Number {
@@ -189,7 +189,7 @@ func (o Object) Time(name string) time.Time {
 		return time.Time{}
 	}
 	if at.UnixMilli() <= 0 || at.Year() > maxYear {
-		return ImpossibleTime
+		return impossibleTime
 	}
 	return at.UTC()
 }
