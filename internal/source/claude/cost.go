@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -49,11 +48,10 @@ func readResultCost(result wire.Object) *source.Cost {
 // keepCostRow keeps a saved reading, unless it is a repeat. The caller has seen that the transcript has a run.
 func (s *transcriptSelector) keepCostRow(row wire.Object) []source.Kept {
 	cut := row.Pick("type", "sessionId", "totalCostUSD", "startTime")
-	hash := hashStrings(cut.JSON())
-	if slices.Contains(s.Seen, hash) {
+	isNew := s.markSeen(hashStrings(cut.JSON()))
+	if !isNew {
 		return nil
 	}
-	s.Seen = appendRecent(s.Seen, hash)
 	return []source.Kept{{Cut: cut}}
 }
 

@@ -164,8 +164,7 @@ func (s *transcriptSelector) trackModelMessage(line []byte) {
 
 // trackModel notes which model wrote a row of the type "assistant".
 func (s *transcriptSelector) trackModel(line []byte) {
-	const writtenByClaudeCode = "<synthetic>"
-	if model := wire.Peek(line, "message.model"); model != "" && model != writtenByClaudeCode {
+	if model := wire.Peek(line, "message.model"); model != "" && model != syntheticModel {
 		s.Model = model
 	}
 }
@@ -190,7 +189,8 @@ func (s *transcriptSelector) resultMayBeAboutTask(line []byte) bool {
 func (s *transcriptSelector) Select(row wire.Object) source.Selection {
 	// Compaction may write the rows that it preserves a second time.
 	id := row.Text("uuid")
-	if id != "" && slices.Contains(s.Seen, hashStrings("row", id, row.Text("timestamp"))) {
+	rowHash := hashStrings("row", id, row.Text("timestamp"))
+	if id != "" && slices.Contains(s.Seen, rowHash) {
 		return source.Selection{}
 	}
 	at := row.Time("timestamp")
@@ -200,7 +200,7 @@ func (s *transcriptSelector) Select(row wire.Object) source.Selection {
 		return source.Selection{Origin: origin}
 	}
 	if id != "" {
-		s.Seen = appendRecent(s.Seen, hashStrings("row", id, row.Text("timestamp")))
+		s.Seen = appendRecent(s.Seen, rowHash)
 	}
 	lastTask := keep[len(keep)-1].Task
 	s.LatestSession = cmp.Or(s.SessionByTask[lastTask], s.LatestSession, s.sessionOf(row))

@@ -2,7 +2,6 @@ package codex
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/source"
@@ -186,30 +185,3 @@ func (r *reading) readUsage(update *source.Update) {
 		Inexact: r.frame.True("inexact") || !r.frame.Has("spent"),
 	}}
 }
-
-// linker gives the follower the snapshot of one rollout.
-type linker struct{ session string }
-
-func newLinker(source.Host, string) source.Linker { return &linker{} }
-
-func (l *linker) Prepare(source.File, source.Selector, bool) (ready bool) { return true }
-
-func (l *linker) Collect(_ source.File, read source.Selector) source.Kept {
-	rollout, isRollout := read.(*selector)
-	if !isRollout {
-		return source.Kept{}
-	}
-	l.session = rollout.Session
-	if unstored := rollout.unstoredUsage(); unstored != nil {
-		return unstored[0]
-	}
-	return source.Kept{}
-}
-
-func (l *linker) Snapshot(wire.Object) source.Kept { return source.Kept{} }
-
-func (l *linker) Waiting(time.Time) source.Kept { return source.Kept{} }
-
-func (l *linker) Totals() []source.Kept { return nil }
-
-func (l *linker) SessionOf(string) string { return l.session }

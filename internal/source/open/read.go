@@ -23,7 +23,7 @@ func read(_ source.Memo, task string, frame wire.Object) source.Facts {
 			Source:    from,
 			Live:      readLive(frame),
 			Close:     frame.True("close"),
-			LostAfter: time.Duration(min(count(frame, "lost_after_ms"), maxLostAfterMS)) * time.Millisecond,
+			LostAfter: time.Duration(min(frame.CountOrZero("lost_after_ms"), maxLostAfterMS)) * time.Millisecond,
 		},
 	}
 	if task != "" {
@@ -86,7 +86,7 @@ func readTree(workflow wire.Object) *source.Tree {
 	}
 	tree := &source.Tree{Name: workflow.Text("name")}
 	for phase := range workflow.Objects("phases") {
-		tree.Phases = append(tree.Phases, tasklog.Phase{Index: int(count(phase, "index")), Title: phase.Text("title")})
+		tree.Phases = append(tree.Phases, tasklog.Phase{Index: int(phase.CountOrZero("index")), Title: phase.Text("title")})
 	}
 	for agent := range workflow.Objects("agents") {
 		tree.Agents = append(tree.Agents, readAgent(agent))
@@ -96,12 +96,12 @@ func readTree(workflow wire.Object) *source.Tree {
 
 func readAgent(agent wire.Object) tasklog.Agent {
 	return tasklog.Agent{
-		Index:         int(count(agent, "index")),
-		Phase:         int(count(agent, "phase")),
+		Index:         int(agent.CountOrZero("index")),
+		Phase:         int(agent.CountOrZero("phase")),
 		Label:         agent.Text("label"),
 		Model:         agent.Text("model"),
 		State:         oneOf(agent, "state", agentStates),
-		Attempt:       int(count(agent, "attempt")),
+		Attempt:       int(agent.CountOrZero("attempt")),
 		Tokens:        agent.Count("tokens"),
 		ToolCalls:     agent.Count("tool_calls"),
 		DurationMS:    agent.Count("duration_ms"),
@@ -121,14 +121,6 @@ func oneOf[Word ~string](object wire.Object, member string, words []Word) Word {
 		return word
 	}
 	return ""
-}
-
-// count returns a member that is a number and not negative, or 0.
-func count(object wire.Object, member string) int64 {
-	if n := object.Count(member); n != nil {
-		return *n
-	}
-	return 0
 }
 
 // timeOf reads a time. RFC 3339 allows its letters in lower case, which package time does not.
