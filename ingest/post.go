@@ -93,7 +93,8 @@ type statusError struct {
 
 func (e statusError) Unwrap() []error { return []error{e.kind, e.error} }
 
-// withStatus gives a kind to those errors of a post that are no outage. It returns the others, and nil, unchanged.
+// withStatus gives a kind to each error of a post that has its own HTTP status. It returns any other error, such as
+// an outage, and nil unchanged.
 func withStatus(err error) error {
 	switch {
 	case errors.Is(err, ErrBadFrame):

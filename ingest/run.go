@@ -147,7 +147,8 @@ func (r *Recorder) recordAgent(ctx context.Context, child *process.Child, relay 
 	}
 
 	flushErr := r.closeSink(spooler)
-	result := RunResult{Incomplete: spooler.Lost() || filesErr != nil && !isEmpty}
+	lostFiles := filesErr != nil && !isEmpty
+	result := RunResult{Incomplete: spooler.Lost() || lostFiles}
 	if flushErr != nil {
 		return result, errors.Join(err, flushErr)
 	}

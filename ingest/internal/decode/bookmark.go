@@ -14,7 +14,7 @@ import (
 type Bookmark struct {
 	eventlog.Run
 	Input eventlog.Input `json:"input,omitzero"`
-	// Key is the run's among those of its input. If it is empty, that is the session.
+	// Key tells the run from the others of its input; see runKey. If it is empty, the session is the key.
 	Key string `json:"key,omitempty"`
 }
 

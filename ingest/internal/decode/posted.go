@@ -19,7 +19,7 @@ const (
 )
 
 // postedOrigin comes before the source in the origin of a posted run. All posts for a source and a session
-// thus have one run, and no other input has it, because the origin of that is a digest.
+// thus have one run. No file or pipe of open frames can share that run, because their origins are digests.
 const postedOrigin = "posted "
 
 // Posted decodes one post of open frames, which has been through [frames.AsUTF8]. Unlike an agent's output, it may

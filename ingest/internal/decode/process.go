@@ -16,6 +16,7 @@ import (
 // before it is opened or closed, so the caller can drop a run that turns out not to be needed.
 type ProcessRun struct{ recording *appender.Recording }
 
+// recordedLive names the last argument of newRecording. A process is always recorded while it runs.
 const recordedLive = true
 
 // NewEmptyRun returns the run of a process that names no session. It opens now, in a session with a new id.

@@ -25,11 +25,12 @@ func (e badFrameError) Unwrap() error { return ErrBadFrame }
 func badFramef(format string, args ...any) error { return badFrameError(fmt.Sprintf(format, args...)) }
 
 // Loss returns an [ErrBadFrame] if the input is in a strict dialect and has lines that are broken or refused.
-// It also does if a line was refused, and nothing else would show that the input is not just one without tasks.
+// It also does for a sparse input with a refused line and no run, which would otherwise pass for one without tasks.
 func (t *Tally) Loss() error {
 	lost := t.Broken + t.Refused
 	refusedAll := t.sparse && t.Refused > 0 && t.Recordings == nil
-	if lost == 0 || !t.strict && !refusedAll {
+	lossIsError := t.strict || refusedAll
+	if lost == 0 || !lossIsError {
 		return nil
 	}
 	return badFramef("%s could not be recorded, starting with this: %s", plural(lost, "line"), t.firstLoss)

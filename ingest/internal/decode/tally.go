@@ -38,7 +38,7 @@ type Tally struct {
 	strict, originMayRepeat bool
 	// firstLoss describes the first line that is broken or refused.
 	firstLoss string
-	// brokenBeforeFrame is true once a frame has followed a broken line, which is then no end that was cut short.
+	// brokenBeforeFrame is true once a frame has followed a broken line, so that line is not just an unfinished last one.
 	brokenBeforeFrame bool
 	// notedSecondDialect is true once Notes reports a frame in a second dialect.
 	notedSecondDialect bool

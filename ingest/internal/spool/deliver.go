@@ -58,18 +58,18 @@ func (s *Sink) startAfterConnect(ctx context.Context) {
 	if s.config.AfterConnect == nil {
 		return
 	}
-	s.setMeanwhileRunning(true)
+	s.setAfterConnectRunning(true)
 	go func() {
 		s.config.AfterConnect(ctx)
-		s.setMeanwhileRunning(false)
+		s.setAfterConnectRunning(false)
 		notify(s.delivered) // Close may be waiting.
 	}()
 }
 
-func (s *Sink) setMeanwhileRunning(running bool) {
+func (s *Sink) setAfterConnectRunning(running bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.meanwhileRunning = running
+	s.afterConnectRunning = running
 }
 
 // oldestSteps returns about a batch of steps from the head of the queue, which may be none. They stay in the

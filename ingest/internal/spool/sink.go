@@ -72,8 +72,9 @@ type Sink struct {
 	// warnedLate is true from the warning that frames are waiting until the queue is empty again.
 	warnedLate bool
 	// dropCount counts the steps that did not fit, and the reads of the spool that found damage.
-	dropCount        int
-	meanwhileRunning bool
+	dropCount int
+	// afterConnectRunning is true while [SinkConfig.AfterConnect] runs.
+	afterConnectRunning bool
 	// closed is true once Close has stopped waiting. From then on, only Close changes the queue.
 	closed bool
 }
@@ -199,7 +200,7 @@ func (s *Sink) delayCause() error { return cmp.Or(s.lastErr, errSlowLog) }
 // [Sink.Close]. The caller must hold s.mu, which is released during the wait.
 func (s *Sink) waitUntilIdle(timeout time.Duration) {
 	start := time.Now()
-	for !s.queue.isEmpty() || s.meanwhileRunning {
+	for !s.queue.isEmpty() || s.afterConnectRunning {
 		if s.config.WaitForRoom && s.lastProgress.After(start) {
 			start = s.lastProgress
 		}

@@ -32,7 +32,8 @@ func (r openRequests) mayBeAnswered(line []byte) bool {
 func (r *openRequests) keepRequest(frame wire.Object) []source.Kept {
 	body := frame.Object("request")
 	request := permissionRequest{id: frame.Text("request_id"), call: body.Text("tool_use_id"), agent: body.Text("agent_id")}
-	if body.Text("subtype") != "can_use_tool" || request.id == "" || request.call == "" || request.agent == "" {
+	hasAllIDs := request.id != "" && request.call != "" && request.agent != ""
+	if body.Text("subtype") != "can_use_tool" || !hasAllIDs {
 		return nil
 	}
 	*r = appendRecent(*r, request)

@@ -243,7 +243,8 @@ func (s *streamSelector) keepUserFrame(frame wire.Object) []source.Kept {
 		result = withOutputFile(frame, result, task)
 		return []source.Kept{{Task: task, Cut: cut.With("tool_use_result", cutReceipt(result).JSON())}}
 	}
-	if namedTask(result) == "" || result.Has("task_type") || statusByWord[result.Text("status")].Finished() {
+	repeatsTaskFrame := result.Has("task_type") || statusByWord[result.Text("status")].Finished()
+	if namedTask(result) == "" || repeatsTaskFrame {
 		return nil
 	}
 	callID := firstBlock(frame, "tool_result").Text("tool_use_id")

@@ -48,7 +48,10 @@ func (s *transcriptSelector) keepNotifications(row wire.Object, text string, fro
 	isQueued := row.Text("type") == "queue-operation"
 	var keep []source.Kept
 	for _, n := range splitNotifications(text) {
-		if len(n.tasks()) == 0 || n.isMonitorOutput() || (isQueued && !s.isCredible(row, n)) {
+		if len(n.tasks()) == 0 || n.isMonitorOutput() {
+			continue
+		}
+		if isQueued && !s.isCredible(row, n) {
 			continue
 		}
 		hash := hashStrings(string(n))
@@ -61,7 +64,8 @@ func (s *transcriptSelector) keepNotifications(row wire.Object, text string, fro
 		case from == person && wasQueued:
 			s.Seen = slices.DeleteFunc(s.Seen, func(seen uint64) bool { return seen == hash })
 			keep = append(keep, s.keepNotification(row.With("pasted", "true"), n)...)
-		case from != person && s.markSeen(hash):
+		case from != person && !slices.Contains(s.Seen, hash):
+			s.Seen = appendRecent(s.Seen, hash)
 			if isQueued {
 				s.Undelivered = appendRecent(s.Undelivered, hash)
 			}

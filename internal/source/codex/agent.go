@@ -76,11 +76,13 @@ const useRollouts = "ingest Codex's rollout files instead, which are in ~/.codex
 // hint explains Codex's other outputs.
 func hint(frame wire.Object) string {
 	kind := frame.Text("type")
+	isItem := strings.HasPrefix(kind, "item.") && frame.Has("item")
+	isThreadNotification := frame.Has("method") && frame.Object("params").Has("threadId")
 	switch {
-	case kind == "thread.started" || kind == "turn.started" || strings.HasPrefix(kind, "item.") && frame.Has("item"):
+	case kind == "thread.started" || kind == "turn.started" || isItem:
 		return "this is what `codex exec --json` prints, and it cannot tell how tasks ended; " + useRollouts +
 			". Next time, `tasklog run -- codex exec --json` reads them for you"
-	case frame.Object("result").Has("codexHome") || frame.Has("method") && frame.Object("params").Has("threadId"):
+	case frame.Object("result").Has("codexHome") || isThreadNotification:
 		return "this is what `codex app-server` prints; " + useRollouts
 	}
 	return ""

@@ -33,7 +33,7 @@ type selector struct {
 
 	// calls holds the tool calls whose output may say something of a task, by id.
 	calls map[string]call
-	// refusedHeadless is true once a line has been refused for coming before any header. One refusal says it all.
+	// refusedHeadless is true once a line has been refused for coming before any header. Later ones are skipped.
 	refusedHeadless bool
 }
 
@@ -114,8 +114,10 @@ func (s *selector) skimEvent(text []byte) bool {
 	case typeUserMessage:
 		return s.AwaitsPrompt
 	}
-	return s.AwaitsPrompt && wire.Peek(text, "payload.item.type") == "UserMessage" ||
-		wire.Contains(text, `"process`, `_id"`) || wire.Contains(text, `"agent`, `_thread_id"`) ||
+	if s.AwaitsPrompt && wire.Peek(text, "payload.item.type") == "UserMessage" {
+		return true
+	}
+	return wire.Contains(text, `"process`, `_id"`) || wire.Contains(text, `"agent`, `_thread_id"`) ||
 		wire.Contains(text, `"receiver`, `_thread_ids"`)
 }
 
@@ -154,7 +156,8 @@ func (s *selector) Select(whole wire.Object) source.Selection {
 		return source.Selection{}
 	}
 	// A review writes the items of its reviewer into the rollout of the thread that asked for it.
-	if s.IsInternal || cmp.Or(l.payload.Text("thread_id"), s.Thread) != s.Thread {
+	isOfOtherThread := cmp.Or(l.payload.Text("thread_id"), s.Thread) != s.Thread
+	if s.IsInternal || isOfOtherThread {
 		return source.Selection{}
 	}
 	keep := s.keep(l)
@@ -170,9 +173,10 @@ func (s *selector) Select(whole wire.Object) source.Selection {
 // takeHeader begins a new rollout, unless the line repeats this one's header or copies that of an ancestor.
 func (s *selector) takeHeader(l line) {
 	next := readHeader(l.Object)
+	isOfAncestor := s.Thread != "" && !s.HasTurn && !madeAfter(next.Thread, s.Thread)
 	switch {
 	case next.Thread == "" || next.Thread == s.Thread:
-	case s.Thread != "" && !s.HasTurn && !madeAfter(next.Thread, s.Thread):
+	case isOfAncestor:
 		s.InCopy = true
 	default:
 		*s = selector{header: next}
@@ -242,7 +246,8 @@ func (s *selector) keep(l line) []source.Kept {
 
 func (s *selector) rememberCall(l line) {
 	tool := l.body.Text("name")
-	if !isCommandTool(tool) && !isAgentTool(tool) || len(s.calls) >= maxCalls {
+	mayConcernTask := isCommandTool(tool) || isAgentTool(tool)
+	if !mayConcernTask || len(s.calls) >= maxCalls {
 		return
 	}
 	arguments, _ := wire.Parse([]byte(l.body.Text("arguments"))) // A model may write anything there.

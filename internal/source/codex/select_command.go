@@ -24,8 +24,8 @@ type commands struct {
 	JustEnded map[string]bool `json:"just_ended,omitempty"`
 	// StepEndedAt is when the latest step ended.
 	StepEndedAt time.Time `json:"step_ended_at,omitzero"`
-	// NotedBlindness is true once a frame has said that the rollout does not show the commands of scripts.
-	NotedBlindness bool `json:"noted_blindness,omitzero"`
+	// NotedHiddenCommands is true once a frame has said that the rollout does not show the commands of scripts.
+	NotedHiddenCommands bool `json:"noted_blindness,omitzero"`
 
 	// unclaimed holds the ends of this step and the last that nothing has yet shown to be of a yielded command.
 	unclaimed map[string]unclaimedEnd
@@ -158,7 +158,8 @@ func (s *selector) keepInventory(l line) []source.Kept {
 	for _, process := range started {
 		members := withText(nil, "state", stateRunning)
 		// The inventory has no text. A script's command is surely this one only if there is no other of either.
-		if len(started) == 1 && len(s.scriptCommands) == 1 && len(s.unclaimed) == 0 {
+		isUnambiguous := len(started) == 1 && len(s.scriptCommands) == 1 && len(s.unclaimed) == 0
+		if isUnambiguous {
 			members = withText(members, "script_cmd", s.scriptCommands[0].text)
 			members = withText(members, "called_at", s.scriptCommands[0].timestamp)
 		}
@@ -218,10 +219,10 @@ var literalCommand = regexp.MustCompile(`^\s*\{\s*["']?cmd["']?\s*:\s*(?:("(?:[^
 func (s *selector) keepScript(l line) []source.Kept {
 	calls := strings.Split(l.body.Text("input"), "tools.exec_command(")[1:]
 	if s.IsLegacy {
-		if len(calls) == 0 || s.NotedBlindness {
+		if len(calls) == 0 || s.NotedHiddenCommands {
 			return nil
 		}
-		s.NotedBlindness = true
+		s.NotedHiddenCommands = true
 		return []source.Kept{l.frame("", typeUnknown, withText(nil, "name", typeScript))}
 	}
 	for _, argument := range calls {

@@ -38,7 +38,8 @@ func read(task string, e *event, annotations wire.Object) source.Facts {
 			markMissedTokens(facts.Updates)
 		}
 		// An unknown tool is a task only by its job or its request. A subagent that it started is not followed.
-		if base.Kind == tasklog.KindTool && e.endsCall() && e.child != "" && e.child != e.session {
+		startedSubagent := e.endsCall() && e.child != "" && e.child != e.session
+		if base.Kind == tasklog.KindTool && startedSubagent {
 			facts.NotUnderstood = true
 		}
 	}

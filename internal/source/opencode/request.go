@@ -83,7 +83,8 @@ func (s *Selector) closeRequestsOfCall(t, caller *task) (callerResumed bool) {
 		return false
 	}
 	for _, id := range slices.Clone(t.requests) {
-		if slices.Contains(s.closeRequest(id), caller) {
+		resumed := s.closeRequest(id)
+		if slices.Contains(resumed, caller) {
 			callerResumed = true
 		}
 	}

@@ -153,7 +153,8 @@ func (o *outliner) outlineMember(member wire.Member, depth int) string {
 		return o.outlineObject(alone.Object(name), depth)
 	case strings.HasPrefix(member.JSON, `"`):
 		return o.outlineText(name, alone.Text(name))
-	case slices.Contains(figureMembers, name) && wordPattern().MatchString(member.JSON) && o.takeRoom():
+	case slices.Contains(figureMembers, name) && wordPattern().MatchString(member.JSON) && o.hasRoom():
+		o.values++
 		return member.JSON
 	default:
 		return ""
@@ -181,17 +182,15 @@ func (o *outliner) outlineText(name, text string) string {
 	}
 	isStatus := slices.Contains(statusMembers, name)
 	isWanted := isStatus || slices.Contains(wordMembers, name) || idNamePattern().MatchString(name)
-	if !isWanted || !o.takeRoom() {
+	if !isWanted || !o.hasRoom() {
 		return ""
 	}
+	o.values++
 	if isStatus {
 		o.statuses = append(o.statuses, text)
 	}
 	return wire.Quote(text)
 }
 
-// takeRoom counts one more value, and reports whether the outline has room for it.
-func (o *outliner) takeRoom() bool {
-	o.values++
-	return o.values <= maxOutlineValues
-}
+// hasRoom reports whether the outline can take one more value.
+func (o *outliner) hasRoom() bool { return o.values < maxOutlineValues }

@@ -38,8 +38,15 @@ func (f *follower) scanAll() {
 		slices.SortFunc(f.backlog, func(a, b *Session) int { return cmp.Compare(b.polledVersion.modified, a.polledVersion.modified) })
 	}
 	// The sessions that are alive come before all others.
-	alive := slices.DeleteFunc(slices.Clone(f.backlog), func(s *Session) bool { return !f.liveness.Alive[s.id] })
-	f.backlog = append(alive, slices.DeleteFunc(f.backlog, func(s *Session) bool { return f.liveness.Alive[s.id] })...)
+	var alive, others []*Session
+	for _, s := range f.backlog {
+		if f.liveness.Alive[s.id] {
+			alive = append(alive, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	f.backlog = slices.Concat(alive, others)
 	f.report(Outcome{})
 }
 
@@ -57,7 +64,8 @@ func (f *follower) catchUp(ctx context.Context) (Outcome, error) {
 		total.Sessions += outcome.Sessions
 		total.Unchanged += outcome.Unchanged
 		total.Alive += outcome.Alive
-		if err == nil && len(f.backlog) > 0 && time.Since(polledAt) >= pollInterval {
+		pollIsDue := len(f.backlog) > 0 && time.Since(polledAt) >= pollInterval
+		if err == nil && pollIsDue {
 			err = f.poll(ctx)
 			polledAt = time.Now()
 		}

@@ -318,7 +318,8 @@ func (f *follower) deactivate(s *Session) {
 		f.byID[s.id] = slices.DeleteFunc(f.byID[s.id], func(other *Session) bool { return other == s })
 	}
 	if s.wasActive && !slices.Contains(f.justClosed, s) {
-		f.justClosed = append(f.justClosed[max(len(f.justClosed)-maxJustClosed+1, 0):], s)
+		excess := max(len(f.justClosed)+1-maxJustClosed, 0)
+		f.justClosed = append(f.justClosed[excess:], s)
 	}
 	s.files = nil
 }

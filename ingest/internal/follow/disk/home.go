@@ -34,7 +34,9 @@ func Name(layout *source.Layout, folder string) string {
 		folder = resolved
 	}
 	place := layout.Locate(host{}, folder)
-	if filepath.Dir(place.Roots[0]) == place.Home && slices.Contains(layout.Roots, filepath.Base(place.Roots[0])) {
+	root := place.Roots[0]
+	isRootOfHome := filepath.Dir(root) == place.Home && slices.Contains(layout.Roots, filepath.Base(root))
+	if isRootOfHome {
 		return place.Home
 	}
 	return folder

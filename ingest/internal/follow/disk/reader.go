@@ -202,6 +202,8 @@ func (r *Reader) importSessions(ctx context.Context, sessions []*Session) ([]ses
 	awaitEarlier := func() {}
 	for i, s := range sessions {
 		beforeClose := awaitEarlier
+		// done is closed once this session has been read and beforeClose has returned, so it stands for all
+		// the sessions up to this one.
 		done := make(chan struct{})
 		if r.hasChildSessions() {
 			awaitEarlier = func() { <-done }

@@ -125,7 +125,8 @@ func (s *Session) readRows(file sessionFile, from bookmark) error {
 	if t == nil {
 		t = newTailer(open.sink, open.options, file, from)
 	}
-	if ready := open.linker.Prepare(file.forLinker(), t.selector, t.offset == 0); !ready {
+	ready := open.linker.Prepare(file.forLinker(), t.selector, t.offset == 0)
+	if !ready {
 		return nil
 	}
 	open.tailers[file.key] = t

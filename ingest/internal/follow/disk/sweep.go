@@ -81,7 +81,8 @@ func (f *follower) sweepSessions() {
 		if isActive || forgotten {
 			continue
 		}
-		if changed := s.pollMain(); changed {
+		changed := s.pollMain()
+		if changed {
 			f.activate(s)
 		}
 	}

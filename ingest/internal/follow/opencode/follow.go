@@ -233,12 +233,14 @@ func (f *follower) newDecoder(selector *opencode.Selector, serverURL string) *de
 	return decode.NewDecoder(f.runs, options)
 }
 
+// hasConnected reports whether the follower has ever reached a server.
+func (f *follower) hasConnected() bool { return f.protocol != nil }
+
 // handleStreamError handles a connection that broke or could not be made. It returns the error only if
 // that shows a mistake in what the user gave, which waiting would not fix.
 func (f *follower) handleStreamError(err error) error {
-	neverConnected := f.protocol == nil
 	rejected := errors.Is(err, errDenied) || errors.Is(err, errNotOpencode)
-	if neverConnected && rejected && f.config.Target.URL != nil {
+	if !f.hasConnected() && rejected && f.config.Target.URL != nil {
 		return err
 	}
 	if f.conn == nil {
@@ -288,7 +290,7 @@ func (f *follower) handleLine(ctx context.Context, head opencode.Head, piece fra
 
 // handleTick saves the checkpoint, and does the work whose time has come.
 func (f *follower) handleTick(ctx context.Context) error {
-	if neverConnected := f.protocol == nil; neverConnected {
+	if !f.hasConnected() {
 		return nil
 	}
 	if err := f.saveCheckpoint(); err != nil {
@@ -350,7 +352,7 @@ func (f *follower) openTasks() []opencode.Task {
 	return tasks
 }
 
-// lookUpSession is [opencode.Selector.Session] under the lock.
+// lookUpSession is [opencode.Selector.RootOf] under the lock.
 func (f *follower) lookUpSession(id string) (root, folder string, known bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
