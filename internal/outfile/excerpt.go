@@ -29,14 +29,16 @@ type Excerpt struct {
 	Partial string
 }
 
+// RedactFunc returns an excerpt without secrets, given the text around it.
+type RedactFunc = func(before, excerpt, after string) (string, error)
+
 // Excerpter reads excerpts of a file as it stood at one moment.
 type Excerpter struct {
 	File io.ReaderAt
 	Size int64
 	// Finished is true if nothing more is expected to be written.
 	Finished bool
-	// Redact returns an excerpt without secrets, given the text around it.
-	Redact func(before, excerpt, after string) (string, error)
+	Redact   RedactFunc
 }
 
 // Before returns the last lines before an offset, or as much of them as an excerpt holds.
@@ -57,9 +59,9 @@ func (e *Excerpter) After(offset int64) (Excerpt, error) {
 
 // between reads from start to end or, unless exactEnd is true, to the end of the last line before it.
 func (e *Excerpter) between(start, end int64, exactEnd bool) (Excerpt, error) {
-	base := max(start-contextSize, 0)
-	data := make([]byte, min(end+contextSize, e.Size)-base)
-	if _, err := e.File.ReadAt(data, base); err != nil && !errors.Is(err, io.EOF) {
+	// The margins show whether an offset lies within a character.
+	data, base, err := e.readAround(start, end, utf8.UTFMax)
+	if err != nil {
 		return Excerpt{}, err
 	}
 	from := startOfRune(data, int(start-base))
@@ -74,19 +76,51 @@ func (e *Excerpter) between(start, end int64, exactEnd bool) (Excerpt, error) {
 		to = afterLines
 	}
 
-	before := textfmt.Plain(string(data[:from]))
-	text := textfmt.Plain(string(data[from:to]))
-	after := textfmt.Plain(string(data[to:]))
 	excerpt := Excerpt{Start: base + int64(from), End: base + int64(to)}
-	var err error
-	if text != "" {
-		excerpt.Text, err = e.Redact(before, text, after)
+	excerpt.Text, err = e.Text(excerpt.Start, excerpt.End)
+	if err != nil || !isAtEnd {
+		return excerpt, err
 	}
-	if err == nil && isAtEnd && after != "" {
-		excerpt.Partial, err = e.Redact(before+text, after, "")
-		excerpt.Partial = unfinishedToken().ReplaceAllLiteralString(excerpt.Partial, "")
-	}
+	partial, err := e.Text(excerpt.End, e.Size)
+	excerpt.Partial = unfinishedToken().ReplaceAllLiteralString(partial, "")
 	return excerpt, err
+}
+
+// Text returns what lies between two offsets within the file, as a terminal would show it. A secret is taken out
+// even if it begins before start or ends after end.
+func (e *Excerpter) Text(start, end int64) (string, error) {
+	if start == end {
+		return "", nil
+	}
+	data, base, err := e.readAround(start, end, contextSize)
+	if err != nil {
+		return "", err
+	}
+	before := textfmt.Plain(string(data[:start-base]))
+	text := textfmt.Plain(string(data[start-base : end-base]))
+	after := textfmt.Plain(string(data[end-base:]))
+	return e.Redact(before, text, after)
+}
+
+// SafeEnd returns the offset up to which a caller may ask for [Excerpter.Text]. That is Size, unless the file is
+// still being written and ends in a word that may turn out to be a secret.
+func (e *Excerpter) SafeEnd() (int64, error) {
+	if e.Finished {
+		return e.Size, nil
+	}
+	tail, _, err := e.readAround(e.Size, e.Size, contextSize)
+	return e.Size - int64(len(unfinishedToken().Find(tail))), err
+}
+
+// readAround returns the bytes from start to end, with as much of a margin on each side as the file has.
+// base is the offset of the first of them.
+func (e *Excerpter) readAround(start, end, margin int64) (data []byte, base int64, err error) {
+	base = max(start-margin, 0)
+	data = make([]byte, min(end+margin, e.Size)-base)
+	if _, err := e.File.ReadAt(data, base); err != nil && !errors.Is(err, io.EOF) {
+		return nil, 0, err
+	}
+	return data, base, nil
 }
 
 // unfinishedToken matches what may be the start of a secret that is not yet long enough to be recognized.

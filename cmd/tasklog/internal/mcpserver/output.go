@@ -10,6 +10,7 @@ import (
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/outfile"
 )
 
 const outputDescription = "Read a task's output file on this machine, up to 16 KiB in a call: its last lines, or those from an offset. " +
@@ -20,11 +21,7 @@ const (
 	maxLines     = 1000
 	// maxOutputBytes bounds the text of an excerpt as it is in a reply, with its escapes.
 	maxOutputBytes = 16 << 10
-	// contextBytes is how much on each side of an excerpt is searched for a secret that reaches into it.
-	contextBytes = 8 << 10
 )
-
-type redactFunc = func(before, excerpt, after string) (string, error)
 
 type outputInput struct {
 	taskInput
@@ -34,10 +31,11 @@ type outputInput struct {
 
 // excerpt is the part of a file from the byte Start up to the byte End.
 type excerpt struct {
-	Start int64  `json:"start"`
-	End   int64  `json:"end"`
-	Size  int64  `json:"size"`
-	Text  string `json:"output"`
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// Size leaves out a last word that is still being written.
+	Size int64  `json:"size"`
+	Text string `json:"output"`
 }
 
 type taskOutput struct {
@@ -63,7 +61,8 @@ func (s *server) readOutput(ctx context.Context, client *api.Client, input outpu
 	if err != nil {
 		return answer, err
 	}
-	part, err := readExcerpt(file, info.Size(), input.Offset, clamp(input.Lines, defaultLines, maxLines), s.Redact)
+	output := &outfile.Excerpter{File: file, Size: info.Size(), Finished: task.Settled, Redact: s.Redact}
+	part, err := readExcerpt(output, input.Offset, clamp(input.Lines, defaultLines, maxLines))
 	if err != nil {
 		return answer, err
 	}
@@ -79,48 +78,43 @@ func (s *server) readOutput(ctx context.Context, client *api.Client, input outpu
 
 // readExcerpt returns up to some lines of a file: those from an offset, or the last ones if that is nil.
 // However long the file or its lines are, it reads little more than maxOutputBytes.
-func readExcerpt(file io.ReaderAt, size int64, offset *int64, lines int, redact redactFunc) (excerpt, error) {
+func readExcerpt(output *outfile.Excerpter, offset *int64, lines int) (excerpt, error) {
+	size, err := output.SafeEnd()
+	if err != nil {
+		return excerpt{}, fmt.Errorf("read the output: %w", err)
+	}
 	start := max(size-maxOutputBytes, 0)
 	if offset != nil {
 		start = *offset
 	}
-	if start < 0 || start > size {
-		return excerpt{}, fmt.Errorf("the offset must be from 0 to %d, which is the size of the output", size)
+	if start < 0 || start > output.Size {
+		return excerpt{}, fmt.Errorf("the offset must be from 0 to %d, which is the size of the output", output.Size)
 	}
+	size = max(size, start) // An earlier reply may have ended within the word that is now held back.
 	window := make([]byte, min(size-start, maxOutputBytes))
-	if _, err := io.ReadFull(io.NewSectionReader(file, start, size-start), window); err != nil {
+	if _, err := io.ReadFull(io.NewSectionReader(output.File, start, size-start), window); err != nil {
 		return excerpt{}, fmt.Errorf("read the output: %w", err)
 	}
 
 	// The room is halved until the text fits with its escapes. It starts short of the window, so that the cut
 	// can see whether it would split a character.
 	for room := maxOutputBytes - utf8.UTFMax; ; room /= 2 {
-		part := excerpt{Size: size}
-		var data []byte
+		part := excerpt{Start: start, End: size, Size: size}
 		if offset == nil {
-			data = lastLines(window, lines, room)
-			part.Start = size - int64(len(data))
+			part.Start = size - int64(len(lastLines(window, lines, room)))
 		} else {
-			data = firstLines(window, lines, room)
-			part.Start = start
+			part.End = start + int64(len(firstLines(window, lines, room)))
 		}
-		part.End = part.Start + int64(len(data))
-		text, err := redact(textBetween(file, part.Start-contextBytes, part.Start), plain(string(data)), textBetween(file, part.End, part.End+contextBytes))
+		text, err := output.Text(part.Start, part.End)
 		if err != nil {
 			return excerpt{}, fmt.Errorf("redact the output: %w", err)
 		}
-		part.Text = text
+		// Escaping comes after redaction, because an escape changes what a pattern matches.
+		part.Text = escapeLines(text)
 		if len(encode(part.Text)) <= maxOutputBytes {
 			return part, nil
 		}
 	}
-}
-
-// textBetween returns as much of the text between two offsets as the file has.
-func textBetween(file io.ReaderAt, start, end int64) string {
-	start = max(start, 0)
-	data, _ := io.ReadAll(io.NewSectionReader(file, start, end-start)) // The read of the excerpt has succeeded.
-	return plain(string(data))
 }
 
 // firstLines returns the first lines of data that fit in room, or as much of the first as does.

@@ -54,8 +54,11 @@ func line(text string, maxBytes int) string { return textfmt.Head(textfmt.Clean(
 func block(text string, maxBytes int) string { return textfmt.Head(plain(text), maxBytes) }
 
 // plain returns text as `tasklog logs` shows it on a terminal.
-func plain(text string) string {
-	lines := strings.Split(textfmt.Plain(text), "\n")
+func plain(text string) string { return escapeLines(textfmt.Plain(text)) }
+
+// escapeLines escapes every control character but the line breaks.
+func escapeLines(text string) string {
+	lines := strings.Split(text, "\n")
 	for i := range lines {
 		lines[i] = textfmt.EscapeControls(lines[i])
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/api"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
+	"github.com/tasklog-dev/tasklog/internal/outfile"
 )
 
 // Config holds the settings of a server.
@@ -35,7 +36,7 @@ type Config struct {
 	// OpenOutput opens a task's output file, or explains why it may not be read.
 	OpenOutput func(context.Context, *api.Client, *tasklog.Task) (*os.File, error)
 	// Redact takes secrets out of a part of such a file, given the text around it.
-	Redact redactFunc
+	Redact outfile.RedactFunc
 }
 
 const instructions = "tasklog records the background shells, subagents and workflows of coding agents, and remembers them " +
