@@ -89,7 +89,7 @@ func describe(task *tasklog.Task) reply[fullTask] {
 	case tasklog.StatusEnded:
 		answer.notef("The task is over, and nobody reported its outcome. Do not take it for a success.")
 	}
-	if len(answer.Data.Summary) > maxSummary {
+	if len(plain(task.Summary)) > maxSummary {
 		answer.notef("The summary is cut. The command `tasklog show` prints all of it.")
 	}
 	return answer
