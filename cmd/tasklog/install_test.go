@@ -129,6 +129,23 @@ func TestInstallRecordsAndAlertsUntilUninstalled(t *testing.T) {
 	}
 }
 
+func TestStatusSaysThatAnAlertsCommandFailed(t *testing.T) {
+	a := newAccount(t)
+	a.addProgram("notify-send", "true")
+	a.addProgram("osascript", "true")
+	a.addFailure(1, "Before", time.Now().Add(-time.Minute))
+	a.output("install", "--no-autostart")
+	a.awaitTitles("Before")
+	a.editSettings("command = ''", "command = 'exit 7'")
+	a.output("down") // The next daemon has the command from its start.
+	a.addFailure(2, "After", time.Now())
+	logtest.Until(t, "the status has the failure", func() bool {
+		return slices.ContainsFunc(printed[statusReport](a, "status").Warnings, func(warning string) bool {
+			return strings.HasPrefix(warning, "the command for the latest alert") && strings.Contains(warning, "exit status 7")
+		})
+	})
+}
+
 func (a *account) realDir() string {
 	dir, _ := filepath.EvalSymlinks(a.dir)
 	return dir

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -120,12 +122,21 @@ func (a *app) execNotices(ctx context.Context, reader *notice.Reader, options no
 	handler.Stdout = a.stdout
 	handler.Stderr = a.stderr
 	handler.Warn = a.warn
-	if handler.Attempts > 0 {
-		handler.GiveUp = true
-	} else if !options.reader.Follow {
+	givesUp := handler.Attempts > 0
+	if !givesUp && !options.reader.Follow {
 		handler.Attempts = attemptsWithoutFollow
 	}
-	return reader.Handle(ctx, handler.Handle)
+	return reader.Handle(ctx, func(ctx context.Context, n *notice.Notice) error {
+		err := handler.Handle(ctx, n)
+		if !errors.Is(err, notice.ErrCommandFailed) {
+			return err
+		}
+		if givesUp {
+			a.warn("%v; its notice is given up", err)
+			return nil
+		}
+		return fmt.Errorf("%w; its notice is kept for the next call", err)
+	})
 }
 
 // printNotices prints each notice, at most once.

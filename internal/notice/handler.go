@@ -3,6 +3,7 @@ package notice
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,6 +23,9 @@ const (
 	killDelay = 5 * time.Second
 )
 
+// ErrCommandFailed means that every attempt of a [Handler] has failed.
+var ErrCommandFailed = errors.New("the command failed")
+
 // Handler runs a shell command for a notice. The notice reaches it only as data, on its standard
 // input and in its environment.
 type Handler struct {
@@ -29,30 +33,27 @@ type Handler struct {
 	Stdout, Stderr io.Writer
 	// Attempts is how often the command is tried for one notice. If it is 0, there is no limit.
 	Attempts int
-	// GiveUp makes the last failure a warning, so that the notice counts as delivered.
-	GiveUp bool
-	// Warn reports each failure that is not returned. It must not be nil.
+	// Warn, if not nil, reports each failure that is followed by another attempt.
 	Warn func(format string, args ...any)
 }
 
-// Handle runs the command until it succeeds, the attempts are used up, or ctx ends.
+// Handle runs the command until it succeeds or ctx ends. If the attempts are used up first, it fails with
+// [ErrCommandFailed].
 func (h Handler) Handle(ctx context.Context, n *Notice) error {
 	pause := firstPause
 	for attempt := 1; ; attempt++ {
 		err := h.runOnce(ctx, n)
-		isLastAttempt := attempt == h.Attempts
 		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case isLastAttempt && h.GiveUp:
-			h.Warn("the command failed for task %s (%v); its notice is given up", n.TaskID, err)
-			return nil
-		case isLastAttempt:
-			return fmt.Errorf("the command failed for task %s (%w); its notice is kept for the next call", n.TaskID, err)
+		case attempt == h.Attempts:
+			return fmt.Errorf("%w for task %s (%w)", ErrCommandFailed, n.TaskID, err)
 		}
-		h.Warn("the command failed for task %s (%v); trying again in %s", n.TaskID, err, pause)
+		if h.Warn != nil {
+			h.Warn("the command failed for task %s (%v); trying again in %s", n.TaskID, err, pause)
+		}
 		if err := backoff.Sleep(ctx, pause); err != nil {
 			return err
 		}

@@ -29,7 +29,8 @@ const (
 
 func (r *resident) alertJobs() []job {
 	alerts := r.settings.Alerts
-	if len(alerts.On) == 0 || !alerts.Desktop && alerts.Command == "" {
+	canDeliver := alerts.Desktop || alerts.Command != ""
+	if len(alerts.On) == 0 || !canDeliver {
 		return nil
 	}
 	return []job{{name: alertsJob, run: r.deliverAlerts}}
@@ -59,7 +60,8 @@ func (r *resident) deliverAlerts(ctx context.Context) error {
 	installedAt := r.Home.InstalledAt()
 	return notice.NewReader(js, config).Handle(ctx, func(ctx context.Context, n *notice.Notice) error {
 		isHistory := n.Notice.Kind == notice.Ended && n.Notice.At.Before(installedAt)
-		isOwn := r.team.Private() || n.Host == host && cmp.Or(n.User, username) == username
+		isOfThisAccount := n.Host == host && cmp.Or(n.User, username) == username
+		isOwn := r.team.Private() || isOfThisAccount
 		if !isHistory && isOwn {
 			r.deliver(ctx, n)
 		}
@@ -71,30 +73,23 @@ func (r *resident) deliverAlerts(ctx context.Context) error {
 // soon be out of date.
 func (r *resident) deliver(ctx context.Context, n *notice.Notice) {
 	if r.settings.Alerts.Desktop {
-		desktopCtx, cancel := context.WithTimeout(ctx, deliveryTimeout)
-		defer cancel()
-		title, body, _ := strings.Cut(n.Notice.Text, "\n")
-		r.problems.set(desktopJob, notifyDesktop(desktopCtx, title, body))
+		r.problems.set(desktopJob, showOnDesktop(ctx, n))
 	}
 	if r.settings.Alerts.Command != "" {
-		commandCtx, cancel := context.WithTimeoutCause(ctx, deliveryTimeout, errors.New("it took more than a minute"))
-		defer cancel()
-		var lastFailure error
-		handler := notice.Handler{
-			Command:  r.settings.Alerts.Command,
-			Stdout:   r.Output,
-			Stderr:   r.Output,
-			Attempts: commandAttempts,
-			GiveUp:   true,
-		}
-		failures := 0
-		handler.Warn = func(format string, args ...any) {
-			failures++
-			if failures == commandAttempts {
-				lastFailure = fmt.Errorf(format, args...)
-			}
-		}
-		err := handler.Handle(commandCtx, n)
-		r.problems.set(commandJob, cmp.Or(err, lastFailure))
+		r.problems.set(commandJob, r.runAlertCommand(ctx, n))
 	}
+}
+
+func showOnDesktop(ctx context.Context, n *notice.Notice) error {
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
+	defer cancel()
+	title, body, _ := strings.Cut(n.Notice.Text, "\n")
+	return notifyDesktop(ctx, title, body)
+}
+
+func (r *resident) runAlertCommand(ctx context.Context, n *notice.Notice) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, deliveryTimeout, errors.New("it took more than a minute"))
+	defer cancel()
+	handler := notice.Handler{Command: r.settings.Alerts.Command, Stdout: r.Output, Stderr: r.Output, Attempts: commandAttempts}
+	return handler.Handle(ctx, n)
 }
