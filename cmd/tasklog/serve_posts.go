@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -43,35 +43,69 @@ func (s *postSettings) read(cmd *cobra.Command, onDemand bool) error {
 }
 
 // recordFunc returns the function with which the HTTP API records. If home is not empty, the redaction in its
-// settings file applies too, as the file is at the time of each post.
+// settings file applies too.
 func (s postSettings) recordFunc(js jetstream.JetStream, home daemon.Home) func(context.Context, io.Reader) ([]string, error) {
-	var mu sync.Mutex
-	var poster *ingest.Poster
-	var posterOptions ingest.Options
-	currentPoster := func() (*ingest.Poster, error) {
-		file, _, err := config.Load(home)
-		if err := cmp.Or(s.invalid, err); err != nil {
-			return nil, err
-		}
-		options := file.Options()
-		options.Name = "http"
-		options.Labels = nil
-		options.Redact = append(options.Redact, s.options.Redact...)
-		options.OmitContent = options.OmitContent || s.options.OmitContent
-		options.NoRedact = options.NoRedact || s.options.NoRedact
-		mu.Lock()
-		defer mu.Unlock()
-		if poster == nil || !reflect.DeepEqual(options, posterOptions) {
-			posterOptions = options
-			poster, err = ingest.NewPoster(js, options)
-		}
-		return poster, err
+	recorder := &postRecorder{settings: s, js: js, home: home}
+	return recorder.record
+}
+
+// postRecorder records posts. It is safe for concurrent use.
+//
+// It reads the settings file for each post, so that a pattern holds from the moment that it is saved. The file is
+// small. Compiling the patterns costs more, and is done again only when they have changed.
+type postRecorder struct {
+	settings postSettings
+	js       jetstream.JetStream
+	home     daemon.Home
+
+	mu sync.Mutex
+	// poster was made with posterOptions. It is nil before the first post.
+	poster        *ingest.Poster
+	posterOptions ingest.Options
+}
+
+func (r *postRecorder) record(ctx context.Context, lines io.Reader) ([]string, error) {
+	poster, err := r.currentPoster()
+	if err != nil {
+		return nil, protocol.ErrFailed.Withf("the daemon stores no posts, because it cannot redact them: %v. Mend that, and run `tasklog down`", err)
 	}
-	return func(ctx context.Context, lines io.Reader) ([]string, error) {
-		poster, err := currentPoster()
-		if err != nil {
-			return nil, protocol.ErrFailed.Withf("the daemon stores no posts, because it cannot redact them: %v. Mend that, and run `tasklog down`", err)
-		}
-		return poster.PostLines(ctx, lines)
+	return poster.PostLines(ctx, lines)
+}
+
+func (r *postRecorder) currentPoster() (*ingest.Poster, error) {
+	options, err := r.currentOptions()
+	if err != nil {
+		return nil, err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	isCurrent := r.poster != nil && reflect.DeepEqual(options, r.posterOptions)
+	if isCurrent {
+		return r.poster, nil
+	}
+	poster, err := ingest.NewPoster(r.js, options)
+	if err != nil {
+		return nil, err
+	}
+	r.poster = poster
+	r.posterOptions = options
+	return poster, nil
+}
+
+// currentOptions merges the service's own redaction with that of the settings file.
+func (r *postRecorder) currentOptions() (ingest.Options, error) {
+	if r.settings.invalid != nil {
+		return ingest.Options{}, r.settings.invalid
+	}
+	file, _, err := config.Load(r.home)
+	if err != nil {
+		return ingest.Options{}, err
+	}
+	own := r.settings.options
+	return ingest.Options{
+		Name:        "http",
+		Redact:      slices.Concat(file.Redaction.Patterns, own.Redact),
+		OmitContent: file.Redaction.OmitContent || own.OmitContent,
+		NoRedact:    file.Redaction.NoRedact || own.NoRedact,
+	}, nil
 }
