@@ -68,14 +68,18 @@ type Config struct {
 	limits limits
 }
 
-// NewHandler returns the API and the page. It fails if the config has no token, or a host or an origin that
-// [ParseHost] or [ParseOrigin] refuses. To serve it under a prefix, wrap it in [http.StripPrefix].
+// NewHandler returns the API and the page. To serve them under a prefix, wrap the handler in [http.StripPrefix].
+// It fails if the config has no token, a read-only token that is the same, an Output without Redact, or a host or
+// an origin that [ParseHost] or [ParseOrigin] refuses.
 func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 	if config.Token == "" {
 		return nil, errors.New("the HTTP API needs a token")
 	}
 	if config.ReadToken == config.Token {
 		return nil, errors.New("the read-only token must differ from the token")
+	}
+	if config.Output != nil && config.Output.Redact == nil {
+		return nil, errors.New("serving output files needs a function that redacts them")
 	}
 	config.StalledAfter = cmp.Or(config.StalledAfter, defaultStalledAfter)
 	var err error

@@ -60,6 +60,12 @@ func TestOutput(t *testing.T) {
 	serve(t, s.Log, Config{Output: badPattern}).request("GET /v1/tasks/b1/output").expect(500)
 }
 
+func TestOutputNeedsRedaction(t *testing.T) {
+	if _, err := NewHandler(nil, Config{Token: token, Output: &OutputConfig{Dir: t.TempDir()}}); err == nil {
+		t.Error("a config without Redact was accepted")
+	}
+}
+
 func TestFollowingOutputEndsWhenTheTaskHasSettled(t *testing.T) {
 	t.Parallel()
 	s := serveOutput(t, ingest.Options{})
