@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -16,9 +17,8 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/dev/agenttest"
 	"github.com/tasklog-dev/tasklog/internal/dev/logtest"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
-	"github.com/tasklog-dev/tasklog/projector"
-
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
+	"github.com/tasklog-dev/tasklog/projector"
 )
 
 func names(tasks []tasklog.Task) string {
@@ -318,5 +318,15 @@ func TestCountAndRunHistoryKeepToTheirRun(t *testing.T) {
 	}
 	if got, want := strings.Join(steps, " "), "run_opened b2:running b2:failed b3:running run_closed"; got != want {
 		t.Errorf("got the steps %q, want %q", got, want)
+	}
+}
+
+func TestACancelledRebuildDoesNotBlameTheProjector(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := api.New(logtest.NewBare(t).JS).Rebuild(ctx, api.RebuildOptions{})
+	if !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "projector") {
+		t.Errorf("the error is %v", err)
 	}
 }

@@ -44,7 +44,8 @@ func (c *Client) Rebuild(ctx context.Context, options RebuildOptions) (tasklog.R
 			return started, err
 		}
 		state, err = c.awaitRebuild(ctx, options.Progress)
-		if err != nil || state.ID == started.ID && state.Error == "" {
+		succeeded := state.ID == started.ID && state.Error == ""
+		if err != nil || succeeded {
 			return state, err
 		}
 	}
@@ -56,10 +57,16 @@ func (c *Client) awaitRebuild(ctx context.Context, progress func(tasklog.Rebuild
 	delay := backoff.Delay{Max: rebuildPollEvery}
 	for {
 		projector, err := protocol.Projector.CallRetrying(ctx, c.js.Conn(), struct{}{})
-		if err != nil {
+		if errors.Is(err, ErrUnavailable) {
 			return tasklog.RebuildState{}, fmt.Errorf("no projector is running: %w", err)
 		}
-		state := *cmp.Or(projector.Rebuild, &tasklog.RebuildState{Done: true})
+		if err != nil {
+			return tasklog.RebuildState{}, err
+		}
+		if projector.Rebuild == nil {
+			return tasklog.RebuildState{Done: true}, nil
+		}
+		state := *projector.Rebuild
 		if state.Done {
 			return state, nil
 		}
