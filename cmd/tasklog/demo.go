@@ -38,9 +38,11 @@ func (a *app) demoCommand() *cobra.Command {
 func (a *app) demo(ctx context.Context, page pageOptions) error {
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
-	// The store must be deleted when the terminal closes, too.
-	ctx, stopOnHangUp := signal.NotifyContext(ctx, syscall.SIGHUP)
-	defer stopOnHangUp()
+	// The store must be deleted when the terminal closes, too. Under nohup the demo outlives the terminal.
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
 	home, err := os.MkdirTemp("", "tasklog-demo-")
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"math"
 	"os"
-	"os/signal"
 	"sync"
 	"syscall"
 
@@ -143,9 +142,9 @@ func (a *app) startTemporaryLog(ctx context.Context, dir string) error {
 // It then ends as the signal would have ended it.
 func (a *app) abortOnSignal() {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	go func() { a.abort(killedBy((<-signals).(syscall.Signal))) }()
+	shell.Catch(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	go func() {
+		received := <-signals
+		a.abort(&exitError{status: shell.KilledBy(received.(syscall.Signal))})
+	}()
 }
-
-// killedBy returns an error that ends the process quietly, as a signal does.
-func killedBy(sig syscall.Signal) error { return &exitError{status: shell.KilledBy(sig)} }
