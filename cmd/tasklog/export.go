@@ -54,7 +54,7 @@ func (a *app) exportCommand() *cobra.Command {
 			byFlags := options.all || hasRunFilter(options.filter)
 			switch {
 			case byName && byFlags, !byName && !byFlags:
-				return exitf(exitUsage, "either name runs, or choose them with --session, --label, --folder, --commit, --since, --until or --all")
+				return exitf(exitUsage, "either name runs, or choose them with --session, --label, --folder, --commit, --branch, --user, --since, --until or --all")
 			case options.output == "-" && options.asJSON:
 				return exitf(exitUsage, "--json needs standard output, so -o must name a file")
 			}
