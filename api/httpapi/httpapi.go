@@ -29,6 +29,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Config holds the settings of a handler. Only Token is required.
@@ -81,7 +82,7 @@ func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 	if config.Output != nil && config.Output.Redact == nil {
 		return nil, errors.New("serving output files needs a function that redacts them")
 	}
-	config.StalledAfter = cmp.Or(config.StalledAfter, defaultStalledAfter)
+	config.StalledAfter = cmp.Or(config.StalledAfter, protocol.DefaultStalledAfter)
 	var err error
 	config.Hosts, err = parseAll(config.Hosts, ParseHost)
 	if err != nil {

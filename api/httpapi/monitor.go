@@ -21,9 +21,6 @@ const healthPath = "/healthz"
 // statusTimeout is shorter than the time that probes and scrapers usually allow.
 const statusTimeout = 4 * time.Second
 
-// defaultStalledAfter is the default of `tasklog notices --stalled-after` too.
-const defaultStalledAfter = 10 * time.Minute
-
 // health is the reply of a health check that passes.
 type health struct {
 	Status string `json:"status" enum:"ok"`

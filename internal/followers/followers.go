@@ -33,8 +33,8 @@ const (
 	saveInterval = 2 * time.Second
 )
 
-// ErrFolderGone means that the recorder's folder was deleted while a follower ran.
-var ErrFolderGone = errors.New("TASKLOG_HOME was deleted, so following has stopped")
+// errFolderGone means that the recorder's folder was deleted while a follower ran.
+var errFolderGone = errors.New("TASKLOG_HOME was deleted, so following has stopped")
 
 // Target is what a follower records, and where to.
 type Target struct {
@@ -108,7 +108,7 @@ type Slot struct {
 }
 
 // Hold calls follow while it holds the slot of a target. If another process has that, it first calls onWait and
-// waits. The context of follow ends with [ErrFolderGone] if dir is deleted. If dir is empty, there is no lock.
+// waits. The context of follow ends with errFolderGone if dir is deleted. If dir is empty, there is no lock.
 func Hold(ctx context.Context, dir string, target Target, onWait func(holder State), follow func(context.Context, *Slot) error) error {
 	if dir == "" {
 		return follow(ctx, &Slot{})
@@ -138,7 +138,7 @@ func Hold(ctx context.Context, dir string, target Target, onWait func(holder Sta
 	err := follow(followCtx, slot)
 	cancel(nil)
 	keeper.Wait()
-	if cause := context.Cause(followCtx); errors.Is(cause, ErrFolderGone) {
+	if cause := context.Cause(followCtx); errors.Is(cause, errFolderGone) {
 		return cause
 	}
 	return err
@@ -150,7 +150,7 @@ func (s *Slot) keep(ctx context.Context, lock *flock.Flock) error {
 	for backoff.SleepToMultiple(ctx, saveInterval) == nil {
 		current, err := os.Stat(lock.Path())
 		if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, current) {
-			return ErrFolderGone
+			return errFolderGone
 		}
 		s.save()
 	}

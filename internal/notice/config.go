@@ -8,13 +8,11 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // MaxName is the most bytes in a name.
 const MaxName = 200
-
-// DefaultStalledAfter applies where [Config.StalledAfter] is 0.
-const DefaultStalledAfter = 10 * time.Minute
 
 // Kind is what a notice tells of.
 type Kind string
@@ -42,7 +40,8 @@ type Config struct {
 	Filter tasklog.Filter
 	// On lists the kinds of notice to deliver. If it is empty, that is Ended alone.
 	On []Kind
-	// StalledAfter is how long a task must be silent to count as stalled.
+	// StalledAfter is how long a task must be silent to count as stalled. The default is
+	// [protocol.DefaultStalledAfter].
 	StalledAfter time.Duration
 	// SpentOver is a task's budget in tokens. It must be above 0 if On has Spent.
 	SpentOver int64
@@ -60,8 +59,8 @@ type Config struct {
 	OnNote func(note string)
 }
 
-// Check returns an error, fit to show to a user, if a reader could not use the config.
-func (c *Config) Check() error {
+// validate returns an error, fit to show to a user, if a reader could not use the config.
+func (c *Config) validate() error {
 	for _, kind := range c.On {
 		if !slices.Contains(Kinds(), kind) {
 			return fmt.Errorf("%.40q is no kind of notice; use ended, waiting, stalled or spent", kind)
@@ -82,7 +81,9 @@ func (c *Config) wants(kind Kind) bool {
 	return slices.Contains(c.On, kind) || (len(c.On) == 0 && kind == Ended)
 }
 
-func (c *Config) stalledAfter() time.Duration { return cmp.Or(c.StalledAfter, DefaultStalledAfter) }
+func (c *Config) stalledAfter() time.Duration {
+	return cmp.Or(c.StalledAfter, protocol.DefaultStalledAfter)
+}
 
 // isTooOld reports whether MaxAge passes over what happened at a time, which is zero if it is unknown.
 func (c *Config) isTooOld(at time.Time) bool { return c.MaxAge > 0 && time.Since(at) > c.MaxAge }

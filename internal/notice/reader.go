@@ -48,7 +48,7 @@ func NewReader(js jetstream.JetStream, config Config) *Reader {
 // Take marks each notice as delivered and then passes it to deliver, so none is ever delivered twice.
 // If deliver fails, Take puts that notice back and returns the error.
 func (r *Reader) Take(ctx context.Context, deliver func(*Notice) error) error {
-	if err := r.Check(); err != nil {
+	if err := r.validate(); err != nil {
 		return err
 	}
 	return r.deliverAll(ctx, func(from position, n *Notice) (position, error) {
@@ -84,7 +84,7 @@ func notPutBack(n *Notice, deliverErr error) error {
 // lease keeps the name's other readers waiting. If handle fails, Handle returns and the notice stays
 // the next one, as it does if this process dies.
 func (r *Reader) Handle(ctx context.Context, handle func(context.Context, *Notice) error) error {
-	if err := r.Check(); err != nil {
+	if err := r.validate(); err != nil {
 		return err
 	}
 	if err := r.awaitAbandonedLease(ctx); err != nil {

@@ -55,5 +55,5 @@ func ServeOwner(ctx context.Context, nc *nats.Conn, run eventlog.Run, handle fun
 		}
 		return struct{}{}, ErrInvalid.Withf("%.40q is not an action", request.Action)
 	})
-	return ServeEndpoint(ctx, nc, endpoint)
+	return serveEndpoint(ctx, nc, endpoint)
 }

@@ -20,6 +20,10 @@ const (
 // shows that a slow command was allowed only 3 seconds later.
 const AlertHold = 5 * time.Second
 
+// DefaultStalledAfter is how long a task must be silent to count as stalled, in notices and in metrics, unless the
+// user chooses another time.
+const DefaultStalledAfter = 10 * time.Minute
+
 // NoticesRequest asks for what a reader of notices has yet to see.
 type NoticesRequest struct {
 	EndingsRequest

@@ -69,9 +69,9 @@ func Serve(ctx context.Context, nc *nats.Conn, name string, endpoints ...Endpoin
 	return stop, nil
 }
 
-// ServeEndpoint is like [Serve] for one endpoint, without micro's discovery and the permissions that
+// serveEndpoint is like [Serve] for one endpoint, without micro's discovery and the permissions that
 // it needs. Every listener gets each request.
-func ServeEndpoint(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
+func serveEndpoint(ctx context.Context, nc *nats.Conn, endpoint Endpoint) (stop func(), err error) {
 	d := newDispatcher(ctx, nc)
 	sub, err := nc.Subscribe(endpoint.subject, func(msg *nats.Msg) { d.dispatch(endpoint, msg) })
 	if err != nil {
