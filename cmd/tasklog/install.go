@@ -7,19 +7,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/autostart"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/config"
-	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/resident"
-	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/backoff"
-	"github.com/tasklog-dev/tasklog/internal/shell"
-	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
 
 // installTimeout is how long `install` waits for the daemon, and then for its followers.
@@ -58,6 +54,7 @@ func (a *app) install(ctx context.Context, options installOptions) error {
 	if a.conn.Home == "" {
 		return exitf(exitUsage, "set TASKLOG_HOME, which holds the settings")
 	}
+	// Making a poster checks the patterns, and needs no log.
 	if _, err := ingest.NewPoster(nil, options.record); err != nil {
 		return exitf(exitUsage, "%w", err)
 	}
@@ -69,15 +66,15 @@ func (a *app) install(ctx context.Context, options installOptions) error {
 	if err != nil {
 		return err
 	}
-	var noService string
+	var whyNoService string // It stays empty if the daemon starts at login.
 	if options.noAutostart {
-		noService = "no, as asked"
+		whyNoService = "no, as asked"
 	} else if err := service.Check(ctx); err != nil {
-		noService = fmt.Sprintf("no, because there is no service manager (%v)", err)
+		whyNoService = fmt.Sprintf("no, because there is no service manager (%v)", err)
 	}
 	if options.dryRun {
 		a.out.Printf("Nothing was changed. Without --dry-run, it would be like this:\n")
-		a.printInstallation(plan, service, noService, a.plannedFollowers(plan.settings))
+		a.printInstallation(plan, service, whyNoService, plannedFollowers(plan.settings))
 		return nil
 	}
 
@@ -94,20 +91,20 @@ func (a *app) install(ctx context.Context, options installOptions) error {
 		return err
 	}
 	var serviceErr error
-	if noService == "" {
+	if whyNoService == "" {
 		serviceErr = a.startAtLogin(ctx, service)
 	} else if options.noAutostart {
 		_, serviceErr = service.Unregister(ctx)
 	}
 	if serviceErr != nil {
-		noService = cmp.Or(noService, "no, because that failed")
+		whyNoService = cmp.Or(whyNoService, "no, because that failed")
 	}
 	if _, err := a.conn.Home.Ensure(ctx); err != nil {
 		return err
 	}
 	lines := a.awaitFollowers(ctx, plan.settings)
 	a.out.Printf("tasklog is installed.\n")
-	a.printInstallation(plan, service, noService, lines)
+	a.printInstallation(plan, service, whyNoService, lines)
 	a.printNextSteps(plan.settings)
 	return serviceErr
 }
@@ -153,7 +150,7 @@ func (a *app) startAtLogin(ctx context.Context, service *autostart.Service) erro
 	if err := service.Register(ctx); err != nil {
 		return fmt.Errorf("register the daemon with %s: %w", service.Manager, err)
 	}
-	started := poll(ctx, func() bool {
+	started := pollUntil(ctx, func() bool {
 		running, _ := home.Running()
 		return running
 	})
@@ -163,8 +160,8 @@ func (a *app) startAtLogin(ctx context.Context, service *autostart.Service) erro
 	return nil
 }
 
-// poll reports whether a condition comes true within installTimeout.
-func poll(ctx context.Context, condition func() bool) bool {
+// pollUntil reports whether a condition comes true within installTimeout.
+func pollUntil(ctx context.Context, condition func() bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	for !condition() {
@@ -177,57 +174,11 @@ func poll(ctx context.Context, condition func() bool) bool {
 
 // awaitFollowers waits until each follower has found its sessions or failed, and returns a line for each.
 func (a *app) awaitFollowers(ctx context.Context, settings config.File) []string {
-	var report []followerReport
-	poll(ctx, func() bool {
-		report = a.followerReports(&settings)
-		for _, follower := range report {
-			if follower.Activity == followerStarting {
-				return false
-			}
-		}
-		return true
+	isStarting := func(report followerReport) bool { return report.Activity == followerStarting }
+	var reports []followerReport
+	pollUntil(ctx, func() bool {
+		reports = a.followerReports(&settings)
+		return !slices.ContainsFunc(reports, isStarting)
 	})
-	return describeFollowers(report, "")
-}
-
-func (a *app) plannedFollowers(settings config.File) []string {
-	var lines []string
-	for _, target := range resident.Targets(settings) {
-		line := fmt.Sprintf("%s %s", target.Source, target.Name())
-		if target.IsMissing() {
-			line += ", once that exists"
-		}
-		lines = append(lines, line)
-	}
-	return lines
-}
-
-func (a *app) printInstallation(plan *settingsPlan, service *autostart.Service, noService string, followers []string) {
-	atLogin := fmt.Sprintf("started by %s, from %s", service.Manager, service.Path)
-	if noService != "" {
-		atLogin = noService + ".\nRecording resumes, and catches up, whenever a tasklog command starts the daemon."
-	}
-	log := "the private one, in " + string(plan.home)
-	if team, _ := plan.settings.TeamSettings(plan.home); !team.Private() {
-		log = team.Name() + ". Its address and credentials are in the settings"
-	}
-	a.out.Fields(
-		terminal.Field{Name: "Following", Value: cmp.Or(strings.Join(followers, "\n"), "nothing")},
-		terminal.Field{Name: "Log", Value: log},
-		terminal.Field{Name: "At login", Value: atLogin},
-		terminal.Field{Name: "Redaction", Value: describeRedaction(plan.settings.Redaction)},
-		terminal.Field{Name: "Alerts", Value: describeAlerts(plan.settings.Alerts)},
-		terminal.Field{Name: "Settings", Value: plan.describe()},
-	)
-}
-
-func (a *app) printNextSteps(settings config.File) {
-	program, _ := programPath() // loginService has checked it.
-	a.out.Printf("\nNo agent's settings were changed. To let an agent ask for its own tasks, run its line:")
-	for _, agent := range registry.Agents() {
-		if agent.AddMCPServer != nil {
-			a.out.Printf("  %s", shell.Quote(agent.AddMCPServer(mcpCommand(program, a.conn.Home, settings))))
-		}
-	}
-	a.out.Printf("\n`tasklog ui` opens the page, `tasklog status` shows what is recording, and `tasklog uninstall` undoes this.")
+	return describeFollowers(reports, "")
 }

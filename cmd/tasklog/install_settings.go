@@ -9,17 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/config"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/connect"
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/resident"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
-	"github.com/tasklog-dev/tasklog/internal/notice"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
-	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
 // oldSuffix marks the copy of a settings file that `install` has replaced.
@@ -80,19 +76,13 @@ func addRecordOptions(settings *config.File, record ingest.Options) {
 // a folder that they lack. A folder that does not exist yet is added too, for an agent that is installed later.
 func addFolder(settings *config.File, layout *source.Layout) error {
 	folders, isMentioned := settings.Follow[layout.Name]
-	folder := os.Getenv(layout.Variable)
 	isSwitchedOff := isMentioned && len(folders) == 0
-	if isSwitchedOff || isMentioned && folder == "" {
+	isInEnvironment := os.Getenv(layout.Variable) != ""
+	mayAdd := !isMentioned || isInEnvironment
+	if isSwitchedOff || !mayAdd {
 		return nil
 	}
-	if folder == "" {
-		userHome, err := os.UserHomeDir()
-		if err != nil {
-			return err
-		}
-		folder = filepath.Join(userHome, layout.DefaultHome)
-	}
-	folder, err := filepath.Abs(folder)
+	folder, err := agentHome(layout)
 	if err != nil {
 		return err
 	}
@@ -106,10 +96,25 @@ func addFolder(settings *config.File, layout *source.Layout) error {
 	return nil
 }
 
+// agentHome returns the absolute path of the folder that an agent uses in this process's environment.
+func agentHome(layout *source.Layout) (string, error) {
+	if folder := os.Getenv(layout.Variable); folder != "" {
+		return filepath.Abs(folder)
+	}
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(filepath.Join(userHome, layout.DefaultHome))
+}
+
 // save writes the settings if they have changed. A file that it replaces may have the user's comments, and is kept.
 func (p *settingsPlan) save() error {
-	if err := p.home.Prepare(); err != nil || !p.changed {
+	if err := p.home.Prepare(); err != nil {
 		return err
+	}
+	if !p.changed {
+		return nil
 	}
 	if p.existed {
 		old, err := os.ReadFile(config.Path(p.home))
@@ -134,63 +139,3 @@ func (p *settingsPlan) describe() string {
 		return path + ", unchanged"
 	}
 }
-
-func describeRedaction(redaction config.Redaction) string {
-	var parts []string
-	if !redaction.NoRedact {
-		parts = append(parts, "well-known kinds of secret")
-	}
-	if len(redaction.Patterns) > 0 {
-		parts = append(parts, textfmt.Count(len(redaction.Patterns), "pattern")+" of your own")
-	}
-	if redaction.OmitContent {
-		parts = append(parts, "all prompts and results")
-	}
-	if parts == nil {
-		return "none"
-	}
-	return english.OxfordWordSeries(parts, "and")
-}
-
-func describeAlerts(alerts config.Alerts) string {
-	var ways, occasions []string
-	if alerts.Desktop {
-		ways = append(ways, "on the desktop")
-	}
-	if alerts.Command != "" {
-		ways = append(ways, "to your command")
-	}
-	for _, occasion := range alerts.On {
-		if occasion != notice.Ended || len(alerts.Statuses) == 0 {
-			occasions = append(occasions, string(occasion))
-			continue
-		}
-		for _, status := range alerts.Statuses {
-			occasions = append(occasions, string(status))
-		}
-	}
-	if ways == nil || occasions == nil {
-		return "none; the settings can send them to the desktop or to a command"
-	}
-	return fmt.Sprintf("%s tasks, %s", english.OxfordWordSeries(occasions, "and"), strings.Join(ways, " and "))
-}
-
-// mcpCommand returns the command with which an agent starts `tasklog mcp`. An agent passes on little of its
-// environment, so the command names a home that is not the default one, and the team's log. It names no secret.
-func mcpCommand(program string, home daemon.Home, settings config.File) []string {
-	var variables []string
-	if userHome, _ := os.UserHomeDir(); home != daemon.DefaultHome(userHome) {
-		variables = append(variables, "TASKLOG_HOME="+string(home))
-	}
-	command := []string{program, "mcp"}
-	if len(settings.Team) > 0 {
-		command = append(command, "--"+installedLogFlag)
-	}
-	if variables == nil {
-		return command
-	}
-	return slices.Concat([]string{"env"}, variables, command)
-}
-
-// installedLogFlag makes `mcp` read the log that the settings name.
-const installedLogFlag = "installed-log"

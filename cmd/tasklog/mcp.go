@@ -12,6 +12,9 @@ import (
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/terminal"
 )
 
+// installedLogFlag makes `mcp` read the log that the settings name.
+const installedLogFlag = "installed-log"
+
 func (a *app) mcpCommand() *cobra.Command {
 	var installedLog bool
 	cmd := &cobra.Command{
@@ -51,8 +54,8 @@ func (a *app) mcp(ctx context.Context, installedLog bool) error {
 	return mcpserver.Serve(ctx, server, a.stdin, a.stdout)
 }
 
-// logForMCP returns the log that the environment names, or else the installed one. An agent passes on few variables,
-// and a team's credentials should not be copied into its settings.
+// logForMCP returns the log that the environment names or, with --installed-log, the one in the settings. An agent
+// passes on few variables, and a team's credentials should not be copied into its settings.
 func (a *app) logForMCP(installed bool) (connect.Settings, error) {
 	if err := a.configure(); err != nil || !installed {
 		return a.conn.Settings, err
