@@ -92,8 +92,8 @@ func (a *app) check(ctx context.Context, names []string, options checkOptions) e
 	return nil
 }
 
-// runsToCheck connects, and returns the named runs in the order given. Without names it returns those that
-// pass the filter, or else the latest or all of a bundle, oldest first.
+// runsToCheck connects, and returns the named runs in the order given. Without names it returns those that pass
+// the filter, oldest first. Without a filter either, it returns every run of a bundle, or the latest of a log.
 func (a *app) runsToCheck(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	client, err := a.connect(ctx)
 	if err != nil {

@@ -39,12 +39,12 @@ func hasRunFilter(filter tasklog.RunFilter) bool {
 func (a *app) chooseRuns(ctx context.Context, names []string, filter tasklog.RunFilter) ([]tasklog.Run, error) {
 	runs, err := a.findRuns(ctx, names, filter)
 	if behind, ok := errors.AsType[*viewsBehindError](err); ok {
-		behind.staleRuns = a.spareRunsOfOtherIDs(behind.staleRuns, filter.Session)
+		behind.staleRuns = a.withoutOtherSessions(behind.staleRuns, filter.Session)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return a.withLinkedRuns(ctx, a.spareRunsOfOtherIDs(runs, filter.Session))
+	return a.withLinkedRuns(ctx, a.withoutOtherSessions(runs, filter.Session))
 }
 
 // withLinkedRuns adds the runs that hold the same input as one of the runs, in the recording of another release.
@@ -56,20 +56,20 @@ func (a *app) withLinkedRuns(ctx context.Context, runs []tasklog.Run) ([]tasklog
 	return prune.WithLinked(runs, func(id string) (tasklog.Run, error) { return client.Run(ctx, id) })
 }
 
-// spareRunsOfOtherIDs leaves out, with a warning, the runs that never saw a session id. The id of a fork can
+// withoutOtherSessions leaves out, with a warning, the runs that never saw a session id. The id of a fork can
 // select the whole session that it came from, and that must not be erased in its name.
-func (a *app) spareRunsOfOtherIDs(runs []tasklog.Run, idOrPrefix string) []tasklog.Run {
+func (a *app) withoutOtherSessions(runs []tasklog.Run, idOrPrefix string) []tasklog.Run {
 	fits := func(id string) bool { return strings.HasPrefix(id, idOrPrefix) }
-	var kept, spared []tasklog.Run
+	var kept, leftOut []tasklog.Run
 	for _, run := range runs {
 		if fits(run.Session) || slices.ContainsFunc(run.SessionIDs, fits) {
 			kept = append(kept, run)
 		} else {
-			spared = append(spared, run)
+			leftOut = append(leftOut, run)
 		}
 	}
-	if len(spared) > 0 {
-		a.warn("sparing %s that never saw this id; --session %s erases the whole session", textfmt.Count(len(spared), "run"), spared[0].Session)
+	if len(leftOut) > 0 {
+		a.warn("sparing %s that never saw this id; --session %s erases the whole session", textfmt.Count(len(leftOut), "run"), leftOut[0].Session)
 	}
 	return kept
 }

@@ -58,7 +58,8 @@ func (a *app) completeRuns(cmd *cobra.Command, _ []string, prefix string) ([]str
 // completeSources completes the last name in a list, from the log's sources and then the built-in ones.
 func (a *app) completeSources(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	lastStart := strings.LastIndex(typed, ",") + 1
-	earlier, prefix := typed[:lastStart], typed[lastStart:]
+	earlier := typed[:lastStart]
+	prefix := typed[lastStart:]
 	completions, directive := a.completeFromLog(cmd, typed, func(ctx context.Context, _ *api.Client, offer offerFunc) {
 		list, err := protocol.Sources.CallRetrying(ctx, a.conn.JS.Conn(), protocol.SourcesRequest{Prefix: prefix, Limit: protocol.MaxLimit})
 		if err != nil {

@@ -40,8 +40,9 @@ func (a *app) exitFor(err error) *exitError {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		return exit
 	}
+	// While a bundle is open SIGPIPE is caught, so a closed pipe shows as an error. The command still ends as any other does.
 	if errors.Is(err, syscall.EPIPE) && a.bundlePath != "" {
-		return &exitError{status: shell.KilledBy(syscall.SIGPIPE)} // abortOnSignal has turned that signal into this error.
+		return &exitError{status: shell.KilledBy(syscall.SIGPIPE)}
 	}
 	isUsageError := !a.commandLineValid || errors.Is(err, api.ErrInvalid) || errors.Is(err, ingest.ErrInvalid)
 	if isUsageError {

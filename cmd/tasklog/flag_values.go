@@ -108,7 +108,7 @@ func (f labelsFlag) Set(text string) error {
 	if !ok || key == "" || len(text) > maxLabelBytes {
 		return fmt.Errorf("a label is key=value, in at most %d bytes", maxLabelBytes)
 	}
-	if earlier, has := (*f.labels)[key]; has && earlier != value {
+	if f.hasOtherValue(key, value) {
 		return fmt.Errorf("%.60q is given two values, and a run has only one for each key", key)
 	}
 	if *f.labels == nil {
@@ -116,6 +116,11 @@ func (f labelsFlag) Set(text string) error {
 	}
 	(*f.labels)[key] = value
 	return nil
+}
+
+func (f labelsFlag) hasOtherValue(key, value string) bool {
+	earlier, has := (*f.labels)[key]
+	return has && earlier != value
 }
 
 // recordedLabelsFlag is a labelsFlag in which a later value replaces an earlier one, with a warning. Refusing it
@@ -127,7 +132,7 @@ type recordedLabelsFlag struct {
 
 func (f recordedLabelsFlag) Set(text string) error {
 	key, value, isPair := strings.Cut(text, "=")
-	if earlier, has := (*f.labels)[key]; isPair && has && earlier != value {
+	if isPair && f.hasOtherValue(key, value) {
 		f.warn("the label %.60q is given two values; a run has only one for each key, and gets the last", key)
 		delete(*f.labels, key)
 	}

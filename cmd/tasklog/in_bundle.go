@@ -30,19 +30,21 @@ import (
 // addBundleFlag adds --bundle, which excludes the command's flags that wait for a change. A first argument that
 // is a bundle's file stands for the flag, so the command's Args and RunE must be set already.
 func (a *app) addBundleFlag(cmd *cobra.Command, waitingFlags ...string) {
-	checkArgs, run := cmd.Args, cmd.RunE
-	taken := 0
+	checkArgs := cmd.Args
+	run := cmd.RunE
+	firstArg := 0 // It becomes 1 if the first argument is a bundle.
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 && a.bundlePath == "" && checkIsBundle(args[0]) == nil {
-			taken = 1
+		startsWithBundle := len(args) > 0 && a.bundlePath == "" && checkIsBundle(args[0]) == nil
+		if startsWithBundle {
+			firstArg = 1
 			cobra.CheckErr(cmd.Flags().Set("bundle", args[0]))
 		}
 		if checkArgs == nil {
 			return nil
 		}
-		return checkArgs(cmd, args[taken:])
+		return checkArgs(cmd, args[firstArg:])
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, args[taken:]) }
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, args[firstArg:]) }
 	cmd.Flags().Func("bundle", "read this bundle `file` in place of the log, with no daemon", setNonEmpty(&a.bundlePath, "file's name"))
 	for _, name := range waitingFlags {
 		cmd.MarkFlagsMutuallyExclusive("bundle", name)
@@ -68,9 +70,14 @@ func (a *app) openBundle(ctx context.Context) error {
 	if _, err := recorder.Import(ctx, ingest.ImportConfig{Paths: []string{a.bundlePath}}); err != nil {
 		return fmt.Errorf("read the bundle: %w", err)
 	}
-	// A read waits for the views only for a few seconds, and those of a large bundle take longer.
+	return awaitFolded(ctx, api.New(a.conn.JS))
+}
+
+// awaitFolded returns once the views hold the whole log. Each read waits for them only for a few seconds, and those
+// of a large bundle take longer.
+func awaitFolded(ctx context.Context, client *api.Client) error {
 	for {
-		health, err := api.New(a.conn.JS).Status(ctx)
+		health, err := client.Status(ctx)
 		switch {
 		case err != nil:
 			return err

@@ -29,8 +29,8 @@ func (a *app) addRecordFlags(cmd *cobra.Command, options *ingest.Options) {
 	addRedactionFlags(cmd, options)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		settings, _ := connect.FromEnvironment() // configure reports any error.
-		var file config.File
-		file, _, a.settingsFileErr = config.Load(settings.Home)
+		file, _, err := config.Load(settings.Home)
+		a.settingsFileErr = err
 		if err := readRedaction(cmd, options, file.Options()); err != nil {
 			return exitf(exitUsage, "%w", err)
 		}
@@ -48,14 +48,14 @@ func addRedactionFlags(cmd *cobra.Command, options *ingest.Options) {
 }
 
 // readRedaction reads the redaction flags together with their variables. The patterns of both apply, and so do
-// those of usual, which also has the value of a switch that neither sets.
-func readRedaction(cmd *cobra.Command, options *ingest.Options, usual ingest.Options) (err error) {
-	options.Redact = slices.Concat(usual.Redact, options.Redact, patternsInEnvironment())
-	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable, usual.NoRedact)
+// those of defaults, which also gives the value of a switch that neither sets.
+func readRedaction(cmd *cobra.Command, options *ingest.Options, defaults ingest.Options) (err error) {
+	options.Redact = slices.Concat(defaults.Redact, options.Redact, patternsInEnvironment())
+	options.NoRedact, err = boolFlagOrVariable(cmd, "no-redact", noRedactVariable, defaults.NoRedact)
 	if err != nil {
 		return err
 	}
-	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable, usual.OmitContent)
+	options.OmitContent, err = boolFlagOrVariable(cmd, "omit-content", omitContentVariable, defaults.OmitContent)
 	return err
 }
 
@@ -64,14 +64,15 @@ func patternsInEnvironment() []string {
 	return strings.FieldsFunc(os.Getenv(redactVariable), isLineEnd)
 }
 
-// boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable, or usual.
-func boolFlagOrVariable(cmd *cobra.Command, flag, variable string, usual bool) (bool, error) {
+// boolFlagOrVariable returns a flag's value if the flag was given, and otherwise that of its variable, or else
+// the default.
+func boolFlagOrVariable(cmd *cobra.Command, flag, variable string, byDefault bool) (bool, error) {
 	if cmd.Flags().Changed(flag) {
 		return cmd.Flags().GetBool(flag)
 	}
 	text := os.Getenv(variable)
 	if text == "" {
-		return usual, nil
+		return byDefault, nil
 	}
 	value, err := strconv.ParseBool(text)
 	if err != nil {

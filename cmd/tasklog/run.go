@@ -75,7 +75,8 @@ func (a *app) run(ctx context.Context, argv []string, options ingest.Options, ch
 	if checker.enabled() {
 		return &exitError{status: a.checkRun(checker, result)}
 	}
-	if errors.Is(err, ingest.ErrBadFrame) && result.Exit == (ingest.Exit{}) {
+	programSucceeded := result.Exit == ingest.Exit{}
+	if programSucceeded && errors.Is(err, ingest.ErrBadFrame) {
 		return &exitError{status: shell.Exit{Code: exitFailure}}
 	}
 	return &exitError{status: shell.Exit(result.Exit)}

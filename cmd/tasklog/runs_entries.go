@@ -22,6 +22,7 @@ const sessionsPerCount = 2000
 // runEntry is the runs that one row stands for. It is never empty.
 type runEntry []tasklog.Run
 
+// isSessionPart reports whether a run shares its row with the other runs of its session.
 func isSessionPart(run *tasklog.Run) bool { return run.OnDisk && run.SupersededBy == "" }
 
 // runsOnDisk returns the runs that record a session from disk and pass a filter.
@@ -34,22 +35,22 @@ func runsOnDisk(ctx context.Context, client *api.Client, filter tasklog.RunFilte
 	return slices.DeleteFunc(list.Runs, func(run tasklog.Run) bool { return run.Session != session || !isSessionPart(&run) }), nil
 }
 
-// groupRuns returns the entries of some runs, each in the place of its first run.
+// groupRuns returns the entries of some runs, in the order of their first runs.
 func groupRuns(runs []tasklog.Run) []runEntry {
 	var entries []runEntry
-	placeOfSession := map[string]int{}
+	indexOfSession := map[string]int{}
 	for _, run := range runs {
 		if !isSessionPart(&run) {
 			entries = append(entries, runEntry{run})
 			continue
 		}
-		place, has := placeOfSession[run.Session]
+		index, has := indexOfSession[run.Session]
 		if !has {
-			place = len(entries)
-			placeOfSession[run.Session] = place
+			index = len(entries)
+			indexOfSession[run.Session] = index
 			entries = append(entries, nil)
 		}
-		entries[place] = append(entries[place], run)
+		entries[index] = append(entries[index], run)
 	}
 	return entries
 }
@@ -57,7 +58,8 @@ func groupRuns(runs []tasklog.Run) []runEntry {
 // listEntries returns as many whole entries as the limit allows. first is the first page of runs.
 func listEntries(ctx context.Context, client *api.Client, options runsOptions, first *api.RunList) ([]runEntry, error) {
 	limit := options.list.Limit
-	runs, next := first.Runs, first.Next
+	runs := first.Runs
+	next := first.Next
 	entries := groupRuns(runs)
 	for next != "" && len(entries) < limit {
 		page, err := client.Runs(ctx, options.filter, api.ListOptions{Limit: len(runs), Page: next})
@@ -126,7 +128,8 @@ func (e runEntry) summarize(tasks map[tasklog.Status]int) tasklog.Run {
 		if run.Status != tasklog.RunClosed && whole.Status != tasklog.RunOpen {
 			whole.Status = run.Status
 		}
-		if !run.StartedAt.IsZero() && (whole.StartedAt.IsZero() || run.StartedAt.Before(whole.StartedAt)) {
+		isEarliest := whole.StartedAt.IsZero() || run.StartedAt.Before(whole.StartedAt)
+		if isEarliest && !run.StartedAt.IsZero() {
 			whole.StartedAt = run.StartedAt
 		}
 		whole.Folder = cmp.Or(whole.Folder, run.Folder)

@@ -11,7 +11,7 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/textfmt"
 )
 
-// showRun implements `show` for a name that fits no task, as noTask says.
+// showRun implements `show` for a name that fits no task. noTask is the error of looking for one.
 func (a *app) showRun(ctx context.Context, client *api.Client, name string, options showOptions, noTask error) error {
 	run, err := client.Run(ctx, name)
 	if errors.Is(err, api.ErrNotFound) {
@@ -29,10 +29,12 @@ func (a *app) showRun(ctx context.Context, client *api.Client, name string, opti
 	}
 
 	// `runs` presents a session on disk by one of its runs, so that one stands for the session here too.
-	filter, flag := tasklog.Filter{Run: run.ID}, "--run "+short
+	filter := tasklog.Filter{Run: run.ID}
+	flag := "--run " + short
 	var files []tasklog.Run
 	if run.OnDisk {
-		filter, flag = tasklog.Filter{Session: run.Session}, "--session "+textfmt.Short(run.Session)
+		filter = tasklog.Filter{Session: run.Session}
+		flag = "--session " + textfmt.Short(run.Session)
 		files, err = runsOnDisk(ctx, client, tasklog.RunFilter{}, run.Session)
 		if err != nil {
 			return err

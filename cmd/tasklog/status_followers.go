@@ -56,6 +56,7 @@ func (a *app) recording() (report recordingReport, warnings []string) {
 	}
 	report.Followers = a.followerReports(&settings)
 	problems := resident.Problems(home)
+	// A follower's problem is part of its own report.
 	for _, target := range resident.Targets(settings) {
 		delete(problems, target.Job())
 	}
@@ -65,7 +66,8 @@ func (a *app) recording() (report recordingReport, warnings []string) {
 	return report, warnings
 }
 
-// followerReports returns the followers that are running, and those that the settings ask for and are not.
+// followerReports returns the followers that are running and, unless settings is nil, those that the settings ask
+// for and that are not.
 func (a *app) followerReports(settings *config.File) []followerReport {
 	reports := []followerReport{}
 	if a.conn.Home == "" {
@@ -96,8 +98,8 @@ func (a *app) followerReports(settings *config.File) []followerReport {
 	return reports
 }
 
-// covers reports whether a running follower is the one that the settings ask for. It names a folder without links,
-// and by the agent's home if it follows all of that.
+// covers reports whether a running follower is the one that the settings ask for. A running follower names its
+// folder with links resolved, and gives the agent's home if the folder holds all of that home's sessions.
 func covers(running, wanted followers.Target) bool {
 	if resolved, err := filepath.EvalSymlinks(wanted.Name); err == nil && filepath.IsAbs(wanted.Name) {
 		wanted.Name = resolved

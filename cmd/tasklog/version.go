@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"runtime/debug"
 	"strings"
 )
@@ -35,13 +36,14 @@ func versionOf(release string, info *debug.BuildInfo, archived string) string {
 			settings[setting.Key] = setting.Value
 		}
 	}
-	const shortCommit = 12
-	switch commit := settings["vcs.revision"]; {
+	commit := fmt.Sprintf("%.12s", settings["vcs.revision"])
+	isFromArchive := !strings.HasPrefix(archived, "$")
+	switch {
 	case commit != "" && settings["vcs.modified"] == "true":
-		return commit[:min(len(commit), shortCommit)] + "+dirty"
+		return commit + "+dirty"
 	case commit != "":
-		return commit[:min(len(commit), shortCommit)]
-	case !strings.HasPrefix(archived, "$"):
+		return commit
+	case isFromArchive:
 		return archived
 	}
 	return nextVersion + "-dev"

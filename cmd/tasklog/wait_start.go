@@ -47,7 +47,8 @@ func (a *app) awaitStart(ctx context.Context, client *api.Client, scope taskScop
 				a.warn("waiting for task %q to start", taskID)
 			}
 		case change.Task != nil && scope.isNamed(change.Task, taskID):
-			if id != "" && id != change.ID {
+			isSecondMatch := id != "" && id != change.ID
+			if isSecondMatch {
 				return "", fmt.Errorf("%q fits more than one task; name one in full, as in --source %q --session %q",
 					taskID, change.Task.Source, change.Task.Session)
 			}

@@ -41,7 +41,7 @@ func (f *File) checkFollow() (key string, err error) {
 	isRelative := func(path string) bool { return !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/") }
 	for _, agent := range slices.Sorted(maps.Keys(f.Follow)) {
 		switch {
-		case agent == OpencodeKey:
+		case agent == OpencodeKey: // Its entries are servers, which only their follower can check.
 		case !slices.Contains(agents, agent):
 			return agent, fmt.Errorf("%q is not an agent; there are %s", agent, english.WordSeries(append(agents, OpencodeKey), "and"))
 		case slices.ContainsFunc(f.Follow[agent], isRelative):
@@ -74,7 +74,9 @@ var (
 )
 
 func (a Age) isValid() bool {
-	return a == "" || startsWithAmount.MatchString(string(a)) && a.Duration() > 0
+	// A date has a duration too, but would not move on with the clock.
+	isLength := startsWithAmount.MatchString(string(a)) && a.Duration() > 0
+	return a == "" || isLength
 }
 
 func (f *File) checkAges() (key string, err error) {

@@ -91,10 +91,9 @@ func (s *server) filterFor(input listInput) (filter tasklog.Filter, err error) {
 	case !input.AllProjects:
 		filter.Folder = s.Project
 	}
-	since, sinceErr := parseTime("since", input.Since)
-	until, untilErr := parseTime("until", input.Until)
-	filter.Since = since
-	filter.Until = until
+	var sinceErr, untilErr error
+	filter.Since, sinceErr = parseTime("since", input.Since)
+	filter.Until, untilErr = parseTime("until", input.Until)
 	return filter, errors.Join(err, sinceErr, untilErr)
 }
 
@@ -110,7 +109,8 @@ func parseTime(name, text string) (time.Time, error) {
 	return parsed, nil
 }
 
-// listLiveFirst is a list in which a server that has run for days is not pushed out by newer tasks that are over.
+// listLiveFirst lists the live tasks before the others, so that newer tasks that are over do not push out a server
+// that has run for days.
 func listLiveFirst(ctx context.Context, client *api.Client, filter tasklog.Filter, limit int) (*api.TaskList, error) {
 	list, err := client.List(ctx, filter, api.ListOptions{Limit: limit})
 	if err != nil {

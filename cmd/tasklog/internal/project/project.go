@@ -35,8 +35,8 @@ func Folders(text string) ([]string, error) {
 		}
 		text = home + text[1:]
 	}
-	isPath := isFolder(text) || (strings.Contains(text, "/") && !strings.Contains(text, ":/"))
-	if !isPath {
+	looksLikeLocalPath := strings.Contains(text, "/") && !strings.Contains(text, ":/")
+	if !isFolder(text) && !looksLikeLocalPath {
 		return []string{text}, nil
 	}
 	path, err := filepath.Abs(text)

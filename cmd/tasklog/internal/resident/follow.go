@@ -95,8 +95,11 @@ func (r *resident) follow(ctx context.Context, target Target) error {
 		}
 	}
 	js, err := r.connect(ctx)
-	if err != nil || !r.Home.Installed() {
+	if err != nil {
 		return err
+	}
+	if !r.Home.Installed() {
+		return nil // The home was deleted or uninstalled meanwhile, and a recorder would create it again.
 	}
 	r.problems.set(target.Job(), nil)
 	recorder := ingest.NewRecorder(ingest.Config{

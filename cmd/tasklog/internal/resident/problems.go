@@ -32,23 +32,30 @@ func Problems(home daemon.Home) map[string]string {
 func (p *problems) set(job string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case err == nil && p.byJob[job] == "", err != nil && p.byJob[job] == err.Error():
+	var message string
+	if err != nil {
+		message = err.Error()
+	}
+	if p.byJob[job] == message {
 		return
-	case err == nil:
+	}
+	if err == nil {
 		delete(p.byJob, job)
-	default:
-		if p.byJob == nil {
-			p.byJob = map[string]string{}
-		}
-		p.byJob[job] = err.Error()
+	} else {
+		p.byJob[job] = message
 		p.logger.Warn("a job has failed", "job", job, "cause", err)
 	}
-	// A failure to write costs only the accuracy of `tasklog status`.
-	staged := p.home.Path(problemsFile + ".new")
-	if os.WriteFile(staged, codec.MustMarshal(p.byJob), 0o600) == nil {
-		_ = os.Rename(staged, p.home.Path(problemsFile))
-	}
+	p.save()
 }
 
-func (p *problems) clearAll() { _ = os.Remove(p.home.Path(problemsFile)) }
+// save replaces the file in one step. A failure costs only the accuracy of `tasklog status`.
+func (p *problems) save() {
+	staged := p.home.Path(problemsFile + ".new")
+	if err := os.WriteFile(staged, codec.MustMarshal(p.byJob), 0o600); err != nil {
+		return
+	}
+	_ = os.Rename(staged, p.home.Path(problemsFile))
+}
+
+// clearProblems removes the file of problems, if there is one.
+func clearProblems(home daemon.Home) { _ = os.Remove(home.Path(problemsFile)) }

@@ -62,7 +62,7 @@ func versionOf(home daemon.Home) settingsVersion {
 
 // Run does the jobs that the home's settings ask for, until ctx ends.
 func Run(ctx context.Context, c Config) {
-	_ = os.Remove(c.Home.Path(problemsFile)) // The file is of an earlier daemon, if there is one.
+	clearProblems(c.Home) // An earlier daemon may have left some.
 	for ctx.Err() == nil {
 		version := versionOf(c.Home)
 		jobsCtx, stopJobs := context.WithCancel(ctx)
@@ -70,12 +70,19 @@ func Run(ctx context.Context, c Config) {
 		if version.installed {
 			jobs.Go(func() { runJobs(jobsCtx, c) })
 		}
-		for versionOf(c.Home) == version && backoff.SleepToMultiple(ctx, watchInterval) == nil {
-			continue
-		}
+		awaitChange(ctx, c.Home, version)
 		stopJobs()
 		jobs.Wait()
 		_ = backoff.Sleep(ctx, settleTime) // The loop ends with ctx.
+	}
+}
+
+// awaitChange returns once the home's settings are no longer of a version, or ctx has ended.
+func awaitChange(ctx context.Context, home daemon.Home, version settingsVersion) {
+	for versionOf(home) == version {
+		if err := backoff.SleepToMultiple(ctx, watchInterval); err != nil {
+			return
+		}
 	}
 }
 
@@ -98,8 +105,8 @@ type job struct {
 }
 
 func runJobs(ctx context.Context, c Config) {
-	r := &resident{Config: c, problems: &problems{home: c.Home, logger: c.Logger}}
-	defer r.problems.clearAll()
+	r := &resident{Config: c, problems: &problems{home: c.Home, logger: c.Logger, byJob: map[string]string{}}}
+	defer clearProblems(c.Home)
 	settings, _, err := config.Load(c.Home)
 	if err != nil {
 		c.Logger.Error("nothing is recorded until the settings are mended", "cause", err)
@@ -117,6 +124,7 @@ func runJobs(ctx context.Context, c Config) {
 	running.Wait()
 }
 
+// keepTrying runs a job again whenever it returns, with growing pauses, until ctx ends.
 func (r *resident) keepTrying(ctx context.Context, j job) {
 	// A job must not begin in a home that has just been deleted, because a recorder would create that again.
 	for pause := firstRetry; r.Home.Installed(); pause = min(2*pause, maxRetry) {
