@@ -64,9 +64,10 @@ func (c *Client) listPast(ctx context.Context, filter tasklog.Filter, options Li
 	}
 
 	slices.SortFunc(records, func(a, b stored.Task) int { return compareRecords(options.Sort, &b, &a) })
+	showsHidden := filter.All || len(filter.IDs) > 0
 	for _, record := range records {
 		hidden := !record.View.Background || record.View.Ambient || record.View.SameAs != ""
-		if hidden && !filter.All && len(filter.IDs) == 0 {
+		if hidden && !showsHidden {
 			list.Hidden++
 			continue
 		}

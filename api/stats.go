@@ -58,11 +58,13 @@ func (c *Client) Count(ctx context.Context, runs ...string) (*tasklog.TaskCounts
 	return total, nil
 }
 
+// countCaughtUp asks again for as long as the views are behind the log, but less so than at the last request.
 func (c *Client) countCaughtUp(ctx context.Context, runs []string) (tasklog.TaskCounts, error) {
 	behind := uint64(math.MaxUint64)
 	for {
 		counts, err := protocol.Count.CallRetrying(ctx, c.js.Conn(), protocol.CountRequest{Runs: runs})
-		if err != nil || counts.Behind == 0 || counts.Behind >= behind {
+		isCatchingUp := counts.Behind > 0 && counts.Behind < behind
+		if err != nil || !isCatchingUp {
 			return counts, err
 		}
 		behind = counts.Behind

@@ -66,7 +66,7 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			return nil, err
 		}
 		tasks[i] = task
-		filter.IDs = append(filter.IDs, tasks[i].ID)
+		filter.IDs = append(filter.IDs, task.ID)
 	}
 	if allSettled(tasks) {
 		return tasks, nil
@@ -89,7 +89,8 @@ func (c *Client) Wait(ctx context.Context, names ...string) ([]tasklog.Task, err
 			}
 			removed := change.Type == tasklog.ChangeRemoved && change.ID == task.ID
 			absent := change.Type == tasklog.ChangeSynced && !inSnapshot[task.ID]
-			if removed || absent && c.isGone(ctx, task.ID) {
+			wasPruned := removed || (absent && c.isGone(ctx, task.ID))
+			if wasPruned {
 				return tasks, fmt.Errorf("task %s was pruned: %w", names[i], ErrNotFound)
 			}
 			if change.Type == tasklog.ChangeTask && change.ID == task.ID {

@@ -98,12 +98,12 @@ func bearerCredential(r *http.Request) string {
 	return strings.TrimSpace(credential)
 }
 
-// isToken compares in constant time.
+// isToken reports whether a credential is the token itself. It compares in constant time.
 func (s *server) isToken(credential string) bool {
 	return credential != "" && hmac.Equal([]byte(credential), []byte(s.Token))
 }
 
-// hasReadToken compares in constant time.
+// hasReadToken reports whether a request bears the read-only token. It compares in constant time.
 func (s *server) hasReadToken(r *http.Request) bool {
 	return s.ReadToken != "" && hmac.Equal([]byte(bearerCredential(r)), []byte(s.ReadToken))
 }

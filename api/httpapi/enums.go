@@ -46,7 +46,9 @@ func listEnums(document *huma.OpenAPI) {
 		}
 		for _, field := range reflect.VisibleFields(of) {
 			member, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if property, values := schema.Properties[member], enums[field.Type]; property != nil && values != nil {
+			property := schema.Properties[member]
+			values := enums[field.Type]
+			if property != nil && values != nil {
 				property.Enum = values
 			}
 		}

@@ -88,18 +88,22 @@ func (s *server) getOutput(ctx context.Context, in *outputInput) (*huma.StreamRe
 		}
 		in.After = int64(offset)
 	}
-	if in.Before != noOffset && (in.After != noOffset || in.Follow) {
+	readsForward := in.After != noOffset || in.Follow
+	if in.Before != noOffset && readsForward {
 		return nil, newProblem(http.StatusBadRequest, "before cannot be combined with after or follow")
 	}
 	return &huma.StreamResponse{Body: func(humaCtx huma.Context) {
 		_, w := humago.Unwrap(humaCtx)
 		if in.Follow {
 			s.serveStream(ctx, w, s.outputEvents(*in))
-		} else if output, err := s.readOutput(ctx, in); err != nil {
-			writeProblem(w, problemOf(err))
-		} else {
-			writeJSON(w, http.StatusOK, "application/json", output)
+			return
 		}
+		output, err := s.readOutput(ctx, in)
+		if err != nil {
+			writeProblem(w, problemOf(err))
+			return
+		}
+		writeJSON(w, http.StatusOK, "application/json", output)
 	}}, nil
 }
 
@@ -121,7 +125,10 @@ func (s *server) outputEvents(in outputInput) eventSource {
 				last = output
 				in.After = output.End
 				mayHaveMore := output.Size-output.Start > outfile.MaxExcerpt
-				if !mayHaveMore && !output.Done && backoff.Sleep(ctx, outputPollInterval) != nil {
+				if mayHaveMore || output.Done {
+					continue
+				}
+				if err := backoff.Sleep(ctx, outputPollInterval); err != nil {
 					return
 				}
 			}

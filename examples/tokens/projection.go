@@ -32,7 +32,8 @@ func load(path string) (*projection, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return p, json.Unmarshal(data, p)
@@ -92,9 +93,12 @@ func eventsOf(ctx context.Context, client *api.Client, session string) ([]tasklo
 	pruned := map[string]bool{}
 	for event, err := range client.Replay(ctx, api.ReplayOptions{Session: session}) {
 		// The id of a session that was pruned whole fits nothing, or is the prefix of other ids.
-		if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrAmbiguous) || err == nil && event.Session != session {
+		fitsNoneOrSeveral := errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrAmbiguous)
+		fitsAnother := err == nil && event.Session != session
+		if fitsNoneOrSeveral || fitsAnother {
 			return nil, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		if event.Type == tasklog.EventErased {

@@ -101,6 +101,7 @@ func readState(stem string) State {
 
 // Slot is the right to follow a target. It is safe for concurrent use.
 type Slot struct {
+	// stem is the path of the target's two files without their suffixes. It is empty if there is no folder.
 	stem string
 
 	mu           sync.Mutex
@@ -133,23 +134,24 @@ func Hold(ctx context.Context, dir string, target Target, onWait func(holder Sta
 	defer slot.save()
 
 	followCtx, cancel := context.WithCancelCause(ctx)
-	var keeper sync.WaitGroup
-	keeper.Go(func() { cancel(slot.keep(followCtx, lock)) })
+	var saving sync.WaitGroup
+	saving.Go(func() { cancel(slot.keepSaving(followCtx, lock)) })
 	err := follow(followCtx, slot)
 	cancel(nil)
-	keeper.Wait()
+	saving.Wait()
 	if cause := context.Cause(followCtx); errors.Is(cause, errFolderGone) {
 		return cause
 	}
 	return err
 }
 
-// keep saves the state from time to time, until ctx ends or the lock's file is gone.
-func (s *Slot) keep(ctx context.Context, lock *flock.Flock) error {
+// keepSaving saves the state from time to time, until ctx ends or the lock's file is gone.
+func (s *Slot) keepSaving(ctx context.Context, lock *flock.Flock) error {
 	held, _ := lock.Stat() // If this fails, SameFile reports false.
 	for backoff.SleepToMultiple(ctx, saveInterval) == nil {
 		current, err := os.Stat(lock.Path())
-		if errors.Is(err, os.ErrNotExist) || err == nil && !os.SameFile(held, current) {
+		wasReplaced := err == nil && !os.SameFile(held, current)
+		if errors.Is(err, os.ErrNotExist) || wasReplaced {
 			return errFolderGone
 		}
 		s.save()
@@ -162,9 +164,10 @@ func (s *Slot) keep(ctx context.Context, lock *flock.Flock) error {
 func (s *Slot) Update(change func(*State)) {
 	s.mu.Lock()
 	change(&s.state)
-	isNews := s.state.Started != s.saved.Started || s.state.Unread == 0 && s.saved.Unread > 0
+	justStarted := s.state.Started != s.saved.Started
+	justCaughtUp := s.state.Unread == 0 && s.saved.Unread > 0
 	s.mu.Unlock()
-	if isNews && s.stem != "" {
+	if justStarted || justCaughtUp {
 		s.save()
 	}
 }
@@ -173,11 +176,15 @@ func (s *Slot) Update(change func(*State)) {
 func (s *Slot) save() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.state == s.saved {
+	if s.stem == "" || s.state == s.saved {
 		return
 	}
 	staged := s.stem + ".new"
-	if os.WriteFile(staged, codec.MustMarshal(s.state), 0o600) == nil && os.Rename(staged, s.stem+".json") == nil {
-		s.saved = s.state
+	if err := os.WriteFile(staged, codec.MustMarshal(s.state), 0o600); err != nil {
+		return
 	}
+	if err := os.Rename(staged, s.stem+".json"); err != nil {
+		return
+	}
+	s.saved = s.state
 }

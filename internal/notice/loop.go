@@ -56,6 +56,7 @@ func (r *Reader) deliverAll(ctx context.Context, deliver deliverFunc) error {
 		more, err := loop.deliverPage(ctx)
 		switch {
 		case errors.Is(err, errStalePosition):
+			continue
 		case errors.Is(err, errLimitReached):
 			return nil
 		case err != nil || !more:
@@ -97,7 +98,8 @@ func (l *deliveryLoop) deliverPage(ctx context.Context) (more bool, err error) {
 	isLastPage := !l.Follow && !page.More
 	alertsChanged := page.AlertsDigest != l.progress.AlertsDigest
 	wantsAlerts := l.wants(Waiting) || l.wants(Stalled)
-	if !wantsAlerts || (!alertsChanged && !isLastPage) {
+	alertsAreDue := alertsChanged || isLastPage
+	if !wantsAlerts || !alertsAreDue {
 		return !isLastPage, nil
 	}
 	mayWait := time.Now().Before(l.holdEnds)
@@ -140,13 +142,15 @@ func (l *deliveryLoop) deliverEntries(ctx context.Context, entries []tasklog.Tas
 
 // noticeOf returns the notice for an entry of a page, or nil if the entry is to be passed over.
 func (l *deliveryLoop) noticeOf(ctx context.Context, entry *tasklog.TaskEnding) (*Notice, error) {
-	if isSpending := entry.Life == 0; isSpending {
+	isSpending := entry.Life == 0
+	if isSpending {
 		return l.spentNotice(ctx, entry)
 	}
-	if n := newNotice(entry); !l.isTooOld(n.Notice.At) {
-		return n, nil
+	n := newNotice(entry)
+	if l.isTooOld(n.Notice.At) {
+		return nil, nil
 	}
-	return nil, nil
+	return n, nil
 }
 
 // deliverOne delivers a notice. It fails if the loop must not go on after that.
@@ -174,7 +178,8 @@ func (l *deliveryLoop) fetchPage(ctx context.Context) (protocol.NoticePage, erro
 	if l.wants(Spent) {
 		request.SpentOver = l.SpentOver
 	}
-	if hasMovedBack := protocol.CompareEndingKeys(request.After, l.progressAt) < 0; !hasMovedBack {
+	hasMovedBack := protocol.CompareEndingKeys(request.After, l.progressAt) < 0
+	if !hasMovedBack {
 		request.Searched = l.progress.Searched
 	}
 	if l.MaxAge > 0 {
@@ -187,12 +192,16 @@ func (l *deliveryLoop) fetchPage(ctx context.Context) (protocol.NoticePage, erro
 			page, err = protocol.Notices.CallOnce(ctx, l.js.Conn(), request)
 			return err
 		})
-		if err == nil && page.Searched == "" && !wantsOnlyEndings {
+		if err != nil {
+			return page, err
+		}
+		isFromOldService := page.Searched == ""
+		if isFromOldService && !wantsOnlyEndings {
 			return page, errOldService
 		}
 		wasPruned := page.More && len(page.Endings) == 0
-		if err != nil || !wasPruned {
-			return page, err
+		if !wasPruned {
+			return page, nil
 		}
 		request.After = page.Next
 	}

@@ -68,7 +68,10 @@ func (r *Reader) takeAlert(ctx context.Context, n *Notice, deliver func(*Notice)
 		return err
 	}
 	deliverErr := deliver(n)
-	if deliverErr != nil && r.writeReceipt(ctx, n, "") != nil {
+	if deliverErr == nil {
+		return nil
+	}
+	if err := r.writeReceipt(ctx, n, ""); err != nil {
 		return notPutBack(n, deliverErr)
 	}
 	return deliverErr

@@ -23,10 +23,11 @@ const (
 // filtered is a request that has a filter. usesNewFilter reports whether it needs revisionFilters.
 type filtered interface{ usesNewFilter() bool }
 
-func (r ListRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
 func (r RunsRequest) usesNewFilter() bool {
 	return len(r.Folder) > 0 || r.Commit != "" || r.Branch != "" || r.User != ""
 }
+
+func (r ListRequest) usesNewFilter() bool    { return isNewFilter(&r.Filter) }
 func (r ChangesRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
 func (r EndingsRequest) usesNewFilter() bool { return isNewFilter(&r.Filter) }
 func (r StatsRequest) usesNewFilter() bool   { return isNewFilter(&r.Filter) }

@@ -20,7 +20,10 @@ func (e *Evidence) startedAt() time.Time { return e.state.Run(e.runID).StartedAt
 func (s *Session) LatestInFiles() string {
 	var latest *Evidence
 	for _, evidence := range s.byRun {
-		if evidence.inFiles && (latest == nil || evidence.startedAt().After(latest.startedAt())) {
+		if !evidence.inFiles {
+			continue
+		}
+		if latest == nil || evidence.startedAt().After(latest.startedAt()) {
 			latest = evidence
 		}
 	}

@@ -11,8 +11,10 @@ import (
 // superseded. It returns "" if the session has no such run.
 func latestReading(state sessionState, id string) string {
 	var visited []string
-	for run := state.Run(id); run != nil && !slices.Contains(visited, run.ID); run = state.Run(run.SupersededBy) {
+	run := state.Run(id)
+	for run != nil && !slices.Contains(visited, run.ID) { // A recorder could claim a cycle.
 		visited = append(visited, run.ID)
+		run = state.Run(run.SupersededBy)
 	}
 	if len(visited) == 0 {
 		return ""
