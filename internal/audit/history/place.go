@@ -39,7 +39,8 @@ func (p place) notBefore(floor place) place {
 
 // notAfter returns the earlier of two places. A zero place is unknown, and gives way to the other.
 func (p place) notAfter(limit place) place {
-	if p.isZero() || (!limit.isZero() && p.compare(limit) > 0) {
+	isPastLimit := !limit.isZero() && p.compare(limit) > 0
+	if p.isZero() || isPastLimit {
 		return limit
 	}
 	return p
@@ -97,17 +98,27 @@ func placeAll(s *survey) (ordered []*entry, originals map[identity]*entry) {
 
 // byDependence orders runs so that each is placed after those that tell where its tasks begin and end:
 // first the streams and transcripts, then the snapshots, and last the journals.
-func byDependence(a, b *surveyedRun) int { return cmp.Compare(a.dependence(), b.dependence()) }
+func byDependence(a, b *surveyedRun) int { return cmp.Compare(a.class(), b.class()) }
 
-func (r *surveyedRun) dependence() int {
+// runClass says what kind of input a run has. A run of one class is placed after those of the classes before it.
+type runClass int
+
+const (
+	// classStream is for a stream or a transcript, which creates its own tasks.
+	classStream runClass = iota
+	classSnapshot
+	classJournal
+)
+
+func (r *surveyedRun) class() runClass {
 	first := slices.IndexFunc(r.entries, (*entry).holdsFrame)
 	switch {
 	case first < 0 || !r.entries[first].needsTask:
-		return 0
+		return classStream
 	case r.entries[first].role != journalRow:
-		return 1
+		return classSnapshot
 	default:
-		return 2
+		return classJournal
 	}
 }
 
@@ -150,7 +161,7 @@ func (p *placer) placeRun(run *surveyedRun) {
 	for i, e := range slices.Backward(run.entries) {
 		nextDue[i] = cmp.Or(p.ownDue(e), nextDue[i+1])
 	}
-	goesByStoring := nextDue[0].IsZero() && run.dependence() == 0
+	goesByStoring := nextDue[0].IsZero() && run.class() == classStream
 
 	var lastOfRun, lastFrame place
 	for i, e := range run.entries {
@@ -211,7 +222,8 @@ func (e *entry) takeTimeOfReceipt() {
 
 // noteBounds takes from an entry that has been placed what the runs that are placed later depend on.
 func (p *placer) noteBounds(e *entry) {
-	if e.inert || (!e.holdsFrame() && e.implied == nil) {
+	tellsOfTask := e.holdsFrame() || e.implied != nil
+	if e.inert || !tellsOfTask {
 		return
 	}
 	if !e.needsTask {
@@ -238,7 +250,9 @@ func (r *surveyedRun) group() *surveyedRun {
 
 // join records that two runs record the same work.
 func (r *surveyedRun) join(other *surveyedRun) {
-	if mine, theirs := r.group(), other.group(); mine != theirs {
+	mine := r.group()
+	theirs := other.group()
+	if mine != theirs {
 		mine.overlaps = theirs
 	}
 }
@@ -277,7 +291,8 @@ func postponeCloses(runs []*surveyedRun) {
 				e.inert = e.inert || goesOn
 				e.place = e.place.notBefore(place{ends[group].due, e.place.rank}).notBefore(ends[group].justAfter())
 			}
-			goesOn = goesOn || (e.role != fromService && e.kind != tasklog.EventFill && e.kind != tasklog.EventFilled)
+			continuesRun := e.role != fromService && e.kind != tasklog.EventFill && e.kind != tasklog.EventFilled
+			goesOn = goesOn || continuesRun
 		}
 	}
 }

@@ -72,7 +72,8 @@ func Read(ctx context.Context, log eventlog.Log, session string) (*History, erro
 func (h *History) isInLogOrder() bool {
 	var previous uint64
 	for _, e := range h.entries {
-		if e.seq <= previous || e.inert || e.isCopy || e.implied != nil {
+		isFoldedAsStored := !e.inert && !e.isCopy && e.implied == nil
+		if e.seq <= previous || !isFoldedAsStored {
 			return false
 		}
 		previous = e.seq
@@ -293,8 +294,14 @@ func (h *History) After(key string, seq uint64) func(Step) bool {
 }
 
 // SeqsInLog returns the sequences of all the events of a run, in the order of the log.
-func (h *History) SeqsInLog(runID string) []uint64 { return h.survey.seqsOf(runID, false) }
+func (h *History) SeqsInLog(runID string) []uint64 {
+	seqs := h.survey.seqsOf(runID, func(*entry) bool { return true })
+	slices.Sort(seqs)
+	return seqs
+}
 
 // SeqsInInput returns the sequences of a run's events in the order of its input, which has each frame that
-// filled a gap once, at its position.
-func (h *History) SeqsInInput(runID string) []uint64 { return h.survey.seqsOf(runID, true) }
+// filled a gap once, at its position. It leaves out the fill events that never took effect.
+func (h *History) SeqsInInput(runID string) []uint64 {
+	return h.survey.seqsOf(runID, func(e *entry) bool { return !e.unplaced })
+}

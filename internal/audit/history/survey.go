@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -159,15 +158,15 @@ func (s *survey) add(event *tasklog.Event, placement fold.Placement) *entry {
 	run.fold(e, event, placement)
 	if e.holdsFrame() && !e.inert {
 		if start := run.describeFileRow(e); start != nil {
-			s.append(start)
+			s.addEntry(start)
 		}
 		e.identity = s.identify(run, event, e.role)
 	}
-	s.append(e)
+	s.addEntry(e)
 	return e
 }
 
-func (s *survey) append(e *entry) {
+func (s *survey) addEntry(e *entry) {
 	s.count++
 	s.lastSeq = max(s.lastSeq, e.seq)
 	e.place.rank = s.count * rankSpacing
@@ -316,18 +315,17 @@ func (s *survey) identify(run *surveyedRun, event *tasklog.Event, role role) ide
 	return identity{hash: hash, occurrence: run.occurrences[hash]}
 }
 
-// seqsOf returns the sequences of a run's events, in the order of the log or in that of its input. The order
-// of the input has no fill event that never took effect.
-func (s *survey) seqsOf(runID string, inputOrder bool) []uint64 {
+// seqsOf returns the sequences of those events of a run that keep accepts, in the order of the run's input.
+func (s *survey) seqsOf(runID string, keep func(*entry) bool) []uint64 {
+	run := s.runByID[runID]
+	if run == nil {
+		return nil
+	}
 	var seqs []uint64
-	for _, e := range cmp.Or(s.runByID[runID], &surveyedRun{}).entries {
-		isLeftOut := e.implied != nil || (inputOrder && e.unplaced)
-		if !isLeftOut {
+	for _, e := range run.entries {
+		if e.implied == nil && keep(e) {
 			seqs = append(seqs, e.seq)
 		}
-	}
-	if !inputOrder {
-		slices.Sort(seqs)
 	}
 	return seqs
 }

@@ -67,7 +67,8 @@ func diffLives(step Step, key string, before, after []tasklog.Life) []Change {
 	for i, life := range after {
 		var previous tasklog.Life // It stays zero for a new life.
 		noneAreNew := len(after)-i == len(unpaired)
-		if len(unpaired) > 0 && (noneAreNew || life.StartedAt.Equal(unpaired[0].StartedAt)) {
+		isKnown := len(unpaired) > 0 && (noneAreNew || life.StartedAt.Equal(unpaired[0].StartedAt))
+		if isKnown {
 			previous = unpaired[0]
 			unpaired = unpaired[1:]
 		}
