@@ -29,6 +29,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tasklog-dev/tasklog/api"
+	"github.com/tasklog-dev/tasklog/internal/protocol"
 )
 
 // Config holds the settings of a handler. Only Token is required.
@@ -68,8 +69,9 @@ type Config struct {
 	limits limits
 }
 
-// NewHandler returns the API and the page. It fails if the config has no token, or a host or an origin that
-// [ParseHost] or [ParseOrigin] refuses. To serve it under a prefix, wrap it in [http.StripPrefix].
+// NewHandler returns the API and the page. To serve them under a prefix, wrap the handler in [http.StripPrefix].
+// It fails if the config has no token, a read-only token that is the same, an Output without Redact, or a host or
+// an origin that [ParseHost] or [ParseOrigin] refuses.
 func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 	if config.Token == "" {
 		return nil, errors.New("the HTTP API needs a token")
@@ -77,7 +79,10 @@ func NewHandler(js jetstream.JetStream, config Config) (http.Handler, error) {
 	if config.ReadToken == config.Token {
 		return nil, errors.New("the read-only token must differ from the token")
 	}
-	config.StalledAfter = cmp.Or(config.StalledAfter, defaultStalledAfter)
+	if config.Output != nil && config.Output.Redact == nil {
+		return nil, errors.New("serving output files needs a function that redacts them")
+	}
+	config.StalledAfter = cmp.Or(config.StalledAfter, protocol.DefaultStalledAfter)
 	var err error
 	config.Hosts, err = parseAll(config.Hosts, ParseHost)
 	if err != nil {
