@@ -13,11 +13,13 @@ type foldedLife struct {
 	// Life is saved as part of the task's view. Its EndCause is set exactly when its Status is finished.
 	tasklog.Life `json:"-"`
 
+	// index is the life's position in its task's Lives.
+	index int
 	// Serial identifies the life within its task, counting from 1 in order of discovery. That need not be
 	// the order in which the lives happened.
 	Serial int `json:"serial"`
 	// Key is the agent's id for the life, and Call is that of the tool call that began it.
-	// Either may be unknown.
+	// Either may be unknown. Only [foldedTask.identify] sets them.
 	Key  string `json:"key,omitempty"`
 	Call string `json:"call,omitempty"`
 	// StartSeen is true once some run has recorded the life's start.

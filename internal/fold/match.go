@@ -21,14 +21,12 @@ func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskIn
 	if life == nil || liveAgain {
 		life = s.addLife(event, task, inRun, update)
 	}
+	task.mayNeedEnding(life)
 
 	isStart := update.Signal == source.Start
 	if isStart {
-		life.Key = cmp.Or(life.Key, update.Life)
-		life.Call = cmp.Or(life.Call, update.Call)
-		if !inRun.sawStartOf(life) {
-			inRun.Starts = append(inRun.Starts, life.Serial)
-		}
+		task.identify(life, update.Life, update.Call)
+		inRun.addStart(life)
 	}
 	if update.ByTime && isReportedNotification(update) {
 		life.NotifiedIn = appendUnique(life.NotifiedIn, inRun.Run)
@@ -37,8 +35,7 @@ func (s *Session) chooseLife(event currentEvent, task *foldedTask, inRun *taskIn
 
 	// A run only moves forward through a task's lives, with one exception. Until it has recorded a start,
 	// the life that it is at is an assumption, which its first start corrects.
-	lives := task.state.Lives
-	movesForward := slices.Index(lives, life) > slices.Index(lives, task.lifeBySerial(inRun.Life))
+	movesForward := inRun.Life == 0 || life.index > task.currentLife(inRun).index
 	correctsAssumption := isStart && len(inRun.Starts) == 1 && inRun.Life != life.Serial
 	if movesForward || correctsAssumption {
 		inRun.Life = life.Serial
@@ -56,10 +53,8 @@ func (r *taskInRun) isInside(life *foldedLife, update *source.Update) bool {
 
 // matchLife returns the life that an update is about, or nil if the caller has to add one.
 func (s *Session) matchLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
-	if update.Life != "" {
-		if life := task.findLife(func(life *foldedLife) bool { return life.Key == update.Life }); life != nil {
-			return life
-		}
+	if life := task.lives.byKey[update.Life]; life != nil {
+		return life
 	}
 	isStart := update.Signal == source.Start
 	switch {
@@ -98,16 +93,15 @@ func (l *foldedLife) hasOtherKey(start *source.Update) bool { return l.Key != ""
 // findStartedInOtherRun returns the life for a start that another run has recorded already: the first
 // life of the same call whose start this run has not recorded. It returns nil if there is none.
 func (t *foldedTask) findStartedInOtherRun(inRun *taskInRun, start *source.Update) *foldedLife {
-	return t.findLife(func(life *foldedLife) bool {
-		startedOnlyElsewhere := life.StartSeen && !inRun.sawStartOf(life)
-		return startedOnlyElsewhere && !life.hasOtherKey(start) && t.callFits(inRun, life, start.Call)
+	return t.findUnstarted(inRun, func(life *foldedLife) bool {
+		return life.StartSeen && !life.hasOtherKey(start) && t.callFits(inRun, life, start.Call)
 	})
 }
 
 // findAwaitingStart returns the first life that is known only from frames other than its start, or nil.
 // A life does not count if this run has recorded its end, because a start after that begins the next one.
 func (t *foldedTask) findAwaitingStart(inRun *taskInRun, start *source.Update) *foldedLife {
-	return t.findLife(func(life *foldedLife) bool {
+	return t.findUnstarted(inRun, func(life *foldedLife) bool {
 		if life.StartSeen || life.hasOtherKey(start) {
 			return false
 		}
@@ -152,14 +146,14 @@ func (t *foldedTask) resumedWithoutCall(life *foldedLife) bool {
 	if life == t.state.Lives[0] {
 		return false
 	}
-	return life.Call == "" || life != t.firstLifeOfCall(life.Call)
+	return life.Call == "" || life != t.lives.byCall[life.Call]
 }
 
 // matchWithoutKey returns the life for an update that is not a start and has no life id. That is the life
 // that the run is at, unless the update names the call of another.
 func (t *foldedTask) matchWithoutKey(inRun *taskInRun, update *source.Update) *foldedLife {
 	current := t.currentLife(inRun)
-	namesOtherCall := update.Call != "" && current.Call != "" && current.Call != update.Call
+	namesOtherCall := t.lives.byCall[update.Call] != nil && current.Call != "" && current.Call != update.Call
 	if namesOtherCall {
 		for _, life := range slices.Backward(t.state.Lives) {
 			if life.Call == update.Call {
@@ -175,9 +169,7 @@ func (t *foldedTask) matchWithoutKey(inRun *taskInRun, update *source.Update) *f
 func (t *foldedTask) matchNewKey(inRun *taskInRun, update *source.Update) *foldedLife {
 	// A recording without life ids may know of lives that this run has not started. Only this run's start
 	// can show which of them the id belongs to, so until then the first is assumed and does not take the id.
-	startedElsewhere := t.findLife(func(life *foldedLife) bool {
-		return life.Key == "" && life.StartSeen && !inRun.sawStartOf(life)
-	})
+	startedElsewhere := t.findUnstarted(inRun, func(life *foldedLife) bool { return life.Key == "" && life.StartSeen })
 	if startedElsewhere != nil {
 		return startedElsewhere
 	}
@@ -187,18 +179,16 @@ func (t *foldedTask) matchNewKey(inRun *taskInRun, update *source.Update) *folde
 	if current.Key != "" || listedAfterEnd {
 		return nil
 	}
-	current.Key = update.Life
+	t.identify(current, update.Life, "")
 	return current
 }
 
 // addLife adds the life that an update is about. Only a task's latest life may be live, so this ends
 // either the previous latest life or, if the new one turns out to be earlier, the new one.
 func (s *Session) addLife(event currentEvent, task *foldedTask, inRun *taskInRun, update *source.Update) *foldedLife {
-	life := newLife(len(task.state.Lives) + 1)
-	life.Key = update.Life
 	previous := task.latestLife()
-	index := task.indexForNewLife(inRun, update, event.at)
-	task.state.Lives = slices.Insert(task.state.Lives, index, life)
+	life := task.insertLife(task.indexForNewLife(inRun, update, event.at))
+	task.identify(life, update.Life, "")
 
 	if life != task.latestLife() {
 		life.inferEnd(tasklog.EndDropped, s.endEventOf(event))

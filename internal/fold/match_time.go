@@ -17,17 +17,15 @@ import (
 func (t *foldedTask) matchStartByTime(inRun *taskInRun, start *source.Update) *foldedLife {
 	// A tool-call id identifies one life. A start without one means that the subagent resumed.
 	isResume := start.Call == ""
-	sameStart := t.findLife(func(life *foldedLife) bool {
-		if isResume {
-			return t.resumedWithoutCall(life) && !inRun.sawStartOf(life)
-		}
-		return life.Call == start.Call
-	})
+	sameStart := t.lives.byCall[start.Call]
+	if isResume {
+		sameStart = t.findUnstarted(inRun, t.resumedWithoutCall)
+	}
 	if sameStart != nil {
 		return sameStart
 	}
 
-	awaitingStart := t.findLife(func(life *foldedLife) bool {
+	awaitingStart := t.findUnstarted(inRun, func(life *foldedLife) bool {
 		return !life.StartSeen && !life.endedByAgentBefore(start.StartedAt)
 	})
 	if awaitingStart != nil {
@@ -67,14 +65,13 @@ func (s *Session) matchByTime(event currentEvent, task *foldedTask, inRun *taskI
 
 	// The subagent has resumed since this run recorded its end, so the notification is about its next life.
 	// The start of that life is only in the subagent's own file, which may not have been folded yet.
-	lives := task.state.Lives
-	if index := slices.Index(lives, life) + 1; index < len(lives) {
-		return lives[index]
+	if life != task.latestLife() {
+		return task.state.Lives[life.index+1]
 	}
 	next := s.addLife(event, task, inRun, &source.Update{Background: true})
 	next.StartSeen = true
-	if task.firstLifeOfCall(update.Call) == nil {
-		next.Call = update.Call
+	if task.lives.byCall[update.Call] == nil {
+		task.identify(next, "", update.Call)
 	}
 	return next
 }
@@ -87,7 +84,7 @@ func (t *foldedTask) lifeAtTime(inRun *taskInRun, at time.Time) *foldedLife {
 	for life != lives[0] && !at.IsZero() && at.Before(life.StartedAt) {
 		life = t.lifeBefore(life)
 	}
-	for _, later := range lives[slices.Index(lives, life)+1:] {
+	for _, later := range lives[life.index+1:] {
 		if !later.StartedAt.IsZero() && !later.StartedAt.After(at) {
 			life = later
 		}

@@ -94,7 +94,7 @@ func (s *Session) applyPatch(event currentEvent, task *foldedTask, inRun *taskIn
 	if isAtWork && !life.StartSeen {
 		life.StartSeen = true
 		life.StartedAt = event.at
-		inRun.Starts = append(inRun.Starts, life.Serial)
+		inRun.addStart(life)
 	}
 	// The first reported outcome stands (rule 3), and the details of another would be wrong beside it.
 	isOtherOutcome := patch.Signal == source.Notify && patch.Status != life.Status
@@ -116,8 +116,7 @@ func (t *foldedTask) lifeForPatch(inRun *taskInRun, patch *source.Update) *folde
 		opensNext = life.Final && (setsLiveStatus || patch.Signal == source.Progress)
 	}
 	if opensNext {
-		life = newLife(len(t.state.Lives) + 1)
-		t.state.Lives = append(t.state.Lives, life)
+		life = t.insertLife(len(t.state.Lives))
 		t.resetForNewLife()
 		inRun.Life = life.Serial
 	}

@@ -57,6 +57,7 @@ func (t *foldedTask) inheritEndings(before *foldedTask) {
 	t.meta.Spending = stored.Spending{}
 	for _, life := range t.state.Lives {
 		life.Announced = ""
+		t.mayNeedEnding(life)
 	}
 	if before == nil {
 		return

@@ -84,6 +84,13 @@ func (s *Session) restoreTask(value []byte) error {
 	for i, life := range task.state.Lives {
 		life.Life = viewLives[i]
 	}
+	if !task.indexLives() {
+		return errInconsistent
+	}
+	task.view.ToolUseIDs = nil
+	for _, call := range saved.View.ToolUseIDs {
+		task.addToolUseID(call)
+	}
 
 	if workflow := task.view.Workflow; workflow != nil {
 		for i, agent := range workflow.Agents {

@@ -267,6 +267,7 @@ func (s *Session) settleUpTo(run *foldedRun, ordinal uint64) {
 		for _, life := range task.state.Lives {
 			if life.awaitsSettling(run) && life.End.Ordinal <= ordinal {
 				life.Settled = true
+				task.mayNeedEnding(life)
 				s.touch(task)
 			}
 		}

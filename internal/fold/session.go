@@ -14,7 +14,7 @@ import (
 
 // Version rises whenever the same events would give other views or records.
 // Views that another version made are rebuilt.
-const Version = 3
+const Version = 4
 
 // Session is the folded state of one session. It is not safe for concurrent use.
 type Session struct {

@@ -19,6 +19,9 @@ type foldedTask struct {
 	view  tasklog.Task
 	meta  stored.TaskMeta
 	state taskState
+	lives lifeIndex
+	// toolUseIDs is the set of those in the view.
+	toolUseIDs map[string]bool
 
 	// touchedStep is the latest step that touched the task, and listedStep the latest whose inventory listed it.
 	touchedStep, listedStep uint64
@@ -54,7 +57,7 @@ type taskInRun struct {
 	Life int `json:"life"`
 	// Ended is true if the run has recorded the end of that life, and not just a tentative one.
 	Ended bool `json:"ended,omitzero"`
-	// Starts holds the serials of the lives whose start the run has recorded.
+	// Starts holds the serials of the lives whose start the run has recorded, in ascending order.
 	Starts []int `json:"started,omitempty"`
 	// Listed is true if the task is in the run's latest inventory.
 	Listed bool `json:"listed,omitzero"`
@@ -64,9 +67,10 @@ type taskInRun struct {
 	Secondhand bool `json:"secondhand,omitzero"`
 	// Notification is the digest of the run's latest notification that was matched by time, or 0.
 	Notification uint32 `json:"notification,omitzero"`
-}
 
-func (r *taskInRun) sawStartOf(life *foldedLife) bool { return slices.Contains(r.Starts, life.Serial) }
+	// firstUnstarted is an index into the task's lives. The run has recorded the start of each life before it.
+	firstUnstarted int
+}
 
 // inRun returns what a run has recorded of the task, or nil if it has not mentioned the task.
 func (t *foldedTask) inRun(runID string) *taskInRun {
@@ -81,43 +85,6 @@ func (t *foldedTask) inRun(runID string) *taskInRun {
 // isAtLatestLife reports whether a run is at the task's latest life. The run must have mentioned the task.
 func (t *foldedTask) isAtLatestLife(run *foldedRun) bool {
 	return t.inRun(run.view.ID).Life == t.latestLife().Serial
-}
-
-// lifeBefore returns the life that precedes one of the task's lives, or nil.
-func (t *foldedTask) lifeBefore(life *foldedLife) *foldedLife {
-	for i := len(t.state.Lives) - 1; i > 0; i-- {
-		if t.state.Lives[i] == life {
-			return t.state.Lives[i-1]
-		}
-	}
-	return nil
-}
-
-func (t *foldedTask) latestLife() *foldedLife { return t.state.Lives[len(t.state.Lives)-1] }
-
-// currentLife returns the life that a run is at. A run that is new to the task is taken to be at the latest.
-func (t *foldedTask) currentLife(inRun *taskInRun) *foldedLife {
-	return cmp.Or(t.lifeBySerial(inRun.Life), t.latestLife())
-}
-
-// lifeBySerial returns the life with a serial, or nil.
-func (t *foldedTask) lifeBySerial(serial int) *foldedLife {
-	return t.findLife(func(life *foldedLife) bool { return life.Serial == serial })
-}
-
-// firstLifeOfCall returns the earliest life that names a tool call, or nil.
-func (t *foldedTask) firstLifeOfCall(call string) *foldedLife {
-	return t.findLife(func(life *foldedLife) bool { return life.Call == call })
-}
-
-// findLife returns the earliest life that matches, or nil.
-func (t *foldedTask) findLife(matches func(*foldedLife) bool) *foldedLife {
-	for _, life := range t.state.Lives {
-		if matches(life) {
-			return life
-		}
-	}
-	return nil
 }
 
 // isShown reports whether lists include the task by default.
@@ -163,8 +130,9 @@ func (s *Session) addTask(event currentEvent, key, id string) *foldedTask {
 			FirstSeq:    event.Seq,
 			OnlyEndSeen: true,
 		},
-		state: taskState{Order: s.state.TaskCount, Lives: []*foldedLife{newLife(1)}},
+		state: taskState{Order: s.state.TaskCount},
 	}
+	task.insertLife(0)
 	s.tasks[key] = task
 	return task
 }
@@ -209,17 +177,18 @@ func (t *foldedTask) updateMeta(seq uint64) {
 	if t.isShown() {
 		t.meta.PastStatuses |= stored.WasShown
 	}
-	for i, life := range t.state.Lives {
+	for _, life := range t.state.Lives[t.lives.firstUnannounced:] {
 		if !life.Settled || life.Announced == life.Status {
 			continue
 		}
 		t.meta.Endings = append(t.meta.Endings, tasklog.Ending{
 			Seq:      seq,
-			Life:     i + 1,
+			Life:     life.index + 1,
 			Status:   life.Status,
 			Cause:    life.EndCause,
 			Corrects: life.Announced,
 		})
 		life.Announced = life.Status
 	}
+	t.lives.firstUnannounced = t.latestLife().index
 }

@@ -172,7 +172,7 @@ func (t *foldedTask) mergeDescription(event currentEvent, update *source.Update)
 	}
 
 	// The values add up.
-	view.ToolUseIDs = appendUnique(view.ToolUseIDs, update.Call)
+	t.addToolUseID(update.Call)
 	view.Aliases = appendUnique(view.Aliases, update.Aliases...)
 	view.Details = mergeMaps(view.Details, update.Details)
 

@@ -114,6 +114,7 @@ func (s *Session) viewTask(task *foldedTask) tasklog.Task {
 	view.SetLatestLife(life.Life)
 	view.Settled = life.Settled
 	view.Life = len(lives)
+	view.ToolUseIDs = slices.Clip(view.ToolUseIDs) // The task goes on appending to the same array.
 	view.EarlierLives = nil
 	for _, earlier := range lives[:len(lives)-1] {
 		view.EarlierLives = append(view.EarlierLives, earlier.Life)

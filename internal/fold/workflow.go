@@ -58,10 +58,8 @@ func agentIndex(agent *tasklog.Agent) int { return agent.Index }
 // The list must be sorted by index, and so is the result. The updates are sorted in place, and those with
 // the same index take effect in their original order.
 func mergeByIndex[T any](list, updates []T, index func(*T) int, merge func(entry, update *T)) []T {
-	byIndex := func(a, b T) int { return cmp.Compare(index(&a), index(&b)) }
-	if !slices.IsSortedFunc(updates, byIndex) {
-		slices.SortStableFunc(updates, byIndex)
-	}
+	// The sort compares pointers, because a comparison of values would copy each to the heap.
+	sort.SliceStable(updates, func(a, b int) bool { return index(&updates[a]) < index(&updates[b]) })
 
 	var added []T
 	for i := range updates {
