@@ -129,7 +129,7 @@ func TestARewrittenInputIsReported(t *testing.T) {
 func TestAnInputIsComparedWithTheLogAcrossBatches(t *testing.T) {
 	t.Parallel()
 	log := logtest.New(t)
-	const some, many = stream.MaxBatch / 2, 3 * stream.MaxBatch
+	const some, many = stream.DefaultMaxBatch / 2, 3 * stream.DefaultMaxBatch
 	progress := func(task string, count int) string {
 		return agenttest.Frames("s", "init\n"+strings.Repeat("progress "+task+"\n", count-1))
 	}

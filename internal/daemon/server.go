@@ -28,7 +28,7 @@ func ServerOptions(store string) *server.Options {
 		// By default NATS derives a fixed limit from the free space at its start. The limit is put out of
 		// reach, because the query service watches the free space as it changes.
 		JetStreamMaxStore:      1 << 60,
-		JetStreamLimits:        server.JSLimitOpts{MaxBatchSize: stream.PrivateMaxBatch},
+		JetStreamLimits:        server.JSLimitOpts{MaxBatchSize: stream.MaxBatch},
 		DisableJetStreamBanner: true,
 		NoSigs:                 true,
 	}

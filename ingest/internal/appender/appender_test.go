@@ -73,7 +73,7 @@ func longRun(frames int) (text, outline string) {
 func TestAppendCutsBatchesAtTheLimit(t *testing.T) {
 	t.Parallel()
 	l := logtest.New(t)
-	text, want := longRun(stream.MaxBatch + 100)
+	text, want := longRun(stream.DefaultMaxBatch + 100)
 	if batches := appendAll(t, appender.New(l.JS), script(recordingOf("s", nil), text)); batches != 2 {
 		t.Errorf("it took %d batches, want 2", batches)
 	}
@@ -155,7 +155,7 @@ func TestAppendStopsShortOfAFullStore(t *testing.T) {
 func TestRacingImportersStoreEachStepOnce(t *testing.T) {
 	t.Parallel()
 	l := logtest.New(t)
-	const frames = stream.MaxBatch + 100
+	const frames = stream.DefaultMaxBatch + 100
 	text, want := longRun(frames)
 	var group errgroup.Group
 	recordings := []*appender.Recording{recordingOf("s", nil), recordingOf("s", nil), recordingOf("s", nil)}

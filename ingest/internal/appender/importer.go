@@ -56,7 +56,7 @@ func NewImporterWithTimeout(ctx context.Context, js jetstream.JetStream, timeout
 	ctx, cancel := context.WithCancelCause(ctx)
 	im := &Importer{
 		ctx:      ctx,
-		incoming: make(chan Step, stream.PrivateMaxBatch),
+		incoming: make(chan Step, stream.MaxBatch),
 		window:   semaphore.NewWeighted(windowBytes),
 		done:     make(chan struct{}),
 		appender: New(js),

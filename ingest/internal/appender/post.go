@@ -37,7 +37,7 @@ type PostedStep struct {
 // Nothing is stored if a run was pruned, which gives [ErrErased], or if the log lacks room for all the steps.
 // After any other error the log may have the first few. Post itself never stores a frame without an id twice.
 func Post(ctx context.Context, js jetstream.JetStream, steps []PostedStep) error {
-	p := &posting{appender: New(js), steps: steps, batchSteps: stream.PrivateMaxBatch}
+	p := &posting{appender: New(js), steps: steps, batchSteps: stream.MaxBatch}
 	for i := range steps {
 		steps[i].Recording.RepeatOpening = false // The run's first post has opened it for all.
 	}
@@ -143,7 +143,7 @@ func (p *posting) appendBatch(ctx context.Context) error {
 	switch {
 	case err == nil:
 		p.steps = p.steps[b.stepCount:]
-		p.batchSteps = min(2*p.batchSteps, stream.PrivateMaxBatch)
+		p.batchSteps = min(2*p.batchSteps, stream.MaxBatch)
 	case stream.IsRefusedForNow(err):
 		p.batchSteps = max(b.stepCount/2, minContestedSteps)
 	default:

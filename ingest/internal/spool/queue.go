@@ -76,7 +76,7 @@ func (q *queue) ensureFile() bool {
 
 // peekMemory returns a copy of the oldest steps in memory, up to a batch of them.
 func (q *queue) peekMemory() []appender.Step {
-	return slices.Clone(q.memory[:min(len(q.memory), stream.MaxBatch)])
+	return slices.Clone(q.memory[:min(len(q.memory), stream.DefaultMaxBatch)])
 }
 
 // popMemory removes the oldest count steps from memory.

@@ -116,7 +116,7 @@ func (b *bench) backfill() {
 			msgs := h.storedMessages()
 			_, js, remove := b.newBare()
 			defer remove()
-			publishes.measure(func() { publishBare(js, msgs, stream.PrivateMaxBatch) })
+			publishes.measure(func() { publishBare(js, msgs, stream.MaxBatch) })
 			stored = len(msgs)
 		}()
 	}

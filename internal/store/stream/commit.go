@@ -3,6 +3,9 @@ package stream
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"math"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -46,6 +49,9 @@ func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last
 	}
 	switch {
 	case err == nil:
+		if len(msgs) > DefaultMaxBatch/2 {
+			capacityOf(js.Conn()).askLimit.Do(func() { learnMaxMessages(ctx, js, msgs[0].Subject) })
+		}
 		return last, nil
 	case hasCode(err, codeBatchTooLarge):
 		serverLimit := int(trailingNumber(err))
@@ -54,6 +60,19 @@ func Commit(ctx context.Context, js jetstream.JetStream, msgs []*nats.Msg) (last
 		return 0, context.Cause(ctx)
 	}
 	return 0, Explain(err)
+}
+
+// learnMaxMessages finds out whether the server takes larger batches than the default. It sends, on the subject
+// of a stream, a message whose number in its batch is too high for any limit. A server never stores such a
+// message, and a recent one names its limit in the refusal.
+func learnMaxMessages(ctx context.Context, js jetstream.JetStream, subject string) {
+	probe := nats.NewMsg(subject)
+	probe.Header.Set(jetstreamext.BatchIDHeader, rand.Text())
+	probe.Header.Set(jetstreamext.BatchSeqHeader, strconv.Itoa(math.MaxInt32))
+	_, err := js.PublishMsg(ctx, probe)
+	if limit := trailingNumber(err); hasCode(err, codeBatchTooLarge) && limit > 0 {
+		capacityOf(js.Conn()).setMaxMessages(int(limit))
+	}
 }
 
 // flowControl says which messages of a batch wait for an acknowledgement, given their count and total size.

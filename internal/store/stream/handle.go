@@ -68,6 +68,22 @@ func (h *Handle) State(ctx context.Context) (jetstream.StreamState, error) {
 	return info.State, nil
 }
 
+// Subjects returns how many messages the stream's leader has on each subject that matches filter.
+func (h *Handle) Subjects(ctx context.Context, filter string) (map[string]uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, IdleAfter)
+	defer cancel()
+	// The client library keeps the reply in its object, so the one that gets share cannot be used.
+	stream, err := h.JS.Stream(ctx, h.Name)
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", h.Name, Explain(err))
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, fmt.Errorf("list the subjects of %s: %w", h.Name, Explain(err))
+	}
+	return info.State.Subjects, CheckLeader(info)
+}
+
 // Last returns the latest message on the subjects that match filter.
 func (h *Handle) Last(ctx context.Context, filter string) (Message, error) {
 	return h.get(ctx, func(ctx context.Context, s jetstream.Stream) (*jetstream.RawStreamMsg, error) {

@@ -7,16 +7,15 @@ import (
 	"weak"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
-	// MaxBatch is the most messages that a server takes in one atomic batch by default.
-	MaxBatch = 1000
-	// PrivateMaxBatch is the most that the private daemon's server takes. A standalone server stages each
+	// DefaultMaxBatch is the most messages that a server takes in one atomic batch by default.
+	DefaultMaxBatch = 1000
+	// MaxBatch is the most that are sent to a server with a higher limit. A standalone server stages each
 	// batch in a store of its own, so larger batches make an import about a tenth quicker.
-	PrivateMaxBatch = 4000
-	// PrivateServer is the name of the private daemon's server. A client can see a server's name, but not its batch limit.
-	PrivateServer = "tasklog-private-daemon"
+	MaxBatch = 4000
 	// BatchBytes is the size at which a batch is split on a fast link.
 	BatchBytes = 4 << 20
 
@@ -35,9 +34,6 @@ const (
 	// maxMessageBytes keeps messages within a reader's buffer on servers with a raised payload limit.
 	maxMessageBytes = 1 << 20
 )
-
-// IsPrivate reports whether a connection is to the private daemon.
-func IsPrivate(nc *nats.Conn) bool { return nc.ConnectedServerName() == PrivateServer }
 
 // MaxData returns how many bytes of data fit in one message, besides its headers.
 func MaxData(nc *nats.Conn) int {
@@ -59,9 +55,6 @@ type Limits struct {
 // LimitsOf returns the current limits of a connection.
 func LimitsOf(nc *nats.Conn) Limits {
 	maxData := MaxData(nc)
-	if IsPrivate(nc) {
-		return Limits{Messages: PrivateMaxBatch, Bytes: BatchBytes, MaxData: maxData}
-	}
 	learned := capacityOf(nc)
 	learned.mu.Lock()
 	defer learned.mu.Unlock()
@@ -77,8 +70,11 @@ func (l Limits) PartSize(payload int) int {
 
 // capacity is what has been learned about one connection's server and link.
 type capacity struct {
+	// askLimit lets the server be asked for its limit only once.
+	askLimit sync.Once
+
 	mu sync.Mutex
-	// batchMessages is at least 1.
+	// batchMessages stays between 1 and MaxBatch.
 	batchMessages int
 	// batchBytes stays between minBatchBytes and BatchBytes.
 	batchBytes   int
@@ -91,7 +87,7 @@ var capacities sync.Map
 
 func capacityOf(nc *nats.Conn) *capacity {
 	key := weak.Make(nc)
-	entry, existed := capacities.LoadOrStore(key, &capacity{batchMessages: MaxBatch, batchBytes: initialBatchBytes})
+	entry, existed := capacities.LoadOrStore(key, &capacity{batchMessages: DefaultMaxBatch, batchBytes: initialBatchBytes})
 	if !existed {
 		runtime.AddCleanup(nc, func(key weak.Pointer[nats.Conn]) { capacities.Delete(key) }, key)
 	}
@@ -102,7 +98,7 @@ func capacityOf(nc *nats.Conn) *capacity {
 func (c *capacity) setMaxMessages(limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.batchMessages = max(limit, 1)
+	c.batchMessages = min(max(limit, 1), MaxBatch)
 }
 
 // recordCommit adjusts the batch size to how long a batch of size bytes took to be acknowledged, or to
@@ -147,18 +143,17 @@ type pullOptions struct {
 	heartbeat time.Duration
 }
 
-// pullOptionsFor returns the options that suit a connection's server and link.
-func pullOptionsFor(nc *nats.Conn) pullOptions {
+// pullOptionsFor returns the options that suit a consumer, and the link to it.
+func pullOptionsFor(nc *nats.Conn, consumer *jetstream.ConsumerInfo) pullOptions {
 	const (
 		// In a cluster, a consumer's server can fail while the connection holds, and only heartbeats show it.
 		frequentHeartbeat = 2 * time.Second
 		rareHeartbeat     = 2 * IdleAfter
 	)
 	// A stream delivers nothing while it commits a batch, so a reader asks for two of the largest batches.
-	options := pullOptions{messages: 2 * PrivateMaxBatch, bytes: 4 * BatchBytes, heartbeat: frequentHeartbeat}
-	if IsPrivate(nc) {
-		options.heartbeat = rareHeartbeat // each heartbeat wakes an idle machine
-		return options
+	options := pullOptions{messages: 2 * MaxBatch, bytes: 4 * BatchBytes, heartbeat: frequentHeartbeat}
+	if !IsClustered(consumer.Cluster) {
+		options.heartbeat = rareHeartbeat // Each heartbeat wakes an idle machine.
 	}
 
 	oneMessage := int(nc.MaxPayload()) + headerBytes

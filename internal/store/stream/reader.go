@@ -102,7 +102,7 @@ func newReader[T any](ctx context.Context, js jetstream.JetStream, consumer jets
 		return nil, fmt.Errorf("read %s: %w", info.Stream, Explain(err))
 	}
 
-	pull := pullOptionsFor(js.Conn())
+	pull := pullOptionsFor(js.Conn(), info)
 	// The consumer's settings hold the server's limits on a pull request, if it has any.
 	maxMessages := min(pull.messages, cmp.Or(info.Config.MaxRequestBatch, pull.messages))
 	maxBytes := min(pull.bytes, cmp.Or(info.Config.MaxRequestMaxBytes, pull.bytes))

@@ -11,6 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// PrivateServer is the name of the private daemon's server.
+const PrivateServer = "tasklog-private-daemon"
+
 // minMajor and minMinor are the oldest server version that has atomic batches.
 const minMajor, minMinor = 2, 12
 

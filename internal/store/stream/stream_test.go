@@ -124,6 +124,23 @@ func TestCommitLearnsTheServersBatchLimit(t *testing.T) {
 	}
 }
 
+func TestCommitLearnsOfAHigherBatchLimit(t *testing.T) {
+	t.Parallel()
+	for serverLimit, want := range map[int]int{0: stream.DefaultMaxBatch, 2500: 2500, 9000: stream.MaxBatch} {
+		js := connectWith(logtest.NewBare(t), func(options *server.Options) { options.JetStreamLimits.MaxBatchSize = serverLimit })
+		handle := newStream(t, js)
+		if _, err := stream.Commit(t.Context(), js, messagesOn(slices.Repeat([]string{"test.a"}, stream.DefaultMaxBatch)...)); err != nil {
+			t.Fatal(err)
+		}
+		if got := stream.LimitsOf(js.Conn()).Messages; got != want {
+			t.Errorf("a server with a limit of %d gets batches of %d messages, want %d", serverLimit, got, want)
+		}
+		if state, err := handle.State(t.Context()); err != nil || state.Msgs != stream.DefaultMaxBatch {
+			t.Errorf("the stream holds %d messages (%v), want only the batch", state.Msgs, err)
+		}
+	}
+}
+
 func TestLimitsOf(t *testing.T) {
 	t.Parallel()
 	const kib, mib = 1 << 10, 1 << 20
@@ -132,12 +149,8 @@ func TestLimitsOf(t *testing.T) {
 		change func(*server.Options)
 		want   stream.Limits
 	}{
-		{"small payloads", func(o *server.Options) { o.MaxPayload = 64 * kib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, MaxData: 60 * kib}},
-		{"large payloads", func(o *server.Options) { o.MaxPayload = 8 * mib }, stream.Limits{Messages: stream.MaxBatch, Bytes: mib, MaxData: mib - 4*kib}},
-		{
-			"private daemon", func(o *server.Options) { o.ServerName = stream.PrivateServer },
-			stream.Limits{Messages: stream.PrivateMaxBatch, Bytes: stream.BatchBytes, MaxData: mib - 4*kib},
-		},
+		{"small payloads", func(o *server.Options) { o.MaxPayload = 64 * kib }, stream.Limits{Messages: stream.DefaultMaxBatch, Bytes: mib, MaxData: 60 * kib}},
+		{"large payloads", func(o *server.Options) { o.MaxPayload = 8 * mib }, stream.Limits{Messages: stream.DefaultMaxBatch, Bytes: mib, MaxData: mib - 4*kib}},
 	}
 	for _, test := range tests {
 		js := connectWith(logtest.NewBare(t), test.change)
