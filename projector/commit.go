@@ -13,20 +13,26 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
-// commit stores the changed records together with the checkpoint. Only after that does it publish the
-// changed views and update the clock.
+// commit folds the queued events, and stores the changed records together with the checkpoint. Only after
+// that does it publish the changed views and update the clock.
 func (f *foldLoop) commit(ctx context.Context) error {
+	dirty := f.sessions.dirty
+	if err := f.foldQueues(ctx); err != nil {
+		return err
+	}
+	changes := make([]sessionChanges, len(dirty))
+	_ = inParallel(ctx, len(dirty), func(_ context.Context, i int) error {
+		changes[i] = dirty[i].save()
+		return nil
+	})
 	if !f.epochBegun {
 		f.checkpoint.BeginEpoch()
 		f.epochBegun = true
 	}
-	dirty := f.sessions.dirty
 	writer := batchWriter{store: f.store, checkpoint: &f.checkpoint, limits: stream.LimitsOf(f.log.JS.Conn())}
 
-	pendingRuns := make([][]fold.Pending, len(dirty))
 	for i, s := range dirty {
-		pendingRuns[i] = s.Pending()
-		f.pending.update(s.id, pendingRuns[i])
+		f.pending.update(s.id, changes[i].pending)
 	}
 	if record, changed := f.pending.save(); changed {
 		if err := writer.put(ctx, f.pending.layout, projectorSession, record, dirty); err != nil {
@@ -36,7 +42,7 @@ func (f *foldLoop) commit(ctx context.Context) error {
 
 	var changedTasks []*tasklog.Task
 	for i, s := range dirty {
-		for _, record := range s.save() {
+		for _, record := range changes[i].records {
 			if err := writer.put(ctx, s.layout, s.id, record, dirty[i:]); err != nil {
 				return err
 			}
@@ -54,7 +60,7 @@ func (f *foldLoop) commit(ctx context.Context) error {
 			publishView(f.log.JS.Conn(), task)
 		}
 		for i, s := range dirty {
-			f.clock.setPending(s.id, pendingRuns[i])
+			f.clock.setPending(s.id, changes[i].pending)
 		}
 	}
 	f.sessions.markCommitted()

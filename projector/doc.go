@@ -19,8 +19,9 @@
 // # How the parts fit
 //
 // A projector stands by until it can take the lease (lease.go). It then keeps one generation of views
-// serving (active.go). A fold loop reads the log (foldloop.go), applies each event to its session
-// (sessions.go), and stores the changed records (commit.go), while a clock runs the timers (clock.go).
+// serving (active.go). A fold loop reads the log (foldloop.go), folds the events of different sessions
+// side by side (session.go, cache.go), and stores the changed records (commit.go), while a clock runs the
+// timers (clock.go).
 // A rebuild runs a second fold loop on a new generation (rebuild.go), and then either switches to it or
 // compares it with the serving one (verify.go).
 package projector

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/audit/history"
-	"github.com/tasklog-dev/tasklog/internal/fold"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
@@ -22,6 +20,12 @@ const forever = math.MaxUint64
 const (
 	maxDirtySessions = 256
 	maxCommitDelay   = 500 * time.Millisecond
+)
+
+// Events wait in their sessions' queues until these limits are reached, and are then folded all at once.
+const (
+	maxQueuedEvents = 4096
+	maxQueuedBytes  = 8 << 20
 )
 
 // A commit costs about the same whatever its size, so each message lets its batch wait a little longer for
@@ -40,10 +44,12 @@ const minFreeAfterTornBatch = 256 << 10
 type foldLoop struct {
 	log   eventlog.Log
 	store views.Store
-	// checkpoint covers every event that has been applied, whether or not it has been committed.
+	// checkpoint covers every event that has been queued, whether or not it has been folded and committed.
 	checkpoint views.Checkpoint
 	sessions   *sessionCache
 	pending    pendingSessions
+	// queuedEvents and queuedBytes measure what waits in the sessions' queues.
+	queuedEvents, queuedBytes int
 	// epochBegun is true from the loop's first commit on.
 	epochBegun bool
 
@@ -58,7 +64,7 @@ func newFoldLoop(log eventlog.Log, store views.Store) *foldLoop {
 	return &foldLoop{
 		log:      log,
 		store:    store,
-		sessions: newSessionCache(store),
+		sessions: newSessionCache(),
 		pending:  newPendingSessions(),
 		onCommit: func(uint64) {},
 	}
@@ -104,7 +110,14 @@ func (f *foldLoop) resume(ctx context.Context) error {
 // finishCommit folds again, from the log, the sessions that an interrupted commit left unfinished.
 func (f *foldLoop) finishCommit(ctx context.Context) error {
 	for _, id := range f.checkpoint.Unfinished {
-		if err := f.refold(ctx, id, f.checkpoint.Seq); err != nil {
+		s := f.sessions.getForUpdate(id)
+		// The stored records are not decoded, because the interrupted commit may have left them inconsistent.
+		layout, err := f.store.Layout(ctx, id)
+		if err != nil {
+			return err
+		}
+		s.layout = layout
+		if err := s.refold(ctx, f.log, f.checkpoint.Seq); err != nil {
 			return err
 		}
 	}
@@ -114,8 +127,8 @@ func (f *foldLoop) finishCommit(ctx context.Context) error {
 // startTimers tells the clock what the stored sessions are waiting for.
 func (f *foldLoop) startTimers(ctx context.Context) error {
 	for id := range f.pending.ids {
-		s, err := f.sessions.load(ctx, id)
-		if err != nil {
+		s := f.sessions.get(id)
+		if err := s.load(ctx, f.store); err != nil {
 			return err
 		}
 		f.clock.setPending(id, s.Pending())
@@ -173,7 +186,7 @@ func (f *foldLoop) foldUntil(ctx context.Context, until uint64) error {
 	}
 }
 
-// foldBatch applies events until it is time to commit, and reports whether it has reached until.
+// foldBatch takes events until it is time to commit, and reports whether it has reached until.
 // If the reader is idle before knownEnd, the messages in between are taken to be purged or damaged.
 func (f *foldLoop) foldBatch(ctx context.Context, reader *eventlog.Reader, knownEnd, until uint64) (done bool, err error) {
 	entry, err := reader.Next()
@@ -190,8 +203,11 @@ func (f *foldLoop) foldBatch(ctx context.Context, reader *eventlog.Reader, known
 		if entry.Seq > until {
 			return true, nil // The message at until has been purged.
 		}
-		if err := f.applyEntry(ctx, entry); err != nil {
-			return false, err
+		f.takeEntry(entry)
+		if f.queuedEvents >= maxQueuedEvents || f.queuedBytes >= maxQueuedBytes {
+			if err := f.foldQueues(ctx); err != nil {
+				return false, err
+			}
 		}
 		if entry.Seq == until {
 			return true, nil
@@ -223,56 +239,43 @@ func (f *foldLoop) skipTo(seq uint64) {
 	}
 }
 
-// applyEntry applies the event that a message completes, if any, and moves the checkpoint past the message.
-func (f *foldLoop) applyEntry(ctx context.Context, entry eventlog.Entry) error {
+// takeEntry queues the event that a message completes, if any, and moves the checkpoint past the message.
+func (f *foldLoop) takeEntry(entry eventlog.Entry) {
 	f.skipTo(entry.Seq - 1)
 	if entry.Partial {
 		// Seq stays where it is, because a reader cannot resume in the middle of an event.
 		f.checkpoint.Read = max(f.checkpoint.Read, entry.Seq)
-		return nil
+		return
 	}
 	if entry.Event == nil {
 		f.checkpoint.Totals.Foreign++
-	} else if err := f.applyEvent(ctx, entry.Event); err != nil {
-		return fmt.Errorf("apply event %d: %w", entry.Seq, err)
+	} else {
+		f.enqueue(entry.Event)
 	}
 	f.checkpoint.Seq = entry.Seq
 	f.checkpoint.Stored = entry.Stored.UTC()
-	return nil
 }
 
-// applyEvent folds an event into its session, which becomes part of the next commit.
-func (f *foldLoop) applyEvent(ctx context.Context, e *tasklog.Event) error {
-	s, err := f.sessions.loadForUpdate(ctx, e.Session)
-	if err != nil {
-		return err
-	}
-	if err := history.Apply(ctx, f.log, s.Session, e); err != nil {
-		return err
-	}
-	if s.NeedsRefold(e) {
-		s.refolded = true // history.Apply has done the refold.
-	}
+// enqueue adds an event to the queue of its session, which becomes part of the next commit.
+func (f *foldLoop) enqueue(e *tasklog.Event) {
+	s := f.sessions.getForUpdate(e.Session)
+	s.queue = append(s.queue, e)
+	f.queuedEvents++
+	f.queuedBytes += len(e.Data)
 	if e.Type.FromService() {
 		f.checkpoint.Totals.Service++
 		f.trackDamage(e)
 	}
-	erasesKnownRun := e.Type == tasklog.EventErased && s.Run(e.Run) != nil
-	if erasesKnownRun {
-		return f.refold(ctx, e.Session, e.Seq)
+	if e.Type == tasklog.EventErased {
+		f.checkpoint.Totals.Erasures++
 	}
-	return nil
 }
 
-// refold replaces a session's state with a fresh fold of its events up to the sequence until.
-func (f *foldLoop) refold(ctx context.Context, id string, until uint64) error {
-	if until == 0 {
-		// Nothing has been folded yet, and history.Fold would take 0 to mean the whole log.
-		return f.sessions.replace(ctx, id, fold.NewSession(id))
-	}
-	state, err := history.Fold(ctx, f.log, id, until)
-	if err != nil {
-		return err
-	}
-	return f.sessions.replace(ctx, id, state)
+// foldQueues folds every queued event.
+func (f *foldLoop) foldQueues(ctx context.Context) error {
+	f.queuedEvents = 0
+	f.queuedBytes = 0
+	return inParallel(ctx, len(f.sessions.dirty), func(ctx context.Context, i int) error {
+		return f.sessions.dirty[i].foldQueue(ctx, f.log, f.store)
+	})
 }

@@ -2,17 +2,13 @@ package projector
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/tasklog-dev/tasklog/internal/protocol"
 	"github.com/tasklog-dev/tasklog/internal/store/eventlog"
 	"github.com/tasklog-dev/tasklog/internal/store/stream"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
-
-// maxParallelLookups is how many runs of one request are looked up at a time.
-const maxParallelLookups = 16
 
 // positionService tells recorders where their runs stand. It needs only the log, so standbys run it too.
 type positionService struct{ log eventlog.Log }
@@ -33,58 +29,58 @@ func (s positionService) handlePositions(ctx context.Context, requests []protoco
 	for _, request := range requests {
 		formerIDs += len(request.Formerly)
 	}
-	if len(requests) > stream.MaxBatch || formerIDs > protocol.MaxFormerIDs {
-		return nil, protocol.ErrInvalid.Withf("ask for at most %d runs and %d former ids at once", stream.MaxBatch, protocol.MaxFormerIDs)
+	if len(requests) > stream.DefaultMaxBatch || formerIDs > protocol.MaxFormerIDs {
+		return nil, protocol.ErrInvalid.Withf("ask for at most %d runs and %d former ids at once", stream.DefaultMaxBatch, protocol.MaxFormerIDs)
 	}
-	replies := make([]protocol.PositionReply, len(requests))
 	hint := views.PositionHint(ctx, s.log.JS)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxParallelLookups)
-	for i, request := range requests {
-		group.Go(func() (err error) {
-			if request.Run == eventlog.WholeLog {
-				replies[i].Chain, err = s.log.LastDamage(ctx)
-			} else {
-				replies[i], err = s.reply(ctx, request, hint)
-			}
+	// Most runs are of a new session, and one look then answers for all of them and their former ids.
+	isInLog := map[string]func() (bool, error){}
+	for _, request := range requests {
+		isInLog[request.Session] = sync.OnceValues(func() (bool, error) { return s.log.HasSession(ctx, request.Session) })
+	}
+
+	replies := make([]protocol.PositionReply, len(requests))
+	err := inParallel(ctx, len(requests), func(ctx context.Context, i int) (err error) {
+		request := requests[i]
+		if request.Run == eventlog.WholeLog {
+			replies[i].Chain, err = s.log.LastDamage(ctx)
 			return err
-		})
-	}
-	return replies, group.Wait()
+		}
+		hasSession, err := isInLog[request.Session]()
+		if err != nil {
+			return err
+		}
+		replies[i], err = s.reply(ctx, request, hasSession, hint)
+		return err
+	})
+	return replies, err
 }
 
-// reply returns where a run stands and, if it is new, what the log has of its former runs.
-func (s positionService) reply(ctx context.Context, request protocol.PositionRequest, hint eventlog.PositionHint) (protocol.PositionReply, error) {
-	position, err := s.position(ctx, request.Run, hint)
-	reply := protocol.PositionReply{Position: position}
-	isNew := position.Ordinal == 0 && !position.Erased
-	if err != nil || !isNew || len(request.Formerly) == 0 {
-		return reply, err
-	}
-	reply.Supersedes, reply.Erased, err = s.log.FindRuns(ctx, request.Session, request.Formerly)
-	return reply, err
-}
-
-// position returns where a run stands. hint may be nil.
+// reply returns where a run stands and, if it is new, what the log has of its former runs. hint may be nil.
 //
 // In a cluster, it fails rather than report fewer events than the run's view has. A damaged replica may be
 // the leader, and the recorder would then store frames again that the other replicas have. The failure does
 // not last, because either the replica or the views are soon replaced.
-func (s positionService) position(ctx context.Context, run eventlog.Run, hint eventlog.PositionHint) (eventlog.Position, error) {
+func (s positionService) reply(
+	ctx context.Context, request protocol.PositionRequest, hasSession bool, hint eventlog.PositionHint,
+) (reply protocol.PositionReply, err error) {
+	var inView eventlog.Position
 	isClustered := s.log.JS.Conn().ConnectedClusterName() != ""
-	if hint == nil || !isClustered {
-		return s.log.Position(ctx, run, hint)
+	if hint != nil && isClustered {
+		inView = hint(ctx, request.Run)
+		hint = func(context.Context, eventlog.Run) eventlog.Position { return inView }
 	}
-	inView := hint(ctx, run)
-	inLog, err := s.log.Position(ctx, run, func(context.Context, eventlog.Run) eventlog.Position { return inView })
-	if err != nil {
-		return inLog, err
+	if hasSession {
+		reply.Position, err = s.log.Position(ctx, request.Run, hint)
 	}
-	logIsBehindView := !inLog.Erased && inLog.Ordinal < inView.Ordinal
-	if logIsBehindView {
-		return inLog, protocol.ErrUnavailable.Withf("the log lacks events of run %s that its view has; the projector is checking for damage", run.ID)
+	switch {
+	case err != nil || reply.Erased:
+	case reply.Ordinal < inView.Ordinal:
+		err = protocol.ErrUnavailable.Withf("the log lacks events of run %s that its view has; the projector is checking for damage", request.ID)
+	case reply.Ordinal == 0 && hasSession:
+		reply.Supersedes, reply.Erased, err = s.log.FindRuns(ctx, request.Session, request.Formerly)
 	}
-	return inLog, nil
+	return reply, err
 }
 
 // handleMatches reports whether a recorder's input agrees with the log at an earlier position.

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/store/codec"
@@ -163,18 +162,14 @@ func (t *target) pendingMessage(log eventlog.Log) *nats.Msg {
 
 // scanSubjects sets the filters from the run's subjects, and counts its records and its other messages.
 func (t *target) scanSubjects(ctx context.Context, log eventlog.Log) (messages, records uint64, err error) {
-	logStream, err := log.JS.Stream(ctx, log.Name)
-	if err != nil {
-		return 0, 0, err
-	}
-	info, err := logStream.Info(ctx, jetstream.WithSubjectFilter(t.AllFilter()))
+	subjects, err := log.Subjects(ctx, t.AllFilter())
 	if err != nil {
 		return 0, 0, err
 	}
 	recordSubject := t.ServiceSubject(tasklog.EventErased)
 	chainPrefix := strings.TrimSuffix(t.ChainFilter(), "*")
 	t.filters = nil
-	for subject, count := range info.State.Subjects {
+	for subject, count := range subjects {
 		if subject == recordSubject {
 			records = count
 			continue

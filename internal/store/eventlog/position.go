@@ -40,7 +40,7 @@ type PositionHint func(context.Context, Run) Position
 // Position returns what the log holds of a run. It reads the run's events from the position that hint gives,
 // or from the start if hint is nil or its position is not in the log.
 func (l Log) Position(ctx context.Context, run Run, hint PositionHint) (Position, error) {
-	exists, err := l.hasRun(ctx, run)
+	exists, err := l.hasAny(ctx, run.AllFilter())
 	if err != nil || !exists {
 		return Position{}, err
 	}
@@ -78,11 +78,6 @@ func (l Log) Position(ctx context.Context, run Run, hint PositionHint) (Position
 
 // FindRuns returns those of a session's run ids that the log has, and whether any of those was pruned.
 func (l Log) FindRuns(ctx context.Context, session string, ids []string) (found []string, anyErased bool, err error) {
-	// Most sessions are new, and one look then answers for all the ids.
-	hasSession, err := l.has(ctx, SessionFilter(session))
-	if err != nil || !hasSession {
-		return nil, false, err
-	}
 	for _, id := range ids {
 		run := Run{Session: session, ID: id}
 		exists, err := l.has(ctx, run.AllFilter())
@@ -132,12 +127,17 @@ func (l Log) hasEventAt(ctx context.Context, position Position, last stream.Mess
 	return e.Chain == position.Chain, nil
 }
 
-// hasRun reports whether the log has any message about a run. It looks for both the last and the first,
+// HasSession reports whether the log has any message about a session.
+func (l Log) HasSession(ctx context.Context, session string) (bool, error) {
+	return l.hasAny(ctx, SessionFilter(session))
+}
+
+// hasAny reports whether the log has any message for a filter. It looks for both the last and the first,
 // because a server answers "not found" for a damaged message.
-func (l Log) hasRun(ctx context.Context, run Run) (bool, error) {
-	_, err := l.Last(ctx, run.AllFilter())
+func (l Log) hasAny(ctx context.Context, filter string) (bool, error) {
+	_, err := l.Last(ctx, filter)
 	if errors.Is(err, stream.ErrNotFound) {
-		_, err = l.After(ctx, run.AllFilter(), 0)
+		_, err = l.After(ctx, filter, 0)
 	}
 	if errors.Is(err, stream.ErrNotFound) {
 		return false, nil

@@ -58,6 +58,8 @@ type Damage struct {
 type Totals struct {
 	// Service counts the service's events.
 	Service uint64 `json:"service,omitzero"`
+	// Erasures counts those of them that say that a run was pruned.
+	Erasures uint64 `json:"erasures,omitzero"`
 	// Foreign counts the messages that belong to no run.
 	Foreign uint64 `json:"foreign,omitzero"`
 }

@@ -103,7 +103,7 @@ func joinPages(head *stream.Message, getPage func(page int) ([]byte, error)) ([]
 	count, _, _ := strings.Cut(check, " ")
 	extraPages, _ := strconv.Atoi(count) // A count that is not a number fails the comparison below.
 	value := head.Data
-	for page := 1; page <= min(extraPages, stream.MaxBatch); page++ {
+	for page := 1; page <= min(extraPages, stream.DefaultMaxBatch); page++ {
 		data, err := getPage(page)
 		if err != nil {
 			return nil, err
@@ -157,26 +157,36 @@ func (s Store) Layout(ctx context.Context, session string) (Layout, error) {
 	return layout, err
 }
 
-// readPages gets every page of a session's records, one request at a time.
+// readPages gets every page of a session's records. It asks for each by its subject, because a server looks
+// for the next message that matches a wildcard in every later block of the stream.
 func (s Store) readPages(ctx context.Context, session string) (map[Address]*stream.Message, Layout, error) {
 	filter := s.prefix + eventlog.Escape(session) + ".>"
 	pages := map[Address]*stream.Message{}
 	layout := Layout{}
-	var reached uint64
-	for {
-		msg, err := s.After(ctx, filter, reached)
+	// Most sessions are new, and a get is the cheaper way to find that out.
+	if _, err := s.After(ctx, filter, 0); errors.Is(err, stream.ErrNotFound) {
+		return pages, layout, nil
+	}
+	subjects, err := s.Subjects(ctx, filter)
+	if err != nil {
+		return nil, nil, err
+	}
+	for subject := range subjects {
+		address, isPage := s.Address(subject)
+		if !isPage {
+			continue
+		}
+		msg, err := s.Last(ctx, subject)
 		if errors.Is(err, stream.ErrNotFound) {
-			return pages, layout, nil
+			return nil, nil, fmt.Errorf("%w: %s cannot be read", ErrDamaged, subject)
 		}
 		if err != nil {
 			return nil, nil, err
 		}
-		if address, ok := s.Address(msg.Subject); ok {
-			pages[address] = &msg
-			layout[address.Key] = max(layout[address.Key], address.Page+1)
-		}
-		reached = msg.Seq
+		pages[address] = &msg
+		layout[address.Key] = max(layout[address.Key], address.Page+1)
 	}
+	return pages, layout, nil
 }
 
 // Load returns the values of a session's records by key, and their layout. It does not read a snapshot, so

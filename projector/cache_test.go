@@ -5,17 +5,13 @@ import (
 	"testing"
 
 	"github.com/tasklog-dev/tasklog"
-	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
 
 func TestCacheKeepsOlderSessionsOnlyIfOpen(t *testing.T) {
-	cache := newSessionCache(views.Store{})
+	cache := newSessionCache()
 	cache.assumeEmptyStore()
 	for i := range 3 * minCachedSessions {
-		s, err := cache.loadForUpdate(t.Context(), fmt.Sprint(i))
-		if err != nil {
-			t.Fatal(err)
-		}
+		s := cache.getForUpdate(fmt.Sprint(i))
 		s.Apply(&tasklog.Event{Type: tasklog.EventRunOpened, Run: "r", Ordinal: 1, Data: []byte("{}")})
 		if i > 0 {
 			s.Apply(&tasklog.Event{Type: tasklog.EventRunClosed, Run: "r", Ordinal: 2, Data: []byte("{}")})
