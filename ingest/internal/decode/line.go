@@ -101,8 +101,12 @@ func (d *Decoder) shouldSample(text []byte) bool {
 		return true // A program may put a few open frames among the output of an agent that it runs.
 	}
 	skipped := d.Tally.OtherFrames
-	if d.current == nil && skipped < denseSampleEvery {
-		return true // A short input of envelopes must not pass for one without tasks.
+	// A short input of envelopes must not pass for one without tasks. In a file that is where its agent keeps
+	// its own, the first line is enough to tell.
+	isInAgentsFolder := d.options.Selector != nil
+	isEarly := skipped == 1 || (skipped < denseSampleEvery && !isInAgentsFolder)
+	if d.current == nil && isEarly {
+		return true
 	}
 	if skipped < denseSampleLines {
 		return skipped%denseSampleEvery == 0

@@ -103,6 +103,9 @@ func readInventory(facts *source.Facts, frame wire.Object) {
 		facts.Unreadable = true
 		return
 	}
+	entries := frame.Len("tasks")
+	// An update is large, so the list is not left to grow. An entry that names a task takes at least this text.
+	facts.Updates = make([]source.Update, 0, min(entries, len(frame.Raw("tasks"))/len(`{"task_id":"a"}`)))
 	for entry := range frame.Objects("tasks") {
 		update := readTaskFields(entry)
 		if update.Task == "" {
@@ -115,7 +118,7 @@ func readInventory(facts *source.Facts, frame wire.Object) {
 		update.StartedAt = entry.Time("start_time")
 		facts.Updates = append(facts.Updates, update)
 	}
-	facts.Inventory = len(facts.Updates) == frame.Len("tasks")
+	facts.Inventory = len(facts.Updates) == entries
 	facts.Unreadable = !facts.Inventory && len(facts.Updates) == 0
 }
 

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -58,6 +59,8 @@ type Reader struct {
 	// buffer[start:] has been read from the source and not yet consumed.
 	buffer []byte
 	start  int
+	// firstBuffer goes back to firstBuffers at the end of the input.
+	firstBuffer *[chunkSize]byte
 	// line is the number of the line at start.
 	line int
 	// afterCR is true if the last byte consumed was a CR, so that an LF after it is the same line break.
@@ -75,12 +78,20 @@ type Reader struct {
 
 // NewReader returns a reader of text that has been through [AsUTF8].
 func NewReader(text io.Reader) *Reader {
-	return &Reader{source: text, buffer: make([]byte, 0, chunkSize), line: 1}
+	first := firstBuffers.Get().(*[chunkSize]byte)
+	return &Reader{source: text, buffer: first[:0], firstBuffer: first, line: 1}
 }
+
+// firstBuffers holds the buffers with which readers begin. A backfill reads thousands of files that are smaller.
+var firstBuffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // Next returns the next piece that is not blank. At the end it returns io.EOF, or the source's error.
 func (r *Reader) Next() (Piece, error) {
 	piece, err := r.nextJoined()
+	if errors.Is(err, io.EOF) && r.firstBuffer != nil {
+		firstBuffers.Put(r.firstBuffer)
+		*r = Reader{err: io.EOF}
+	}
 	if piece.InLog && !piece.TooLong {
 		piece.Text, piece.Masked = nullMaskedValues(piece.Text)
 	}

@@ -44,20 +44,21 @@ func Parse(data []byte) (Object, error) {
 // Split is [Parse] for data that is known to be valid. It returns nil if data is not an object.
 func Split(data []byte) Object { return split(string(data)) }
 
-// typicalMembers is the capacity at which most objects need no second allocation.
-const typicalMembers = 12
+// typicalMembers is more than most objects have.
+const typicalMembers = 24
 
 func split(text string) Object {
 	parsed := gjson.Parse(text)
 	if !parsed.IsObject() {
 		return nil
 	}
+	// This array stays on the stack, so the only allocation is the copy, which has no room to spare.
 	object := make(Object, 0, typicalMembers)
 	parsed.ForEach(func(name, value gjson.Result) bool {
 		object = append(object, Member{Name: name.Str, JSON: value.Raw})
 		return true
 	})
-	return object
+	return append(Object{}, object...)
 }
 
 // Peek returns the string at a dotted path of a line that may not be valid JSON.
@@ -103,6 +104,9 @@ func (o Object) Has(name string) bool {
 // Text returns a string member, or "" if it is blank. The result does not pin the frame in memory.
 func (o Object) Text(name string) string {
 	raw := o.Raw(name)
+	if raw == "" {
+		return ""
+	}
 	// Most strings have no escapes and are plainly not blank, and those are much quicker to slice than to parse.
 	isString := len(raw) > 2 && raw[0] == '"'
 	startsVisibly := isString && raw[1] > ' ' && raw[1] < utf8.RuneSelf
@@ -179,8 +183,12 @@ var impossibleTime = time.UnixMilli(1).UTC()
 // Time returns, in UTC, a member that is an RFC 3339 string or milliseconds since 1970. It returns the zero
 // time for 0 and for anything else, and impossibleTime for a time that is out of range.
 func (o Object) Time(name string) time.Time {
+	raw := o.Raw(name)
+	if raw == "" {
+		return time.Time{}
+	}
 	var at time.Time
-	if value := gjson.Parse(o.Raw(name)); value.Type != gjson.Number {
+	if value := gjson.Parse(raw); value.Type != gjson.Number {
 		at, _ = time.Parse(time.RFC3339Nano, value.Str) // A bad stamp gives the zero time.
 	} else if value.Num != 0 {
 		at = time.UnixMilli(int64(min(max(value.Num, 0), maxExactInt)))
@@ -249,12 +257,16 @@ func (o Object) With(name, json string) Object {
 
 // JSON returns the object as JSON text.
 func (o Object) JSON() string {
-	out := []byte{'{'}
+	size := len("{}")
+	for _, member := range o {
+		size += len(member.Name) + len(`"":,`) + len(member.JSON)
+	}
+	out := append(make([]byte, 0, size), '{')
 	for i, member := range o {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(out, Quote(member.Name)...)
+		out, _ = jsontext.AppendQuote(out, member.Name) // As in Quote, the error needs no action.
 		out = append(out, ':')
 		out = append(out, member.JSON...)
 	}
