@@ -14,6 +14,9 @@ import (
 type ServeConfig struct {
 	// Logger receives the errors that are retried.
 	Logger *slog.Logger
+	// Snapshot, if not empty, is a file in an existing folder. The service keeps its index there, so that its next
+	// start need not read every view. The file has words of tasks, and is removed when the service learns of a prune.
+	Snapshot string
 	// Local is for a program that also embeds the NATS server. It may be nil.
 	Local *LocalStore
 	// SingleReplica says that the log is meant to have one replica, so that its status does not warn of that.
@@ -22,17 +25,13 @@ type ServeConfig struct {
 
 // LocalStore is what only the program that runs the NATS server knows. Every field is optional.
 type LocalStore struct {
-	// Dir is the folder whose size is reported as the store's. Snapshot is a file in which the index is
-	// kept from a clean stop until the next start, which then need not read every view.
-	Dir, Snapshot string
+	// Dir is the folder whose size is reported as the store's.
+	Dir string
 	// Space returns the free bytes on the store's disk, and how many of those recorders must leave unused.
 	// If it is set, recording stops short of that limit rather than of the server's.
 	Space func() (free, reserved uint64)
 	// WriteError returns the failure after which the server takes no writes, or nil.
 	WriteError func() error
-	// AroundLoad is called once, and must call load, which reads the snapshot. Loading makes no garbage,
-	// so a program can start faster by pausing the garbage collector meanwhile.
-	AroundLoad func(load func())
 }
 
 // Serve answers the queries of clients until ctx ends, as `tasklog serve` does. It is for a host
@@ -40,6 +39,7 @@ type LocalStore struct {
 func Serve(ctx context.Context, js jetstream.JetStream, config ServeConfig) error {
 	return server.Run(ctx, js, server.Config{
 		Logger:        cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		Snapshot:      config.Snapshot,
 		Local:         (*server.LocalStore)(config.Local),
 		SingleReplica: config.SingleReplica,
 	})

@@ -74,9 +74,6 @@ func (a *app) importInputs(ctx context.Context, inputs []string, options ingestO
 			config.Paths = append(config.Paths, input)
 		}
 	}
-	if len(config.Paths) > 0 {
-		importerHeadroom.apply()
-	}
 	if config.Stdin != nil {
 		ctx, stop := untilInterrupted(ctx)
 		defer stop()

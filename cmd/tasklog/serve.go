@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"log/slog"
@@ -64,6 +65,8 @@ type serveOptions struct {
 	// home is empty, and localStore is nil, on an external server.
 	home       daemon.Home
 	localStore *api.LocalStore
+	// snapshot is the file for the index, or empty if there is no place for one.
+	snapshot string
 	// listener is nil if HTTP is off.
 	listener net.Listener
 }
@@ -191,12 +194,11 @@ func (a *app) serveDaemon(ctx context.Context, options serveOptions) error {
 
 	options.localStore = &api.LocalStore{
 		Dir:        string(a.conn.Home),
-		Snapshot:   a.conn.Home.Path(daemon.SnapshotFile),
 		Space:      func() (free, reserved uint64) { return d.FreeBytes(), d.ReserveShortfall() },
 		WriteError: d.WriteError,
-		AroundLoad: serviceHeadroom.applyAfter,
 	}
 	options.home = a.conn.Home
+	options.snapshot = a.conn.Home.Path(daemon.SnapshotFile)
 	var installedWork sync.WaitGroup
 	defer installedWork.Wait()
 	defer cancel()
@@ -242,8 +244,20 @@ func (a *app) serveExternal(ctx context.Context, options serveOptions) error {
 		return err
 	}
 	logger.Info("serving", "nats", a.conn.Name(), "role", options.role)
-	serviceHeadroom.apply()
+	if options.role != roleProjector {
+		options.snapshot = a.externalSnapshot(logger)
+	}
 	return runService(ctx, a.conn.JS, options)
+}
+
+// externalSnapshot returns the file in TASKLOG_HOME for the index of an external log, or "" if the home cannot be used.
+func (a *app) externalSnapshot(logger *slog.Logger) string {
+	if err := a.conn.Home.Prepare(); err != nil {
+		logger.Info("the index is not saved, so each start reads every view", "cause", err)
+		return ""
+	}
+	logID := sha256.Sum256([]byte(a.conn.Name()))
+	return a.conn.Home.Path(fmt.Sprintf("index-%x.snapshot", logID[:8]))
 }
 
 // readHTTPTokens returns the tokens of the HTTP API on an external server. The read-only one may be empty.
@@ -298,7 +312,7 @@ func runService(ctx context.Context, js jetstream.JetStream, options serveOption
 		group.Go(func() error { return projector.Run(ctx, js, options.projector) })
 	}
 	if options.role != roleProjector {
-		config := api.ServeConfig{Logger: logger, Local: options.localStore, SingleReplica: options.singleReplica}
+		config := api.ServeConfig{Logger: logger, Snapshot: options.snapshot, Local: options.localStore, SingleReplica: options.singleReplica}
 		group.Go(func() error { return api.Serve(ctx, js, config) })
 	}
 	if options.extraWork != nil {

@@ -34,7 +34,7 @@ const (
 	stagedSuffix = ".new"
 )
 
-// SnapshotFile holds the query service's index between a clean stop and the next start.
+// SnapshotFile holds the query service's index, so that a start need not read every view.
 const SnapshotFile = "index.snapshot"
 
 // DefaultHome returns the home that a user has unless TASKLOG_HOME names another, given the user's own folder.

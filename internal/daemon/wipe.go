@@ -21,6 +21,7 @@ func (d *Daemon) wipe() error {
 		// Quarantined bytes are unreadable and may belong to any run, so they are all deleted.
 		os.RemoveAll(d.home.QuarantineDir()),
 		os.RemoveAll(d.home.Path(SnapshotFile)),
+		os.RemoveAll(d.home.Path(SnapshotFile+stagedSuffix)),
 		d.forget(runs...),
 	)
 	d.logger.Info("the bytes of pruned runs were wiped", "runs", len(runs))

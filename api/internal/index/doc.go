@@ -26,5 +26,5 @@
 //     and run_totals.go sums the runs.
 //   - filter.go and origin.go decide which rows match. get.go, list.go, list_runs.go, changes.go, endings.go,
 //     alerts.go, stats.go and count.go are the queries, and fetch.go gets their views.
-//   - snapshot.go saves and loads the table, so that a restart need not read the whole stream.
+//   - snapshot.go and snapshot_entries.go save and load the table, so that a start need not read the whole stream.
 package index

@@ -2,7 +2,10 @@ package index
 
 import (
 	"context"
+	"iter"
 	"slices"
+
+	"github.com/tidwall/btree"
 
 	"github.com/tasklog-dev/tasklog"
 	"github.com/tasklog-dev/tasklog/internal/protocol"
@@ -31,7 +34,7 @@ func (x *Index) Endings(ctx context.Context, request protocol.NoticesRequest) (E
 	// Past the checkpoint, the index may hold only some of an event's endings.
 	lastSeq := x.checkpoint.Seq
 	search.lastSeq = lastSeq
-	matches := x.findEndings(&search, searched)
+	matches := x.findEndings(&search, searched, limit)
 	var page EndingList
 	page.Searched = x.newCursor(x.checkpoint.Revision, 0).encode()
 	results := make([]*result, min(limit, len(matches)))
@@ -86,9 +89,41 @@ type endingSearch struct {
 	matches []endingMatch
 }
 
-// findEndings returns the matches of a search, in order. If an earlier search has found all that there was up to
-// a cursor, it examines only the rows that changed since. It must be called with the lock held.
-func (x *Index) findEndings(search *endingSearch, searched cursor) []endingMatch {
+// rowAtSeq says that a row has an ending at a log sequence, or that its spending last changed there.
+type rowAtSeq struct {
+	seq uint64
+	row *row
+}
+
+// newTreeBySeq returns an empty tree that has the order of [protocol.CompareEndingKeys].
+func newTreeBySeq() *btree.BTreeG[rowAtSeq] {
+	less := func(a, b rowAtSeq) bool {
+		if a.seq != b.seq {
+			return a.seq < b.seq
+		}
+		return a.row.id < b.row.id
+	}
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+}
+
+// noticeSeqs yields the sequences under which the row is in table.bySeq. It may repeat one.
+func (r *row) noticeSeqs() iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for _, ending := range r.endings() {
+			if !yield(ending.seq) {
+				return
+			}
+		}
+		if facts := r.alertFacts(); facts.spentTotal > 0 {
+			yield(facts.spentSeq)
+		}
+	}
+}
+
+// findEndings returns the first matches of a search, in order: more than limit, unless there are no more.
+// It looks at nothing before the search's position. If an earlier search has found all that there was up to a
+// cursor, it looks only at the rows that changed since. It must be called with the lock held.
+func (x *Index) findEndings(search *endingSearch, searched cursor, limit int) []endingMatch {
 	isResumable := searched.generation == x.Generation.Name && x.checkpoint.Follows(searched.mark)
 	// A list of the current tasks, a silence and a session's ids can change while a task does not.
 	f := search.filter
@@ -96,27 +131,39 @@ func (x *Index) findEndings(search *endingSearch, searched cursor) []endingMatch
 	if isResumable && !selectsMore {
 		for _, changed := range x.changesSince(searched.revision) {
 			if !changed.isStale() {
-				search.examine(changed.row)
+				search.examine(changed.row, search.After.Seq, search.lastSeq)
 			}
 		}
 	} else {
-		x.scan(f, nil, func(r *row) bool {
-			search.examine(r)
-			return true
+		x.bySeq.Ascend(rowAtSeq{seq: search.After.Seq, row: &row{}}, func(at rowAtSeq) bool {
+			if at.seq > search.lastSeq {
+				return false
+			}
+			search.examine(at.row, at.seq, at.seq)
+			return len(search.matches) <= limit
 		})
 	}
 	slices.SortFunc(search.matches, func(a, b endingMatch) int { return protocol.CompareEndingKeys(a.key, b.key) })
 	return search.matches
 }
 
-// examine adds the matches of one row.
-func (s *endingSearch) examine(r *row) {
-	if r.removed {
+// examine adds the matches that a row has from one sequence to another, both included.
+func (s *endingSearch) examine(r *row, first, last uint64) {
+	if !s.filter.selects(r) {
 		return
+	}
+	addIfNew := func(seq uint64, life, index int) {
+		if seq < first || seq > last {
+			return
+		}
+		key := tasklog.EndingKey{Seq: seq, Task: formatID(r.id), Life: life}
+		if protocol.CompareEndingKeys(key, s.After) > 0 {
+			s.matches = append(s.matches, endingMatch{key: key, row: r, index: index})
+		}
 	}
 	if s.SpentOver > 0 {
 		if facts := r.alertFacts(); facts.spentTotal > s.SpentOver {
-			s.addIfWanted(r, facts.spentSeq, 0, spendingIndex)
+			addIfNew(facts.spentSeq, 0, spendingIndex)
 		}
 	}
 	if s.NoEndings {
@@ -124,19 +171,7 @@ func (s *endingSearch) examine(r *row) {
 	}
 	for i, ending := range r.endings() {
 		if s.statuses.has(ending.status) {
-			s.addIfWanted(r, ending.seq, int(ending.life), i)
+			addIfNew(ending.seq, int(ending.life), i)
 		}
-	}
-}
-
-// addIfWanted adds a match if it lies in the range of the search, and its task is selected.
-func (s *endingSearch) addIfWanted(r *row, seq uint64, life, index int) {
-	isInRange := s.After.Seq <= seq && seq <= s.lastSeq
-	if !isInRange || !s.filter.selects(r) {
-		return
-	}
-	key := tasklog.EndingKey{Seq: seq, Task: formatID(r.id), Life: life}
-	if protocol.CompareEndingKeys(key, s.After) > 0 {
-		s.matches = append(s.matches, endingMatch{key: key, row: r, index: index})
 	}
 }

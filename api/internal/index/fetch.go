@@ -34,8 +34,10 @@ type result struct {
 	revision uint64
 	// sameAs is the id of the original, if the task is a copy.
 	sameAs string
+	// cached is nil unless the cache had the record.
+	cached *cachedRecord
 
-	// record is nil until it is fetched, unless it was cached. It stays nil if it has been deleted.
+	// record is nil until it is fetched. It stays nil if it has been deleted.
 	record *rawRecord
 	// superseded is true if the record had changed again by the time it was fetched.
 	superseded bool
@@ -48,7 +50,7 @@ func (x *Index) taskResult(r *row) *result {
 		session:  r.session.id,
 		key:      r.recordKey(),
 		revision: r.revision,
-		record:   x.cache.byRevision[r.revision],
+		cached:   x.cache.byRevision[r.revision],
 	}
 	if r.isCopy() {
 		chosen.sameAs = formatID(r.original.id)
@@ -66,10 +68,10 @@ func removalResult(r *row, revision uint64) *result {
 	return &result{id: formatID(r.id), revision: revision}
 }
 
-// needsFetch reports whether the record must still be read, or be marked as a copy.
+// needsFetch reports whether the record must still be read.
 func (r *result) needsFetch() bool {
 	isRemoval := r.key == ""
-	return !isRemoval && (r.record == nil || r.sameAs != "")
+	return !isRemoval && r.record == nil
 }
 
 // replySize returns about how many bytes a fetched result takes in a reply.
@@ -110,11 +112,14 @@ func (x *Index) fetchBatch(ctx context.Context, batch []*result) error {
 	return group.Wait()
 }
 
-func (x *Index) fetchOne(ctx context.Context, chosen *result) error {
-	if chosen.record == nil {
-		if err := x.readRecord(ctx, chosen); err != nil {
-			return err
-		}
+func (x *Index) fetchOne(ctx context.Context, chosen *result) (err error) {
+	if chosen.cached != nil {
+		chosen.record, err = chosen.cached.decode()
+	} else {
+		err = x.readRecord(ctx, chosen)
+	}
+	if err != nil {
+		return err
 	}
 	if chosen.record == nil || chosen.sameAs == "" {
 		return nil
@@ -139,8 +144,8 @@ func (x *Index) readRecord(ctx context.Context, chosen *result) error {
 	if len(value) == 0 {
 		return nil
 	}
-	chosen.record = &rawRecord{}
-	if err := codec.Unmarshal(value, chosen.record); err != nil {
+	chosen.record, err = decodeRecord(value)
+	if err != nil {
 		return fmt.Errorf("decode %s: %w", chosen.key, err)
 	}
 	return nil

@@ -38,6 +38,7 @@ func (x *Index) Follow(ctx context.Context) error {
 			if verifying {
 				x.reportStall(ctx)
 			}
+			x.pause()
 			continue
 		}
 		if err != nil {
@@ -51,6 +52,15 @@ func (x *Index) Follow(ctx context.Context) error {
 			x.verifyMessageCount(ctx, &msg, received)
 		}
 		received++
+		if x.store.IsCheckpoint(&msg) {
+			x.pause()
+		}
+	}
+}
+
+func (x *Index) pause() {
+	if x.OnPause != nil {
+		x.OnPause()
 	}
 }
 
@@ -176,15 +186,11 @@ type rawRecord struct {
 }
 
 func (x *Index) applyTask(update recordUpdate) error {
-	var raw rawRecord
 	var record stored.Task
 	if !update.isDeletion() {
-		recordErr := codec.Unmarshal(update.value, &raw)
-		viewErr := codec.Unmarshal(raw.View, &record.View)
-		if err := errors.Join(recordErr, viewErr); err != nil {
+		if err := codec.Unmarshal(update.value, &record); err != nil {
 			return err
 		}
-		record.Meta = raw.Meta
 	}
 
 	x.mu.Lock()
@@ -198,7 +204,7 @@ func (x *Index) applyTask(update recordUpdate) error {
 		x.removeTask(update.session, id, update.revision)
 		return nil
 	}
-	x.cache.add(update.revision, &raw)
+	x.cache.add(update.revision, update.value)
 	return x.putTask(&record, update.revision)
 }
 

@@ -13,6 +13,9 @@ type Index struct {
 	Generation views.Generation
 	// OnDamage, if it is set before the index is used, is called for each damaged or missing record.
 	OnDamage func(error)
+	// OnPause, if it is set before the index is used, is called by Follow after each checkpoint, and every few
+	// seconds while no message comes. The index does not change until it returns.
+	OnPause func()
 
 	store views.Store
 

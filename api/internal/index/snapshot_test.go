@@ -1,7 +1,9 @@
 package index
 
 import (
+	"archive/zip"
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,6 +14,14 @@ import (
 	"github.com/tasklog-dev/tasklog/internal/store/stored"
 	"github.com/tasklog-dev/tasklog/internal/store/views"
 )
+
+func loadBytes(x *Index, snapshot []byte, latest views.Checkpoint) error {
+	archive, err := zip.NewReader(bytes.NewReader(snapshot), int64(len(snapshot)))
+	if err != nil {
+		return err
+	}
+	return x.Load(archive, latest)
+}
 
 func TestASnapshotGivesBackEveryRow(t *testing.T) {
 	saved := New(views.Store{}, views.Generation{Name: "1_a"})
@@ -47,31 +57,39 @@ func TestASnapshotGivesBackEveryRow(t *testing.T) {
 		Branch: "main", User: "ana", Gaps: 2,
 		Status: tasklog.RunLost, Source: tasklog.SourceExec, Labels: map[string]string{"pr": "1", "repo": "a"},
 		SessionIDs: []string{"cleared"}, RecordedAt: time.UnixMilli(9), StartedAt: time.UnixMilli(8), Events: 7, Unreadable: 6,
-	}, 3, stored.CostSpan{Conversation: "s0", From: new(0.5), First: 1, To: 2, At: time.UnixMilli(7).UTC()}, stored.CostSpan{MeterStart: time.UnixMilli(5).UTC()})
+	}, 3, stored.CostSpan{Conversation: "s0", From: new(0.0), First: 1, To: 2, At: time.UnixMilli(7).UTC()}, stored.CostSpan{MeterStart: time.UnixMilli(5).UTC()})
 	for _, s := range saved.sessions {
 		s.current = []uint64{1 << 63, 5}
 	}
 	saved.removeTask("s0", 1<<48, tasks+1)
+	latest := views.Checkpoint{Revision: tasks + 2}
+	saved.revision = latest.Revision
 	var file bytes.Buffer
+	if err := saved.Save(&file); !errors.Is(err, ErrMidCommit) {
+		t.Errorf("an index that is ahead of its checkpoint was saved: %v", err)
+	}
+	saved.checkpoint = latest
 	if err := saved.Save(&file); err != nil {
 		t.Fatal(err)
 	}
 
 	loaded := New(views.Store{}, saved.Generation)
-	latest := views.Checkpoint{Revision: tasks + 1}
 	damages := map[string][]byte{"cut": file.Bytes()[:file.Len()-1]}
-	// The first bytes hold the sizes and the header.
-	for _, at := range []int{0, 3, 7, 8, 15, 16, 20, 24, 40, file.Len() / 2} {
+	// These fall into the header, the sessions, and the first and the last slab of rows.
+	for _, at := range []int{100, 5000, file.Len() / 2, file.Len() - 1000} {
 		flipped := slices.Clone(file.Bytes())
 		flipped[at] ^= 1
 		damages[fmt.Sprint("changed byte ", at, " in the")] = flipped
 	}
 	for name, damaged := range damages {
-		if err := loaded.Load(bytes.NewReader(damaged), latest); err == nil || len(loaded.byID) > 0 {
+		if err := loadBytes(loaded, damaged, latest); err == nil || len(loaded.byID) > 0 {
 			t.Errorf("a %s snapshot gave %d rows and %v", name, len(loaded.byID), err)
 		}
 	}
-	if err := loaded.Load(&file, latest); err != nil || len(loaded.byID) != tasks {
+	if err := loadBytes(loaded, file.Bytes(), views.Checkpoint{Revision: tasks}); !errors.Is(err, errSnapshotMismatch) {
+		t.Errorf("a snapshot that is ahead of its views gave %v", err)
+	}
+	if err := loadBytes(loaded, file.Bytes(), latest); err != nil || len(loaded.byID) != tasks {
 		t.Fatalf("loaded %d rows: %v", len(loaded.byID), err)
 	}
 	for id, want := range saved.byID {

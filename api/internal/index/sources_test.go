@@ -53,10 +53,11 @@ func TestSourcesPastAnySmallCodeStayApart(t *testing.T) {
 	f.putRun(&tasklog.Run{ID: "r", Session: "s65537", Source: "job-65537"}, 1)
 	var file bytes.Buffer
 	loaded := New(views.Store{}, f.Generation)
+	f.checkpoint.Revision = f.revision
 	if err := f.Save(&file); err != nil {
 		t.Fatal(err)
 	}
-	if err := loaded.Load(&file, views.Checkpoint{Revision: f.revision}); err != nil {
+	if err := loadBytes(loaded, file.Bytes(), f.checkpoint); err != nil {
 		t.Fatal(err)
 	}
 

@@ -23,6 +23,8 @@ type table struct {
 	byTime *btree.BTreeG[*row]
 	// bySilence holds the rows of byTime that are running or waiting.
 	bySilence *btree.BTreeG[*row]
+	// bySeq holds each log sequence at which a row of byTime has an ending, or last changed its spending.
+	bySeq *btree.BTreeG[rowAtSeq]
 	// classCounts counts the rows of byTime.
 	classCounts classCounts
 	sources     sourceTable
@@ -44,7 +46,7 @@ type table struct {
 }
 
 const (
-	// maxSlabRows is the most rows in one allocation, and in one block of a snapshot.
+	// maxSlabRows is the most rows in one allocation, and in one member of a snapshot.
 	maxSlabRows = 16 << 10
 	// changeSlack keeps a small table from compacting its changes at every other update.
 	changeSlack = 1024
@@ -71,7 +73,9 @@ func newTable(expectedRows int) *table {
 		byTaskID:          newNameIndex(expectedRows),
 		copies:            map[*row][]*row{},
 		byTime:            newTreeByTime(),
+		changes:           make([]change, 0, expectedRows),
 		bySilence:         newTreeBySilence(),
+		bySeq:             newTreeBySeq(),
 		classCounts:       classCounts{},
 		sources:           newSourceTable(),
 		runs:              map[string]*run{},
@@ -189,6 +193,9 @@ func (t *table) attach(r *row) {
 	if r.mayAlert() {
 		t.bySilence.Load(r)
 	}
+	for seq := range r.noticeSeqs() {
+		t.bySeq.Load(rowAtSeq{seq: seq, row: r})
+	}
 	t.countRow(r, 1)
 	isRepeated := t.byTaskID.add(r)
 	if isRepeated {
@@ -207,6 +214,9 @@ func (t *table) detach(r *row) {
 	t.byTime.Delete(r)
 	if r.mayAlert() {
 		t.bySilence.Delete(r)
+	}
+	for seq := range r.noticeSeqs() {
+		t.bySeq.Delete(rowAtSeq{seq: seq, row: r})
 	}
 	r.removed = true
 }

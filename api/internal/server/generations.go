@@ -93,9 +93,10 @@ func (l *indexLoader) load(ctx context.Context, generation views.Generation) {
 	s := l.service
 	idx := index.New(views.Open(s.js, generation.Name), generation)
 	idx.OnDamage = s.rebuildRequester(ctx, generation)
+	idx.OnPause = func() { s.snapshot.update(ctx, idx) }
 	isFirst := l.latestGeneration == ""
 	if isFirst {
-		s.loadSnapshot(ctx, idx)
+		s.snapshot.load(ctx, idx)
 	}
 
 	indexCtx, stopThis := context.WithCancel(ctx)
@@ -111,6 +112,7 @@ func (l *indexLoader) load(ctx context.Context, generation views.Generation) {
 		installed := s.installWhenLoaded(indexCtx, idx)
 		if installed {
 			stopOlder()
+			s.snapshot.removeOther(idx)
 		}
 	})
 	l.latestGeneration = generation.Name

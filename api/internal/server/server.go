@@ -20,16 +20,17 @@ type Config struct {
 	Logger *slog.Logger
 	// Local is nil unless the NATS server runs in this process.
 	Local *LocalStore
+	// Snapshot is the file in which the index is kept between starts, or empty.
+	Snapshot string
 	// SingleReplica turns off the warning about a log with one replica.
 	SingleReplica bool
 }
 
 // LocalStore mirrors api.LocalStore, which documents the fields.
 type LocalStore struct {
-	Dir, Snapshot string
-	Space         func() (free, reserved uint64)
-	WriteError    func() error
-	AroundLoad    func(load func())
+	Dir        string
+	Space      func() (free, reserved uint64)
+	WriteError func() error
 }
 
 type service struct {
@@ -41,6 +42,7 @@ type service struct {
 	refresh     chan struct{}
 	serverLimit serverLimitCache
 	refusals    refusalTracker
+	snapshot    snapshotFile
 	// skipLimitProbe is true when a client computes the status itself. Its credentials may not allow the
 	// requests that find the NATS server's storage limit.
 	skipLimitProbe bool
@@ -54,7 +56,7 @@ type service struct {
 }
 
 func newService(js jetstream.JetStream, config Config) *service {
-	return &service{
+	s := &service{
 		Config:        config,
 		js:            js,
 		log:           eventlog.Open(js),
@@ -62,6 +64,8 @@ func newService(js jetstream.JetStream, config Config) *service {
 		refresh:       make(chan struct{}, 1),
 		indexReplaced: make(chan struct{}),
 	}
+	s.snapshot = snapshotFile{service: s, path: config.Snapshot}
+	return s
 }
 
 // Run answers queries until ctx ends.
@@ -72,7 +76,7 @@ func Run(ctx context.Context, js jetstream.JetStream, config Config) error {
 		return err
 	}
 	defer stop()
-	defer s.saveSnapshot()
+	defer s.snapshot.close()
 	return s.keepIndex(ctx)
 }
 
