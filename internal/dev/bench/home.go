@@ -61,7 +61,10 @@ func runJSON[T any](h home, args ...string) (value T) {
 }
 
 // status is the part of `tasklog status --json` that the benchmarks read.
-type status struct{ PID, Lag int }
+type status struct {
+	PID, Lag int
+	LastSeq  uint64 `json:"last_seq"`
+}
 
 // ingest imports a file or folder, and waits until the views have caught up. It returns the importer's peak memory.
 func (h home) ingest(path string) (peakMB float64) {
@@ -74,6 +77,22 @@ func (h home) ingest(path string) (peakMB float64) {
 		continue
 	}
 	return peak()
+}
+
+// pipe starts a recorder of standard input, and returns a generator that writes a new session to it. finish ends
+// the input, and waits for the recorder.
+func (h home) pipe() (g *generator, finish func()) {
+	cmd := h.command("ingest", "--quiet", "-")
+	input := must(cmd.StdinPipe())
+	check(cmd.Start())
+	// The seed depends on the store, so that a store that is used again gets new ids.
+	g = newGenerator(runJSON[status](h, "status").LastSeq + 2)
+	g.out = input
+	g.session = g.uuid()
+	return g, func() {
+		input.Close()
+		check(cmd.Wait())
+	}
 }
 
 func (h home) connect() jetstream.JetStream {
@@ -115,6 +134,14 @@ func memoryOf(pid int, field string) float64 {
 
 func (h home) daemonMemory(field string) float64 {
 	return memoryOf(runJSON[status](h, "status").PID, field)
+}
+
+// daemonCPU returns the CPU time that the daemon uses during some work.
+func (h home) daemonCPU(work func()) time.Duration {
+	pid := runJSON[status](h, "status").PID
+	before := cpuTime(pid)
+	work()
+	return cpuTime(pid) - before
 }
 
 // cpuTime returns how long a process has run, over all its threads.

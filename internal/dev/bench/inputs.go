@@ -160,12 +160,18 @@ func (g *generator) largeWorkflow() {
 	}
 }
 
-// shortRun writes ten shells of two frames each.
-func (g *generator) shortRun() {
-	for range 10 {
-		id := g.taskID('b')
-		g.frame("task_started", `"task_id":%q,"task_type":"local_bash","is_backgrounded":true,"description":%q`, id, g.text(4))
-		g.frame("task_notification", `"task_id":%q,"status":%q,"summary":%q`, id, g.outcome(), g.text(6))
+// shortTask writes a shell of two frames.
+func (g *generator) shortTask() {
+	id := g.taskID('b')
+	g.frame("task_started", `"task_id":%q,"task_type":"local_bash","is_backgrounded":true,"description":%q`, id, g.text(4))
+	g.frame("task_notification", `"task_id":%q,"status":%q,"summary":%q`, id, g.outcome(), g.text(6))
+}
+
+// resumedAgent writes one subagent that has a number of lives.
+func (g *generator) resumedAgent(lives int) {
+	for life := range lives {
+		g.frame("task_started", `"task_id":"a1","task_type":"local_agent","is_backgrounded":true,"tool_use_id":"toolu_%d"`, life)
+		g.frame("task_notification", `"task_id":"a1","status":%q,"summary":%q`, g.outcome(), g.text(6))
 	}
 }
 

@@ -39,6 +39,7 @@ var benchmarks = []struct {
 	{"latency", (*bench).latency},
 	{"run", (*bench).passThrough},
 	{"memory", (*bench).memory},
+	{"growth", (*bench).growth},
 	{"scale", (*bench).scale},
 }
 

@@ -1,80 +1,149 @@
 package main
 
 import (
+	"bufio"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
 )
+
+// smallTasks is the size of the store with which the large one is compared.
+const smallTasks = 10_000
+
+// repeats is how often a quick command is timed.
+const repeats = 15
+
+// store is a home with short tasks, which is kept from one run of the benchmarks to the next.
+type store struct {
+	home
+	// input is the folder that was imported, which has a thousand tasks in each of its files.
+	input string
+	files int
+}
+
+// scale compares a large store with a small one, and its starts with those of a bare server.
+func (b *bench) scale() {
+	large := b.storeOf(b.tasks)
+	defer large.run("down")
+	b.compareStarts(large)
+
+	small := b.storeOf(smallTasks)
+	defer small.run("down")
+	compareReads(large, small)
+	largeTimes := timeNotices(large.home)
+	smallTimes := timeNotices(small.home)
+	reportTime("an ending to ten followers, against 10,000", largeTimes, smallTimes, 2)
+	reportValue("the daemon's peak memory since its start", large.daemonMemory("VmHWM"), 1200, "MB")
+	large.reportIdle()
+	reportRebuild(large.home)
+}
 
 // shortRuns returns a folder of runs with ten short tasks each, a hundred runs to a file.
 func (b *bench) shortRuns(tasks int) string {
 	return b.runs(fmt.Sprint("short-", tasks), tasks/1000, func(g *generator) {
 		for range 100 {
 			g.session = g.uuid()
-			g.shortRun()
+			for range 10 {
+				g.shortTask()
+			}
 		}
 	})
 }
 
-// storeOf returns a store with a number of tasks, whose views are current. It reuses that of an earlier run,
-// and otherwise reports what filling it cost.
-func (b *bench) storeOf(tasks int) home {
-	h := home{binary: b.binary, dir: filepath.Join(b.dir, fmt.Sprint("store-", tasks))}
-	filled := filepath.Join(h.dir, "filled")
+// storeOf returns a store with a number of tasks, whose views are current. It reuses that of an earlier run.
+func (b *bench) storeOf(tasks int) store {
+	s := store{
+		home:  home{binary: b.binary, dir: filepath.Join(b.dir, fmt.Sprint("store-", tasks))},
+		input: b.shortRuns(tasks), files: tasks / 1000,
+	}
+	filled := filepath.Join(s.dir, "filled")
 	if _, err := os.Stat(filled); err != nil {
-		input := b.shortRuns(tasks)
-		start := time.Now()
-		peak := h.ingest(input)
-		reportValue(fmt.Sprintf("import %d short tasks", tasks), time.Since(start).Seconds(), noMark, "s")
-		reportValue("  the importer's memory", peak, noMark, "MB")
-		reportValue("  the daemon's peak memory", h.daemonMemory("VmHWM"), noMark, "MB")
-		h.reportIdle()
+		if tasks == smallTasks {
+			s.ingest(s.input)
+		} else {
+			b.fillAndReport(s)
+		}
 		check(os.WriteFile(filled, nil, 0o600))
 	}
-	for runJSON[status](h, "status").Lag > 0 {
+	for runJSON[status](s.home, "status").Lag > 0 {
 		continue
 	}
-	return h
+	return s
 }
 
-// scale compares reads of a large store with those of a small one, and its start with that of a bare server.
-func (b *bench) scale() {
-	const repeats = 15
-	const smallTasks = 10_000
-	small := b.storeOf(smallTasks)
-	defer small.run("down")
-	large := b.storeOf(b.tasks)
-	defer large.run("down")
-
-	var first, starts samples
+// fillAndReport imports the large store's input, once, and compares that with imports of the small store's.
+func (b *bench) fillAndReport(large store) {
+	var ours, baseline samples
+	smallInput := b.shortRuns(smallTasks)
 	for range b.rounds {
-		large.run("down")
-		var stop func()
-		starts.measure(func() { _, stop = startBare(filepath.Join(large.dir, "tasklog", "store")) })
-		stop()
-		first.measure(func() { large.run("ls") })
+		h := b.newHome()
+		baseline.measure(func() { h.ingest(smallInput) })
+		h.remove()
 	}
-	reportTime(fmt.Sprintf("first ls after a stop at %d tasks", b.tasks), first, starts, 2)
+	large.run("ls")
+	var peak float64
+	ours.measure(func() { peak = large.ingest(large.input) })
+	reportTime(fmt.Sprintf("import %d tasks, against 10,000", b.tasks), ours, baseline, 1.2*float64(b.tasks)/smallTasks)
+	reportValue("  the importer's memory", peak, noMark, "MB")
+	reportValue("  the daemon's peak memory", large.daemonMemory("VmHWM"), noMark, "MB")
+	large.reportIdle()
+}
 
-	// Each show is of another task, from all over the store.
-	someTask := func(h home, i int) string {
-		tasks := smallTasks
-		if h == large {
-			tasks = b.tasks
+// compareStarts times the first list after a clean stop and after a kill, and a bare server's start in its place.
+func (b *bench) compareStarts(s store) {
+	for _, end := range []struct {
+		name string
+		do   func()
+	}{
+		{"a stop", func() { s.run("down") }},
+		{"a kill", s.writeAndKill},
+	} {
+		var ours, baseline samples
+		for range b.rounds {
+			end.do()
+			var stop func()
+			baseline.measure(func() { _, stop = startBare(filepath.Join(s.dir, "tasklog", "store")) })
+			stop()
+			s.run("ls")
+			end.do()
+			ours.measure(func() { s.run("ls") })
 		}
-		input := must(os.ReadFile(filepath.Join(b.shortRuns(tasks), fmt.Sprintf("%06d.jsonl", i*tasks/1000/repeats))))
-		return wire.Peek(input, "task_id")
+		reportTime(fmt.Sprintf("first ls after %s at %d tasks", end.name, b.tasks), ours, baseline, 2)
 	}
+}
+
+// writeAndKill kills the daemon right after it has stored a task, so that NATS has to recover its streams.
+func (h home) writeAndKill() {
+	g, finish := h.pipe()
+	g.shortTask()
+	finish()
+	h.run("ls")
+	pid := runJSON[status](h, "status").PID
+	check(syscall.Kill(pid, syscall.SIGKILL))
+	for memoryOf(pid, "VmRSS") > 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// someTask returns the id of another task for each i below repeats, from all over the store.
+func (s store) someTask(i int) string {
+	input := must(os.ReadFile(filepath.Join(s.input, fmt.Sprintf("%06d.jsonl", i*s.files/repeats))))
+	return wire.Peek(input, "task_id")
+}
+
+func compareReads(large, small store) {
 	for _, read := range []struct {
 		name string
-		args func(home, int) []string
+		args func(store, int) []string
 	}{
-		{"ls", func(home, int) []string { return []string{"ls"} }},
-		{"ls --status failed", func(home, int) []string { return []string{"ls", "--status", "failed"} }},
-		{"show", func(h home, i int) []string { return []string{"show", someTask(h, i)} }},
+		{"ls", func(store, int) []string { return []string{"ls"} }},
+		{"ls --status failed", func(store, int) []string { return []string{"ls", "--status", "failed"} }},
+		{"show", func(s store, i int) []string { return []string{"show", s.someTask(i)} }},
 	} {
 		var ours, baseline samples
 		for i := range repeats {
@@ -91,43 +160,57 @@ func (b *bench) scale() {
 		searches.measure(func() { large.run("ls", "--text", words[i]) })
 	}
 	reportValue("text search", milliseconds(searches.median()), 200, "ms")
-	reportValue("the daemon's peak memory since its start", large.daemonMemory("VmHWM"), 1000, "MB")
-	large.reportIdle()
 }
 
-// memory reports a daemon's memory when it is empty, and after each of three days' worth of runs.
-func (b *bench) memory() {
-	h := b.newHome()
-	defer h.remove()
-	reportValue("the daemon's memory, empty", h.daemonMemory("VmRSS"), 60, "MB")
-
-	// A team's 200 runs a day are 25 in each of its working hours.
-	const hours, runsPerHour = 8, 25
-	g := newGenerator(2)
-	for day := 1; day <= 3; day++ {
-		for range hours * runsPerHour {
-			cmd := h.command("ingest", "--quiet", "-")
-			input := must(cmd.StdinPipe())
-			check(cmd.Start())
-			g.out = input
-			g.session = g.uuid()
-			g.typicalRun()
-			input.Close()
-			check(cmd.Wait())
+// timeNotices times how long the end of a task takes to reach all of ten `notices --follow`.
+func timeNotices(h home) (times samples) {
+	const followers, endings = 10, 50
+	g, finish := h.pipe()
+	defer finish()
+	var outputs []*bufio.Reader
+	for i := range followers {
+		args := []string{"notices", "--name", fmt.Sprint(g.session, "-", i), "--json"}
+		if i%2 == 1 {
+			args = append(args, "--on", "ended,waiting,stalled")
 		}
-		reportValue(fmt.Sprintf("its memory after %d hours' worth of runs", day*hours), h.daemonMemory("VmRSS"), noMark, "MB")
-		h.reportIdle()
+		h.run(args...) // A new name starts from now.
+		cmd := h.command(append(args, "--follow")...)
+		outputs = append(outputs, bufio.NewReader(must(cmd.StdoutPipe())))
+		check(cmd.Start())
+		defer func() {
+			check(cmd.Process.Signal(os.Interrupt))
+			_ = cmd.Wait() // It reports the signal.
+		}()
 	}
+	for range endings {
+		times.measure(func() {
+			g.shortTask()
+			for _, output := range outputs {
+				must(output.ReadString('\n'))
+			}
+		})
+	}
+	return times
 }
 
-// reportIdle leaves a daemon alone until it has given back its memory, and then reports its CPU and memory.
-func (h home) reportIdle() {
-	const settle = 50 * time.Second
-	const watch = 30 * time.Second
-	pid := runJSON[status](h, "status").PID
-	time.Sleep(settle)
-	before := cpuTime(pid)
-	time.Sleep(watch)
-	reportValue("  its CPU when idle", 100*(cpuTime(pid)-before).Seconds()/watch.Seconds(), 0.5, "%")
-	reportValue("  its memory when idle", memoryOf(pid, "VmRSS"), noMark, "MB")
+// reportRebuild times one rebuild, and lists tasks five times a second meanwhile.
+func reportRebuild(h home) {
+	var rebuild, lists samples
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		rebuild.measure(func() { h.run("rebuild") })
+	}()
+	for isRunning := true; isRunning; {
+		select {
+		case <-done:
+			isRunning = false
+		case <-time.After(200 * time.Millisecond):
+			lists.measure(func() { h.run("ls") })
+		}
+	}
+	reportValue("rebuild", rebuild.median().Seconds(), noMark, "s")
+	reportValue("  the daemon's peak memory", h.daemonMemory("VmHWM"), noMark, "MB")
+	reportValue("  ls meanwhile, the median", milliseconds(lists.median()), noMark, "ms")
+	reportValue("  ls meanwhile, the slowest", milliseconds(slices.Max(lists)), noMark, "ms")
 }

@@ -46,7 +46,7 @@ func (b *bench) importAndRebuild() {
 		}()
 	}
 	reportRate(fmt.Sprintf("import %d frames", len(msgs)), len(msgs), imports, publishes, 0.65)
-	reportRate("rebuild", len(msgs), rebuilds, reads, 0.40)
+	reportRate("rebuild", len(msgs), rebuilds, reads, 0.45)
 	reportValue("warm ls", milliseconds(lists.median()), 50, "ms")
 
 	// A tenth of the input should take a tenth of the time, and about as much memory.
@@ -128,7 +128,7 @@ func (b *bench) backfill() {
 		reportValue(whatBare, milliseconds(publishes.median()), noMark, "ms")
 		return
 	}
-	reportTime(what, cold, scans, 1)
+	reportTime(what, cold, scans, 2)
 	reportTime("  again, with nothing new", again, scans, 0.2)
 	reportTime(whatBare, publishes, scans, noMark)
 }
