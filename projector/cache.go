@@ -8,10 +8,9 @@ import (
 )
 
 // The cache always keeps the minCachedSessions most recently used sessions, whatever their size. Beyond
-// those it keeps only open sessions, and only within the other two limits.
+// those it keeps only open sessions, and only up to maxCachedRecords.
 const (
 	minCachedSessions = 64
-	maxCachedSessions = 1024
 	maxCachedRecords  = 16_000
 )
 
@@ -77,8 +76,7 @@ func (c *sessionCache) markCommitted() {
 		s := element.Value.(*session)
 		sessions++
 		records += len(s.layout)
-		withinLimits := sessions <= maxCachedSessions && records <= maxCachedRecords
-		keep := sessions <= minCachedSessions || (withinLimits && s.Open())
+		keep := sessions <= minCachedSessions || (records <= maxCachedRecords && s.Open())
 		if !keep {
 			c.recent.Remove(element)
 			delete(c.byID, s.id)

@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/tasklog-dev/tasklog/internal/backoff"
 )
 
 // The names of the runtime's metrics.
@@ -15,6 +18,25 @@ const (
 	// allocatedBytes counts all that was ever allocated.
 	allocatedBytes = "/gc/heap/allocs:bytes"
 )
+
+// limitHeapGrowth lowers Go's GOGC as the heap grows, until ctx ends. It does nothing if the user has set GOGC.
+//
+// No one value will do. With the default, a million tasks take over 3 GB, and a value that keeps them small
+// slows the import and the rebuild of an ordinary log by a sixth.
+func limitHeapGrowth(ctx context.Context) {
+	const (
+		// growthBytes is how much the heap may grow between collections, within the two percentages.
+		growthBytes            = 160 << 20
+		minPercent, maxPercent = 35, 100
+	)
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	for backoff.Sleep(ctx, 2*time.Second) == nil {
+		percent := 100 * growthBytes / max(readMetric(liveHeapBytes), 1)
+		debug.SetGCPercent(int(min(max(percent, minPercent), maxPercent)))
+	}
+}
 
 // releaseMemoryWhenIdle returns free memory to the system whenever the process falls idle after a burst of
 // work. It runs until ctx ends.

@@ -307,6 +307,7 @@ func readHTTPToken(variable string) (string, error) {
 func runService(ctx context.Context, js jetstream.JetStream, options serveOptions) error {
 	logger := options.projector.Logger
 	group, ctx := errgroup.WithContext(ctx)
+	go limitHeapGrowth(ctx)
 	go releaseMemoryWhenIdle(ctx)
 	if options.role != roleAPI {
 		group.Go(func() error { return projector.Run(ctx, js, options.projector) })

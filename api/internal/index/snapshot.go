@@ -2,13 +2,11 @@ package index
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -87,13 +85,20 @@ func writeMember[T any](archive *zip.Writer, name string, value T) error {
 	return gob.NewEncoder(member).Encode(value)
 }
 
-// readMember decodes a member once its checksum has been verified.
+// readMember decodes a member, and verifies its checksum. If it fails, value may hold anything.
 func readMember[T any](archive *zip.Reader, name string, value *T) error {
-	data, err := fs.ReadFile(archive, name)
+	member, err := archive.Open(name)
 	if err != nil {
+		return err
+	}
+	defer member.Close()
+	decodeErr := gob.NewDecoder(member).Decode(value)
+	// The checksum is compared once the member has been read to its end.
+	_, readErr := io.Copy(io.Discard, member)
+	if err := cmp.Or(readErr, decodeErr); err != nil {
 		return fmt.Errorf("read the snapshot's %s: %w", name, err)
 	}
-	return gob.NewDecoder(bytes.NewReader(data)).Decode(value)
+	return nil
 }
 
 var errSnapshotMismatch = errors.New("the snapshot has another format, or does not match the views that serve")
@@ -125,16 +130,20 @@ func (x *Index) Load(archive *zip.Reader, latest views.Checkpoint) error {
 // readTable reads the members that follow the header.
 func readTable(archive *zip.Reader, rowCount int) (*table, error) {
 	// Decoding takes about as long as the rest, so it runs a few slabs ahead.
-	slabs := make(chan []savedRow, 4)
+	const slabsAhead = 4
+	slabs := make(chan []savedRow, slabsAhead)
 	var decoding errgroup.Group
 	decoding.Go(func() error {
 		defer close(slabs)
+		// Besides those in the channel, one slab is being decoded and one is being added.
+		var buffers [slabsAhead + 2][]savedRow
 		for first := 0; first < rowCount; first += maxSlabRows {
-			var slab []savedRow
-			if err := readMember(archive, slabMember(first), &slab); err != nil {
+			slab := &buffers[first/maxSlabRows%len(buffers)]
+			clear(*slab) // gob does not set the fields that are zero.
+			if err := readMember(archive, slabMember(first), slab); err != nil {
 				return err
 			}
-			slabs <- slab
+			slabs <- *slab
 		}
 		return nil
 	})

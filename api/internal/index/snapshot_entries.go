@@ -202,10 +202,15 @@ func (l *tableLoader) addRows(slab []savedRow) {
 			pastStatuses: saved.PastStatuses, copyRank: saved.CopyRank,
 			onlyEndSeen: saved.OnlyEndSeen, removed: saved.Removed, resumed: saved.Resumed,
 		}
-		l.byID[r.id] = r
 		l.changes = append(l.changes, change{revision: r.revision, row: r})
-		if !r.removed {
-			l.attach(r)
+	}
+	// These loops wait for memory, and the shorter they are, the more of their waits overlap.
+	for i := range rows {
+		l.byID[rows[i].id] = &rows[i]
+	}
+	for i := range rows {
+		if !rows[i].removed {
+			l.attach(&rows[i])
 		}
 	}
 }

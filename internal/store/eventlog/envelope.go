@@ -54,8 +54,13 @@ const (
 // EmptyField stands in a header for a field that is empty, so no field can have that value.
 const EmptyField = "-"
 
-// timeLayout is RFC 3339 to the millisecond.
-const timeLayout = "2006-01-02T15:04:05.000Z07:00"
+// formatTime returns a time in UTC as RFC 3339, always with milliseconds. Go formats the standard layout
+// several times faster than one with a fraction.
+func formatTime(t time.Time) string {
+	seconds := strings.TrimSuffix(t.UTC().Format(time.RFC3339), "Z")
+	millis := strconv.Itoa(1000 + t.Nanosecond()/1e6)[1:]
+	return seconds + "." + millis + "Z"
+}
 
 // NewEvent returns an event that was received now, and is not yet part of a chain.
 func NewEvent(run Run, kind tasklog.EventType, data []byte) tasklog.Event {
@@ -80,7 +85,7 @@ func formatWords(e *tasklog.Event) [wordCount]string {
 		wordFormat:   Format,
 		wordID:       cmp.Or(e.ID, EmptyField),
 		wordOrdinal:  strconv.FormatUint(e.Ordinal, 10),
-		wordTime:     e.Time.UTC().Format(timeLayout),
+		wordTime:     formatTime(e.Time),
 		wordDialect:  cmp.Or(e.Dialect, EmptyField),
 		wordFlags:    cmp.Or(strings.Join(flags, ","), EmptyField),
 		wordPosition: strconv.FormatUint(e.InputPosition, 10),
