@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/nats-io/nats.go"
@@ -29,7 +30,9 @@ func init() {
 		isOwnRoute := ctx != nil && ctx.Context().Value(ownRouteKey{}) != nil
 		isBadParameter := status == http.StatusUnprocessableEntity && len(causes) > 0
 		if isOwnRoute && isBadParameter {
-			return newProblem(http.StatusBadRequest, "%.500s", errors.Join(causes...))
+			// huma quotes each parameter's value, even if it has none.
+			detail := strings.ReplaceAll(errors.Join(causes...).Error(), ": )", ")")
+			return newProblem(http.StatusBadRequest, "%.500s", detail)
 		}
 		return fallback(ctx, status, message, causes...)
 	}

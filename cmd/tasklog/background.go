@@ -12,8 +12,8 @@ func (a *app) backgroundCommand() *cobra.Command {
 		Use:   "background TASK...",
 		Short: "Move running foreground tasks to the background",
 		Long: "Ask the process that runs each foreground task to move it to the background, as Ctrl+B does in\n" +
-			"Claude Code, so that whoever waits for the task can go on. This works for `tasklog exec`, and for\n" +
-			"`tasklog run` of an agent with --input-format stream-json.",
+			"Claude Code, so that whoever waits for the task can go on. This works for `tasklog exec`,\n" +
+			"for `tasklog follow opencode`, and for `tasklog run` of an agent with --input-format stream-json.",
 		Example: `  tasklog ls --all --status running
   tasklog background b6rbc7doi`,
 	}

@@ -37,7 +37,7 @@ func (a *app) controlCommand(cmd *cobra.Command, request controlRequest) *cobra.
 	var options controlOptions
 	cmd.Flags().DurationVar(&options.wait, "wait", 3*time.Second, "wait this long for the request to take effect; it is not an error if it has not by then")
 	addJSONFlag(cmd, &options.asJSON)
-	cmd.Args = cobra.MinimumNArgs(1)
+	cmd.Args = needsArgument
 	cmd.ValidArgsFunction = a.completeTasks
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return a.control(cmd.Context(), names, request, options)

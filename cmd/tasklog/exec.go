@@ -54,7 +54,7 @@ func (a *app) execCommand() *cobra.Command {
 		Example: `  tasklog exec -- make test
   tasklog exec --yield-after 0s --timeout 1h --json -- ./soak.sh
   tasklog exec --title Review -- claude -p "Review it" --output-format stream-json --verbose`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsArgument,
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			if min(config.YieldAfter, config.Timeout, config.KillAfter) < 0 {
 				return exitf(exitUsage, "--yield-after, --timeout and --kill-after cannot be negative")

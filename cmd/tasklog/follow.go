@@ -68,7 +68,7 @@ func (a *app) followOpencodeCommand() *cobra.Command {
 func (a *app) followSourceCommand(cmd *cobra.Command, name tasklog.Source, newRecorder func() *ingest.Recorder) *cobra.Command {
 	config := ingest.FollowConfig{Source: name}
 	a.addRecordFlags(cmd, &config.Options)
-	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Args = atMostOneArgument
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			config.Target = args[0]

@@ -45,7 +45,8 @@ func (a *app) addBundleFlag(cmd *cobra.Command, waitingFlags ...string) {
 		return checkArgs(cmd, args[firstArg:])
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, args[firstArg:]) }
-	cmd.Flags().Func("bundle", "read this bundle `file` in place of the log, with no daemon", setNonEmpty(&a.bundlePath, "file's name"))
+	cmd.Flags().Func("bundle", "read this bundle `file` in place of the log, with no daemon; it may also be the first argument",
+		setNonEmpty(&a.bundlePath, "file's name"))
 	for _, name := range waitingFlags {
 		cmd.MarkFlagsMutuallyExclusive("bundle", name)
 	}

@@ -82,7 +82,7 @@ func addFolder(settings *config.File, layout *source.Layout) error {
 	if isSwitchedOff || !mayAdd {
 		return nil
 	}
-	folder, err := agentHome(layout)
+	folder, err := layout.OwnHome()
 	if err != nil {
 		return err
 	}
@@ -94,18 +94,6 @@ func addFolder(settings *config.File, layout *source.Layout) error {
 	}
 	settings.Follow[layout.Name] = append(folders, folder)
 	return nil
-}
-
-// agentHome returns the absolute path of the folder that an agent uses in this process's environment.
-func agentHome(layout *source.Layout) (string, error) {
-	if folder := os.Getenv(layout.Variable); folder != "" {
-		return filepath.Abs(folder)
-	}
-	userHome, err := os.UserHomeDir()
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(filepath.Join(userHome, layout.DefaultHome))
 }
 
 // save writes the settings if they have changed. A file that it replaces may have the user's comments, and is kept.

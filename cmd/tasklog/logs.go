@@ -34,7 +34,7 @@ func (a *app) logsCommand() *cobra.Command {
 			"In a pipe the bytes are unchanged. On a terminal, control sequences are removed.",
 		Example: `  tasklog logs x4kq7mzt2ab
   tasklog logs -f --tail 20 b6rbc7doi`,
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MatchAll(needsArgument, atMostOneArgument),
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.tail < 0 {

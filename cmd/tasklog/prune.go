@@ -63,7 +63,8 @@ func (a *app) pruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune [RUN]...",
 		Short: "Erase whole runs from the log and its views",
-		Long: "Permanently erase runs that have ended from the log and its views. Nothing expires otherwise.\n" +
+		Long: "Permanently erase runs that have ended from the log and its views.\n" +
+			"Nothing expires by itself, unless the settings have a retention.\n" +
 			"A record of each erasure stays, and keeps the run from being recorded again.\n" +
 			"If an earlier prune was interrupted, this one finishes it first, even if no runs are chosen.\n" +
 			"Erased text stays in the server's files for a while. With the private daemon, --wipe removes it at once.",

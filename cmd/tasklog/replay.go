@@ -34,7 +34,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Example: `  tasklog replay w45xviope
   tasklog replay w45xviope --json | jq .data
   tasklog replay 3f2a9c --frames --speed 2 | ./my-agent-ui`,
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MatchAll(needsArgument, atMostOneArgument),
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if options.speed < 0 || math.IsNaN(options.speed) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/spf13/cobra"
 )
@@ -81,4 +82,19 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		command.GroupID = title
 		root.AddCommand(command)
 	}
+}
+
+// needsArgument and atMostOneArgument check a command's arguments. Unlike cobra's checks, they say what it takes.
+func needsArgument(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("an argument is missing; the usage is: %s", cmd.UseLine())
+	}
+	return nil
+}
+
+func atMostOneArgument(cmd *cobra.Command, args []string) error {
+	if len(args) > 1 {
+		return fmt.Errorf("there are too many arguments; the usage is: %s", cmd.UseLine())
+	}
+	return nil
 }

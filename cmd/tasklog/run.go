@@ -28,7 +28,7 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  tasklog run -- claude -p "Release it" --output-format stream-json --verbose
   tasklog run --label pr=123 -- claude -p "Review it" --output-format stream-json --verbose > out.jsonl
   tasklog run --check -- codex exec --json "Release it"`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsArgument,
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), argv, options, &checker) },
 	}
 	cmd.Flags().SetInterspersed(false) // flags after the agent's name are the agent's own

@@ -33,7 +33,7 @@ func (a *app) showCommand() *cobra.Command {
   tasklog show 3f2a9c --bundle release.tasklog
   tasklog show w45 --at 2026-03-01T14:30:00Z
   tasklog show w45 --json | jq '.workflow.agents[] | select(.state == "failed")'`,
-		Args:              cobra.ExactArgs(1),
+		Args:              cobra.MatchAll(needsArgument, atMostOneArgument),
 		ValidArgsFunction: a.completeTasks,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.show(cmd.Context(), args[0], options) },
 	}

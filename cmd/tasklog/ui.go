@@ -41,7 +41,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Example: `  tasklog ui
   tasklog ui w45xviope
   tasklog ui --print-url`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              atMostOneArgument,
 		ValidArgsFunction: a.completeTasks,
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.ui(cmd.Context(), args, page) },
 	}

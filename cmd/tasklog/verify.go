@@ -56,7 +56,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		Example: `  tasklog verify release.tasklog --digest "$(cat release.digest)"
   tasklog verify
   tasklog verify --manifest heads.tasklog`,
-		Args: cobra.MaximumNArgs(1),
+		Args: atMostOneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			digest = strings.ToLower(strings.TrimSpace(digest))
 			digest = strings.TrimPrefix(digest, digestPrefix)

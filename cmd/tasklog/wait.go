@@ -31,7 +31,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Example: `  tasklog wait w45xviope && ./deploy
   tasklog wait --timeout 10m --json b6rbc7doi bv5bh9ky5
   tasklog wait --source etl --session night-42 load`,
-		Args:              cobra.MinimumNArgs(1),
+		Args:              needsArgument,
 		ValidArgsFunction: a.completeTasks,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if options.timeout < 0 {

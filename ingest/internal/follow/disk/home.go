@@ -15,7 +15,7 @@ import (
 func Folder(layout *source.Layout, named string) (string, error) {
 	folder := named
 	if folder == "" {
-		home, err := homeOf(layout)
+		home, err := layout.OwnHome()
 		if err != nil {
 			return "", err
 		}
@@ -40,18 +40,6 @@ func Name(layout *source.Layout, folder string) string {
 		return place.Home
 	}
 	return folder
-}
-
-// homeOf returns the absolute path of the home that the agent uses in this process's environment.
-func homeOf(layout *source.Layout) (string, error) {
-	if home := os.Getenv(layout.Variable); home != "" {
-		return filepath.Abs(home)
-	}
-	userHome, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("name %s's config folder: %w", layout.Title, err)
-	}
-	return filepath.Join(userHome, layout.DefaultHome), nil
 }
 
 // isOwnHome reports whether a folder is where the agent keeps this user's sessions, by its variable or by default.

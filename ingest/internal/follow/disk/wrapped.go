@@ -35,7 +35,7 @@ type Wrapped struct {
 // Record reads the session's files as they appear and grow until exited is closed. It then reads the rest, and
 // closes their runs. It fails if there are no files, or if something of them is lost.
 func (w *Wrapped) Record(exited <-chan struct{}) error {
-	home, err := homeOf(w.Layout)
+	home, err := w.Layout.OwnHome()
 	if err != nil {
 		return err
 	}
