@@ -104,7 +104,7 @@ func TestTheCommandForAnEnvelopeGetsTheFramesOut(t *testing.T) {
 // runJQ returns the output of a command line that reads the input from FILE.
 func runJQ(t *testing.T, command, input string) string {
 	t.Helper()
-	if _, err := exec.LookPath("jq"); err != nil {
+	if _, err := exec.LookPath("jq"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("jq is not installed")
 	}
 	shell := exec.CommandContext(t.Context(), "sh", "-c", command)
