@@ -27,14 +27,19 @@ func limitHeapGrowth(ctx context.Context) {
 	const (
 		// growthBytes is how much the heap may grow between collections, within the two percentages.
 		growthBytes            = 160 << 20
-		minPercent, maxPercent = 35, 100
+		minPercent, maxPercent = 40, 100
 	)
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	for backoff.Sleep(ctx, 2*time.Second) == nil {
+	current := uint64(maxPercent)
+	for backoff.SleepToMultiple(ctx, 2*time.Second) == nil {
 		percent := 100 * growthBytes / max(readMetric(liveHeapBytes), 1)
-		debug.SetGCPercent(int(min(max(percent, minPercent), maxPercent)))
+		percent = min(max(percent, minPercent), maxPercent)
+		if percent != current {
+			debug.SetGCPercent(int(percent)) // This stops every goroutine for a moment.
+			current = percent
+		}
 	}
 }
 

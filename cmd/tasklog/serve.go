@@ -154,6 +154,8 @@ func (a *app) serve(ctx context.Context, options serveOptions) error {
 	options.projector.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	ctx, stop := untilInterrupted(ctx)
 	defer stop()
+	go limitHeapGrowth(ctx)
+	go releaseMemoryWhenIdle(ctx)
 	if !a.conn.Private() {
 		return a.serveExternal(ctx, options)
 	}
@@ -307,8 +309,6 @@ func readHTTPToken(variable string) (string, error) {
 func runService(ctx context.Context, js jetstream.JetStream, options serveOptions) error {
 	logger := options.projector.Logger
 	group, ctx := errgroup.WithContext(ctx)
-	go limitHeapGrowth(ctx)
-	go releaseMemoryWhenIdle(ctx)
 	if options.role != roleAPI {
 		group.Go(func() error { return projector.Run(ctx, js, options.projector) })
 	}

@@ -13,7 +13,7 @@
 //
 //   - server.go registers the endpoints.
 //   - generations.go keeps an index of the serving generation, and snapshot.go saves it across a restart.
-//   - queries.go answers from the index, once wait.go has let it catch up.
+//   - queries.go, notices.go and sources.go answer from the index, once wait.go has let it catch up.
 //   - control.go passes requests on to the recorder that owns a task.
 //   - status.go reports the log's health, and disk.go the part of it that concerns storage.
 //   - space.go measures the store, and tells recorders how much they may append.

@@ -20,13 +20,12 @@ func (b *bench) memory() {
 			finish()
 		}
 		reportValue(fmt.Sprintf("its memory after %d hours' worth of runs", day*hours), h.daemonMemory("VmRSS"), noMark, "MB")
-		h.reportIdle()
+		h.reportIdle(50 * time.Second)
 	}
 }
 
-// reportIdle leaves a daemon alone until it has given back its memory, and then reports its CPU and memory.
-func (h home) reportIdle() {
-	const settle = 50 * time.Second
+// reportIdle leaves a daemon alone for a time in which it gives back its memory, and then reports its CPU and memory.
+func (h home) reportIdle(settle time.Duration) {
 	const watch = 30 * time.Second
 	pid := runJSON[status](h, "status").PID
 	time.Sleep(settle)

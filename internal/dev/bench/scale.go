@@ -18,6 +18,9 @@ const smallTasks = 10_000
 // repeats is how often a quick command is timed.
 const repeats = 15
 
+// largeSettle outlasts the work that a daemon puts off: the check of its files, a snapshot, and NATS's own upkeep.
+const largeSettle = 150 * time.Second
+
 // store is a home with short tasks, which is kept from one run of the benchmarks to the next.
 type store struct {
 	home
@@ -39,7 +42,7 @@ func (b *bench) scale() {
 	smallTimes := timeNotices(small.home)
 	reportTime("an ending to ten followers, against 10,000", largeTimes, smallTimes, 2)
 	reportValue("the daemon's peak memory since its start", large.daemonMemory("VmHWM"), 1200, "MB")
-	large.reportIdle()
+	large.reportIdle(largeSettle)
 	reportRebuild(large.home)
 }
 
@@ -91,7 +94,7 @@ func (b *bench) fillAndReport(large store) {
 	reportTime(fmt.Sprintf("import %d tasks, against 10,000", b.tasks), ours, baseline, 1.2*float64(b.tasks)/smallTasks)
 	reportValue("  the importer's memory", peak, noMark, "MB")
 	reportValue("  the daemon's peak memory", large.daemonMemory("VmHWM"), noMark, "MB")
-	large.reportIdle()
+	large.reportIdle(largeSettle)
 }
 
 // compareStarts times the first list after a clean stop and after a kill, and a bare server's start in its place.
@@ -100,8 +103,8 @@ func (b *bench) compareStarts(s store) {
 		name string
 		do   func()
 	}{
-		{"a stop", func() { s.run("down") }},
 		{"a kill", s.writeAndKill},
+		{"a stop", func() { s.run("down") }},
 	} {
 		var ours, baseline samples
 		for range b.rounds {
@@ -114,6 +117,7 @@ func (b *bench) compareStarts(s store) {
 			ours.measure(func() { s.run("ls") })
 		}
 		reportTime(fmt.Sprintf("first ls after %s at %d tasks", end.name, b.tasks), ours, baseline, 2)
+		reportValue("  the daemon's peak memory", s.daemonMemory("VmHWM"), noMark, "MB")
 	}
 }
 
