@@ -163,3 +163,31 @@ func TestDeletedLogIsNoticed(t *testing.T) {
 		t.Errorf("status says %q, and there are %d tasks", warnings, len(log.Tasks()))
 	}
 }
+
+// With the tail goes the news that an earlier checkpoint was replaced, so the projector goes on from that one.
+func TestViewsThatLoseTheirTailAreCompletedFromTheLog(t *testing.T) {
+	t.Parallel()
+	log := logtest.NewBare(t)
+	stop := log.Project(projector.Config{})
+	log.Serve()
+	for _, session := range []string{"kept", "cut", "gone"} {
+		log.Import(finishedShell(session))
+		log.Tasks() // Each session gets commits of its own.
+	}
+	want := log.Tasks()
+	generation, _ := servingGeneration(t, log)
+	stop()
+	log.Stop()
+	corrupt(t, log, views.StreamPrefix+generation.Name, "cut-summary")
+	log.Start()
+
+	log.Project(projector.Config{})
+	log.Import(finishedShell("later"))
+	if got := log.Tasks(); len(got) != 4 || !reflect.DeepEqual(got[1:], want) {
+		t.Errorf("the tasks are %+v, want one more than %+v", got, want)
+	}
+	requireEqualToRebuild(t, log)
+	if now, _ := servingGeneration(t, log); now.Name != generation.Name {
+		t.Errorf("it took a rebuild: %+v", now)
+	}
+}

@@ -3,6 +3,7 @@ package faults
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -69,7 +70,8 @@ func (a *audit) awaitProgress(exceptPID int) (pid int) {
 }
 
 // followCheckpoints checks, until ctx ends, that no generation ever goes back. A stale projector's
-// commit would do that, though its later ones might hide it.
+// commit would do that, though its later ones might hide it. Views in which the harness has damaged a block
+// are excepted: if they lose their tail, they rightly go on from an earlier checkpoint.
 func (a *audit) followCheckpoints(ctx context.Context) {
 	latest := map[string]views.Checkpoint{}
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
@@ -85,7 +87,8 @@ func (a *audit) followCheckpoints(ctx context.Context) {
 		}
 		for msg, err := reader.Next(); err == nil; msg, err = reader.Next() {
 			checkpoint, err := views.ParseCheckpoint(&msg)
-			if err != nil || checkpoint.Seq < latest[name].Seq {
+			wentBack := checkpoint.Seq < latest[name].Seq && !a.wasDamaged(strconv.Itoa(serving.Number))
+			if err != nil || wentBack {
 				a.report("the views went back from event %d to event %d (%v)", latest[name].Seq, checkpoint.Seq, err)
 			}
 			latest[name] = checkpoint
