@@ -14,6 +14,7 @@ import (
 	"github.com/tasklog-dev/tasklog/cmd/tasklog/internal/resident"
 	"github.com/tasklog-dev/tasklog/ingest"
 	"github.com/tasklog-dev/tasklog/internal/daemon"
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 	"github.com/tasklog-dev/tasklog/internal/source/registry"
 )
@@ -82,7 +83,7 @@ func addFolder(settings *config.File, layout *source.Layout) error {
 	if isSwitchedOff || !mayAdd {
 		return nil
 	}
-	folder, err := layout.OwnHome()
+	folder, err := followers.AgentHome(layout)
 	if err != nil {
 		return err
 	}

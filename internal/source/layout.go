@@ -1,9 +1,6 @@
 package source
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/tasklog-dev/tasklog/internal/source/wire"
@@ -65,18 +62,6 @@ type Layout struct {
 	Snapshots *Dialect
 	// NewLinker returns a linker for the session whose side files are in a folder.
 	NewLinker func(host Host, folder string) Linker
-}
-
-// OwnHome returns the absolute path of the home that the agent uses in this process's environment.
-func (l *Layout) OwnHome() (string, error) {
-	if home := os.Getenv(l.Variable); home != "" {
-		return filepath.Abs(home)
-	}
-	userHome, err := os.UserHomeDir()
-	if err != nil {
-		return "", fmt.Errorf("name %s's config folder: %w", l.Title, err)
-	}
-	return filepath.Abs(filepath.Join(userHome, l.DefaultHome))
 }
 
 // Place is where the sessions of a followed folder are.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
@@ -15,7 +16,7 @@ import (
 func Folder(layout *source.Layout, named string) (string, error) {
 	folder := named
 	if folder == "" {
-		home, err := layout.OwnHome()
+		home, err := followers.AgentHome(layout)
 		if err != nil {
 			return "", err
 		}

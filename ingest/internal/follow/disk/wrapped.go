@@ -12,6 +12,7 @@ import (
 	"github.com/tasklog-dev/tasklog/ingest/internal/appender"
 	"github.com/tasklog-dev/tasklog/ingest/internal/decode"
 	"github.com/tasklog-dev/tasklog/internal/compressed"
+	"github.com/tasklog-dev/tasklog/internal/followers"
 	"github.com/tasklog-dev/tasklog/internal/source"
 )
 
@@ -35,7 +36,7 @@ type Wrapped struct {
 // Record reads the session's files as they appear and grow until exited is closed. It then reads the rest, and
 // closes their runs. It fails if there are no files, or if something of them is lost.
 func (w *Wrapped) Record(exited <-chan struct{}) error {
-	home, err := w.Layout.OwnHome()
+	home, err := followers.AgentHome(w.Layout)
 	if err != nil {
 		return err
 	}
