@@ -280,6 +280,11 @@ func TestStatusWithoutAServiceSaysSo(t *testing.T) {
 	log := logtest.NewBare(t)
 	log.Project(projector.Config{})
 	log.Import(agenttest.Frames("s", "started b1"))
+	// A projector tells recorders their positions before it is active.
+	logtest.Until(t, "the projector is active", func() bool {
+		_, err := protocol.Projector.CallOnce(t.Context(), log.JS.Conn(), struct{}{})
+		return err == nil
+	})
 	health, err := log.Client.Status(t.Context())
 	if err != nil || !health.Unserved || health.Projector == nil || health.LastSeq == 0 {
 		t.Fatalf("got %+v, %v", health, err)
