@@ -33,18 +33,23 @@ type snapshotLog struct {
 // secretTitle is the title of the one task in the session "secret".
 const secretTitle = "rotate-the-vault"
 
-// newSnapshotLog returns a log with so many tasks that its running service has saved them.
+// newSnapshotLog returns a log with so many tasks that its running service has saved them. That service starts
+// once the views are complete, since it could otherwise save a part of them and have reason to save again.
 func newSnapshotLog(t *testing.T) *snapshotLog {
 	t.Helper()
 	log := &snapshotLog{Log: logtest.NewBare(t), t: t, path: filepath.Join(t.TempDir(), "index")}
 	log.Project(projector.Config{})
-	log.serve()
+	stopOther := log.Serve()
 	log.Import(agenttest.Frames("secret", "started b1 description="+secretTitle))
 	var script strings.Builder
 	for i := range 1100 {
 		fmt.Fprintf(&script, "started b%d\n", i)
 	}
 	log.Import(agenttest.Frames("large", script.String()))
+	log.Tasks()
+	stopOther()
+
+	log.serve()
 	logtest.Until(t, "the running service has saved its index", func() bool { return log.snapshotHas(secretTitle) })
 	return log
 }
