@@ -193,6 +193,7 @@ func TestAWorkflowLargerThanAMessage(t *testing.T) {
 	agent := agenttest.Agent{Session: "s"}
 	text := agent.Frames("init\nprogress w1 workflow_progress=" + string(codec.MustMarshal(entries)) + "\nnotification w1 status=completed")
 	log.Import(text)
+	log.Tasks() // A busy machine can take longer to fold this than a read waits.
 
 	if task, err := log.Client.Get(t.Context(), "w1"); err != nil || len(task.Workflow.Agents) != 2000 {
 		t.Fatalf("the view lacks agents: %v", err)

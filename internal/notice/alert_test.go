@@ -89,6 +89,7 @@ func TestEachWaitAndStallIsToldOnce(t *testing.T) {
 	p.add(`"task":"asks","status":"running",`+ago(time.Minute), `"task":"asks","status":"waiting",`+ago(0),
 		`"task":"asks-on","activity":"Still there?"`,
 		`"task":"quiet","activity":"One more step",`+ago(30*time.Minute))
+	p.log.Tasks() // The projector can take longer to come back than a read waits.
 	expect(t, p.log, config, "asks waiting", "quiet stalled")
 }
 

@@ -246,6 +246,7 @@ func TestARestoreUnderRunningServices(t *testing.T) {
 	must(0, os.CopyFS(backup, os.DirFS(log.Options.StoreDir)))
 	log.Start()
 	log.Import(session("undone"))
+	log.Tasks() // The projector can take longer to come back than a read waits.
 	cursor := must(log.Client.List(t.Context(), tasklog.Filter{}, api.ListOptions{})).Cursor
 	log.Stop()
 	log.Options.StoreDir = backup
